@@ -1,0 +1,1 @@
+"""The benchmark: engines, the race between them, its results and their table."""

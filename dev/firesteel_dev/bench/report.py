@@ -1,0 +1,115 @@
+"""Results as Markdown, and the reasons to call a run a failure."""
+
+from firesteel_dev.bench.engines import ENGINES, FIRESTEEL, SPARK
+from firesteel_dev.bench.results import EngineResult, QueryResult, Results, describe_machine
+from firesteel_dev.suites import SUITES
+
+LABELS = {"ok": "", "unchecked": "not checked", "different": "DIFFERENT", "error": "ERROR"}
+
+
+def remarks(result: QueryResult) -> str:
+    parts = [": ".join(filter(None, [LABELS[result.status], result.detail]))]
+    if result.fallbacks:
+        parts.append("not native: " + ", ".join(result.fallbacks))
+    return "; ".join(filter(None, parts))
+
+
+def failures(results: Results, require_native: bool) -> list[str]:
+    return [
+        f"{name} {query}"
+        for name, engine in results.engines.items()
+        if not engine.baseline
+        for query, result in engine.queries.items()
+        if result.status in ("different", "error") or (require_native and result.fallbacks)
+    ]
+
+
+def markdown(results: Results) -> str:
+    engines = {name: results.engines[name] for name in ENGINES if name in results.engines}
+    machine = describe_machine()
+    heading = (
+        f"{SUITES[results.suite].title} at scale {results.scale:g}, "
+        f"Spark {results.versions['pyspark']}, {machine['cpu']}, {machine['cores']} cores, "
+        f"{machine['memory_gib']} GiB"
+    )
+    notes = "\n".join(f"- {note}" for note in _notes(results.queries, engines))
+    return "\n\n".join(filter(None, [heading, _table(results.queries, engines), notes]))
+
+
+def _table(queries: list[str], engines: dict[str, EngineResult]) -> str:
+    races = [
+        (name, rival)
+        for name in engines
+        for rival in engines
+        if name != rival and (rival == SPARK.name or name == FIRESTEEL.name)
+    ]
+    titles = {name: name + (" (baseline)" if e.baseline else "") for name, e in engines.items()}
+
+    def speed_ups(times: dict[str, float]) -> list[str]:
+        return [
+            f"{times[rival] / times[name]:.2f}x" if name in times and rival in times else "-"
+            for name, rival in races
+        ]
+
+    rows = [["Query", *(f"{t}, s" for t in titles.values()), *(f"{a} vs {b}" for a, b in races)]]
+    totals = dict.fromkeys(engines, 0.0)
+    counted = 0
+    for query in queries:
+        found = {name: engine.queries.get(query) for name, engine in engines.items()}
+        times = {name: time for name, result in found.items() if result and (time := result.median)}
+        rows.append([query, *map(_cell, found.values()), *speed_ups(times)])
+        # Totals are comparable only over the queries that every engine finished.
+        if len(times) == len(engines):
+            counted += 1
+            totals = {name: total + times[name] for name, total in totals.items()}
+    if counted:
+        label = "Total" if counted == len(queries) else f"Total ({counted} of {len(queries)})"
+        rows.append([label, *(f"{total:.2f}" for total in totals.values()), *speed_ups(totals)])
+
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * (width - 1) + ":" for width in widths])
+    return "\n".join("| " + " | ".join(map(str.rjust, row, widths)) + " |" for row in rows)
+
+
+def _cell(result: QueryResult | None) -> str:
+    if result is None:
+        return "-"
+    if result.median is None:
+        return LABELS["error"]
+    flag = f"{LABELS['different']} " if result.status == "different" else ""
+    return f"{flag}{result.median:.2f}"
+
+
+def _notes(queries: list[str], engines: dict[str, EngineResult]) -> list[str]:
+    notes = []
+    for name, engine in engines.items():
+        if engine.baseline:
+            notes.append(f"{name} did not run: {_provenance(engine, engines)}.")
+        if name != SPARK.name:
+            matched = sum(result.status == "ok" for result in engine.queries.values())
+            notes.append(f"{name} gave Spark's answer to {matched} of {len(queries)} queries.")
+        if name == FIRESTEEL.name:
+            native = sum(bool(r.median and not r.fallbacks) for r in engine.queries.values())
+            notes.append(f"{name} ran {native} of {len(queries)} queries wholly natively.")
+        queries_by_remark: dict[str, list[str]] = {}
+        for query, result in engine.queries.items():
+            if remark := remarks(result):
+                queries_by_remark.setdefault(remark, []).append(query)
+        notes += [f"{name} {', '.join(qs)}: {remark}" for remark, qs in queries_by_remark.items()]
+    return notes
+
+
+def _provenance(earlier: EngineResult, engines: dict[str, EngineResult]) -> str:
+    text = f"its results are from {earlier.baseline}, measured at {earlier.started}"
+    now = next((engine for engine in engines.values() if not engine.baseline), earlier)
+    changed = [
+        what for what in ("machine", "master") if getattr(earlier, what) != getattr(now, what)
+    ]
+    changed += [
+        key
+        for key in sorted(earlier.settings.keys() | now.settings.keys())
+        if key.startswith("spark.sql.")
+        and key != "spark.sql.extensions"
+        and earlier.settings.get(key) != now.settings.get(key)
+    ]
+    return f"{text} with a different {', '.join(changed)}" if changed else text

@@ -1,0 +1,73 @@
+"""Run a few TPC-H queries with Firesteel off and on, and show both times and a native plan."""
+
+import argparse
+import shlex
+from functools import partial
+
+from firesteel_dev import jar, launch, virtualenv
+from firesteel_dev.answers import compare
+from firesteel_dev.console import DevError, step
+from firesteel_dev.files import new_log
+from firesteel_dev.plans import NATIVE_PREFIX
+from firesteel_dev.suites import TPCH
+
+SCALE = 1
+QUERIES = {
+    "q1": "pricing summary",
+    "q3": "shipping priority",
+    "q9": "profit by product type",
+    "q18": "large-volume customers",
+}
+PLAN_SHOWN = "q3"
+PLAN_WIDTH = 120
+SETTINGS = {"spark.driver.memory": "4g", "spark.sql.shuffle.partitions": "8"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="dev/demo", description=__doc__)
+    parser.add_argument("--no-build", action="store_true", help="use the jar in dist/ as it is")
+    options = parser.parse_args()
+    virtualenv.enter()
+    # PySpark can be imported only inside the virtualenv.
+    from firesteel_dev.session import Session
+
+    built = jar.existing() if options.no_build else jar.build()
+    data, texts = TPCH.data(SCALE), TPCH.queries()
+    with Session(launch.firesteel(built).with_settings(SETTINGS), new_log("demo")) as session:
+        with step("Warming up Spark and Firesteel"):
+            session.use_tables(data)
+            for query in TPCH.warm_up:
+                with session.unaccelerated():
+                    session.execute(texts[query])
+                if not session.execute(texts[query]).plan.uses(NATIVE_PREFIX):
+                    raise DevError(f"Firesteel left {query} to Spark; see {session.log}")
+
+        heading = f"TPC-H at scale {SCALE}"
+        print(f"\n{heading:<28}{'Spark':>9}{'Firesteel':>11}{'Speed-up':>10}  Answers")
+        plans, different = {}, []
+        for query, title in QUERIES.items():
+            sql = texts[query]
+            with session.unaccelerated():
+                off = session.execute(sql)
+            on = session.execute(sql)
+            plans[query] = on.plan
+            verdict = compare(off.answer, on.answer, partial(session.tie_groups, sql, off.answer))
+            if not verdict.matches:
+                different.append(query)
+            outcome = "match" if verdict.matches else "DIFFER"
+            print(
+                f"{query:<4}{title:<24}{off.seconds:7.2f} s{on.seconds:9.2f} s"
+                f"{off.seconds / on.seconds:9.1f}x  {outcome} {verdict.detail}".rstrip(),
+                flush=True,
+            )
+
+    print(f"\nThe plan that ran {PLAN_SHOWN}:\n")
+    for line in plans[PLAN_SHOWN].render().splitlines():
+        print(line if len(line) <= PLAN_WIDTH else line[: PLAN_WIDTH - 3] + "...")
+    print(
+        f"\nTo use it in your own job:\n\n  spark-submit --jars {shlex.quote(str(built))} \\\n"
+        f"    --conf spark.sql.extensions={launch.EXTENSION} job.py",
+        flush=True,
+    )
+    if different:
+        raise DevError(f"Firesteel's answer differs from Spark's for {', '.join(different)}")

@@ -1,0 +1,60 @@
+"""Check formatting and lints: rustfmt, clippy, scalafmt, ruff and mypy."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+from firesteel_dev import maven, virtualenv
+from firesteel_dev import prerequisites as tools
+from firesteel_dev.cargo import claim_target
+from firesteel_dev.commands import parts
+from firesteel_dev.console import run
+from firesteel_dev.files import ROOT
+
+NEEDS = {
+    "rust": (tools.CARGO, tools.RUSTFMT, tools.CLIPPY, tools.C_COMPILER),
+    "scala": (tools.JDK, tools.MAVEN),
+    "python": (),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="dev/lint", description=__doc__)
+    parts.add_argument(parser)
+    parser.add_argument(
+        "--fix", action="store_true", help="format the sources instead of checking them"
+    )
+    options = parser.parse_args()
+    chosen = [part for part in parts.PARTS if part in options.parts]
+    tools.require(*(tool for part in chosen for tool in NEEDS[part]))
+    steps = FIXES if options.fix else CHECKS
+    parts.run_all(each for part in chosen for each in steps[part])
+
+
+def _clippy() -> None:
+    with claim_target() as cargo:
+        scope = ("--release", "--locked", "--workspace", "--all-targets")
+        cargo.run("clippy", "clippy", *scope, "--", "-D", "warnings")
+
+
+def _python_tool(*words: str) -> None:
+    run(" ".join(words), [virtualenv.program("python"), "-m", *words], ROOT)
+
+
+CHECKS: dict[str, list[Callable[[], None]]] = {
+    "rust": [partial(run, "rustfmt", ["cargo", "fmt", "--check"], ROOT), _clippy],
+    "scala": [partial(maven.run, "scalafmt", "-q", "spotless:check")],
+    "python": [
+        partial(_python_tool, "ruff", "check"),
+        partial(_python_tool, "ruff", "format", "--check"),
+        partial(_python_tool, "mypy", "--strict"),
+    ],
+}
+FIXES: dict[str, list[Callable[[], None]]] = {
+    "rust": [partial(run, "rustfmt", ["cargo", "fmt"], ROOT)],
+    "scala": [partial(maven.run, "scalafmt", "-q", "spotless:apply")],
+    "python": [
+        partial(_python_tool, "ruff", "check", "--fix-only"),
+        partial(_python_tool, "ruff", "format"),
+    ],
+}

@@ -1,0 +1,39 @@
+"""Choosing among the project's languages, for the commands that work on each in turn."""
+
+import argparse
+from collections.abc import Callable, Iterable
+
+from firesteel_dev.console import DevError, say
+
+PARTS = ("rust", "scala", "python")
+
+
+def add_argument(parser: argparse.ArgumentParser) -> None:
+    # Before Python 3.12, `choices` rejects an empty list of positional arguments.
+    parser.add_argument(
+        "parts",
+        nargs="*",
+        type=_part,
+        default=PARTS,
+        metavar="PART",
+        help=f"any of {', '.join(PARTS)} (default: all)",
+    )
+
+
+def run_all(checks: Iterable[Callable[[], None]]) -> None:
+    """Goes on after a failure, so that one run shows everything there is to mend."""
+    failed = []
+    for check in checks:
+        try:
+            check()
+        except DevError as error:
+            failed.append(str(error))
+    if failed:
+        raise DevError("\n       ".join(failed))
+    say("All passed.")
+
+
+def _part(text: str) -> str:
+    if text not in PARTS:
+        raise argparse.ArgumentTypeError(f"no part {text!r}; choose from {', '.join(PARTS)}")
+    return text

@@ -1,0 +1,73 @@
+"""TPC-H and TPC-DS: generated tables, and the query texts of Spark's own tests."""
+
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from firesteel_dev import maven, virtualenv
+from firesteel_dev.console import DevError, run
+from firesteel_dev.files import cached_folder
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    title: str
+    query_names: tuple[str, ...]
+    warm_up: tuple[str, ...]
+
+    def select(self, wanted: list[str]) -> list[str]:
+        """Full query names. The `q` may be left out, and `14` stands for `q14a` and `q14b`."""
+        names = []
+        for word in wanted:
+            full = "q" + word.lower().removeprefix("q")
+            found = [name for name in self.query_names if full in (name, name.rstrip("ab"))]
+            if not found:
+                raise DevError(
+                    f"{self.title} has no query {word!r}; "
+                    f"choose from {self.query_names[0]} to {self.query_names[-1]}"
+                )
+            names += found
+        return list(dict.fromkeys(names))
+
+    def queries(self) -> dict[str, str]:
+        spark = virtualenv.pinned_version("pyspark")
+        with zipfile.ZipFile(
+            maven.fetch(f"org.apache.spark:spark-sql_2.13:{spark}:jar:tests")
+        ) as jar:
+            texts = {name: jar.read(f"{self.name}/{name}.sql") for name in self.query_names}
+        # Spark's TPC-DS q30 has this column's name from an older edition of the specification.
+        return {
+            name: re.sub(r"\bc_last_review_date\b", "c_last_review_date_sk", text.decode())
+            for name, text in texts.items()
+        }
+
+    def data(self, scale: float) -> Path:
+        """A folder with one Parquet file per table, typed as the specification says."""
+
+        def generate(folder: Path) -> None:
+            options = [f"--scale-factor={scale:g}", f"--output-dir={folder}"]
+            run(
+                f"Generating {self.title} at scale {scale:g}",
+                [virtualenv.program("tpcgen-cli"), self.name, "parquet", *options],
+                folder,
+            )
+            # A record of the generator's run, which no query reads.
+            (folder / "dbgen_version.parquet").unlink(missing_ok=True)
+
+        generator = virtualenv.pinned_version("tpcgen-cli")
+        return cached_folder(f"data/tpcgen-{generator}/{self.name}-sf{scale:g}", generate)
+
+
+def _names(count: int, in_two_parts: tuple[int, ...] = ()) -> tuple[str, ...]:
+    return tuple(
+        f"q{number}{part}"
+        for number in range(1, count + 1)
+        for part in (("a", "b") if number in in_two_parts else ("",))
+    )
+
+
+TPCH = Suite("tpch", "TPC-H", _names(22), warm_up=("q1", "q3", "q13"))
+TPCDS = Suite("tpcds", "TPC-DS", _names(99, (14, 23, 24, 39)), warm_up=("q3", "q97", "q98"))
+SUITES = {suite.name: suite for suite in (TPCH, TPCDS)}

@@ -1,0 +1,84 @@
+//! The running plans. The JVM knows them by handle, so a stale handle is an error and not a crash.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use arrow::array::Array;
+use arrow::ffi::FFI_ArrowArray;
+use datafusion_common::{Result, exec_datafusion_err};
+use datafusion_execution::{SendableRecordBatchStream, TaskContext};
+use firesteel_expressions::Jvm;
+use firesteel_operators::{Metrics, Task};
+use firesteel_planner::proto::TaskDefinition;
+use firesteel_planner::{decode, plan};
+use futures::TryStreamExt;
+use tokio::runtime::{Builder, EnterGuard, Runtime};
+
+struct Call {
+    stream: Option<SendableRecordBatchStream>,
+    /// The batch that the JVM is reading.
+    exported: FFI_ArrowArray,
+    metrics: Vec<(u64, Arc<Metrics>)>,
+}
+
+static CALLS: Mutex<BTreeMap<u64, Arc<Mutex<Call>>>> = Mutex::new(BTreeMap::new());
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn find(handle: u64) -> Result<Arc<Mutex<Call>>> {
+    lock(&CALLS).get(&handle).cloned().ok_or_else(|| exec_datafusion_err!("native call {handle} has ended"))
+}
+
+/// Plans run on their task's thread. The runtime's own threads serve timers and DataFusion's spills.
+fn enter_runtime() -> Result<EnterGuard<'static>> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+        LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("firesteel").enable_time().build());
+    RUNTIME.as_ref().map(Runtime::enter).map_err(|error| exec_datafusion_err!("cannot start the runtime: {error}"))
+}
+
+pub fn start(root: &[u8], task: &[u8], jvm: Arc<dyn Jvm>) -> Result<u64> {
+    static NEXT_HANDLE: AtomicU64 = AtomicU64::new(1);
+    static CONTEXT: LazyLock<Arc<TaskContext>> = LazyLock::new(Arc::default);
+    let _runtime = enter_runtime()?;
+    let TaskDefinition { partition, memory_limit, spill_folders } = decode(task)?;
+    let folders = spill_folders.into_iter().map(Into::into).collect();
+    let (plan, metrics) =
+        plan(&decode(root)?, Arc::new(Task::new(jvm, partition, memory_limit as usize, folders, adopt)))?;
+    let call =
+        Call { stream: Some(plan.execute(0, Arc::clone(&CONTEXT))?), exported: FFI_ArrowArray::empty(), metrics };
+    let handle = NEXT_HANDLE.fetch_add(1, Relaxed);
+    lock(&CALLS).insert(handle, Arc::new(Mutex::new(call)));
+    Ok(handle)
+}
+
+fn adopt(handle: u64) -> Result<SendableRecordBatchStream> {
+    lock(&*find(handle)?).stream.take().ok_or_else(|| exec_datafusion_err!("native call {handle} has a reader"))
+}
+
+/// The address of an `ArrowArray` that lives until the next call with this handle, or 0 at the end.
+pub fn next_batch(handle: u64) -> Result<usize> {
+    let _runtime = enter_runtime()?;
+    let call = find(handle)?;
+    let mut call = lock(&call);
+    call.exported = FFI_ArrowArray::empty();
+    // A stream that fails or panics is dropped, and never polled again.
+    let mut stream = call.stream.take().ok_or_else(|| exec_datafusion_err!("native call {handle} has failed"))?;
+    let Some(batch) = pollster::block_on(stream.try_next())? else { return Ok(0) };
+    call.stream = Some(stream);
+    call.exported = FFI_ArrowArray::new(&batch.column(0).to_data());
+    Ok(std::ptr::from_ref(&call.exported).expose_provenance())
+}
+
+/// Frees a call, and returns its metrics as triples of node, metric and amount.
+pub fn finish(handle: u64) -> Vec<i64> {
+    let _runtime = enter_runtime();
+    let Some(call) = lock(&CALLS).remove(&handle) else { return Vec::new() };
+    let call = lock(&call);
+    let triples = call.metrics.iter().flat_map(|(node, metrics)| {
+        metrics.drain().flat_map(|(metric, amount)| [*node as i64, metric as i64, amount as i64])
+    });
+    triples.collect()
+}

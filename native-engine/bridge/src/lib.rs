@@ -1,0 +1,67 @@
+//! The entry points of `io.firesteel.bridge.JniBridge`. An error or a panic becomes an exception.
+
+mod calls;
+mod failure;
+mod logging;
+mod peers;
+
+use std::sync::Arc;
+
+use jni::EnvUnowned;
+use jni::objects::{JByteArray, JLongArray, JObject};
+use jni::sys::{jint, jlong};
+
+use crate::failure::guarded;
+use crate::peers::JvmPeers;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_firesteel_bridge_JniBridge_00024_startLogging<'a>(
+    mut env: EnvUnowned<'a>,
+    bridge: JObject<'a>,
+    level: jint,
+) {
+    guarded(&mut env, |env| {
+        logging::start(env.get_java_vm()?, env.new_global_ref(bridge)?, level);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_firesteel_bridge_JniBridge_00024_callNative<'a>(
+    mut env: EnvUnowned<'a>,
+    _: JObject<'a>,
+    plan: JByteArray<'a>,
+    task: JByteArray<'a>,
+    peers: JObject<'a>,
+) -> jlong {
+    guarded(&mut env, |env| {
+        let jvm = Arc::new(JvmPeers { vm: env.get_java_vm()?, object: env.new_global_ref(peers)? });
+        Ok(calls::start(&env.convert_byte_array(plan)?, &env.convert_byte_array(task)?, jvm)? as jlong)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_firesteel_bridge_JniBridge_00024_nextBatch<'a>(
+    mut env: EnvUnowned<'a>,
+    _: JObject<'a>,
+    handle: jlong,
+) -> jlong {
+    guarded(&mut env, |_| Ok(calls::next_batch(handle as u64)? as jlong))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_firesteel_bridge_JniBridge_00024_finalizeNative<'a>(
+    mut env: EnvUnowned<'a>,
+    _: JObject<'a>,
+    handle: jlong,
+) -> JLongArray<'a> {
+    guarded(&mut env, |env| {
+        let metrics = calls::finish(handle as u64);
+        let array = env.new_long_array(metrics.len())?;
+        array.set_region(env, 0, &metrics)?;
+        Ok(array)
+    })
+}

@@ -1,0 +1,105 @@
+//! Aggregate functions. Their buffers are Spark's, so either engine can run either half.
+
+mod fold;
+mod jvm;
+mod moments;
+mod pick;
+mod total;
+
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use datafusion_common::{Result, plan_err};
+
+use crate::{Mode, Peer, SparkType};
+
+pub struct Definition {
+    /// Empty for an aggregate that the JVM computes.
+    pub name: String,
+    pub peer: Peer,
+    pub mode: Mode,
+    pub arguments: Vec<SparkType>,
+    pub buffers: Vec<SparkType>,
+    pub result: SparkType,
+    /// A decimal buffer turns null as soon as it overflows.
+    pub bounded_buffers: bool,
+}
+
+pub fn accumulator(definition: Definition) -> Result<Box<dyn Accumulator>> {
+    match definition.name.as_str() {
+        "" => Ok(jvm::accumulator(definition)),
+        "count" => Ok(total::count()),
+        "sum" => total::total(definition, false),
+        "average" => total::total(definition, true),
+        "min" => pick::pick(&definition, pick::Rule::Least),
+        "max" => pick::pick(&definition, pick::Rule::Greatest),
+        "first" => pick::pick(&definition, pick::Rule::First { skips_nulls: false }),
+        "first_not_null" => pick::pick(&definition, pick::Rule::First { skips_nulls: true }),
+        "last" => pick::pick(&definition, pick::Rule::Last { skips_nulls: false }),
+        "last_not_null" => pick::pick(&definition, pick::Rule::Last { skips_nulls: true }),
+        "variance" => Ok(moments::variance()),
+        other => plan_err!("no aggregate {other}"),
+    }
+}
+
+/// The state of one aggregate function for many groups.
+pub trait Accumulator: Send {
+    /// Makes room for this many groups in all.
+    fn grow(&mut self, groups: usize);
+
+    fn update(&mut self, arguments: &[ArrayRef], targets: &Targets) -> Result<()>;
+
+    fn merge(&mut self, buffers: &[ArrayRef], targets: &Targets) -> Result<()>;
+
+    /// Starts anew with one group for each range of rows.
+    fn frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()>;
+
+    /// The buffers that a later stage merges.
+    fn buffers(&mut self, groups: Range<usize>) -> Result<Vec<ArrayRef>>;
+
+    /// The columns that the function's final value is computed from.
+    fn finish(&mut self, groups: Range<usize>) -> Result<Vec<ArrayRef>>;
+
+    fn reset(&mut self) -> Result<()>;
+
+    /// Native memory in use.
+    fn size(&self) -> usize;
+
+    /// Whether the state has outgrown its share of the JVM's heap.
+    fn crowds_heap(&self) -> bool {
+        false
+    }
+}
+
+/// Which rows go to which groups.
+#[derive(Clone)]
+pub struct Targets<'a> {
+    pub rows: Range<usize>,
+    /// `None` sends all rows to group 0.
+    pub groups: Option<&'a [usize]>,
+    /// The rows that pass the aggregate's `FILTER`.
+    pub active: Option<&'a BooleanBuffer>,
+}
+
+impl Targets<'_> {
+    /// Visits the active rows that are valid in `nulls`.
+    #[inline]
+    fn visit<S>(&self, states: &mut [S], nulls: Option<&NullBuffer>, mut visit: impl FnMut(&mut S, usize)) {
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+        let rows = self.rows.clone();
+        match (self.groups, nulls, self.active) {
+            (None, None, None) => rows.for_each(|row| visit(&mut states[0], row)),
+            (Some(groups), None, None) => {
+                rows.clone().zip(&groups[rows]).for_each(|(row, group)| visit(&mut states[*group], row));
+            }
+            (groups, nulls, active) => {
+                for row in rows {
+                    if nulls.is_none_or(|n| n.is_valid(row)) && active.is_none_or(|a| a.value(row)) {
+                        visit(&mut states[groups.map_or(0, |groups| groups[row])], row);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Expressions that decide, row by row, which of their arguments are evaluated.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, new_null_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::{and_kleene, interleave, or_kleene};
+use datafusion_common::Result;
+
+use crate::primitive::Primitive;
+use crate::{Expr, Rows, SparkType, Value, with_primitive};
+
+pub type Form = fn(&[Expr], &SparkType, &Rows) -> Result<ArrayRef>;
+
+pub fn form(name: &str) -> Option<Form> {
+    Some(match name {
+        "and" => |terms, _, rows| connect(terms, rows, false),
+        "or" => |terms, _, rows| connect(terms, rows, true),
+        "all_true" => all_true,
+        "case" => case,
+        "coalesce" => coalesce,
+        _ => return None,
+    })
+}
+
+/// A term is evaluated for the rows where no earlier one gave the `decisive` value.
+fn connect(terms: &[Expr], rows: &Rows, decisive: bool) -> Result<ArrayRef> {
+    let mut result = terms[0].array(rows)?.as_boolean().clone();
+    for term in &terms[1..] {
+        let mut open = if decisive { !result.values() } else { result.values().clone() };
+        if let Some(nulls) = result.nulls() {
+            open = &open | &!nulls.inner();
+        }
+        let next = term.array(&rows.only(&open))?;
+        let combine = if decisive { or_kleene } else { and_kleene };
+        result = combine(&result, next.as_boolean())?;
+    }
+    Ok(Arc::new(result))
+}
+
+/// The conjuncts of a filter, which unlike `AND` also stop at a null.
+fn all_true(terms: &[Expr], _: &SparkType, rows: &Rows) -> Result<ArrayRef> {
+    let mut passing = rows.mask();
+    for term in terms {
+        passing = term.holds(&rows.only(&passing))?;
+    }
+    Ok(Arc::new(BooleanArray::new(passing, None)))
+}
+
+/// Pairs of condition and value, then perhaps a value for all other rows.
+fn case(arguments: &[Expr], result: &SparkType, rows: &Rows) -> Result<ArrayRef> {
+    let mut open = rows.mask();
+    let mut parts = Vec::new();
+    for branch in arguments.chunks(2) {
+        let taken = match branch {
+            [condition, _] => condition.holds(&rows.only(&open))?,
+            _ => open.clone(),
+        };
+        if taken.count_set_bits() > 0 {
+            open = &open ^ &taken;
+            parts.push((branch[branch.len() - 1].evaluate(&rows.only(&taken))?, taken));
+        }
+    }
+    merge(&parts, result, rows.len)
+}
+
+fn coalesce(arguments: &[Expr], result: &SparkType, rows: &Rows) -> Result<ArrayRef> {
+    let mut open = rows.mask();
+    let mut parts = Vec::new();
+    for argument in arguments {
+        let value = argument.evaluate(&rows.only(&open))?;
+        let Some(nulls) = value.nulls(rows.len) else {
+            parts.push((value, open));
+            break;
+        };
+        let taken = &open & nulls.inner();
+        open = &open ^ &taken;
+        parts.push((value, taken));
+    }
+    merge(&parts, result, rows.len)
+}
+
+/// Takes each row from the part whose mask has it. Rows in no mask are null.
+fn merge(parts: &[(Value, BooleanBuffer)], result: &SparkType, rows: usize) -> Result<ArrayRef> {
+    if let [(value, mask)] = parts
+        && mask.count_set_bits() == rows
+    {
+        return value.expand(rows);
+    }
+    let result = result.arrow();
+    with_primitive!(&result, T => Ok(merge_numbers::<T>(parts, rows)), {
+        let null = new_null_array(&result, 1);
+        let mut arrays: Vec<&dyn Array> = vec![&null];
+        let mut sources = vec![(0, 0); rows];
+        for (value, mask) in parts {
+            for row in mask.set_indices() {
+                sources[row] = (arrays.len(), row & value.index_mask());
+            }
+            arrays.push(&value.array);
+        }
+        Ok(interleave(&arrays, &sources)?)
+    })
+}
+
+fn merge_numbers<T: Primitive>(parts: &[(Value, BooleanBuffer)], rows: usize) -> ArrayRef {
+    let mut merged = vec![T::default(); rows];
+    let mut valid = BooleanBuffer::new_unset(rows);
+    for (value, mask) in parts {
+        let mask = value.nulls(rows).map_or_else(|| mask.clone(), |nulls| mask & nulls.inner());
+        let (values, index_mask) = (T::values(&value.array), value.index_mask());
+        mask.set_indices().for_each(|row| merged[row] = values[row & index_mask]);
+        valid = &valid | &mask;
+    }
+    T::array(merged, Some(NullBuffer::new(valid)))
+}

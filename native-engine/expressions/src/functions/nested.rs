@@ -1,0 +1,108 @@
+//! Structs, arrays and maps.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder, UInt32Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{interleave, is_null, nullif, take};
+use datafusion_common::Result;
+
+use super::Table;
+use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
+use crate::primitive::Primitive;
+use crate::rows::RowWriter;
+use crate::{SparkType, list_array, struct_array};
+
+pub const TABLE: Table = &[
+    ("struct", |_| kernel(|args| struct_array(arrays(args)?, None))),
+    ("struct_field", |call| {
+        let index = ordinal(call)?;
+        kernel(move |args| field(&args.array(0)?, index))
+    }),
+    ("field_of_elements", field_of_elements),
+    ("array", |_| kernel(array)),
+    ("array_item", |call| element(call, |index, _| Ok(index))),
+    ("element_at", |call| {
+        element(call, |index, length| match index {
+            0 => Err(Otherwise::Ask),
+            1.. => Ok(index - 1),
+            _ => Ok(length + index),
+        })
+    }),
+    ("size", |_| kernel(size)),
+    ("unsafe_row", unsafe_row),
+];
+
+fn arrays(args: &Args) -> Result<Vec<ArrayRef>> {
+    (0..args.values.len()).map(|index| args.array(index)).collect()
+}
+
+fn ordinal(call: &Signature) -> Result<usize> {
+    Ok(i32::values(call.literal(1)?)[0] as usize)
+}
+
+fn field(structs: &ArrayRef, index: usize) -> Result<ArrayRef> {
+    let field = structs.as_struct().column(index);
+    Ok(if structs.null_count() == 0 { Arc::clone(field) } else { nullif(field, &is_null(structs)?)? })
+}
+
+/// Also gives a map's keys or values, since a map is an array of pairs.
+fn field_of_elements(call: &Signature) -> Result<Kernel> {
+    let index = ordinal(call)?;
+    kernel(move |args| {
+        let lists = args.array(0)?;
+        let lists = lists.as_list::<i32>();
+        list_array(lists.offsets().clone(), field(lists.values(), index)?, lists.nulls().cloned())
+    })
+}
+
+fn array(args: &mut Args) -> Result<ArrayRef> {
+    let values = args.values;
+    let arrays: Vec<&dyn Array> = values.iter().map(|value| value.array.as_ref()).collect();
+    let in_row = |row| values.iter().enumerate().map(move |(i, value)| (i, row & value.index_mask()));
+    let sources: Vec<_> = (0..args.rows).flat_map(in_row).collect();
+    let offsets = OffsetBuffer::from_repeated_length(values.len(), args.rows);
+    list_array(offsets, interleave(&arrays, &sources)?, None)
+}
+
+/// `position` turns an index and the array's length into a position that counts from zero.
+fn element(call: &Signature, position: fn(i32, i32) -> Result<i32, Otherwise>) -> Result<Kernel> {
+    let outside = call.on_error();
+    kernel(move |args| {
+        let (lists, index) = (&args.values[0], args.numbers::<i32>(1));
+        let (offsets, mask) = (lists.array.as_list::<i32>().offsets(), lists.index_mask());
+        let picked = args.each(|row| {
+            let (start, end) = (offsets[row & mask], offsets[(row & mask) + 1]);
+            let position = position(index(row), end - start)?;
+            if (0..end - start).contains(&position) { Ok(start + position) } else { Err(outside) }
+        })?;
+        let picked: UInt32Array = picked.as_primitive::<arrow::datatypes::Int32Type>().unary(|index| index as u32);
+        let elements = lists.array.as_list::<i32>().values();
+        if elements.is_empty() {
+            return Ok(arrow::array::new_null_array(elements.data_type(), args.rows));
+        }
+        Ok(take(elements, &picked, None)?)
+    })
+}
+
+fn size(args: &mut Args) -> Result<ArrayRef> {
+    let lists = args.array(0)?;
+    let lengths = lists.as_list::<i32>().offsets().lengths().map(|length| length as i32);
+    Ok(i32::array(lengths.collect(), lists.nulls().cloned()))
+}
+
+/// The arguments as the bytes of an UnsafeRow, which give rows of any types an order.
+fn unsafe_row(call: &Signature) -> Result<Kernel> {
+    let types: Vec<SparkType> = call.arguments.iter().map(|arg| arg.data_type().clone()).collect();
+    kernel(move |args| {
+        let columns = arrays(args)?;
+        let writer = RowWriter::new(&columns, &types)?;
+        let (mut rows, mut bytes) = (BinaryViewBuilder::with_capacity(args.rows), Vec::new());
+        for row in 0..args.rows {
+            bytes.clear();
+            writer.append(&mut bytes, row)?;
+            rows.append_value(&bytes);
+        }
+        Ok(Arc::new(rows.finish()))
+    })
+}

@@ -1,0 +1,231 @@
+//! What a kernel is given, and the loops that most kernels are made of.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanArray, BooleanBufferBuilder, Datum,
+    UInt32Array,
+};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::take;
+use datafusion_common::{DataFusionError, Result, plan_datafusion_err};
+
+use crate::primitive::Primitive;
+use crate::{Expr, SparkType};
+
+pub type Kernel = Box<dyn Fn(&mut Args) -> Result<ArrayRef> + Send + Sync>;
+
+pub fn kernel(run: impl Fn(&mut Args) -> Result<ArrayRef> + Send + Sync + 'static) -> Result<Kernel> {
+    Ok(Box::new(run))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Legacy,
+    Ansi,
+    Try,
+}
+
+/// What is known of a call before any row is seen.
+pub struct Signature<'a> {
+    pub name: &'a str,
+    pub arguments: &'a [Expr],
+    pub result: &'a SparkType,
+    pub mode: Mode,
+    pub partition: i32,
+}
+
+impl Signature<'_> {
+    pub fn argument(&self, index: usize) -> &SparkType {
+        self.arguments[index].data_type()
+    }
+
+    pub fn literal(&self, index: usize) -> Result<&ArrayRef> {
+        self.arguments[index].as_literal().ok_or_else(|| self.unsupported())
+    }
+
+    /// What becomes of a row that is an error in ANSI mode and null otherwise.
+    pub fn on_error(&self) -> Otherwise {
+        if self.mode == Mode::Ansi { Otherwise::Ask } else { Otherwise::Null }
+    }
+
+    pub fn unsupported(&self) -> DataFusionError {
+        let types: Vec<_> = self.arguments.iter().map(Expr::data_type).collect();
+        plan_datafusion_err!("no kernel {}{types:?} -> {:?}", self.name, self.result)
+    }
+}
+
+/// The outcome for a row to which a kernel gives no value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Otherwise {
+    Null,
+    /// Spark's own expression decides: it throws, or knows a rare case.
+    Ask,
+}
+
+pub type Cell<T> = std::result::Result<T, Otherwise>;
+
+/// A column, or one value that stands for every row.
+#[derive(Clone)]
+pub struct Value {
+    pub array: ArrayRef,
+    pub scalar: bool,
+}
+
+impl From<ArrayRef> for Value {
+    fn from(array: ArrayRef) -> Self {
+        Self { array, scalar: false }
+    }
+}
+
+impl Datum for Value {
+    fn get(&self) -> (&dyn Array, bool) {
+        (&self.array, self.scalar)
+    }
+}
+
+impl Value {
+    pub fn expand(&self, rows: usize) -> Result<ArrayRef> {
+        if !self.scalar {
+            return Ok(Arc::clone(&self.array));
+        }
+        Ok(take(&self.array, &UInt32Array::from_value(0, rows), None)?)
+    }
+
+    pub fn nulls(&self, rows: usize) -> Option<NullBuffer> {
+        let nulls = self.array.nulls().filter(|nulls| nulls.null_count() > 0)?;
+        Some(if self.scalar { NullBuffer::new_null(rows) } else { nulls.clone() })
+    }
+
+    /// Turns a row number into an index of the array.
+    pub(crate) fn index_mask(&self) -> usize {
+        if self.scalar { 0 } else { usize::MAX }
+    }
+}
+
+pub struct Args<'a> {
+    pub values: &'a [Value],
+    pub rows: usize,
+    /// The rows that Spark would evaluate. The results of the others are never used.
+    pub active: Option<&'a BooleanBuffer>,
+    pub asked: Vec<usize>,
+}
+
+impl<'a> Args<'a> {
+    pub fn array(&self, index: usize) -> Result<ArrayRef> {
+        self.values[index].expand(self.rows)
+    }
+
+    pub fn numbers<T: Primitive>(&self, index: usize) -> impl Fn(usize) -> T + use<'a, T> {
+        let value = &self.values[index];
+        let (values, mask) = (T::values(&value.array), value.index_mask());
+        move |row| values[row & mask]
+    }
+
+    pub fn strings(&self, index: usize) -> impl Fn(usize) -> &'a [u8] + use<'a> {
+        let value = &self.values[index];
+        let (values, mask): (&BinaryViewArray, _) = (value.array.as_binary_view(), value.index_mask());
+        move |row| values.value(row & mask)
+    }
+
+    /// The rows in which any argument is null.
+    pub fn nulls(&self) -> Option<NullBuffer> {
+        let union =
+            |all: Option<NullBuffer>, value: &Value| NullBuffer::union(all.as_ref(), value.nulls(self.rows).as_ref());
+        self.values.iter().fold(None, union)
+    }
+
+    /// The active rows in which no argument is null.
+    fn wanted(&self) -> BooleanBuffer {
+        match (self.nulls(), self.active) {
+            (Some(nulls), Some(active)) => nulls.inner() & active,
+            (Some(nulls), None) => nulls.into_inner(),
+            (None, Some(active)) => active.clone(),
+            (None, None) => BooleanBuffer::new_set(self.rows),
+        }
+    }
+
+    /// For cheap operations: `apply` also sees whatever lies under nulls, in a loop that vectorises.
+    pub fn unary<A: Primitive, O: Primitive>(&mut self, apply: impl Fn(A) -> Cell<O>) -> Result<ArrayRef> {
+        let input = self.array(0)?;
+        let values = A::values(&input);
+        match all_ordinary(values.iter().map(|a| apply(*a))) {
+            Some(results) => Ok(O::array(results, self.nulls())),
+            None => self.each(|row| apply(values[row])),
+        }
+    }
+
+    /// As `unary`, for two arguments.
+    pub fn binary<A: Primitive, B: Primitive, O: Primitive>(
+        &mut self,
+        apply: impl Fn(A, B) -> Cell<O>,
+    ) -> Result<ArrayRef> {
+        let (left, right) = (&self.values[0], &self.values[1]);
+        let (a, b) = (A::values(&left.array), B::values(&right.array));
+        let results = match (left.scalar, right.scalar) {
+            (false, false) => all_ordinary(a.iter().zip(b).map(|(a, b)| apply(*a, *b))),
+            (false, true) => all_ordinary(a.iter().map(|a| apply(*a, b[0]))),
+            (true, false) => all_ordinary(b.iter().map(|b| apply(a[0], *b))),
+            (true, true) => None,
+        };
+        if let Some(results) = results {
+            return Ok(O::array(results, self.nulls()));
+        }
+        let (a, b) = (self.numbers(0), self.numbers(1));
+        self.each(|row| apply(a(row), b(row)))
+    }
+
+    /// Calls `visit` for the wanted rows, and returns the rows that have a value.
+    fn visit(&mut self, mut visit: impl FnMut(usize) -> Cell<()>) -> Option<NullBuffer> {
+        let wanted = self.wanted();
+        let mut valid = BooleanBufferBuilder::new(self.rows);
+        valid.append_buffer(&wanted);
+        for row in wanted.set_indices() {
+            if let Err(otherwise) = visit(row) {
+                valid.set_bit(row, false);
+                if otherwise == Otherwise::Ask {
+                    self.asked.push(row);
+                }
+            }
+        }
+        Some(NullBuffer::new(valid.finish())).filter(|nulls| nulls.null_count() > 0)
+    }
+
+    /// A number for each active row whose arguments are not null.
+    pub fn each<O: Primitive>(&mut self, mut apply: impl FnMut(usize) -> Cell<O>) -> Result<ArrayRef> {
+        let mut results = vec![O::default(); self.rows];
+        let nulls = self.visit(|row| apply(row).map(|value| results[row] = value));
+        Ok(O::array(results, nulls))
+    }
+
+    pub fn each_boolean(&mut self, mut apply: impl FnMut(usize) -> Cell<bool>) -> Result<ArrayRef> {
+        let mut results = vec![0u64; self.rows.div_ceil(64)];
+        let nulls = self.visit(|row| apply(row).map(|value| results[row / 64] |= u64::from(value) << (row % 64)));
+        Ok(Arc::new(BooleanArray::new(BooleanBuffer::new(results.into(), 0, self.rows), nulls)))
+    }
+
+    /// `apply` writes a row's string into an empty vector.
+    pub fn each_string(&mut self, mut apply: impl FnMut(usize, &mut Vec<u8>) -> Cell<()>) -> Result<ArrayRef> {
+        use arrow::array::ArrayBuilder;
+        let mut results = BinaryViewBuilder::with_capacity(self.rows);
+        let mut text = Vec::new();
+        self.visit(|row| {
+            text.clear();
+            apply(row, &mut text)?;
+            (results.len()..row).for_each(|_| results.append_null());
+            results.try_append_value(&text).map_err(|_| Otherwise::Ask)
+        });
+        (results.len()..self.rows).for_each(|_| results.append_null());
+        Ok(Arc::new(results.finish()))
+    }
+}
+
+fn all_ordinary<O: Primitive>(cells: impl Iterator<Item = Cell<O>>) -> Option<Vec<O>> {
+    let mut unusual = false;
+    let value = |cell: Cell<O>| {
+        unusual |= cell.is_err();
+        cell.unwrap_or_default()
+    };
+    let values = cells.map(value).collect();
+    (!unusual).then_some(values)
+}

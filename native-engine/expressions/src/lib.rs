@@ -1,0 +1,22 @@
+//! Spark's expressions and aggregates over Arrow arrays.
+//!
+//! A kernel never raises Spark's errors itself. It computes the ordinary rows and hands the rest to
+//! its twin, Spark's own expression in the JVM, which gives the value or throws.
+
+pub mod aggregates;
+mod conditional;
+mod expr;
+mod functions;
+mod kernel;
+pub mod order;
+mod peer;
+pub mod primitive;
+pub mod rows;
+mod types;
+
+pub use expr::{Call, Expr, Laziness, Rows};
+pub use functions::hash::murmur3;
+pub use functions::random::XorShift;
+pub use kernel::{Mode, Value};
+pub use peer::{Jvm, Peer, Request};
+pub use types::{SparkType, list_array, struct_array};

@@ -1,0 +1,106 @@
+//! Code that is generic over the fixed-width types, written in terms of Rust's own numbers.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, ArrowNativeTypeOp, AsArray, PrimitiveArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{self, ArrowPrimitiveType};
+
+pub trait Primitive: ArrowNativeTypeOp {
+    type Arrow: ArrowPrimitiveType<Native = Self>;
+
+    fn values(array: &dyn Array) -> &[Self] {
+        array.as_primitive::<Self::Arrow>().values()
+    }
+
+    fn array(values: Vec<Self>, nulls: Option<NullBuffer>) -> ArrayRef {
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+        Arc::new(PrimitiveArray::<Self::Arrow>::new(values.into(), nulls))
+    }
+
+    fn collect(values: impl IntoIterator<Item = Option<Self>>) -> ArrayRef {
+        Arc::new(values.into_iter().collect::<PrimitiveArray<Self::Arrow>>())
+    }
+
+    /// One value for all that Spark takes as equal. Arrow's total order is then Spark's order.
+    fn normal(self) -> Self {
+        self
+    }
+}
+
+pub trait Integer: Primitive + Ord + Into<i128> + TryFrom<i128> + std::hash::Hash {
+    /// Keeps the low bits, as Java's casts do.
+    fn truncate(wide: i128) -> Self;
+}
+
+macro_rules! integers {
+    ($($native:ty => $arrow:ident),*) => {$(
+        impl Primitive for $native {
+            type Arrow = datatypes::$arrow;
+        }
+        impl Integer for $native {
+            fn truncate(wide: i128) -> Self {
+                wide as Self
+            }
+        }
+    )*};
+}
+integers!(i8 => Int8Type, i16 => Int16Type, i32 => Int32Type, i64 => Int64Type);
+integers!(i128 => Decimal128Type);
+
+macro_rules! floats {
+    ($($native:ty => $arrow:ident),*) => {$(
+        impl Primitive for $native {
+            type Arrow = datatypes::$arrow;
+
+            fn normal(self) -> Self {
+                if self.is_nan() { Self::NAN } else { self + 0.0 }
+            }
+        }
+    )*};
+}
+floats!(f32 => Float32Type, f64 => Float64Type);
+
+/// Evaluates `$body` with `$T` standing for the Rust type of an Arrow type, if that is listed.
+#[macro_export]
+macro_rules! with_type {
+    ($of:expr, [$($arrow:pat => $native:ty),*], $T:ident => $body:expr, $other:expr) => {
+        match $of {
+            $($arrow => {
+                type $T = $native;
+                $body
+            })*
+            _ => $other,
+        }
+    };
+}
+
+/// `with_type` for the types that hold integers and unscaled decimals.
+#[macro_export]
+macro_rules! with_integer {
+    ($of:expr, $T:ident => $body:expr, $other:expr) => {{
+        use arrow::datatypes::DataType as D;
+        $crate::with_type!(
+            $of,
+            [D::Int8 => i8, D::Int16 => i16, D::Int32 => i32, D::Int64 => i64,
+                D::Decimal128(..) => i128],
+            $T => $body,
+            $other
+        )
+    }};
+}
+
+#[macro_export]
+macro_rules! with_float {
+    ($of:expr, $T:ident => $body:expr, $other:expr) => {{
+        use arrow::datatypes::DataType as D;
+        $crate::with_type!($of, [D::Float32 => f32, D::Float64 => f64], $T => $body, $other)
+    }};
+}
+
+#[macro_export]
+macro_rules! with_primitive {
+    ($of:expr, $T:ident => $body:expr, $other:expr) => {
+        $crate::with_integer!($of, $T => $body, $crate::with_float!($of, $T => $body, $other))
+    };
+}

@@ -1,0 +1,155 @@
+//! UnsafeRows to arrays, one column at a time.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BinaryViewArray, BooleanArray, make_view};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::DataType;
+use datafusion_common::{Result, exec_err};
+
+use super::{element_width, null_bits_size};
+use crate::primitive::Primitive;
+use crate::{SparkType, list_array, struct_array, with_type};
+
+/// The columns of a chunk, and its number of rows.
+pub fn read(chunk: Vec<u8>, types: &[SparkType]) -> Result<(Vec<ArrayRef>, usize)> {
+    let chunk = Chunk(Buffer::from_vec(chunk));
+    let mut rows = Vec::new();
+    let mut at = 0;
+    while at < chunk.0.len() {
+        rows.push(Some(at as u32 + 4));
+        at += 4 + u32::from_le_bytes(chunk.bytes(at)) as usize;
+    }
+    Ok((chunk.fields(&rows, types.iter())?, rows.len()))
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// Where the row or array that has this slot starts.
+    base: u32,
+    at: u32,
+    valid: bool,
+}
+
+struct Chunk(Buffer);
+
+impl Chunk {
+    fn bytes<const N: usize>(&self, at: usize) -> [u8; N] {
+        let mut bytes = [0; N];
+        bytes.copy_from_slice(&self.0[at..at + N]);
+        bytes
+    }
+
+    fn word(&self, at: usize) -> usize {
+        u64::from_le_bytes(self.bytes(at)) as usize
+    }
+
+    fn slot(&self, base: usize, null_bits: usize, index: usize, at: usize) -> Slot {
+        let valid = self.0[null_bits + index / 8] >> (index % 8) & 1 == 0;
+        Slot { base: base as u32, at: at as u32, valid }
+    }
+
+    fn start(&self, slot: &Slot) -> Option<u32> {
+        slot.valid.then(|| slot.base + (self.word(slot.at as usize) >> 32) as u32)
+    }
+
+    fn variable(&self, slot: &Slot) -> (u32, &[u8]) {
+        self.start(slot).map_or((0, &[]), |start| {
+            let size = self.word(slot.at as usize) as u32;
+            (start, &self.0[start as usize..][..size as usize])
+        })
+    }
+
+    fn fields<'a>(
+        &self,
+        rows: &[Option<u32>],
+        types: impl ExactSizeIterator<Item = &'a SparkType>,
+    ) -> Result<Vec<ArrayRef>> {
+        let header = null_bits_size(types.len());
+        let field = |(index, of)| {
+            let slot = |row: u32| {
+                let row = row as usize;
+                self.slot(row, row, index, row + header + 8 * index)
+            };
+            let slots: Vec<_> = rows.iter().map(|row| row.map(slot).unwrap_or_default()).collect();
+            self.column(&slots, of)
+        };
+        types.enumerate().map(field).collect()
+    }
+
+    fn elements(
+        &self,
+        arrays: impl Iterator<Item = Option<u32>>,
+        of: &SparkType,
+    ) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
+        let width = element_width(of);
+        let (mut slots, mut lengths) = (Vec::new(), Vec::new());
+        for array in arrays {
+            let count = array.map_or(0, |start| self.word(start as usize));
+            let base = array.unwrap_or(0) as usize;
+            let first = base + 8 + null_bits_size(count);
+            slots.extend((0..count).map(|i| self.slot(base, base + 8, i, first + i * width)));
+            lengths.push(count);
+        }
+        Ok((OffsetBuffer::from_lengths(lengths), self.column(&slots, of)?))
+    }
+
+    fn column(&self, slots: &[Slot], of: &SparkType) -> Result<ArrayRef> {
+        let valid = BooleanBuffer::collect_bool(slots.len(), |row| slots[row].valid);
+        let nulls = Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0);
+        let starts = || slots.iter().map(|slot| self.start(slot));
+        match of {
+            SparkType::Struct(fields) => {
+                let rows: Vec<_> = starts().collect();
+                struct_array(self.fields(&rows, fields.iter().map(|field| &field.1))?, nulls)
+            }
+            SparkType::Array(element) => {
+                let (offsets, elements) = self.elements(starts(), element)?;
+                list_array(offsets, elements, nulls)
+            }
+            SparkType::Map(key, value) => {
+                let after_keys = |map: u32| map + 8 + self.word(map as usize) as u32;
+                let (offsets, keys) = self.elements(starts().map(|map| Some(map? + 8)), key)?;
+                let (_, values) = self.elements(starts().map(|map| map.map(after_keys)), value)?;
+                list_array(offsets, struct_array(vec![keys, values], None)?, nulls)
+            }
+            _ => self.atomic(slots, &of.arrow(), nulls),
+        }
+    }
+
+    fn atomic(&self, slots: &[Slot], of: &DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        use DataType as D;
+        Ok(match of {
+            D::Boolean => {
+                let value = |row: usize| self.0[slots[row].at as usize] != 0;
+                Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(slots.len(), value), nulls))
+            }
+            D::Decimal128(..) => {
+                let value = |slot| {
+                    let bytes = self.variable(slot).1;
+                    let sign = -i128::from(bytes.first().is_some_and(|byte| *byte >= 0x80));
+                    bytes.iter().fold(sign, |value, byte| value << 8 | i128::from(*byte))
+                };
+                i128::array(slots.iter().map(value).collect(), nulls)
+            }
+            D::BinaryView => {
+                let view = |slot| {
+                    let (start, bytes) = self.variable(slot);
+                    make_view(bytes, 0, start)
+                };
+                let views = slots.iter().map(view).collect();
+                Arc::new(BinaryViewArray::try_new(views, vec![self.0.clone()], nulls)?)
+            }
+            _ => with_type!(
+                of,
+                [D::Int8 => i8, D::Int16 => i16, D::Int32 => i32, D::Int64 => i64,
+                    D::Float32 => f32, D::Float64 => f64],
+                T => {
+                    let value = |slot: &Slot| T::from_le_bytes(self.bytes(slot.at as usize));
+                    T::array(slots.iter().map(value).collect(), nulls)
+                },
+                return exec_err!("cannot read {of} from a row")
+            ),
+        })
+    }
+}

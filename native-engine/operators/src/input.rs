@@ -1,0 +1,89 @@
+//! Data that the JVM supplies: rows of Spark's operators, frames of exchanges, other native calls.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion_common::{Result, internal_datafusion_err};
+use firesteel_expressions::{Peer, Request, SparkType, rows};
+
+use crate::frames::Decoder;
+use crate::node::{Node, Operator, Plan, Source};
+use crate::schema;
+
+pub fn rows(node: Node, peer: Peer, types: Vec<SparkType>) -> Result<Plan> {
+    node.run("RowInput", |node, []| Ok(RowInput { node, peer, types }))
+}
+
+pub fn frames(node: Node, peer: Peer, types: &[SparkType]) -> Result<Plan> {
+    let decoder = Decoder::new(schema(types.iter().map(SparkType::arrow)))?;
+    node.run("FrameInput", |node, []| {
+        Ok(FrameInput { node, peer, decoder, bytes: Vec::new(), position: 0, done: false })
+    })
+}
+
+pub fn calls(node: Node, peer: Peer) -> Result<Plan> {
+    node.run("CallInput", |node, []| Ok(CallInput { node, peer, current: None }))
+}
+
+struct RowInput {
+    node: Node,
+    peer: Peer,
+    types: Vec<SparkType>,
+}
+
+impl Operator for RowInput {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(chunk) = self.peer.send(Request::Next, &[])? else { return Ok(None) };
+        let (columns, count) = rows::read(chunk, &self.types)?;
+        self.node.assemble(columns, count).map(Some)
+    }
+}
+
+struct FrameInput {
+    node: Node,
+    peer: Peer,
+    decoder: Decoder,
+    bytes: Vec<u8>,
+    position: usize,
+    done: bool,
+}
+
+impl Operator for FrameInput {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        while !self.done && !self.decoder.is_full() {
+            if self.position < self.bytes.len() {
+                self.position += self.decoder.append(&self.bytes[self.position..])?;
+            } else if let Some(bytes) = self.peer.send(Request::Next, &[])? {
+                (self.bytes, self.position) = (bytes, 0);
+            } else {
+                self.done = true;
+            }
+        }
+        let batch = self.decoder.finish()?;
+        (batch.num_rows() > 0).then(|| self.node.assemble(batch.columns().to_vec(), batch.num_rows())).transpose()
+    }
+}
+
+struct CallInput {
+    node: Node,
+    peer: Peer,
+    current: Option<Source>,
+}
+
+impl Operator for CallInput {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            if let Some(source) = &mut self.current
+                && let Some(batch) = source.next().await?
+            {
+                return self
+                    .node
+                    .assemble(batch.columns().iter().map(Arc::clone).collect(), batch.num_rows())
+                    .map(Some);
+            }
+            let Some(handle) = self.peer.send(Request::Next, &[])? else { return Ok(None) };
+            let handle = handle.try_into().map_err(|_| internal_datafusion_err!("malformed handle"))?;
+            self.current = Some(Source::new((self.node.task.adopt)(u64::from_le_bytes(handle))?));
+        }
+    }
+}

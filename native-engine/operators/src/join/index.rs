@@ -1,0 +1,225 @@
+//! Finds the build rows that have a key.
+//!
+//! Each distinct key gets a number, and the rows are listed by that number. Integer keys are packed
+//! into one word by their range, and looked up in a bitmap if that range is small enough.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::buffer::NullBuffer;
+use arrow::row::{self, RowConverter, SortField};
+use datafusion_common::{Result, exec_err};
+use firesteel_expressions::primitive::{Integer, Primitive};
+use firesteel_expressions::with_integer;
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+
+/// A packed key that no build row has.
+const ABSENT: u64 = u64::MAX;
+
+/// A row, and the number of its key.
+pub type Hit = (u32, u32);
+
+pub struct Index {
+    numbering: Numbering,
+    /// Where each key's rows start in `rows`. Empty if no key has two.
+    starts: Vec<u32>,
+    pub rows: Vec<u32>,
+    pub has_null_key: bool,
+}
+
+enum Numbering {
+    /// All rows have the same, empty key.
+    Keyless,
+    Bitmap(Packing, Vec<Word>),
+    Words(Packing, HashMap<u64, u32>),
+    Bytes {
+        converter: RowConverter,
+        keys: row::Rows,
+        firsts: HashTable<Hit>,
+        hasher: DefaultHashBuilder,
+    },
+}
+
+#[derive(Clone, Copy, Default)]
+struct Word {
+    bits: u64,
+    /// The number of bits set in all earlier words.
+    rank: u32,
+}
+
+impl Index {
+    pub fn new(keys: &[ArrayRef], count: usize) -> Result<Self> {
+        if count >= u32::MAX as usize {
+            return exec_err!("a join cannot build on {count} rows in one task");
+        }
+        let (numbering, distinct) = Numbering::new(keys, count)?;
+        let hits = numbering.find(keys, count)?;
+        let (mut starts, mut rows) = (Vec::new(), vec![0; hits.len()]);
+        if distinct == hits.len() {
+            hits.iter().for_each(|(row, key)| rows[*key as usize] = *row);
+        } else {
+            starts.resize(distinct + 1, 0);
+            hits.iter().for_each(|(_, key)| starts[*key as usize] += 1);
+            (0..distinct).for_each(|key| starts[key + 1] += starts[key]);
+            // Spark's hash relations also give the latest row of a key first; its nested loops do not.
+            for (row, key) in &hits {
+                starts[*key as usize] -= 1;
+                rows[starts[*key as usize] as usize] = *row;
+            }
+            if keys.is_empty() {
+                rows.reverse();
+            }
+        }
+        Ok(Self { numbering, starts, has_null_key: rows.len() < count, rows })
+    }
+
+    pub fn find(&self, keys: &[ArrayRef], count: usize) -> Result<Vec<Hit>> {
+        if self.rows.is_empty() { Ok(Vec::new()) } else { self.numbering.find(keys, count) }
+    }
+
+    pub fn is_unique(&self) -> bool {
+        self.starts.is_empty()
+    }
+
+    /// The places in `rows` of the rows with this key.
+    #[inline]
+    pub fn places(&self, key: u32) -> Range<usize> {
+        let key = key as usize;
+        if self.is_unique() { key..key + 1 } else { self.starts[key] as usize..self.starts[key + 1] as usize }
+    }
+}
+
+fn any_null(keys: &[ArrayRef]) -> Option<NullBuffer> {
+    keys.iter().fold(None, |all, key| NullBuffer::union(all.as_ref(), key.nulls())).filter(|all| all.null_count() > 0)
+}
+
+fn valid_rows(keys: &[ArrayRef], count: usize) -> impl Iterator<Item = usize> {
+    let nulls = any_null(keys);
+    (0..count).filter(move |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)))
+}
+
+impl Numbering {
+    /// Also returns the number of distinct keys.
+    fn new(keys: &[ArrayRef], count: usize) -> Result<(Self, usize)> {
+        if keys.is_empty() {
+            return Ok((Self::Keyless, count.min(1)));
+        }
+        let Some(packing) = Packing::new(keys) else { return Self::of_bytes(keys, count) };
+        let packed = packing.pack(keys).into_iter().filter(|key| *key != ABSENT);
+        if packing.size > 128 * count as u64 + (1 << 22) {
+            let mut numbers = HashMap::with_capacity(count);
+            for key in packed {
+                let next = numbers.len() as u32;
+                numbers.entry(key).or_insert(next);
+            }
+            let distinct = numbers.len();
+            return Ok((Self::Words(packing, numbers), distinct));
+        }
+        // The last word stays empty, for keys out of range.
+        let mut words = vec![Word::default(); packing.size.div_ceil(64) as usize + 1];
+        packed.for_each(|key| words[key as usize / 64].bits |= 1 << (key % 64));
+        let mut rank = 0;
+        for word in &mut words {
+            word.rank = rank;
+            rank += word.bits.count_ones();
+        }
+        Ok((Self::Bitmap(packing, words), rank as usize))
+    }
+
+    fn of_bytes(columns: &[ArrayRef], count: usize) -> Result<(Self, usize)> {
+        let converter = RowConverter::new(columns.iter().map(|key| SortField::new(key.data_type().clone())).collect())?;
+        let (keys, hasher) = (converter.convert_columns(columns)?, DefaultHashBuilder::default());
+        let mut firsts = HashTable::<Hit>::with_capacity(count);
+        let key_of = |(row, _): &Hit| keys.row(*row as usize);
+        for row in valid_rows(columns, count) {
+            let (key, next) = (keys.row(row), firsts.len() as u32);
+            let entry =
+                firsts.entry(hasher.hash_one(key), |hit| key_of(hit) == key, |hit| hasher.hash_one(key_of(hit)));
+            entry.or_insert((row as u32, next));
+        }
+        let distinct = firsts.len();
+        Ok((Self::Bytes { converter, keys, firsts, hasher }, distinct))
+    }
+
+    fn find(&self, columns: &[ArrayRef], count: usize) -> Result<Vec<Hit>> {
+        Ok(match self {
+            Self::Keyless => (0..count as u32).map(|row| (row, 0)).collect(),
+            Self::Bitmap(packing, words) => {
+                let (mut hits, mut found) = (vec![(0, 0); count], 0);
+                // Without a branch on the outcome, which is hard to predict.
+                for (row, key) in packing.pack(columns).into_iter().enumerate() {
+                    let (word, bit) = (words[(key as usize / 64).min(words.len() - 1)], key % 64);
+                    hits[found] = (row as u32, word.rank + (word.bits & ((1 << bit) - 1)).count_ones());
+                    found += (word.bits >> bit & 1) as usize;
+                }
+                hits.truncate(found);
+                hits
+            }
+            Self::Words(packing, numbers) => {
+                let packed = (0..).zip(packing.pack(columns)).filter(|(_, key)| *key != ABSENT);
+                packed.filter_map(|(row, key)| Some((row, *numbers.get(&key)?))).collect()
+            }
+            Self::Bytes { converter, keys, firsts, hasher } => {
+                let wanted = converter.convert_columns(columns)?;
+                let hit = |row: usize| {
+                    let key = wanted.row(row);
+                    let first = firsts.find(hasher.hash_one(key), |(first, _)| keys.row(*first as usize) == key)?;
+                    Some((row as u32, first.1))
+                };
+                valid_rows(columns, count).filter_map(hit).collect()
+            }
+        })
+    }
+}
+
+/// Numbers the combinations of integer keys that lie within the build side's ranges.
+struct Packing {
+    /// The least value of each key, and how many values its range has.
+    ranges: Vec<(i128, u64)>,
+    size: u64,
+}
+
+impl Packing {
+    fn new(keys: &[ArrayRef]) -> Option<Self> {
+        let range = |key: &ArrayRef| {
+            let (least, greatest) = with_integer!(key.data_type(), T => extremes::<T>(key), return None);
+            Some((least, u64::try_from(greatest.checked_sub(least)?).ok()?.checked_add(1)?))
+        };
+        let ranges: Vec<_> = keys.iter().map(range).collect::<Option<_>>()?;
+        let size = ranges.iter().try_fold(1u64, |size, (_, span)| size.checked_mul(*span))?;
+        (size < ABSENT).then_some(Self { ranges, size })
+    }
+
+    fn pack(&self, keys: &[ArrayRef]) -> Vec<u64> {
+        let mut packed = Vec::new();
+        for (key, (least, span)) in keys.iter().zip(&self.ranges) {
+            with_integer!(key.data_type(), T => append_key(T::values(key), *least, *span, &mut packed), {});
+        }
+        if let Some(nulls) = any_null(keys) {
+            (!nulls.inner()).set_indices().for_each(|row| packed[row] = ABSENT);
+        }
+        packed
+    }
+}
+
+fn extremes<T: Integer>(key: &ArrayRef) -> (i128, i128) {
+    let numbers = arrow::array::AsArray::as_primitive::<T::Arrow>(key);
+    let (least, greatest) = (arrow::compute::min(numbers), arrow::compute::max(numbers));
+    (least.unwrap_or_default().into(), greatest.unwrap_or_default().into())
+}
+
+fn append_key<T: Integer>(values: &[T], least: i128, span: u64, packed: &mut Vec<u64>) {
+    let (low, high) = (T::truncate(least), T::truncate(least + i128::from(span - 1)));
+    let offset = |value: &T| {
+        let offset = ((*value).into() as u64).wrapping_sub(least as u64);
+        if (low <= *value) & (*value <= high) { offset } else { ABSENT }
+    };
+    if packed.is_empty() {
+        return packed.extend(values.iter().map(offset));
+    }
+    for (packed, offset) in packed.iter_mut().zip(values.iter().map(offset)) {
+        let combined = packed.wrapping_mul(span).wrapping_add(offset);
+        *packed = if (*packed == ABSENT) | (offset == ABSENT) { ABSENT } else { combined };
+    }
+}

@@ -1,0 +1,178 @@
+//! The adapter from an [`Operator`] to DataFusion's `ExecutionPlan`, with metrics and kill checks.
+
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::SchemaRef;
+use datafusion_common::tree_node::TreeNodeRecursion;
+use datafusion_common::{Result, internal_datafusion_err, internal_err};
+use datafusion_execution::{SendableRecordBatchStream, TaskContext};
+use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
+use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::{Metric, Metrics, Task, batch};
+
+const KILL_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
+pub type Plan = Arc<dyn ExecutionPlan>;
+
+/// A source of batches, which may be empty ones.
+pub(crate) trait Operator: Send + 'static {
+    fn next(&mut self) -> impl Future<Output = Result<Option<RecordBatch>>> + Send;
+}
+
+/// The output of a child, without empty batches.
+pub(crate) struct Source {
+    pub schema: SchemaRef,
+    stream: Option<SendableRecordBatchStream>,
+}
+
+impl Source {
+    pub fn new(stream: SendableRecordBatchStream) -> Self {
+        Self { schema: stream.schema(), stream: Some(stream) }
+    }
+
+    pub fn of(schema: SchemaRef, operator: impl Operator) -> Self {
+        Self::new(into_stream(schema, operator))
+    }
+
+    pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        while let Some(stream) = &mut self.stream {
+            match stream.try_next().await? {
+                Some(batch) if batch.num_rows() == 0 => {}
+                Some(batch) => return Ok(Some(batch)),
+                None => self.stream = None,
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn into_stream<O: Operator>(schema: SchemaRef, operator: O) -> SendableRecordBatchStream {
+    let step = |mut operator: Box<O>| async move { Ok(operator.next().await?.map(|batch| (batch, operator))) };
+    Box::pin(RecordBatchStreamAdapter::new(schema, stream::try_unfold(Box::new(operator), step)))
+}
+
+/// The place of an operator in a plan.
+#[derive(Clone)]
+pub struct Node {
+    pub task: Arc<Task>,
+    pub metrics: Arc<Metrics>,
+    pub counts_rows: bool,
+    /// Columns that no parent reads have the null type, so that nothing copies them.
+    pub schema: SchemaRef,
+    pub children: Vec<Plan>,
+}
+
+impl Node {
+    pub(crate) fn assemble(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+        batch::assemble(&self.schema, columns, rows)
+    }
+
+    /// A helper below this node, whose time counts as this node's.
+    pub(crate) fn helper(&self, schema: SchemaRef) -> Self {
+        Self { schema, counts_rows: false, ..self.clone() }
+    }
+
+    /// Plans an operator with `N` children.
+    pub(crate) fn run<O: Operator, const N: usize>(
+        self,
+        name: &'static str,
+        start: impl FnOnce(Node, [Source; N]) -> Result<O> + Send + 'static,
+    ) -> Result<Plan> {
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(Arc::clone(&self.schema)),
+            Partitioning::UnknownPartitioning(1),
+            EmissionType::Both,
+            Boundedness::Bounded,
+        );
+        let children = self.children.clone();
+        let start = Box::new(move |sources: Vec<Source>| {
+            let sources = sources.try_into().map_err(|_| internal_datafusion_err!("{name} takes {N} children"))?;
+            let stream = into_stream(Arc::clone(&self.schema), start(self.clone(), sources)?);
+            Ok(self.measure(stream))
+        });
+        Ok(Arc::new(OperatorExec { name, children, properties: Arc::new(properties), start: Mutex::new(Some(start)) }))
+    }
+
+    fn measure(self, mut inner: SendableRecordBatchStream) -> SendableRecordBatchStream {
+        let Self { task, metrics, counts_rows, schema, .. } = self;
+        let mut last_check = Instant::now();
+        let measured = stream::poll_fn(move |context| {
+            let (started, charged) = (Instant::now(), task.charged_nanos.load(Relaxed));
+            if started - last_check > KILL_CHECK_INTERVAL {
+                last_check = started;
+                task.jvm.check_alive()?;
+            }
+            let polled = inner.poll_next_unpin(context);
+            let in_children = task.charged_nanos.load(Relaxed) - charged;
+            let own = (started.elapsed().as_nanos() as u64).saturating_sub(in_children);
+            task.charged_nanos.fetch_add(own, Relaxed);
+            metrics.add(Metric::Nanoseconds, own as usize);
+            if let (std::task::Poll::Ready(Some(Ok(batch))), true) = (&polled, counts_rows) {
+                metrics.add(Metric::OutputRows, batch.num_rows());
+            }
+            polled
+        });
+        Box::pin(RecordBatchStreamAdapter::new(schema, measured))
+    }
+}
+
+type Start = Box<dyn FnOnce(Vec<Source>) -> Result<SendableRecordBatchStream> + Send>;
+
+struct OperatorExec {
+    name: &'static str,
+    children: Vec<Plan>,
+    properties: Arc<PlanProperties>,
+    start: Mutex<Option<Start>>,
+}
+
+impl fmt::Debug for OperatorExec {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name)
+    }
+}
+
+impl DisplayAs for OperatorExec {
+    fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name)
+    }
+}
+
+impl ExecutionPlan for OperatorExec {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        self.children.iter().collect()
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Plan>) -> Result<Plan> {
+        internal_err!("{} was planned by Spark and cannot be rewritten", self.name)
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let start = self.start.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let start = start.ok_or_else(|| internal_datafusion_err!("{} has already run", self.name))?;
+        let source = |child: &Plan| child.execute(partition, Arc::clone(&context)).map(Source::new);
+        start(self.children.iter().map(source).collect::<Result<_>>()?)
+    }
+}

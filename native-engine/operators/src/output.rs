@@ -1,0 +1,83 @@
+//! The roots of plans that the JVM reads. Their output is one binary column of records.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow::array::{BinaryArray, RecordBatch};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::DataType;
+use datafusion_common::{Result, exec_datafusion_err};
+use firesteel_expressions::SparkType;
+use firesteel_expressions::rows::RowWriter;
+
+use crate::batch::{footprint, slices};
+use crate::node::{Node, Operator, Plan, Source};
+use crate::{Metric, frames, schema};
+
+/// Each record is an UnsafeRow.
+pub fn rows(node: Node, types: Vec<SparkType>) -> Result<Plan> {
+    plan(node, move |_, batch, records| {
+        let writer = RowWriter::new(batch.columns(), &types)?;
+        records.bytes.reserve(footprint(batch));
+        (0..batch.num_rows()).try_for_each(|row| {
+            writer.append(&mut records.bytes, row)?;
+            records.end_record()
+        })
+    })
+}
+
+/// Each record is a frame.
+pub fn frames(node: Node) -> Result<Plan> {
+    plan(node, |node, batch, records| {
+        node.metrics.add(Metric::DataSize, footprint(batch));
+        frames::encode(batch, &mut records.bytes)?;
+        records.end_record()
+    })
+}
+
+fn plan(node: Node, encode: impl Fn(&Node, &RecordBatch, &mut Records) -> Result<()> + Send + 'static) -> Result<Plan> {
+    let node = node.helper(schema([DataType::Binary]));
+    node.run("Output", |node, [source]| Ok(Output { node, source, encode, waiting: VecDeque::new() }))
+}
+
+struct Output<F> {
+    node: Node,
+    source: Source,
+    encode: F,
+    waiting: VecDeque<RecordBatch>,
+}
+
+impl<F: Fn(&Node, &RecordBatch, &mut Records) -> Result<()> + Send + 'static> Operator for Output<F> {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        if self.waiting.is_empty() {
+            self.waiting.extend(self.source.next().await?.into_iter().flat_map(slices));
+        }
+        let Some(batch) = self.waiting.pop_front() else { return Ok(None) };
+        let mut records = Records::new();
+        (self.encode)(&self.node, &batch, &mut records)?;
+        records.finish(&self.node).map(Some)
+    }
+}
+
+pub(crate) struct Records {
+    pub bytes: Vec<u8>,
+    offsets: Vec<i32>,
+}
+
+impl Records {
+    pub fn new() -> Self {
+        Self { bytes: Vec::new(), offsets: vec![0] }
+    }
+
+    pub fn end_record(&mut self) -> Result<()> {
+        let end = self.bytes.len().try_into();
+        self.offsets.push(end.map_err(|_| exec_datafusion_err!("cannot hand more than 2 GiB to Spark at once"))?);
+        Ok(())
+    }
+
+    pub fn finish(self, node: &Node) -> Result<RecordBatch> {
+        let count = self.offsets.len() - 1;
+        let records = BinaryArray::try_new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), None)?;
+        node.assemble(vec![Arc::new(records)], count)
+    }
+}

@@ -1,0 +1,96 @@
+//! The rows that each row's window frame covers.
+
+use std::ops::Range;
+
+use arrow::buffer::BooleanBuffer;
+use datafusion_common::Result;
+use firesteel_expressions::order::KeyEncoder;
+use firesteel_expressions::{Expr, Rows};
+
+pub enum Edge {
+    Unbounded,
+    RowOffset(i64),
+    /// The first or last of the current row's peers.
+    Peers,
+    /// The value of the single order key at this edge.
+    KeyValue(Expr),
+}
+
+pub struct Frame {
+    pub lower: Edge,
+    pub upper: Edge,
+}
+
+/// Where a row lies.
+#[derive(Clone)]
+pub struct Place {
+    pub row: usize,
+    pub partition: Range<usize>,
+    pub peers: Range<usize>,
+    pub dense_rank: usize,
+}
+
+/// The groups of peers in a run of whole partitions. Each has the place of its first row.
+pub struct Layout(Vec<Place>);
+
+impl Layout {
+    pub fn new(partition_starts: &[usize], peer_starts: &BooleanBuffer, rows: usize) -> Self {
+        let mut groups: Vec<Place> = Vec::new();
+        for (index, start) in partition_starts.iter().enumerate() {
+            let partition = *start..partition_starts.get(index + 1).copied().unwrap_or(rows);
+            let ends = (start + 1..partition.end).filter(|row| peer_starts.value(*row)).chain([partition.end]);
+            let mut row = *start;
+            for (dense_rank, end) in (1..).zip(ends) {
+                groups.push(Place { row, partition: partition.clone(), peers: row..end, dense_rank });
+                row = end;
+            }
+        }
+        Self(groups)
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.0.iter().flat_map(|group| group.peers.clone().map(|row| Place { row, ..group.clone() }))
+    }
+}
+
+impl Frame {
+    pub fn ranges(&self, rows: &Rows, layout: &Layout, order: &KeyEncoder) -> Result<Vec<Range<usize>>> {
+        let starts = self.lower.positions(rows, layout, order, false)?;
+        let ends = self.upper.positions(rows, layout, order, true)?;
+        Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
+    }
+}
+
+impl Edge {
+    /// For each row, the first row of its frame, or if `upper` the row after its last.
+    fn positions(&self, rows: &Rows, layout: &Layout, order: &KeyEncoder, upper: bool) -> Result<Vec<usize>> {
+        let edge = |range: Range<usize>| if upper { range.end } else { range.start };
+        Ok(match self {
+            Self::Unbounded => layout.places().map(|place| edge(place.partition)).collect(),
+            Self::Peers => layout.places().map(|place| edge(place.peers)).collect(),
+            Self::RowOffset(offset) => {
+                let position = |Place { row, partition, .. }| {
+                    edge(row..row + 1).saturating_add_signed(*offset as isize).clamp(partition.start, partition.end)
+                };
+                layout.places().map(position).collect()
+            }
+            Self::KeyValue(value) => {
+                let (keys, bounds) = (order.evaluate(rows)?, order.encode(&[value.array(rows)?])?);
+                let mut position = 0;
+                // Like Spark's, an edge only moves forwards, even where the bound has wrapped around.
+                let advance = |Place { row, partition, .. }| {
+                    position = partition.start.max(position);
+                    let passed = |position: usize| {
+                        let order = keys.row(position).cmp(&bounds.row(row));
+                        if upper { order.is_le() } else { order.is_lt() }
+                    };
+                    while position < partition.end && passed(position) {
+                        position += 1;
+                    }
+                    position
+                };
+                layout.places().map(advance).collect()
+            }
+        })
+    }
+}

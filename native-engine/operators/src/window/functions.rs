@@ -1,0 +1,131 @@
+//! The value of a window function for each row of some whole partitions.
+
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{interleave, take};
+use datafusion_common::Result;
+use firesteel_expressions::aggregates::Targets;
+use firesteel_expressions::order::KeyEncoder;
+use firesteel_expressions::primitive::Primitive;
+use firesteel_expressions::{Expr, Rows};
+
+use super::frames::{Frame, Layout, Place};
+use crate::aggregate::AggregateCall;
+use crate::batch::evaluate;
+
+pub enum Function {
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumeDist,
+    Ntile(usize),
+    /// `lead`, or with a negative offset `lag`.
+    Shift {
+        input: Expr,
+        default: Expr,
+        offset: i64,
+        ignore_nulls: bool,
+    },
+    NthValue {
+        input: Expr,
+        number: usize,
+        ignore_nulls: bool,
+        frame: Frame,
+    },
+    Aggregate(AggregateCall, Frame),
+}
+
+impl Function {
+    pub(super) fn evaluate(&mut self, rows: &Rows, layout: &Layout, order: &KeyEncoder) -> Result<ArrayRef> {
+        let integers = |of: &dyn Fn(Place) -> usize| i32::array(layout.places().map(|p| of(p) as i32).collect(), None);
+        let doubles = |of: &dyn Fn(Place) -> f64| f64::array(layout.places().map(of).collect(), None);
+        Ok(match self {
+            Self::RowNumber => integers(&|place| place.row - place.partition.start + 1),
+            Self::Rank => integers(&|place| place.peers.start - place.partition.start + 1),
+            Self::DenseRank => integers(&|place| place.dense_rank),
+            Self::PercentRank => doubles(&|Place { peers, partition, .. }| {
+                (peers.start - partition.start) as f64 / (partition.len() - 1).max(1) as f64
+            }),
+            Self::CumeDist => {
+                doubles(&|Place { peers, partition, .. }| (peers.end - partition.start) as f64 / partition.len() as f64)
+            }
+            Self::Ntile(buckets) => {
+                integers(&|place| tile(place.row - place.partition.start, place.partition.len(), *buckets))
+            }
+            Self::Shift { input, default, offset, ignore_nulls } => {
+                let values = input.array(rows)?;
+                let counted = Counted::new(&values, *ignore_nulls && *offset != 0);
+                let source =
+                    |place: Place| counted.shift(place.row, *offset).filter(|row| place.partition.contains(row));
+                let sources: Vec<_> = layout.places().map(source).collect();
+                let missing = BooleanBuffer::collect_bool(rows.len, |row| sources[row].is_none());
+                let defaults = default.array(&rows.only(&missing))?;
+                let sources: Vec<_> = (0..rows.len).map(|row| sources[row].map_or((1, row), |row| (0, row))).collect();
+                interleave(&[&values, &defaults], &sources)?
+            }
+            Self::NthValue { input, number, ignore_nulls, frame } => {
+                let values = input.array(rows)?;
+                let counted = Counted::new(&values, *ignore_nulls);
+                let source = |frame: std::ops::Range<usize>| {
+                    let row = counted.rows.get(counted.before[frame.start] + *number - 1)?;
+                    frame.contains(row).then_some(*row as u32)
+                };
+                take(
+                    &values,
+                    &frame.ranges(rows, layout, order)?.into_iter().map(source).collect::<UInt32Array>(),
+                    None,
+                )?
+            }
+            Self::Aggregate(call, frame) => {
+                let active = call.filter.as_ref().map(|filter| filter.holds(rows)).transpose()?;
+                let arguments = evaluate(&call.arguments, &Rows { active: active.clone(), ..*rows })?;
+                // Rows with one frame share its value.
+                let (mut frames, mut frame_of) = (Vec::new(), Vec::with_capacity(rows.len));
+                for range in frame.ranges(rows, layout, order)? {
+                    if frames.last() != Some(&range) {
+                        frames.push(range);
+                    }
+                    frame_of.push(frames.len() as u32 - 1);
+                }
+                let all = Targets { rows: 0..rows.len, groups: None, active: active.as_ref() };
+                call.accumulator.frames(&arguments, &all, &frames)?;
+                let values = call.output(0..frames.len())?;
+                call.accumulator.reset()?;
+                take(&values[0], &UInt32Array::from(frame_of), None)?
+            }
+        })
+    }
+}
+
+/// The first `rows % buckets` buckets have one row more than the others.
+fn tile(position: usize, rows: usize, buckets: usize) -> usize {
+    let (size, larger) = (rows / buckets, rows % buckets);
+    let in_larger = larger * (size + 1);
+    1 + if position < in_larger { position / (size + 1) } else { larger + (position - in_larger) / size }
+}
+
+/// The rows that an offset counts.
+struct Counted {
+    rows: Vec<usize>,
+    /// How many of them precede each row, and the end.
+    before: Vec<usize>,
+}
+
+impl Counted {
+    fn new(values: &ArrayRef, ignore_nulls: bool) -> Self {
+        let (mut rows, mut before) = (Vec::new(), vec![0]);
+        for row in 0..values.len() {
+            if !ignore_nulls || values.is_valid(row) {
+                rows.push(row);
+            }
+            before.push(rows.len());
+        }
+        Self { rows, before }
+    }
+
+    fn shift(&self, row: usize, offset: i64) -> Option<usize> {
+        let (base, offset) = if offset > 0 { (self.before[row + 1], offset - 1) } else { (self.before[row], offset) };
+        self.rows.get(base.checked_add_signed(offset as isize)?).copied()
+    }
+}

@@ -1,0 +1,33 @@
+use datafusion_common::Result;
+use firesteel_expressions::aggregates::{Definition, accumulator};
+use firesteel_expressions::{Expr, SparkType};
+use firesteel_operators::Plan;
+use firesteel_operators::aggregate::{Aggregate, AggregateCall};
+
+use crate::expressions::mode;
+use crate::{Planner, Wanted, proto, types};
+
+impl Planner {
+    pub fn aggregate(&mut self, at: Wanted, how: &proto::Aggregate) -> Result<Plan> {
+        let keys = self.exprs(&how.keys)?;
+        let calls: Vec<_> = how.calls.iter().map(|call| self.aggregate_call(call)).collect::<Result<_>>()?;
+        let read = at.reads(calls.iter().flat_map(|call| call.arguments.iter().chain(&call.filter)).chain(&keys));
+        Aggregate { keys, calls, may_repeat_groups: how.may_repeat_groups }.plan(self.node(at, &read)?)
+    }
+
+    pub fn aggregate_call(&self, call: &proto::AggregateCall) -> Result<AggregateCall> {
+        let (arguments, buffers) = (self.exprs(&call.arguments)?, types::list(&call.buffers)?);
+        let value = self.optional_expr(&call.value)?;
+        let accumulator = accumulator(Definition {
+            name: call.name.clone(),
+            peer: self.peer(call.peer),
+            mode: mode(call.mode()),
+            arguments: arguments.iter().map(Expr::data_type).cloned().collect(),
+            buffers: buffers.clone(),
+            result: value.as_ref().map_or(SparkType::Null, |value| value.data_type().clone()),
+            bounded_buffers: call.bounded_buffers,
+        })?;
+        let filter = self.optional_expr(&call.filter)?;
+        Ok(AggregateCall { accumulator, arguments, merges: call.merges, filter, buffers, value })
+    }
+}

@@ -1,0 +1,36 @@
+//! Roots, which encode their child's output for the JVM.
+
+use datafusion_common::{Result, plan_err};
+use firesteel_expressions::order::KeyEncoder;
+use firesteel_expressions::rows;
+use firesteel_operators::shuffle::{self, Partitioning};
+use firesteel_operators::{Plan, output};
+
+use crate::proto::{self, Encoding, shuffle_write};
+use crate::{Planner, Wanted};
+
+impl Planner {
+    pub fn output(&mut self, at: Wanted, how: &proto::Output) -> Result<Plan> {
+        let node = self.node(at, at.columns)?;
+        match how.encoding() {
+            Encoding::Rows => output::rows(node, at.types()?),
+            Encoding::Frames => output::frames(node),
+            Encoding::Calls => plan_err!("a call that is taken over has no output node"),
+        }
+    }
+
+    pub fn shuffle_write(&mut self, at: Wanted, how: &proto::ShuffleWrite) -> Result<Plan> {
+        let partitioning = match &how.partitioning {
+            None => Partitioning::Single,
+            Some(shuffle_write::Partitioning::RoundRobin(_)) => Partitioning::RoundRobin,
+            Some(shuffle_write::Partitioning::PartitionId(id)) => Partitioning::Id(self.expr(id)?),
+            Some(shuffle_write::Partitioning::Ranges(ranges)) => {
+                let keys = KeyEncoder::new(self.sort_keys(&ranges.keys)?)?;
+                let types: Vec<_> = keys.keys().iter().map(|key| key.expr.data_type().clone()).collect();
+                let bounds = keys.encode(&rows::read(ranges.bounds.clone(), &types)?.0)?;
+                Partitioning::Ranges { keys, bounds }
+            }
+        };
+        shuffle::plan(self.node(at, at.columns)?, how.partitions as usize, partitioning)
+    }
+}

@@ -1,0 +1,58 @@
+use arrow::compute::SortOptions;
+use datafusion_common::Result;
+use firesteel_expressions::order::SortKey;
+use firesteel_expressions::{Call, Expr, Laziness, Mode, rows};
+
+use crate::proto::{self, call, expr};
+use crate::{Planner, required, types};
+
+pub fn mode(mode: proto::EvalMode) -> Mode {
+    match mode {
+        proto::EvalMode::Legacy => Mode::Legacy,
+        proto::EvalMode::Ansi => Mode::Ansi,
+        proto::EvalMode::Try => Mode::Try,
+    }
+}
+
+impl Planner {
+    pub fn expr(&self, expr: &proto::Expr) -> Result<Expr> {
+        let of = types::convert(required(&expr.r#type, "an expression's type")?)?;
+        Ok(match required(&expr.kind, "an expression")? {
+            expr::Kind::Column(index) => Expr::column(of, *index as usize),
+            expr::Kind::Literal(chunk) => {
+                let (mut columns, _) = rows::read(chunk.clone(), std::slice::from_ref(&of))?;
+                Expr::literal(of, columns.swap_remove(0))
+            }
+            expr::Kind::Jvm(call) => Expr::jvm(of, self.peer(call.peer), self.exprs(&call.arguments)?),
+            expr::Kind::Call(call) => {
+                let laziness = match call.laziness() {
+                    call::Laziness::Eager => Laziness::Eager,
+                    call::Laziness::StopAtNull => Laziness::StopAtNull,
+                    call::Laziness::DivisorFirst => Laziness::DivisorFirst,
+                };
+                let (mode, twin, partition) = (mode(call.mode()), self.peer(call.twin), self.task.partition);
+                Expr::call(
+                    of,
+                    Call { name: &call.name, mode, laziness, twin, partition },
+                    self.exprs(&call.arguments)?,
+                )?
+            }
+        })
+    }
+
+    pub fn exprs(&self, exprs: &[proto::Expr]) -> Result<Vec<Expr>> {
+        exprs.iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    pub fn optional_expr(&self, expr: &Option<proto::Expr>) -> Result<Option<Expr>> {
+        expr.as_ref().map(|expr| self.expr(expr)).transpose()
+    }
+
+    pub fn sort_keys(&self, keys: &[proto::SortKey]) -> Result<Vec<SortKey>> {
+        let key = |key: &proto::SortKey| {
+            let options = SortOptions::new(key.descending, key.nulls_first);
+            Ok(SortKey { expr: self.expr(required(&key.expr, "a sort key")?)?, options })
+        };
+        keys.iter().map(key).collect()
+    }
+}

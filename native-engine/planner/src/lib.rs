@@ -1,0 +1,119 @@
+//! Turns the protobuf form of a plan into a DataFusion `ExecutionPlan`.
+
+mod aggregates;
+mod exchanges;
+mod expressions;
+mod joins;
+mod rows;
+mod sources;
+mod types;
+mod windows;
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion_common::{Result, plan_datafusion_err};
+use firesteel_expressions::{Expr, Peer, SparkType};
+use firesteel_operators::{Metrics, Node, Plan, Task, schema};
+use prost::Message;
+
+use crate::proto::PhysicalPlanNode;
+use crate::proto::physical_plan_node::Operator;
+
+#[allow(clippy::all, reason = "generated code")]
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/firesteel.rs"));
+}
+
+pub fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M> {
+    M::decode(bytes).map_err(|error| plan_datafusion_err!("malformed message: {error}"))
+}
+
+/// A plan, and each node's metrics with the id under which Spark knows them.
+pub fn plan(root: &PhysicalPlanNode, task: Arc<Task>) -> Result<(Plan, Vec<(u64, Arc<Metrics>)>)> {
+    let mut planner = Planner { task, metrics: Vec::new() };
+    let plan = planner.plan(root, &all_columns(root))?;
+    Ok((plan, planner.metrics))
+}
+
+struct Planner {
+    task: Arc<Task>,
+    metrics: Vec<(u64, Arc<Metrics>)>,
+}
+
+/// A node of the protobuf plan, and which of its columns its parent reads.
+#[derive(Clone, Copy)]
+struct Wanted<'a> {
+    node: &'a PhysicalPlanNode,
+    columns: &'a [bool],
+}
+
+impl Wanted<'_> {
+    fn types(self) -> Result<Vec<SparkType>> {
+        types::list(&self.node.output)
+    }
+
+    /// Flags for the children's columns, side by side: those that `exprs` read.
+    fn reads<'e>(self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<bool> {
+        let mut used = vec![false; self.node.children.iter().map(|child| child.output.len()).sum()];
+        exprs.into_iter().for_each(|expr| expr.mark_columns(&mut used));
+        used
+    }
+
+    /// As `reads`, for a node whose output starts with its children's columns.
+    fn passes_and_reads<'e>(self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<bool> {
+        let mut used = self.reads(exprs);
+        used.iter_mut().zip(self.columns).for_each(|(used, wanted)| *used |= wanted);
+        used
+    }
+}
+
+fn all_columns(node: &PhysicalPlanNode) -> Vec<bool> {
+    vec![true; node.output.len()]
+}
+
+fn required<'a, T>(field: &'a Option<T>, name: &str) -> Result<&'a T> {
+    field.as_ref().ok_or_else(|| plan_datafusion_err!("the plan lacks {name}"))
+}
+
+impl Planner {
+    fn plan(&mut self, node: &PhysicalPlanNode, columns: &[bool]) -> Result<Plan> {
+        let at = Wanted { node, columns };
+        match required(&node.operator, "an operator")? {
+            Operator::Input(input) => self.input(at, input),
+            Operator::ParquetScan(scan) => self.parquet_scan(at, scan),
+            Operator::Range(range) => self.range(at, range),
+            Operator::Project(projection) => self.project(at, projection),
+            Operator::Filter(filter) => self.filter(at, filter),
+            Operator::Expand(expand) => self.expand(at, expand),
+            Operator::Generate(generate) => self.generate(at, generate),
+            Operator::Sample(sample) => self.sample(at, sample),
+            Operator::Limit(limit) => self.limit(at, limit),
+            Operator::Sort(sort) => self.sort(at, sort),
+            Operator::Aggregate(aggregate) => self.aggregate(at, aggregate),
+            Operator::Join(join) => self.join(at, join),
+            Operator::Window(window) => self.window(at, window),
+            Operator::WindowGroupLimit(limit) => self.window_group_limit(at, limit),
+            Operator::OutputAs(output) => self.output(at, output),
+            Operator::ShuffleWrite(write) => self.shuffle_write(at, write),
+        }
+    }
+
+    /// Plans the children, given flags for the columns of theirs that are read, side by side.
+    fn node(&mut self, at: Wanted, mut read: &[bool]) -> Result<Node> {
+        let mut children = Vec::new();
+        for child in &at.node.children {
+            let own = read.split_off(..child.output.len()).ok_or_else(|| plan_datafusion_err!("too few columns"))?;
+            children.push(self.plan(child, own)?);
+        }
+        let metrics = Arc::new(Metrics::default());
+        self.metrics.push((at.node.metrics_id, Arc::clone(&metrics)));
+        let column = |(of, wanted): (SparkType, &bool)| if *wanted { of.arrow() } else { DataType::Null };
+        let schema = schema(at.types()?.into_iter().zip(at.columns).map(column));
+        Ok(Node { task: Arc::clone(&self.task), metrics, counts_rows: at.node.counts_rows, schema, children })
+    }
+
+    fn peer(&self, id: u64) -> Peer {
+        Peer::new(&self.task.jvm, id)
+    }
+}

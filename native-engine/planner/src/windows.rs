@@ -1,0 +1,67 @@
+use arrow::compute::SortOptions;
+use datafusion_common::{Result, plan_datafusion_err};
+use firesteel_expressions::order::SortKey;
+use firesteel_operators::Plan;
+use firesteel_operators::window::group_limit::GroupLimit;
+use firesteel_operators::window::{Edge, Frame, Function, Window};
+
+use crate::proto::window::{edge, function::Kind};
+use crate::{Planner, Wanted, all_columns, proto, required};
+
+impl Planner {
+    pub fn window(&mut self, at: Wanted, how: &proto::Window) -> Result<Plan> {
+        let window = Window {
+            partition_by: self.partition_keys(&how.partition_by)?,
+            order_by: self.sort_keys(&how.order_by)?,
+            functions: how.functions.iter().map(|function| self.function(function)).collect::<Result<_>>()?,
+        };
+        window.plan(self.node(at, &all_columns(at.node))?)
+    }
+
+    pub fn window_group_limit(&mut self, at: Wanted, how: &proto::WindowGroupLimit) -> Result<Plan> {
+        let limit = GroupLimit {
+            partition_by: self.partition_keys(&how.partition_by)?,
+            order_by: self.sort_keys(&how.order_by)?,
+            ranking: self.function(&proto::window::Function { kind: how.ranking, ..Default::default() })?,
+            limit: how.limit as usize,
+        };
+        limit.plan(self.node(at, &all_columns(at.node))?)
+    }
+
+    fn partition_keys(&self, keys: &[proto::Expr]) -> Result<Vec<SortKey>> {
+        Ok(self.exprs(keys)?.into_iter().map(|expr| SortKey { expr, options: SortOptions::default() }).collect())
+    }
+
+    fn function(&self, function: &proto::window::Function) -> Result<Function> {
+        let proto::window::Function { number, ignore_nulls, .. } = *function;
+        let mut arguments = self.exprs(&function.arguments)?.into_iter();
+        let mut argument =
+            || arguments.next().ok_or_else(|| plan_datafusion_err!("a window function lacks an argument"));
+        let frame =
+            || -> Result<_> { Ok(Frame { lower: self.edge(&function.lower)?, upper: self.edge(&function.upper)? }) };
+        Ok(match function.kind() {
+            Kind::RowNumber => Function::RowNumber,
+            Kind::Rank => Function::Rank,
+            Kind::DenseRank => Function::DenseRank,
+            Kind::PercentRank => Function::PercentRank,
+            Kind::CumeDist => Function::CumeDist,
+            Kind::Ntile => Function::Ntile(number as usize),
+            Kind::Shift => Function::Shift { input: argument()?, default: argument()?, offset: number, ignore_nulls },
+            Kind::NthValue => {
+                Function::NthValue { input: argument()?, number: number as usize, ignore_nulls, frame: frame()? }
+            }
+            Kind::Aggregate => {
+                Function::Aggregate(self.aggregate_call(required(&function.aggregate, "an aggregate")?)?, frame()?)
+            }
+        })
+    }
+
+    fn edge(&self, edge: &Option<proto::window::Edge>) -> Result<Edge> {
+        Ok(match required(&required(edge, "a frame")?.kind, "a frame's edge")? {
+            edge::Kind::Unbounded(_) => Edge::Unbounded,
+            edge::Kind::RowOffset(offset) => Edge::RowOffset(*offset),
+            edge::Kind::Peers(_) => Edge::Peers,
+            edge::Kind::KeyValue(value) => Edge::KeyValue(self.expr(value)?),
+        })
+    }
+}

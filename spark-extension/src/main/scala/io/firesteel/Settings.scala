@@ -1,0 +1,46 @@
+package io.firesteel
+
+import java.lang.management.ManagementFactory
+
+import com.sun.management.OperatingSystemMXBean
+import org.apache.spark.SparkContext
+import org.apache.spark.network.util.JavaUtils
+import org.apache.spark.sql.internal.SQLConf
+
+/** The settings that start with `spark.firesteel.`. */
+object Settings {
+  val Enabled: String = "spark.firesteel.enabled"
+  val MemoryLimit: String = "spark.firesteel.memory.limit"
+
+  def enabled(conf: SQLConf): Boolean =
+    read(conf, Enabled, "true or false")(_.toBoolean).getOrElse(true)
+
+  /** The bytes that the native operators of one executor may hold before they spill. */
+  def memoryLimit(conf: SQLConf, context: SparkContext): Long =
+    read(conf, MemoryLimit, "a size such as 2g")(JavaUtils.byteStringAsBytes).getOrElse {
+      if (context.isLocal) localMemory else executorOverhead(context) / 4 * 3
+    }
+
+  private def read[T](conf: SQLConf, key: String, expected: String)(parse: String => T): Option[T] =
+    Option(conf.getConfString(key, null)).map { text =>
+      try parse(text.trim)
+      catch {
+        case cause: IllegalArgumentException =>
+          throw new IllegalArgumentException(s"$key must be $expected, but is '$text'", cause)
+      }
+    }
+
+  /** Half of what the heap leaves of the machine or container. */
+  private lazy val localMemory: Long = {
+    val total =
+      ManagementFactory.getPlatformMXBean(classOf[OperatingSystemMXBean]).getTotalMemorySize
+    math.max((total - Runtime.getRuntime.maxMemory) / 2, 256L << 20)
+  }
+
+  private def executorOverhead(context: SparkContext): Long = {
+    val conf = context.getConf
+    val share = conf.getDouble("spark.executor.memoryOverheadFactor", 0.1)
+    val derived = math.max((conf.getSizeAsMb("spark.executor.memory", "1g") * share).toLong, 384L)
+    conf.getSizeAsMb("spark.executor.memoryOverhead", derived.toString) << 20
+  }
+}

@@ -1,0 +1,29 @@
+package io.firesteel.bridge
+
+import org.slf4j.event.Level
+import org.slf4j.{Logger, LoggerFactory}
+
+/** The native entry points. They can be called once [[NativeLibrary]] has loaded. */
+private[bridge] object JniBridge {
+  private val logger: Logger = LoggerFactory.getLogger("io.firesteel.native")
+
+  /** In the order of Rust's levels, which count from 1. */
+  private val levels: Seq[Level] =
+    Seq(Level.ERROR, Level.WARN, Level.INFO, Level.DEBUG, Level.TRACE)
+
+  /** Starts a `PhysicalPlanNode` for a `TaskDefinition`, and returns a handle. */
+  @native def callNative(plan: Array[Byte], task: Array[Byte], peers: NativeCall): Long
+
+  /** The address of an `ArrowArray` that lives until the handle's next use, or 0 at the end. */
+  @native def nextBatch(handle: Long): Long
+
+  /** Frees a call, and returns its metrics as triples of node, metric and amount. */
+  @native def finalizeNative(handle: Long): Array[Long]
+
+  @native def startLogging(level: Int): Unit
+
+  def enabledLevel: Int = levels.count(logger.isEnabledForLevel)
+
+  /** Called from Rust. */
+  def forward(level: Int, message: String): Unit = logger.atLevel(levels(level - 1)).log(message)
+}

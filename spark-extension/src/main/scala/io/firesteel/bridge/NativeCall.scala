@@ -1,0 +1,58 @@
+package io.firesteel.bridge
+
+import scala.collection.mutable.ArrayBuffer
+import scala.jdk.CollectionConverters._
+
+import org.apache.spark.TaskContext
+import org.apache.spark.sql.execution.firesteel.Internals
+
+import io.firesteel.proto.{Metric, PeerRequest, TaskDefinition}
+
+/** One run of a native plan. In a task, it ends with the task at the latest. */
+final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () => Peer])
+    extends AutoCloseable {
+  private val task: Option[TaskContext] = Option(TaskContext.get())
+  private val instances: ArrayBuffer[Peer] = ArrayBuffer.empty
+  private var closed: Boolean = false
+
+  val handle: Long = {
+    NativeLibrary.require()
+    val definition = TaskDefinition
+      .newBuilder()
+      .setPartition(partition)
+      .setMemoryLimit(program.memoryLimit)
+      .addAllSpillFolders(Internals.localFolders.asJava)
+    JniBridge.callNative(program.plan, definition.build().toByteArray, this)
+  }
+  task.foreach(_.addTaskCompletionListener[Unit](_ => close()))
+
+  /** Reads the next batch into `records`, or returns false at the end. */
+  def nextBatch(records: Records): Boolean = synchronized {
+    val address = if (closed) 0L else JniBridge.nextBatch(handle)
+    if (address == 0L) close() else records.load(address)
+    address != 0L
+  }
+
+  override def close(): Unit = synchronized {
+    if (!closed) {
+      closed = true
+      JniBridge.finalizeNative(handle).grouped(3).foreach { triple =>
+        program.metrics.get(triple(0)).foreach(_.add(Metric.forNumber(triple(1).toInt), triple(2)))
+      }
+      instances.clear()
+    }
+  }
+
+  /** Called from Rust. */
+  def open(peer: Long): Int = {
+    instances += inputs.get(peer).fold(program.peers(peer).open(partition))(_.apply())
+    instances.size - 1
+  }
+
+  /** Called from Rust. */
+  def send(instance: Int, request: Int, payload: Array[Byte]): Array[Byte] =
+    instances(instance).answer(PeerRequest.forNumber(request), payload)
+
+  /** Called from Rust. */
+  def checkAlive(): Unit = task.foreach(Internals.failIfKilled)
+}

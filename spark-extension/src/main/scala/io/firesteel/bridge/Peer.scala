@@ -1,0 +1,19 @@
+package io.firesteel.bridge
+
+import io.firesteel.proto.PeerRequest
+
+/** An object that native code calls during one task. */
+trait Peer {
+  def answer(request: PeerRequest, payload: Array[Byte]): Array[Byte]
+}
+
+object Peer {
+
+  /** Hands out the pieces of an input. */
+  def of(pieces: Iterator[Array[Byte]]): Peer =
+    (_, _) => if (pieces.hasNext) pieces.next() else null
+}
+
+trait PeerFactory extends Serializable {
+  def open(partition: Int): Peer
+}

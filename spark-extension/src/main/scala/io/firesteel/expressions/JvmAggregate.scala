@@ -1,0 +1,157 @@
+package io.firesteel.expressions
+
+import scala.collection.mutable.ArrayBuffer
+
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate._
+import org.apache.spark.sql.types.IntegerType
+
+import io.firesteel.bridge.{Peer, PeerFactory, RowChunks}
+import io.firesteel.proto.PeerRequest
+
+/** Spark's own code for an aggregate function over `columns`, for groups that native code numbers. */
+final case class JvmAggregate(function: AggregateFunction, columns: Seq[Attribute])
+    extends PeerFactory {
+  override def open(partition: Int): Peer = {
+    val number = AttributeReference("number", IntegerType)()
+    val folder = function match {
+      case declarative: DeclarativeAggregate =>
+        new DeclarativeFolder(declarative, number, columns, partition)
+      case _ =>
+        val bound = BindReferences.bindReference(
+          function,
+          number +: columns).asInstanceOf[ImperativeAggregate]
+        new ImperativeFolder(
+          bound.withNewMutableAggBufferOffset(0).withNewInputAggBufferOffset(1),
+          partition)
+    }
+    new Groups(folder, function, columns.size)
+  }
+}
+
+private final class Groups(folder: Folder, function: AggregateFunction, arguments: Int)
+    extends Peer {
+  private val width: Int = function.aggBufferAttributes.size
+  private val buffers: ArrayBuffer[InternalRow] = ArrayBuffer.empty
+  private var frameInput: IndexedSeq[UnsafeRow] = Vector.empty
+  private var frameValues: IndexedSeq[UnsafeRow] = Vector.empty
+  private lazy val bufferToUnsafe = UnsafeProjection.create(function.aggBufferSchema)
+  private lazy val valueToUnsafe = UnsafeProjection.create(Array(function.dataType))
+
+  override def answer(request: PeerRequest, chunk: Array[Byte]): Array[Byte] = request match {
+    case PeerRequest.BUFFERS =>
+      RowChunks.write(ranges(chunk).flatten.map(group =>
+        bufferToUnsafe(folder.shipped(buffer(group)))))
+    case PeerRequest.RESULTS =>
+      RowChunks.write(ranges(chunk).flatten.map(group =>
+        frameValues.lift(group).getOrElse(value(buffer(group)))))
+    case _ =>
+      change(request, chunk)
+      null
+  }
+
+  private def change(request: PeerRequest, chunk: Array[Byte]): Unit = request match {
+    case PeerRequest.UPDATE =>
+      RowChunks.read(chunk, 1 + arguments).foreach(row => folder.update(buffer(row.getInt(0)), row))
+    case PeerRequest.MERGE =>
+      RowChunks.read(chunk, 1 + width).foreach(row => folder.merge(buffer(row.getInt(0)), row))
+    case PeerRequest.FRAME_INPUT => frameInput = RowChunks.read(chunk, 1 + arguments).toVector
+    case PeerRequest.FRAME_BOUNDS => frameValues = overFrames(ranges(chunk))
+    case _ =>
+      buffers.clear()
+      frameInput = Vector.empty
+      frameValues = Vector.empty
+  }
+
+  private def ranges(chunk: Array[Byte]): Iterator[Range] =
+    RowChunks.read(chunk, 2).map(row => row.getInt(0) until row.getInt(1))
+
+  private def newBuffer(): InternalRow = {
+    val buffer = new GenericInternalRow(width)
+    folder.initialize(buffer)
+    buffer
+  }
+
+  private def buffer(group: Int): InternalRow = {
+    while (buffers.size <= group) buffers += newBuffer()
+    buffers(group)
+  }
+
+  private def value(buffer: InternalRow): UnsafeRow =
+    valueToUnsafe(InternalRow(folder.value(buffer)))
+
+  /** A frame that only extends the one before it goes on from that one's buffer. */
+  private def overFrames(frames: Iterator[Range]): IndexedSeq[UnsafeRow] = {
+    val positions = frameInput.map(_.getInt(0))
+    def index(position: Int): Int = positions.search(position).insertionPoint
+    var (buffer, start, end) = (newBuffer(), 0, 0)
+    frames.map { frame =>
+      if (frame.start != start || frame.end < end) {
+        buffer = newBuffer()
+        start = frame.start
+        end = frame.start
+      }
+      (index(end) until index(frame.end)).foreach(row => folder.update(buffer, frameInput(row)))
+      end = frame.end
+      value(buffer).copy()
+    }.toVector
+  }
+}
+
+/** The steps of an aggregate. Input rows start with a number that is not the function's. */
+private sealed trait Folder {
+  def initialize(buffer: InternalRow): Unit
+  def update(buffer: InternalRow, row: InternalRow): Unit
+  def merge(buffer: InternalRow, row: InternalRow): Unit
+  def shipped(buffer: InternalRow): InternalRow
+  def value(buffer: InternalRow): Any
+}
+
+private final class DeclarativeFolder(
+    function: DeclarativeAggregate,
+    number: Attribute,
+    columns: Seq[Attribute],
+    partition: Int)
+    extends Folder {
+  private val joined = new JoinedRow
+  private lazy val initial = projection(function.initialValues, Nil)
+  private lazy val updating = projection(function.updateExpressions, number +: columns)
+  private lazy val merging =
+    projection(function.mergeExpressions, number +: function.inputAggBufferAttributes)
+  private lazy val evaluating = projection(Seq(function.evaluateExpression), Nil)
+
+  private def projection(exprs: Seq[Expression], input: Seq[Attribute]): MutableProjection = {
+    val projection = MutableProjection.create(exprs, function.aggBufferAttributes ++ input)
+    projection.initialize(partition)
+    projection
+  }
+
+  override def initialize(buffer: InternalRow): Unit = initial.target(buffer)(buffer)
+  override def update(buffer: InternalRow, row: InternalRow): Unit =
+    updating.target(buffer)(joined(buffer, row))
+  override def merge(buffer: InternalRow, row: InternalRow): Unit =
+    merging.target(buffer)(joined(buffer, row))
+  override def shipped(buffer: InternalRow): InternalRow = buffer
+  override def value(buffer: InternalRow): Any = evaluating(buffer).get(0, function.dataType)
+}
+
+private final class ImperativeFolder(function: ImperativeAggregate, partition: Int) extends Folder {
+  function.foreach {
+    case random: Nondeterministic => random.initialize(partition)
+    case _ =>
+  }
+
+  override def initialize(buffer: InternalRow): Unit = function.initialize(buffer)
+  override def update(buffer: InternalRow, row: InternalRow): Unit = function.update(buffer, row)
+  override def merge(buffer: InternalRow, row: InternalRow): Unit = function.merge(buffer, row)
+  override def value(buffer: InternalRow): Any = function.eval(buffer)
+
+  override def shipped(buffer: InternalRow): InternalRow = {
+    function match {
+      case typed: TypedImperativeAggregate[_] => typed.serializeAggregateBufferInPlace(buffer)
+      case _ =>
+    }
+    buffer
+  }
+}

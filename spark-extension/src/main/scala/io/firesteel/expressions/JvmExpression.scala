@@ -1,0 +1,57 @@
+package io.firesteel.expressions
+
+import org.apache.spark.sql.catalyst.expressions._
+
+import io.firesteel.bridge.{Peer, PeerFactory, RowChunks}
+
+/** Spark's own code for an expression, called with a chunk of rows that have `fields` fields. */
+final case class JvmExpression(bound: Expression, fields: Int) extends PeerFactory {
+  override def open(partition: Int): Peer = {
+    val projection = UnsafeProjection.create(Seq(bound.freshCopyIfContainsStatefulExpression()))
+    projection.initialize(partition)
+    (_, chunk) => RowChunks.write(RowChunks.read(chunk, fields).map(projection(_)))
+  }
+}
+
+object JvmExpression {
+
+  /** Divides an expression into its part for the JVM, and the arguments of that part. */
+  def split(expr: Expression, nativeArguments: Boolean): (JvmExpression, Seq[Expression]) = {
+    val (outer, columns, arguments) =
+      extract(expr, if (nativeArguments) alwaysEvaluated(expr) else 0)
+    (JvmExpression(BindReferences.bindReference(outer, columns), columns.size), arguments)
+  }
+
+  /**
+   * Replaces the first `count` children of `expr` with new columns. Returns the result, all columns
+   * that it reads, and what they stand for.
+   */
+  def extract[E <: Expression](expr: E, count: Int): (E, Seq[Attribute], Seq[Expression]) = {
+    val replaced = expr.children.zipWithIndex.map {
+      case (_: Attribute | _: Unevaluable, _) => None
+      case (child, index) =>
+        Option.when(index < count && !child.foldable && Types.isSupported(child.dataType)) {
+          AttributeReference(s"_$index", child.dataType, child.nullable)()
+        }
+    }
+    val pairs = replaced.zip(expr.children)
+    val outer = expr.withNewChildren(pairs.map { case (column, child) => column.getOrElse(child) })
+    val meanings = pairs.collect { case (Some(column), child) => column.exprId -> child }.toMap
+    val columns = outer.collect { case column: AttributeReference => column }.distinctBy(_.exprId)
+    (
+      outer.asInstanceOf[E],
+      columns,
+      columns.map(column => meanings.getOrElse(column.exprId, column)))
+  }
+
+  /** How many of the first children Spark evaluates for every row, letting their errors pass. */
+  private def alwaysEvaluated(expr: Expression): Int = expr match {
+    case _: ScalaUDF => expr.children.size
+    case _ if expr.getClass.getName == "org.apache.spark.sql.hive.HiveSimpleUDF" =>
+      expr.children.size
+    case _: TryEval | _: TypeOf | _: DivModLike | _: Pmod | _: RoundBase => 0
+    case _: UnaryExpression => 1
+    case _: BinaryExpression | _: TernaryExpression if expr.nullIntolerant => 1
+    case _ => 0
+  }
+}

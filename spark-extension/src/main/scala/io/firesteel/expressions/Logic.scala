@@ -1,0 +1,46 @@
+package io.firesteel.expressions
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.optimizer.NormalizeNaNAndZero
+
+/** Conditions, nulls, and wrappers that change no value. */
+object Logic extends Family with PredicateHelper {
+  override val translations: PartialFunction[Expression, Translation] = {
+    case Alias(child, _) => SameAs(child)
+    case tagged: TaggingExpression => SameAs(tagged.child)
+    case DynamicPruningExpression(child) => SameAs(child)
+    case replaceable: RuntimeReplaceable => SameAs(replaceable.replacement)
+    case e: NormalizeNaNAndZero => Kernel.total("normalize_floats", e)
+    case e: And => Kernel("and", splitConjunctivePredicates(e))
+    case e: Or => Kernel("or", splitDisjunctivePredicates(e))
+    case e: AllTrue => Kernel.total("all_true", e)
+    case e: Not => Kernel.total("not", e)
+    case e: IsNull => Kernel.total("is_null", e)
+    case e: IsNotNull => Kernel.total("is_not_null", e)
+    case e @ (_: If | _: CaseWhen) => Kernel.total("case", e)
+    case e: Coalesce => Kernel.total("coalesce", e)
+  }
+
+  /** A condition as Spark's filter evaluates it: null checks just before the terms that need them. */
+  def asFilter(condition: Expression): Expression = {
+    val (checks, terms) = splitConjunctivePredicates(condition).partition {
+      case IsNotNull(child) => isNullIntolerant(child)
+      case _ => false
+    }
+    val checked = AttributeSet(checks.flatMap(_.references))
+    val ordered = terms.flatMap(term =>
+      term.references.toSeq.filter(checked.contains).map(IsNotNull(_)) :+ term)
+    AllTrue((ordered ++ checks).distinctBy {
+      case IsNotNull(column: Attribute) => column.exprId
+      case _ => new Object
+    })
+  }
+}
+
+/** The terms of a filter. Unlike `AND`, it stops at a null. Only native code evaluates it. */
+final case class AllTrue(children: Seq[Expression]) extends Predicate with Unevaluable {
+  override def nullable: Boolean = false
+
+  override protected def withNewChildrenInternal(newChildren: IndexedSeq[Expression]): Expression =
+    AllTrue(newChildren)
+}

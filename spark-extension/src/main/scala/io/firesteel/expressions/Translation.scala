@@ -1,0 +1,64 @@
+package io.firesteel.expressions
+
+import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression}
+
+import io.firesteel.proto.Call.Laziness
+import io.firesteel.proto.EvalMode
+
+/** How native code computes one expression. */
+sealed trait Translation
+
+/** The expression has the same bits as another. */
+final case class SameAs(other: Expression) extends Translation
+
+/**
+ * A call of a kernel. By default an argument is evaluated only where those before it are not null.
+ *
+ * @param twin Spark's own expression over the row of arguments, if the kernel can hand rows over
+ */
+final case class Kernel(
+    name: String,
+    arguments: Seq[Expression],
+    mode: EvalMode = EvalMode.LEGACY,
+    laziness: Laziness = Laziness.STOP_AT_NULL,
+    twin: Option[Expression] = None)
+    extends Translation {
+
+  def eager: Kernel = copy(laziness = Laziness.EAGER)
+
+  def divisorFirst: Kernel = copy(laziness = Laziness.DIVISOR_FIRST)
+}
+
+object Kernel {
+
+  /** A kernel over the children of `expr`, which never hands a row over. */
+  def total(name: String, expr: Expression): Kernel = Kernel(name, expr.children)
+
+  /** A kernel over the children of `expr`, which leaves errors and rare cases to `expr` itself. */
+  def asking(name: String, expr: Expression, mode: EvalMode = EvalMode.LEGACY): Kernel = {
+    val columns = expr.children.zipWithIndex.map {
+      case (constant, _) if constant.foldable => constant
+      case (child, index) => BoundReference(index, child.dataType, nullable = true)
+    }
+    Kernel(name, expr.children, mode, twin = Some(expr.withNewChildren(columns)))
+  }
+
+  def ansiIf(failOnError: Boolean): EvalMode = if (failOnError) EvalMode.ANSI else EvalMode.LEGACY
+}
+
+/** The expressions of one kind that have kernels. The names are those of Rust's tables. */
+trait Family {
+  def translations: PartialFunction[Expression, Translation]
+}
+
+object Family {
+  private val all: PartialFunction[Expression, Translation] =
+    Seq(Logic, Comparisons, Arithmetic, Decimals, Casts, Strings, Dates, Collections, Hashes)
+      .map(_.translations)
+      .reduce(_ orElse _)
+
+  def translate(expr: Expression): Option[Translation] = all.lift(expr).filter {
+    case kernel: Kernel => kernel.arguments.forall(argument => Types.isSupported(argument.dataType))
+    case SameAs(other) => Types.isSupported(other.dataType)
+  }
+}

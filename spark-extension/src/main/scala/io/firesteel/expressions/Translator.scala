@@ -1,0 +1,92 @@
+package io.firesteel.expressions
+
+import scala.collection.mutable.ArrayBuffer
+import scala.jdk.CollectionConverters._
+
+import com.google.protobuf.ByteString
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.execution.ExecSubqueryExpression
+
+import io.firesteel.bridge.{PeerFactory, RowChunks}
+import io.firesteel.proto
+
+/** Turns expressions over some columns into protobuf. `register` gives a peer its id. */
+final class Translator(columns: Seq[Attribute], val register: PeerFactory => Long) {
+  private val input: AttributeSeq = columns
+
+  def apply(expr: Expression): proto.Expr = translate(expr, 0).build()
+
+  def all(exprs: Seq[Expression]): java.util.List[proto.Expr] = exprs.map(apply).asJava
+
+  def sortKeys(order: Seq[SortOrder]): java.util.List[proto.SortKey] = order.map { key =>
+    proto.SortKey
+      .newBuilder()
+      .setExpr(apply(key.child))
+      .setDescending(key.direction == Descending)
+      .setNullsFirst(key.nullOrdering == NullsFirst)
+      .build()
+  }.asJava
+
+  private def translate(expr: Expression, depth: Int): proto.Expr.Builder = {
+    val typed = proto.Expr.newBuilder().setType(Types.toProto(expr.dataType))
+    def arguments(exprs: Seq[Expression]) = exprs.map(translate(_, depth + 1).build()).asJava
+    expr match {
+      case column: AttributeReference =>
+        typed.setColumn(BindReferences.bindReference[Expression](
+          column,
+          input).asInstanceOf[BoundReference].ordinal)
+      case Literal(value, dataType) =>
+        val row = InterpretedUnsafeProjection.createProjection(Seq(Literal(
+          value,
+          dataType)))(InternalRow.empty)
+        typed.setLiteral(ByteString.copyFrom(RowChunks.write(Iterator.single(row))))
+      case _ =>
+        Translator.native(expr, depth) match {
+          case Some(SameAs(other)) if other.dataType == expr.dataType => translate(other, depth + 1)
+          case Some(SameAs(other)) =>
+            typed.setCall(
+              proto.Call.newBuilder().setName("same").addAllArguments(arguments(Seq(other))))
+          case Some(kernel: Kernel) =>
+            val call = proto.Call.newBuilder().setName(
+              kernel.name).setMode(kernel.mode).setLaziness(kernel.laziness)
+            kernel.twin.foreach(twin =>
+              call.setTwin(register(JvmExpression(twin, kernel.arguments.size))))
+            typed.setCall(call.addAllArguments(arguments(kernel.arguments)))
+          case None =>
+            val (jvm, exprs) =
+              JvmExpression.split(expr, nativeArguments = depth < Translator.MaxDepth)
+            typed.setJvm(
+              proto.JvmCall.newBuilder().setPeer(register(jvm)).addAllArguments(arguments(exprs)))
+        }
+    }
+  }
+}
+
+object Translator {
+
+  /** Native code recurses on the task's stack, so Spark evaluates what lies deeper. */
+  private val MaxDepth: Int = 48
+
+  private def native(expr: Expression, depth: Int): Option[Translation] =
+    if (depth < MaxDepth) Family.translate(expr) else None
+
+  /** The parts of an operator's expression that the JVM evaluates for every row. */
+  def jvmParts(root: Expression): Seq[Expression] = {
+    val found = ArrayBuffer.empty[Expression]
+    def visit(expr: Expression, depth: Int): Unit = expr match {
+      case _: Attribute | _: Literal | _: ExecSubqueryExpression =>
+      case order: SortOrder => visit(order.child, depth)
+      case _ =>
+        native(expr, depth) match {
+          case Some(SameAs(other)) => visit(other, depth + 1)
+          case Some(kernel: Kernel) => kernel.arguments.foreach(visit(_, depth + 1))
+          case None =>
+            found += expr
+            JvmExpression.split(expr, depth < MaxDepth)._2.foreach(visit(_, depth + 1))
+        }
+    }
+    visit(root, 0)
+    found.toSeq
+  }
+}

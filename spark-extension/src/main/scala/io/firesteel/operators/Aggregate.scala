@@ -1,0 +1,76 @@
+package io.firesteel.operators
+
+import org.apache.spark.SparkContext
+import org.apache.spark.sql.catalyst.expressions.Expression
+import org.apache.spark.sql.catalyst.expressions.aggregate.{Partial, PartialMerge}
+import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.aggregate._
+import org.apache.spark.sql.execution.metric.SQLMetric
+
+import io.firesteel.expressions.{Aggregates, Translator, Types}
+import io.firesteel.plan.Demand
+import io.firesteel.proto
+import io.firesteel.proto.Metric
+import io.firesteel.runtime.{Fragment, NativeMetrics}
+
+/** Spark's hash, object-hash and sort aggregates. */
+object Aggregate extends Operator[BaseAggregateExec] {
+  override def name(plan: BaseAggregateExec): String = "NativeHashAggregate"
+
+  override def keys(plan: BaseAggregateExec): Seq[Expression] = plan.groupingExpressions
+
+  override def metrics(context: SparkContext): Map[String, SQLMetric] =
+    NativeMetrics.create(context, Metric.SPILLED_BYTES)
+
+  override def obstacle(plan: BaseAggregateExec): Option[String] = plan match {
+    case _: HashAggregateExec | _: ObjectHashAggregateExec | _: SortAggregateExec =>
+      plan.aggregateExpressions.flatMap(call =>
+        Aggregates.obstacle(call.aggregateFunction)).headOption
+    case _ => Some(s"${plan.nodeName} has no native form")
+  }
+
+  override def inputs(plan: BaseAggregateExec, demand: Demand): Seq[(SparkPlan, Demand)] = {
+    val ordered =
+      !plan.aggregateExpressions.forall(call => Aggregates.ignoresOrder(call.aggregateFunction))
+    Seq(Sort.skipping(plan.child, plan.requiredChildOrdering.head) -> Demand(ordered))
+  }
+
+  override def jvmParts(plan: BaseAggregateExec): Seq[Expression] =
+    plan.aggregateExpressions.flatMap(Aggregates.jvmParts) ++
+      (plan.groupingExpressions ++ plan.resultExpressions).flatMap(Translator.jvmParts)
+
+  override def overreaching(plan: BaseAggregateExec, demand: Demand): Seq[Expression] =
+    if (demand.rows.isDefined) Nil else plan.resultExpressions.flatMap(Translator.jvmParts)
+
+  override def execute(plan: BaseAggregateExec, site: Site): Fragment = {
+    val (calls, keys) = (plan.aggregateExpressions, plan.groupingExpressions.map(_.toAttribute))
+    val input = site.assembly.over(plan.child.output)
+    val aggregate = proto.Aggregate.newBuilder().addAllKeys(input.all(plan.groupingExpressions))
+    aggregate.setMayRepeatGroups(isFirstHalf(plan))
+    // Buffers are found by position, since copies of a function do not share their attributes.
+    val inputBuffers = plan.child.output.iterator.drop(plan.initialInputBufferOffset)
+    calls.foreach { call =>
+      val width =
+        if (Aggregates.merges(call)) call.aggregateFunction.aggBufferAttributes.size else 0
+      val translated = Aggregates.call(call, input, Seq.fill(width)(inputBuffers.next()))
+      aggregate.addCalls(
+        translated.setBoundedBuffers(plan.isInstanceOf[HashAggregateExec] && keys.nonEmpty))
+    }
+    if (calls.forall(Aggregates.finishes)) {
+      val columns = keys ++ plan.aggregateAttributes
+      val groups = site.assembly.node(Types.of(columns), site.input())(_.setAggregate(aggregate))
+      val wanted = site.demand.rows.filter(_ => plan.outputOrdering.isEmpty).foldLeft(groups)(
+        site.assembly.limit(_, _))
+      site.restoringOrder(site.assembly.project(wanted, columns, plan.resultExpressions))
+    } else {
+      site.restoringOrder(site.assembly.node(
+        Types.of(plan.output),
+        site.input())(_.setAggregate(aggregate)))
+    }
+  }
+
+  /** Spark asks for no distribution exactly where a later aggregate merges the groups again. */
+  private def isFirstHalf(plan: BaseAggregateExec): Boolean =
+    plan.requiredChildDistributionExpressions.isEmpty &&
+      plan.aggregateExpressions.forall(call => call.mode == Partial || call.mode == PartialMerge)
+}

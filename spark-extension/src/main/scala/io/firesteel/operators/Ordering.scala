@@ -1,0 +1,91 @@
+package io.firesteel.operators
+
+import org.apache.spark.SparkContext
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.{Expression, SortOrder}
+import org.apache.spark.sql.execution._
+import org.apache.spark.sql.execution.metric.SQLMetric
+import org.apache.spark.sql.execution.firesteel.Shuffle
+
+import io.firesteel.plan.Demand
+import io.firesteel.proto.Metric
+import io.firesteel.runtime.{Fragment, NativeMetrics}
+
+object Sort extends Operator[SortExec] {
+  override def inputs(plan: SortExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> Demand.AnyOrder)
+
+  override def keys(plan: SortExec): Seq[Expression] = plan.sortOrder
+
+  override def metrics(context: SparkContext): Map[String, SQLMetric] =
+    NativeMetrics.create(context, Metric.SPILLED_BYTES)
+
+  override def execute(plan: SortExec, site: Site): Fragment =
+    site.assembly.sort(site.input(), plan.output, plan.sortOrder)
+
+  /** A child without the sort that Spark added for an operator that now hashes. */
+  def skipping(child: SparkPlan, required: Seq[SortOrder]): SparkPlan = child match {
+    case SortExec(order, false, input, _)
+        if order.corresponds(required)(_.child semanticEquals _.child) => input
+    case _ => child
+  }
+}
+
+object TopK extends Operator[TakeOrderedAndProjectExec] {
+  override def inputs(plan: TakeOrderedAndProjectExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> Demand.AnyOrder)
+
+  override def keys(plan: TakeOrderedAndProjectExec): Seq[Expression] = plan.sortOrder
+
+  override def execute(plan: TakeOrderedAndProjectExec, site: Site): Fragment = {
+    val columns = plan.child.output
+    def top(input: Fragment): Fragment =
+      site.assembly.sort(input, columns, plan.sortOrder, Some(plan.limit))
+    val all = top(Shuffle.toOnePartition(site.assembly, site.input(), columns)(top))
+    site.assembly.project(
+      site.assembly.limit(all, plan.limit, plan.offset),
+      columns,
+      plan.projectList)
+  }
+}
+
+object LocalLimit extends Operator[LocalLimitExec] {
+  override def isLight: Boolean = true
+
+  override def inputs(plan: LocalLimitExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> Demand.first(plan.limit))
+
+  override def execute(plan: LocalLimitExec, site: Site): Fragment =
+    site.assembly.limit(site.input(), plan.limit)
+}
+
+object GlobalLimit extends Operator[GlobalLimitExec] {
+  override def isLight: Boolean = true
+
+  override def inputs(plan: GlobalLimitExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> Demand.first(plan.limit))
+
+  override def execute(plan: GlobalLimitExec, site: Site): Fragment =
+    site.assembly.limit(site.input(), plan.limit, plan.offset)
+}
+
+object CollectLimit extends Operator[CollectLimitExec] {
+  override def isLight: Boolean = true
+
+  override def inputs(plan: CollectLimitExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> Demand.first(plan.limit))
+
+  override def collect(
+      plan: CollectLimitExec,
+      children: Seq[SparkPlan]): Option[Array[InternalRow]] =
+    Some((if (plan.limit < 0) children.head.executeCollect()
+          else children.head.executeTake(plan.limit)).drop(plan.offset))
+
+  override def execute(plan: CollectLimitExec, site: Site): Fragment = {
+    val all = Shuffle.toOnePartition(
+      site.assembly,
+      site.input(),
+      plan.output)(site.assembly.limit(_, plan.limit))
+    site.assembly.limit(all, plan.limit, plan.offset)
+  }
+}

@@ -1,0 +1,121 @@
+package io.firesteel.operators
+
+import org.apache.spark.sql.catalyst.expressions.{Expression, ExplodeBase, Inline}
+import org.apache.spark.sql.execution._
+import org.apache.spark.sql.types.{ArrayType, LongType}
+
+import io.firesteel.expressions.{Logic, Translator, Types}
+import io.firesteel.plan.Demand
+import io.firesteel.proto
+import io.firesteel.runtime.{Fragment, PieceFeed}
+
+object Range extends Operator[RangeExec] {
+
+  override def obstacle(plan: RangeExec): Option[String] =
+    Option.when(!plan.numElements.isValidLong)("the range has more than 2^63 rows")
+
+  override def execute(plan: RangeExec, site: Site): Fragment = {
+    val context = site.assembly.context
+    val slices = if (plan.isEmptyRange) context.emptyRDD[Array[Byte]]
+    else context.parallelize(Seq.empty[Array[Byte]], plan.numSlices)
+    val range =
+      proto.Range.newBuilder().setStart(plan.start).setStep(plan.step).setSlices(plan.numSlices)
+    site.assembly.source(Seq(LongType), PieceFeed(slices))((node, _) =>
+      node.setRange(range.setCount(plan.numElements.toLong)))
+  }
+}
+
+object Project extends Operator[ProjectExec] {
+  override def isLight: Boolean = true
+
+  override def inputs(plan: ProjectExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> (if (plan.projectList.forall(_.deterministic)) demand else demand.inOrder))
+
+  override def overreaching(plan: ProjectExec, demand: Demand): Seq[Expression] =
+    if (demand.rows.isDefined) Nil else jvmParts(plan)
+
+  override def execute(plan: ProjectExec, site: Site): Fragment = {
+    val input = site.demand.rows.foldLeft(site.input())(site.assembly.limit(_, _))
+    site.assembly.project(input, plan.child.output, plan.projectList)
+  }
+}
+
+object Filter extends Operator[FilterExec] {
+  override def isLight: Boolean = true
+
+  override def inputs(plan: FilterExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> (if (plan.condition.deterministic) demand.inexact
+                       else demand.inexact.inOrder))
+
+  override def overreaching(plan: FilterExec, demand: Demand): Seq[Expression] = jvmParts(plan)
+
+  override def execute(plan: FilterExec, site: Site): Fragment = {
+    val condition = site.assembly.over(plan.child.output)(Logic.asFilter(plan.condition))
+    site.assembly.above(site.input())(_.getFilterBuilder.setCondition(condition))
+  }
+}
+
+object Expand extends Operator[ExpandExec] {
+  override def isLight: Boolean = true
+
+  override def inputs(plan: ExpandExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> demand.inexact)
+
+  override def overreaching(plan: ExpandExec, demand: Demand): Seq[Expression] = jvmParts(plan)
+
+  override def execute(plan: ExpandExec, site: Site): Fragment = {
+    val (expand, input) = (
+      proto.Expand.newBuilder().setInOrder(site.demand.ordered),
+      site.assembly.over(plan.child.output))
+    plan.projections.foreach(exprs => expand.addProjectionsBuilder().addAllExprs(input.all(exprs)))
+    site.assembly.node(Types.of(plan.output), site.input())(_.setExpand(expand))
+  }
+}
+
+object Generate extends Operator[GenerateExec] {
+  override def isLight: Boolean = true
+
+  override def inputs(plan: GenerateExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> demand.inexact)
+
+  override def obstacle(plan: GenerateExec): Option[String] = plan.generator match {
+    case _: ExplodeBase | _: Inline => None
+    case other => Some(s"the generator ${other.prettyName} has no native form")
+  }
+
+  override def jvmParts(plan: GenerateExec): Seq[Expression] =
+    plan.generator.children.flatMap(Translator.jvmParts)
+
+  override def overreaching(plan: GenerateExec, demand: Demand): Seq[Expression] = jvmParts(plan)
+
+  override def execute(plan: GenerateExec, site: Site): Fragment = {
+    val collection = plan.generator.children.head
+    val generate =
+      proto.Generate.newBuilder().setCollection(site.assembly.over(plan.child.output)(collection))
+    plan.generator match {
+      case explode: ExplodeBase =>
+        generate.setPosition(
+          explode.position).setSpreadFields(!collection.dataType.isInstanceOf[ArrayType])
+      case _ => generate.setSpreadFields(true)
+    }
+    plan.requiredChildOutput.foreach(column =>
+      generate.addKept(plan.child.output.indexWhere(_.exprId == column.exprId)))
+    site.assembly.node(
+      Types.of(plan.output),
+      site.input())(_.setGenerate(generate.setOuter(plan.outer)))
+  }
+}
+
+object Sample extends Operator[SampleExec] {
+  override def isLight: Boolean = true
+
+  override def inputs(plan: SampleExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.child -> demand.inexact.inOrder)
+
+  override def obstacle(plan: SampleExec): Option[String] =
+    Option.when(plan.withReplacement)("sampling with replacement uses Spark's Poisson generator")
+
+  override def execute(plan: SampleExec, site: Site): Fragment =
+    site.assembly.above(site.input())(
+      _.getSampleBuilder.setLower(plan.lowerBound).setUpper(plan.upperBound).setSeed(plan.seed))
+}

@@ -1,0 +1,68 @@
+package io.firesteel.plan
+
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.catalyst.trees.{TreeNodeTag, TreePattern}
+import org.apache.spark.sql.execution.exchange.{BroadcastExchangeExec, ShuffleExchangeExec}
+import org.apache.spark.sql.execution.{InSubqueryExec, SparkPlan, SubqueryBroadcastExec}
+import org.apache.spark.sql.execution.firesteel.{
+  NativeBroadcastExchangeExec,
+  NativeShuffleExchangeExec
+}
+
+import io.firesteel.Settings
+import io.firesteel.bridge.NativeLibrary
+
+/** Tags a plan, or one stage of an adaptive plan, and then builds the native nodes. */
+object NativeRule extends Rule[SparkPlan] {
+
+  /** Set on each node that stays on Spark. */
+  val Reason: TreeNodeTag[String] = TreeNodeTag("firesteel.reason")
+
+  override def apply(plan: SparkPlan): SparkPlan =
+    if (!Settings.enabled(conf) || isStreaming(plan) || !NativeLibrary.isAvailable) plan
+    else convert(new Tagger().tag(withNativePruning(plan)))
+
+  private def isStreaming(plan: SparkPlan): Boolean =
+    plan.exists(_.logicalLink.exists(_.isStreaming))
+
+  private def convert(node: Tagged): SparkPlan = {
+    val children = node.children.map(convert)
+    (node.verdict, node.plan) match {
+      case (Verdict.Native(step), plan) =>
+        inPlaceOf(plan, NativeExec(step, step.subqueries, children))
+      case (Verdict.NativeExchange, shuffle: ShuffleExchangeExec) =>
+        inPlaceOf(shuffle, NativeShuffleExchangeExec.from(shuffle, children.head))
+      case (Verdict.NativeExchange, broadcast: BroadcastExchangeExec) =>
+        inPlaceOf(broadcast, NativeBroadcastExchangeExec(broadcast.mode, children.head))
+      case (Verdict.OnSpark(reason), plan) =>
+        log.info(s"${plan.nodeName} runs on Spark: $reason")
+        plan.setTagValue(Reason, reason)
+        if (children.isEmpty) plan else plan.withNewChildren(children)
+      case (_, plan) => plan
+    }
+  }
+
+  /** Unlike `setLogicalLink`, this does not give the link to children that have none. */
+  private def inPlaceOf(original: SparkPlan, native: SparkPlan): SparkPlan = {
+    native.copyTagsFrom(original)
+    native
+  }
+
+  /**
+   * Without adaptive execution, dynamic pruning has planned its own copy of a join's broadcast by
+   * now. The two are merged later only if both are native.
+   */
+  private def withNativePruning(plan: SparkPlan): SparkPlan =
+    plan.transformAllExpressionsWithPruning(_.containsPattern(TreePattern.IN_SUBQUERY_EXEC)) {
+      case in @ InSubqueryExec(
+            _,
+            keys @ SubqueryBroadcastExec(_, _, _, broadcast: BroadcastExchangeExec),
+            _,
+            _,
+            _,
+            _)
+          if Tagger.exchangeObstacle(broadcast).isEmpty =>
+        in.withNewPlan(keys.copy(child =
+          NativeBroadcastExchangeExec(broadcast.mode, broadcast.child)))
+    }
+}

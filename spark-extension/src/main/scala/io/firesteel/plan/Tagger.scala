@@ -1,0 +1,107 @@
+package io.firesteel.plan
+
+import scala.collection.mutable
+
+import org.apache.spark.sql.catalyst.expressions.{
+  InputFileBlockLength,
+  InputFileBlockStart,
+  InputFileName
+}
+import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, QueryStageExec}
+import org.apache.spark.sql.execution.exchange._
+import org.apache.spark.sql.execution.{LimitExec, SortExec, SparkPlan}
+import org.apache.spark.sql.execution.firesteel.NativeShuffleExchangeExec
+
+import io.firesteel.operators.{Operator, Step}
+
+sealed trait Verdict
+
+object Verdict {
+  final case class Native(step: Step[_ <: SparkPlan]) extends Verdict
+  case object NativeExchange extends Verdict
+  final case class OnSpark(reason: String) extends Verdict
+
+  /** A node of adaptive execution or reuse, which passes on whatever lies below it. */
+  case object Wrapper extends Verdict
+}
+
+/** A node with its verdict. The children are those that it keeps. */
+final case class Tagged(plan: SparkPlan, verdict: Verdict, children: Seq[Tagged])
+
+/** The first pass: decides which nodes run natively, and what their parents need of them. */
+final class Tagger {
+  private val gains: mutable.Map[Int, Boolean] = mutable.Map.empty
+
+  def tag(root: SparkPlan): Tagged = tag(root, Demand.InOrder, nativeParent = false, depth = 0)
+
+  private def tag(plan: SparkPlan, demand: Demand, nativeParent: Boolean, depth: Int): Tagged =
+    plan match {
+      case _: QueryStageExec | _: AQEShuffleReadExec | _: ReusedExchangeExec | _: NativeSupports =>
+        Tagged(plan, Verdict.Wrapper, Nil)
+      case _ if namesInputFile(plan) =>
+        untouched(plan, "the name of the input file is known only to Spark's scan")
+      case _ if depth > Tagger.MaxDepth =>
+        untouched(plan, s"the stage is more than ${Tagger.MaxDepth} operators deep")
+      case exchange: Exchange =>
+        val obstacle = Tagger.exchangeObstacle(exchange)
+        val child = tag(exchange.child, Demand.AnyOrder, obstacle.isEmpty, 0)
+        Tagged(plan, obstacle.fold[Verdict](Verdict.NativeExchange)(Verdict.OnSpark), Seq(child))
+      case _ =>
+        Operator.step(
+          plan,
+          demand).filterOrElse(_ => nativeParent || gain(plan), Tagger.NoGain) match {
+          case Right(step) =>
+            val children = step.inputs.map { case (child, need) =>
+              tag(child, need, nativeParent = true, depth + 1)
+            }
+            Tagged(plan, Verdict.Native(step), children)
+          case Left(reason) =>
+            val stopsEarly =
+              plan.isInstanceOf[LimitExec] || demand.stopsEarly && !plan.isInstanceOf[SortExec]
+            val children = plan.children.map(tag(
+              _,
+              Demand(ordered = true, stopsEarly),
+              nativeParent = false,
+              depth + 1))
+            Tagged(plan, Verdict.OnSpark(reason), children)
+        }
+    }
+
+  private def untouched(plan: SparkPlan, reason: String): Tagged =
+    Tagged(plan, Verdict.OnSpark(reason), Nil)
+
+  private def namesInputFile(plan: SparkPlan): Boolean = plan.expressions.exists(_.exists {
+    case _: InputFileName | _: InputFileBlockStart | _: InputFileBlockLength => true
+    case _ => false
+  })
+
+  /** Whether the native nodes from here down do more than convert Spark's rows there and back. */
+  private def gain(plan: SparkPlan): Boolean = gains.get(plan.id).fold {
+    val found = plan match {
+      case stage: QueryStageExec => gain(stage.plan)
+      case read: AQEShuffleReadExec => gain(read.child)
+      case reused: ReusedExchangeExec => gain(reused.child)
+      case _: NativeSupports => true
+      case exchange: Exchange => Tagger.exchangeObstacle(exchange).isEmpty
+      case _ => Operator.step(plan, Demand.AnyOrder).exists(step =>
+          !step.isLight || plan.children.exists(gain))
+    }
+    gains(plan.id) = found
+    found
+  }(identity)
+}
+
+object Tagger {
+
+  /** Native code recurses on the task's stack. */
+  private val MaxDepth: Int = 100
+
+  private val NoGain: String = "converting Spark's rows would cost more than this operator gains"
+
+  def exchangeObstacle(exchange: Exchange): Option[String] =
+    Operator.typeObstacle(exchange).orElse(exchange match {
+      case shuffle: ShuffleExchangeExec => NativeShuffleExchangeExec.obstacle(shuffle)
+      case _: BroadcastExchangeExec => None
+      case _ => Some(s"${exchange.nodeName} has no native form")
+    })
+}

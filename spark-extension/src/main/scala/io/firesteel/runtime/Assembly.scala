@@ -1,0 +1,103 @@
+package io.firesteel.runtime
+
+import java.util.concurrent.atomic.AtomicLong
+
+import scala.collection.mutable
+import scala.jdk.CollectionConverters._
+
+import org.apache.spark.SparkContext
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, SortOrder}
+import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.types.DataType
+
+import io.firesteel.bridge.{MetricSink, PeerFactory, RowChunks}
+import io.firesteel.expressions.{Translator, Types}
+import io.firesteel.{Settings, proto}
+import io.firesteel.proto.{Encoding, PhysicalPlanNode}
+
+/** Builds the native nodes that stand for one Spark node, which receives their metrics. */
+final class Assembly(owner: SparkPlan) {
+  private val peers: mutable.Map[Long, PeerFactory] = mutable.Map.empty
+  private val sink: MetricSink = NativeMetrics.sink(owner.metrics)
+
+  val metricsId: Long = Assembly.newId()
+  val context: SparkContext = owner.session.sparkContext
+
+  def peer(factory: PeerFactory): Long = {
+    val id = Assembly.newId()
+    peers(id) = factory
+    id
+  }
+
+  def over(columns: Seq[Attribute]): Translator = new Translator(columns, peer)
+
+  def node(
+      output: Seq[DataType],
+      children: Fragment*)(describe: PhysicalPlanNode.Builder => Any): Fragment = {
+    val plan = PhysicalPlanNode.newBuilder().setMetricsId(metricsId)
+    plan.addAllOutput(output.map(Types.toProto).asJava).addAllChildren(children.map(_.plan).asJava)
+    describe(plan)
+    Fragment(
+      plan.build(),
+      children.map(_.peers).foldLeft(peers.toMap)(_ ++ _),
+      children.map(_.metrics).foldLeft(Map(metricsId -> sink))(_ ++ _),
+      children.flatMap(_.feeds).toMap,
+      Settings.memoryLimit(owner.conf, context)
+    )
+  }
+
+  /** A node that outputs the columns of its child. */
+  def above(child: Fragment)(describe: PhysicalPlanNode.Builder => Any): Fragment =
+    node(Nil, child)(plan => describe(plan.addAllOutput(child.plan.getOutputList)))
+
+  /** A node without children. `describe` is given the id of the feed's peer. */
+  def source(
+      output: Seq[DataType],
+      feed: Feed)(describe: (PhysicalPlanNode.Builder, Long) => Any): Fragment = {
+    val id = Assembly.newId()
+    node(output)(describe(_, id)).copy(feeds = Map(id -> feed))
+  }
+
+  def input(output: Seq[DataType], encoding: Encoding, pieces: RDD[Array[Byte]]): Fragment =
+    source(output, PieceFeed(pieces)) { (plan, id) =>
+      plan.setInput(proto.Input.newBuilder().setPeer(id).setEncoding(encoding))
+    }
+
+  /** The output of a child, native or not. Rows of Spark's are fetched `rowsAtOnce` at a time. */
+  def read(child: SparkPlan, rowsAtOnce: Int = Int.MaxValue): Fragment = child.execute() match {
+    case native: NativeRDD => native.fragment
+    case rows =>
+      val types = Types.of(child.output)
+      input(types, Encoding.ROWS, rows.mapPartitions(RowChunks.split(_, types, rowsAtOnce), true))
+  }
+
+  def project(child: Fragment, columns: Seq[Attribute], exprs: Seq[Expression]): Fragment =
+    if (exprs == columns) child
+    else node(
+      Types.of(exprs),
+      child)(_.setProject(proto.Projection.newBuilder().addAllExprs(over(columns).all(exprs))))
+
+  def sort(
+      child: Fragment,
+      columns: Seq[Attribute],
+      order: Seq[SortOrder],
+      fetch: Option[Int] = None): Fragment = {
+    val sort = proto.Sort.newBuilder().addAllKeys(over(columns).sortKeys(order))
+    fetch.foreach(rows => sort.setFetch(rows.toLong))
+    above(child)(_.setSort(sort))
+  }
+
+  /** Rows `offset` until `end`. A negative end, as in Spark, is none. */
+  def limit(child: Fragment, end: Int, offset: Int = 0): Fragment = {
+    val limit = proto.Limit.newBuilder().setSkip(offset.toLong)
+    if (end >= 0) limit.setFetch(math.max(end - offset, 0).toLong)
+    above(child)(_.setLimit(limit))
+  }
+}
+
+private object Assembly {
+  private val ids: AtomicLong = new AtomicLong
+
+  def newId(): Long = ids.incrementAndGet()
+}

@@ -1,0 +1,90 @@
+package io.firesteel.runtime
+
+import java.nio.{ByteBuffer, ByteOrder}
+import java.util.Arrays
+
+import scala.reflect.ClassTag
+
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+import org.apache.spark.unsafe.Platform
+import org.apache.spark.{OneToOneDependency, Partition, TaskContext}
+
+import io.firesteel.bridge.{NativeCall, Program, Records}
+import io.firesteel.proto.Encoding
+
+/** Runs a native plan for each partition of its feeds. `read` turns the call into elements. */
+sealed class CallRDD[T: ClassTag](
+    @transient private val root: Fragment,
+    read: NativeCall => Iterator[T])
+    extends RDD[T](
+      root.feeds.head._2.rdd.context,
+      root.feeds.values.map(feed => new OneToOneDependency(feed.rdd)).toSeq) {
+
+  private val feeds: Seq[(Long, Feed)] = root.feeds.toSeq
+
+  /** Made only if this RDD runs, since most become part of their parent's plan instead. */
+  private lazy val program: Program = root.program
+
+  override protected def getPartitions: Array[Partition] = {
+    val counts = feeds.map(_._2.rdd.getNumPartitions).distinct
+    require(counts.size == 1, s"the inputs of a native plan have $counts partitions")
+    require(program.plan.nonEmpty)
+    Array.tabulate(counts.head)(index =>
+      ZippedPartition(index, feeds.map(_._2.rdd.partitions(index))))
+  }
+
+  override protected def getPreferredLocations(split: Partition): Seq[String] = {
+    val wishes = withParts(split).map { case ((_, feed), part) =>
+      feed.rdd.preferredLocations(part)
+    }
+    val common = wishes.reduce(_ intersect _)
+    if (common.nonEmpty) common else wishes.flatten.distinct
+  }
+
+  override def compute(split: Partition, context: TaskContext): Iterator[T] = {
+    val inputs = withParts(split).map { case ((id, feed), part) =>
+      id -> (() => feed.open(part, context))
+    }
+    read(new NativeCall(program, split.index, inputs.toMap))
+  }
+
+  private def withParts(split: Partition): Seq[((Long, Feed), Partition)] =
+    feeds.zip(split.asInstanceOf[ZippedPartition].parts)
+}
+
+private final case class ZippedPartition(index: Int, parts: Seq[Partition]) extends Partition
+
+/** The output of a native node. Spark reads its rows; a native parent extends its `fragment`. */
+final class NativeRDD(@transient val fragment: Fragment)
+    extends CallRDD[InternalRow](
+      fragment.outputAs(Encoding.ROWS),
+      CallRDD.rows(fragment.plan.getOutputCount))
+
+object CallRDD {
+  def rows(fields: Int): NativeCall => Iterator[InternalRow] = { call =>
+    val row = new UnsafeRow(fields)
+    new Records(call).iterator { (bytes, start, size) =>
+      row.pointTo(bytes, Platform.BYTE_ARRAY_OFFSET.toLong + start, size)
+      row
+    }
+  }
+
+  /** The records of a plan that has its root already. */
+  def records(root: Fragment): RDD[Array[Byte]] =
+    new CallRDD(
+      root,
+      new Records(_).iterator((bytes, start, size) =>
+        Arrays.copyOfRange(bytes, start, start + size)))
+
+  /** One handle for each partition, through which another native plan takes over its batches. */
+  def handles(fragment: Fragment): RDD[Array[Byte]] = new CallRDD(
+    fragment,
+    call =>
+      Iterator.single(
+        ByteBuffer.allocate(8).order(ByteOrder.LITTLE_ENDIAN).putLong(call.handle).array()))
+
+  def of[T: ClassTag](root: Fragment)(read: NativeCall => Iterator[T]): RDD[T] =
+    new CallRDD(root, read)
+}

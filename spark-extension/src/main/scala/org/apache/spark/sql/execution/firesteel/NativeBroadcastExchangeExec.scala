@@ -1,0 +1,168 @@
+package org.apache.spark.sql.execution.firesteel
+
+import java.io.{ByteArrayInputStream, ByteArrayOutputStream}
+import java.util.concurrent.{ExecutionException, TimeUnit, TimeoutException, Future => JavaFuture}
+
+import scala.concurrent.{Future, Promise}
+import scala.util.{Try, Using}
+
+import org.apache.spark.SparkEnv
+import org.apache.spark.broadcast.Broadcast
+import org.apache.spark.io.CompressionCodec
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.plans.logical.Statistics
+import org.apache.spark.sql.catalyst.plans.physical.{
+  BroadcastMode,
+  BroadcastPartitioning,
+  Partitioning
+}
+import org.apache.spark.sql.errors.QueryExecutionErrors
+import org.apache.spark.sql.execution.adaptive.BroadcastQueryStageExec
+import org.apache.spark.sql.execution.exchange.{
+  BroadcastExchangeExec,
+  BroadcastExchangeLike,
+  ReusedExchangeExec
+}
+import org.apache.spark.sql.execution.metric.SQLMetric
+import org.apache.spark.sql.execution.{SQLExecution, SparkPlan}
+
+import io.firesteel.bridge.{NativeCall, Peer, PeerFactory}
+import io.firesteel.expressions.Types
+import io.firesteel.plan.{NativeExec, NativeSupports, Tagger}
+import io.firesteel.proto.{Encoding, Metric}
+import io.firesteel.runtime.{Assembly, CallRDD, Fragment, NativeMetrics}
+
+/** Broadcasts native frames. Spark's own relation is built from them only if a Spark node asks. */
+final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPlan)
+    extends BroadcastExchangeLike
+    with NativeSupports {
+
+  override lazy val metrics: Map[String, SQLMetric] =
+    NativeMetrics.create(sparkContext, Metric.DATA_SIZE)
+
+  @transient private lazy val done: Promise[Broadcast[Any]] = Promise()
+
+  @transient override lazy val relationFuture: JavaFuture[Broadcast[Any]] =
+    SQLExecution.withThreadLocalCaptured(session, BroadcastExchangeExec.executionContext) {
+      val outcome =
+        try Try(collect())
+        catch { case fatal: Throwable => scala.util.Failure(new ExecutionException(fatal)) }
+      done.tryComplete(outcome)
+      outcome.get
+    }
+
+  @transient private lazy val sparkRelation: Broadcast[Any] = {
+    val all = rows()
+    sparkContext.broadcastInternal(
+      mode.transform(all, Some(metrics("numOutputRows").value)),
+      serializedOnly = true)
+  }
+
+  override def nodeName: String = "NativeBroadcastExchange"
+
+  override def outputPartitioning: Partitioning = BroadcastPartitioning(mode)
+
+  override def completionFuture: Future[Broadcast[Any]] = done.future
+
+  override def runtimeStatistics: Statistics =
+    Statistics(metrics("dataSize").value, Some(metrics("numOutputRows").value))
+
+  /** An input that gives every task all rows. */
+  def read(assembly: Assembly): Fragment = {
+    val peer = assembly.peer(BroadcastFrames(await().asInstanceOf[Broadcast[Array[Array[Byte]]]]))
+    assembly.node(Types.of(output))(_.getInputBuilder.setPeer(peer).setEncoding(Encoding.FRAMES))
+  }
+
+  /** Decodes the rows on the driver, in the order in which tasks see them. */
+  def rows(): Iterator[InternalRow] = {
+    val program = read(new Assembly(this)).outputAs(Encoding.ROWS).program.copy(metrics = Map.empty)
+    Using.resource(new NativeCall(
+      program,
+      0,
+      Map.empty))(CallRDD.rows(output.size)(_).map(_.copy()).toVector).iterator
+  }
+
+  override protected def doPrepare(): Unit = relationFuture
+
+  override protected[sql] def doExecuteBroadcast[T](): Broadcast[T] =
+    sparkRelation.asInstanceOf[Broadcast[T]]
+
+  override protected def doExecute(): RDD[InternalRow] =
+    throw QueryExecutionErrors.executeCodePathUnsupportedError(nodeName)
+
+  /** Dynamic pruning's copy of the child was asked for its order, which makes no difference here. */
+  override protected def doCanonicalize(): SparkPlan = copy(
+    mode.canonicalized,
+    child match {
+      case native: NativeExec => native.step.plan.canonicalized
+      case _ => child.canonicalized
+    })
+
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
+    copy(child = newChild)
+
+  private def collect(): Broadcast[Any] = {
+    sparkContext.addJobTag(jobTag)
+    sparkContext.setInterruptOnCancel(true)
+    val assembly = new Assembly(this)
+    val counted = assembly.limit(assembly.read(child), -1)
+    val root = counted.copy(plan = counted.plan.toBuilder.setCountsRows(true).build())
+    val frames = CallRDD.records(root.outputAs(
+      Encoding.FRAMES,
+      assembly.metricsId)).mapPartitions(BroadcastFrames.pack).collect()
+    val (size, limit) = (metrics("dataSize").value, Shims.maxBroadcastBytes(conf))
+    if (size >= limit)
+      throw QueryExecutionErrors.cannotBroadcastTableOverMaxTableBytesError(limit, size)
+    sparkContext.broadcast[Any](frames)
+  }
+
+  private def await(): Broadcast[Any] =
+    try relationFuture.get(conf.broadcastTimeout, TimeUnit.SECONDS)
+    catch {
+      case timeout: TimeoutException =>
+        sparkContext.cancelJobsWithTag(jobTag)
+        relationFuture.cancel(true)
+        throw QueryExecutionErrors.executeBroadcastTimeoutError(
+          conf.broadcastTimeout,
+          Some(timeout))
+    }
+}
+
+object NativeBroadcastExchangeExec {
+  def behind(plan: SparkPlan): Option[NativeBroadcastExchangeExec] = plan match {
+    case native: NativeBroadcastExchangeExec => Some(native)
+    case stage: BroadcastQueryStageExec => behind(stage.plan)
+    case reused: ReusedExchangeExec => behind(reused.child)
+    case _ => None
+  }
+
+  /** Whether this child of a join is a native broadcast, or is about to become one. */
+  def serves(plan: SparkPlan): Boolean = plan match {
+    case original: BroadcastExchangeExec => Tagger.exchangeObstacle(original).isEmpty
+    case _ => behind(plan).isDefined
+  }
+}
+
+/** Frames travel compressed, since they count towards the driver's limit on results. */
+private final case class BroadcastFrames(frames: Broadcast[Array[Array[Byte]]])
+    extends PeerFactory {
+  override def open(partition: Int): Peer = {
+    val codec = CompressionCodec.createCodec(SparkEnv.get.conf)
+    Peer.of(frames.value.iterator.map { packed =>
+      Using.resource(
+        codec.compressedInputStream(new ByteArrayInputStream(packed)))(_.readAllBytes())
+    })
+  }
+}
+
+private object BroadcastFrames {
+  def pack(frames: Iterator[Array[Byte]]): Iterator[Array[Byte]] = {
+    val codec = CompressionCodec.createCodec(SparkEnv.get.conf)
+    frames.map { frame =>
+      val packed = new ByteArrayOutputStream
+      Using.resource(codec.compressedOutputStream(packed))(_.write(frame))
+      packed.toByteArray
+    }
+  }
+}

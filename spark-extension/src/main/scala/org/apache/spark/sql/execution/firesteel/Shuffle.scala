@@ -1,0 +1,151 @@
+package org.apache.spark.sql.execution.firesteel
+
+import java.io.ByteArrayOutputStream
+import java.util.Arrays
+
+import scala.collection.mutable.ArrayBuffer
+
+import com.google.protobuf.ByteString
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.codegen.LazilyGeneratedOrdering
+import org.apache.spark.sql.catalyst.plans.physical._
+import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec
+import org.apache.spark.sql.execution.metric._
+import org.apache.spark.sql.execution.{
+  CoalescedPartitionSpec,
+  ShufflePartitionSpec,
+  ShuffledRowRDD,
+  UnsafeRowSerializer
+}
+import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.unsafe.Platform
+import org.apache.spark.{PartitionIdPassthrough, RangePartitioner, ShuffleDependency, SparkContext}
+
+import io.firesteel.bridge.{Records, RowChunks}
+import io.firesteel.expressions.{RowBytes, Types}
+import io.firesteel.proto
+import io.firesteel.proto.Encoding
+import io.firesteel.runtime.{Assembly, CallRDD, Fragment, NativeRDD}
+
+/**
+ * Sends native frames through Spark's own shuffle, each passed off as one UnsafeRow. So it works
+ * with any shuffle manager, and with encryption, checksums and retries.
+ */
+object Shuffle {
+  type Dependency = ShuffleDependency[Int, InternalRow, InternalRow]
+
+  private val ReadAhead: Int = 256 << 10
+
+  def metrics(context: SparkContext): Map[String, SQLMetric] =
+    SQLShuffleWriteMetricsReporter.createShuffleWriteMetrics(context) ++
+      SQLShuffleReadMetricsReporter.createShuffleReadMetrics(context)
+
+  def write(
+      assembly: Assembly,
+      input: Fragment,
+      columns: Seq[Attribute],
+      partitioning: Partitioning,
+      metrics: Map[String, SQLMetric]): Dependency = {
+    val write = proto.ShuffleWrite.newBuilder().setPartitions(partitioning.numPartitions)
+    val rows = partitioning match {
+      case _ if partitioning.numPartitions == 1 => input
+      case hash: HashPartitioning =>
+        write.setPartitionId(assembly.over(columns)(hash.partitionIdExpression))
+        input
+      case RangePartitioning(order, partitions) =>
+        val bounds =
+          rangeBounds(assembly.project(input, columns, order.map(_.child)), order, partitions)
+        write.setPartitions(
+          bounds.size + 1).getRangesBuilder.addAllKeys(assembly.over(columns).sortKeys(order))
+          .setBounds(ByteString.copyFrom(RowChunks.write(bounds, Types.of(order))))
+        input
+      case _ =>
+        write.setRoundRobin(true)
+        // A retried task must deal out its rows in the same way, in whatever order they arrive.
+        val bytes = RowBytes(columns)
+        assembly.sort(
+          input,
+          columns,
+          Seq(new Murmur3Hash(Seq(bytes)), bytes).map(SortOrder(_, Ascending)))
+    }
+    val records =
+      CallRDD.of[Product2[Int, InternalRow]](assembly.above(rows)(_.setShuffleWrite(write))) {
+        call =>
+          new Records(call).iterator { (bytes, start, size) =>
+            val frames = new UnsafeRow(0)
+            frames.pointTo(Arrays.copyOfRange(bytes, start + 4, start + size), size - 4)
+            (Platform.getInt(bytes, Platform.BYTE_ARRAY_OFFSET.toLong + start), frames)
+          }
+      }
+    new Dependency(
+      records,
+      new PartitionIdPassthrough(write.getPartitions),
+      new UnsafeRowSerializer(0),
+      shuffleWriterProcessor = ShuffleExchangeExec.createShuffleWriteProcessor(metrics)
+    )
+  }
+
+  def read(
+      assembly: Assembly,
+      dependency: Dependency,
+      columns: Seq[Attribute],
+      specs: Array[ShufflePartitionSpec],
+      metrics: Map[String, SQLMetric]): Fragment =
+    assembly.input(
+      Types.of(columns),
+      Encoding.FRAMES,
+      joined(new ShuffledRowRDD(dependency, metrics, specs)))
+
+  /** Brings all rows together, after `reduce` has thinned each partition if there are several. */
+  def toOnePartition(
+      assembly: Assembly,
+      input: Fragment,
+      columns: Seq[Attribute])(reduce: Fragment => Fragment): Fragment =
+    input.feeds.head._2.rdd.getNumPartitions match {
+      case 0 => assembly.input(
+          Types.of(columns),
+          Encoding.FRAMES,
+          assembly.context.parallelize(Seq.empty, 1))
+      case 1 => input
+      case _ =>
+        val unshown = metrics(assembly.context)
+        val dependency = write(assembly, reduce(input), columns, SinglePartition, unshown)
+        read(assembly, dependency, columns, Array(CoalescedPartitionSpec(0, 1)), unshown)
+    }
+
+  /** Small frames are joined, to save calls into the JVM. */
+  private def joined(frames: RDD[InternalRow]): RDD[Array[Byte]] =
+    frames.mapPartitionsInternal { rows =>
+      val piece = new ByteArrayOutputStream
+      Iterator.continually(rows).takeWhile(_.hasNext).map { _ =>
+        piece.reset()
+        while (piece.size < ReadAhead && rows.hasNext)
+          rows.next().asInstanceOf[UnsafeRow].writeToStream(piece, null)
+        piece.toByteArray
+      }
+    }
+
+  private def rangeBounds(
+      keys: Fragment,
+      order: Seq[SortOrder],
+      partitions: Int): Seq[InternalRow] = {
+    val rows = new NativeRDD(keys).mapPartitionsInternal(_.map(_.copy()))
+    val wanted =
+      math.min(SQLConf.get.rangeExchangeSampleSizePerPartition.toDouble * partitions, 1e6)
+    val (_, sketches) = RangePartitioner.sketch(
+      rows,
+      math.ceil(3 * wanted / math.max(rows.getNumPartitions, 1)).toInt)
+    val weighted = sketches.flatMap { case (_, count, sample) =>
+      sample.map(_ -> count.toFloat / sample.length)
+    }
+    val bound = order.zipWithIndex.map { case (key, index) =>
+      key.copy(child = BoundReference(index, key.dataType, true))
+    }
+    implicit val ordering: Ordering[InternalRow] = new LazilyGeneratedOrdering(bound)
+    RangePartitioner.determineBounds(
+      ArrayBuffer.from(weighted),
+      math.min(partitions, weighted.length)).toSeq
+  }
+}

@@ -1,0 +1,169 @@
+package io.firesteel
+
+import java.nio.file.Files
+
+import scala.util.control.NonFatal
+
+import org.apache.spark.SparkThrowable
+import org.apache.spark.sql.classic.SparkSession
+import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanExec, QueryStageExec}
+import org.apache.spark.sql.execution.{SparkPlan, WholeStageCodegenExec}
+import org.apache.spark.sql.{DataFrame, Row}
+import org.scalatest.funsuite.AnyFunSuite
+
+import io.firesteel.plan.NativeSupports
+
+/** Runs queries with Firesteel on and off. Each suite has its own session of one context. */
+abstract class Differential extends AnyFunSuite {
+  protected lazy val spark: SparkSession = Differential.root.newSession()
+
+  /** Compares rows, types and errors, and returns Firesteel's outcome. */
+  protected def same(query: => DataFrame, ordered: Boolean = false): Outcome = {
+    val (expected, actual) = (run(query, enabled = false), run(query, enabled = true))
+    actual.difference(expected, ordered).foreach(problem =>
+      fail(s"$problem\n${actual.plan.getOrElse("")}"))
+    actual
+  }
+
+  /** As `same`, for a query that succeeds with native operators only. */
+  protected def native(query: => DataFrame, ordered: Boolean = false): Outcome = {
+    val outcome = same(query, ordered)
+    outcome.error.foreach(error => fail("the query fails on both engines", error))
+    assert(
+      outcome.onSpark.isEmpty && outcome.nodes.exists(_.isInstanceOf[NativeSupports]),
+      outcome.plan)
+    outcome
+  }
+
+  /** As `native`, and the JVM evaluates no expression either. */
+  protected def inRust(query: => DataFrame, ordered: Boolean = false): Outcome = {
+    val outcome = native(query, ordered)
+    assert(!outcome.usesJvm, outcome.plan)
+    outcome
+  }
+
+  protected def run(query: => DataFrame, enabled: Boolean): Outcome =
+    withConf(Settings.Enabled -> enabled) {
+      try {
+        val frame = query
+        val rows = frame.collect().toSeq
+        Outcome(rows, frame.schema.catalogString, None, Some(frame.queryExecution.executedPlan))
+      } catch { case NonFatal(error) => Outcome(Nil, "", Some(error), None) }
+    }
+
+  protected def withConf[T](settings: (String, Any)*)(body: => T): T = {
+    SparkSession.setActiveSession(spark)
+    val before = settings.map { case (key, _) => key -> spark.conf.getAll.get(key) }
+    settings.foreach { case (key, value) => spark.conf.set(key, value.toString) }
+    try body
+    finally before.foreach { case (key, value) =>
+        value.fold(spark.conf.unset(key))(spark.conf.set(key, _))
+      }
+  }
+
+  protected def newFolder(): String =
+    Files.createTempDirectory(Differential.scratch, "data").resolve("t").toString
+
+  /** Writes rows with Spark alone, and makes them a view over Parquet files. */
+  protected def table(name: String, rows: => DataFrame): Unit =
+    withConf(Settings.Enabled -> false) {
+      val folder = newFolder()
+      rows.write.parquet(folder)
+      spark.read.parquet(folder).createOrReplaceTempView(name)
+    }
+}
+
+object Differential {
+  private val scratch = {
+    val folder = Files.createTempDirectory("firesteel-test")
+    sys.addShutdownHook(org.apache.commons.io.FileUtils.deleteQuietly(folder.toFile))
+    folder
+  }
+
+  private lazy val root = SparkSession
+    .builder()
+    .master("local[2]")
+    .config("spark.sql.extensions", classOf[FiresteelExtension].getName)
+    .config("spark.sql.shuffle.partitions", 3L)
+    .config("spark.sql.warehouse.dir", scratch.resolve("warehouse").toString)
+    .config("spark.driver.host", "127.0.0.1")
+    .config("spark.ui.enabled", false)
+    .getOrCreate()
+}
+
+final case class Outcome(
+    rows: Seq[Row],
+    types: String,
+    error: Option[Throwable],
+    plan: Option[SparkPlan]) {
+
+  /** All nodes of the final plan, with those of its stages and subqueries. */
+  lazy val nodes: Seq[SparkPlan] = {
+    def walk(node: SparkPlan): Seq[SparkPlan] = node +: (node match {
+      case adaptive: AdaptiveSparkPlanExec => Seq(adaptive.executedPlan)
+      case stage: QueryStageExec => Seq(stage.plan)
+      case _ => node.children ++ node.subqueries
+    }).flatMap(walk)
+    plan.toSeq.flatMap(walk)
+  }
+
+  def onSpark: Seq[String] = nodes.filter {
+    case _: NativeSupports | _: QueryStageExec | _: WholeStageCodegenExec => false
+    case node => !Outcome.Plumbing(node.nodeName)
+  }.map(_.nodeName.trim)
+
+  def usesJvm: Boolean = nodes.exists(_.simpleString(Int.MaxValue).contains("jvm("))
+
+  def metric(key: String): Long = nodes.flatMap(_.metrics.get(key)).map(_.value).sum
+
+  /** The condition of the innermost error that has one, or else the class of the root cause. */
+  def condition: Option[String] = error.map { outer =>
+    val chain = Iterator.iterate(outer)(_.getCause).takeWhile(_ != null).toSeq
+    val named = chain.collect {
+      case spark: SparkThrowable if spark.getCondition != null => spark.getCondition
+    }
+    named.lastOption.getOrElse(chain.last.getClass.getName)
+  }
+
+  def difference(expected: Outcome, ordered: Boolean): Option[String] = {
+    def texts(outcome: Outcome) =
+      if (ordered) outcome.rows.map(Outcome.text) else outcome.rows.map(Outcome.text).sorted
+    lazy val (wanted, got) = (texts(expected), texts(this))
+    if (condition != expected.condition) {
+      Some(s"Spark gives ${expected.condition.getOrElse("rows")}, not ${error.getOrElse("rows")}")
+    } else if (types != expected.types) Some(s"Spark gives ${expected.types}, not $types")
+    else {
+      Option.when(wanted != got) {
+        val first = wanted.zipAll(got, "no row", "no row").find { case (a, b) => a != b }.get
+        s"Spark gives ${first._1} among ${wanted.size} rows, not ${first._2} among ${got.size}"
+      }
+    }
+  }
+}
+
+object Outcome {
+  private val Plumbing = Set(
+    "AdaptiveSparkPlan",
+    "AQEShuffleRead",
+    "EmptyRelation",
+    "InputAdapter",
+    "LocalTableScan",
+    "ReusedExchange",
+    "ReusedSubquery",
+    "Subquery",
+    "SubqueryBroadcast"
+  )
+
+  /** Floats keep 12 digits, since the last bits of sums and transcendental functions may differ. */
+  private def text(value: Any): String = value match {
+    case row: Row => row.toSeq.map(text).mkString("(", ", ", ")")
+    case bytes: Array[Byte] => bytes.mkString("bytes(", " ", ")")
+    case map: collection.Map[_, _] => map.toSeq.map { case (k, v) =>
+        s"${text(k)}: ${text(v)}"
+      }.sorted.mkString("{", ", ", "}")
+    case items: collection.Seq[_] => items.map(text).mkString("[", ", ", "]")
+    case string: String => s"'$string'"
+    case number: Double => f"$number%.11e"
+    case other => String.valueOf(other)
+  }
+}

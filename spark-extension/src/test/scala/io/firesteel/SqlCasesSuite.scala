@@ -1,0 +1,55 @@
+package io.firesteel
+
+import java.nio.file.{Files, Path}
+
+import scala.jdk.CollectionConverters._
+import scala.util.Using
+
+/**
+ * Runs the files of `resources/cases` with ANSI mode on and off. A statement after a line
+ * `-- case: name` is compared with Spark, and must use native operators only unless it is listed
+ * here. The other statements are set-up.
+ */
+class SqlCasesSuite extends Differential {
+  private val partlyOnSpark =
+    Set("collation-group", "collation-sort", "json-repeated-keys", "subquery-in-partitioning")
+
+  private val folder = Path.of(getClass.getResource("/cases").toURI)
+
+  for (file <- Using.resource(Files.list(folder))(_.iterator.asScala.toSeq.sorted);
+    ansi <- Seq(true, false)) {
+    test(s"${file.getFileName} with ansi=$ansi") {
+      val session = spark.conf.getAll.keySet
+      spark.sql("CREATE DATABASE cases")
+      try withConf("spark.sql.ansi.enabled" -> ansi, Settings.Enabled -> false) {
+          spark.sql("USE cases")
+          val problems =
+            Files.readString(file).split(";\\s*\n").toSeq.filter(_.trim.nonEmpty).flatMap(check)
+          assert(problems.isEmpty, problems.mkString("\n", "\n", ""))
+        }
+      finally {
+        spark.sql("USE default")
+        spark.sql("DROP DATABASE cases CASCADE")
+        (spark.conf.getAll.keySet -- session).foreach(spark.conf.unset)
+      }
+    }
+  }
+
+  private def check(statement: String): Option[String] = {
+    val sql = statement.linesIterator.filterNot(_.trim.startsWith("--")).mkString("\n")
+    "-- case: *(\\S+)".r.findFirstMatchIn(statement).map(_.group(1)) match {
+      case None =>
+        spark.sql(sql)
+        None
+      case Some(name) =>
+        val (expected, actual) =
+          (run(spark.sql(sql), enabled = false), run(spark.sql(sql), enabled = true))
+        val ordered = "(?is)order by [^()]*$".r.findFirstIn(sql).isDefined
+        actual
+          .difference(expected, ordered)
+          .orElse(Option.when(
+            actual.onSpark.nonEmpty && !partlyOnSpark(name))(s"${actual.onSpark} ran on Spark"))
+          .map(problem => s"$name: $problem")
+    }
+  }
+}
