@@ -117,9 +117,18 @@ class Session:
 
     def execute(self, sql: str, with_metrics: bool = False) -> Execution:
         """Times `sql` from its text to its rows in the driver."""
+        began = time.perf_counter()
+        return self.collect(self.frame(sql), with_metrics, began)
+
+    def frame(self, sql: str) -> JavaObject:
         with self._guarded():
-            began = time.perf_counter()
-            frame = self._spark.sql(sql)
+            return self._spark.sql(sql)
+
+    def collect(
+        self, frame: JavaObject, with_metrics: bool = False, began: float | None = None
+    ) -> Execution:
+        with self._guarded():
+            began = began or time.perf_counter()
             rows = frame.collectAsList()
             seconds = time.perf_counter() - began
             plan = read_plan(frame.queryExecution().executedPlan(), with_metrics)

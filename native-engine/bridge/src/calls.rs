@@ -8,10 +8,10 @@ use arrow::array::Array;
 use arrow::ffi::FFI_ArrowArray;
 use datafusion_common::{Result, exec_datafusion_err};
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
-use firesteel_expressions::Jvm;
-use firesteel_operators::{Metrics, Task};
+use firesteel_expressions::{Jvm, Peer};
+use firesteel_operators::{Account, Budget, Task};
 use firesteel_planner::proto::TaskDefinition;
-use firesteel_planner::{decode, plan};
+use firesteel_planner::{PlanMetrics, decode, plan};
 use futures::TryStreamExt;
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 
@@ -19,7 +19,7 @@ struct Call {
     stream: Option<SendableRecordBatchStream>,
     /// The batch that the JVM is reading.
     exported: FFI_ArrowArray,
-    metrics: Vec<(u64, Arc<Metrics>)>,
+    metrics: PlanMetrics,
 }
 
 static CALLS: Mutex<BTreeMap<u64, Arc<Mutex<Call>>>> = Mutex::new(BTreeMap::new());
@@ -32,7 +32,7 @@ fn find(handle: u64) -> Result<Arc<Mutex<Call>>> {
     lock(&CALLS).get(&handle).cloned().ok_or_else(|| exec_datafusion_err!("native call {handle} has ended"))
 }
 
-/// Plans run on their task's thread. The runtime's own threads serve timers and DataFusion's spills.
+/// Plans run on their task's thread. The runtime's own thread serves timers.
 fn enter_runtime() -> Result<EnterGuard<'static>> {
     static RUNTIME: LazyLock<std::io::Result<Runtime>> =
         LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("firesteel").enable_time().build());
@@ -43,15 +43,31 @@ pub fn start(root: &[u8], task: &[u8], jvm: Arc<dyn Jvm>) -> Result<u64> {
     static NEXT_HANDLE: AtomicU64 = AtomicU64::new(1);
     static CONTEXT: LazyLock<Arc<TaskContext>> = LazyLock::new(Arc::default);
     let _runtime = enter_runtime()?;
-    let TaskDefinition { partition, memory_limit, spill_folders } = decode(task)?;
-    let folders = spill_folders.into_iter().map(Into::into).collect();
-    let (plan, metrics) =
-        plan(&decode(root)?, Arc::new(Task::new(jvm, partition, memory_limit as usize, folders, adopt)))?;
+    let (plan, metrics) = plan(&decode(root)?, Arc::new(new_task(decode(task)?, jvm)))?;
     let call =
         Call { stream: Some(plan.execute(0, Arc::clone(&CONTEXT))?), exported: FFI_ArrowArray::empty(), metrics };
     let handle = NEXT_HANDLE.fetch_add(1, Relaxed);
     lock(&CALLS).insert(handle, Arc::new(Mutex::new(call)));
     Ok(handle)
+}
+
+fn new_task(definition: TaskDefinition, jvm: Arc<dyn Jvm>) -> Task {
+    let TaskDefinition { partition, memory_limit, spill_folders, encrypt_spills, task_id, slots, memory_peer } =
+        definition;
+    let budget = Budget { limit: memory_limit as usize, slots: slots as usize, task: task_id };
+    Task {
+        memory: Arc::new(Account::new(budget, memory_peer.map(|id| Peer::new(&jvm, id)))),
+        jvm,
+        partition,
+        adopt,
+        spill_folders: spill_folders.into_iter().map(Into::into).collect(),
+        encrypts_spills: encrypt_spills,
+        charged_nanos: 0.into(),
+    }
+}
+
+pub fn count() -> usize {
+    lock(&CALLS).len()
 }
 
 fn adopt(handle: u64) -> Result<SendableRecordBatchStream> {

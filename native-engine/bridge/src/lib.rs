@@ -1,5 +1,6 @@
 //! The entry points of `io.firesteel.bridge.JniBridge`. An error or a panic becomes an exception.
 
+mod allocator;
 mod calls;
 mod failure;
 mod logging;
@@ -13,9 +14,6 @@ use jni::sys::{jint, jlong};
 
 use crate::failure::guarded;
 use crate::peers::JvmPeers;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_io_firesteel_bridge_JniBridge_00024_startLogging<'a>(
@@ -62,6 +60,19 @@ extern "system" fn Java_io_firesteel_bridge_JniBridge_00024_finalizeNative<'a>(
         let metrics = calls::finish(handle as u64);
         let array = env.new_long_array(metrics.len())?;
         array.set_region(env, 0, &metrics)?;
+        Ok(array)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_firesteel_bridge_JniBridge_00024_usage<'a>(
+    mut env: EnvUnowned<'a>,
+    _: JObject<'a>,
+) -> JLongArray<'a> {
+    guarded(&mut env, |env| {
+        let usage = [allocator::in_use() as i64, allocator::take_peak() as i64, calls::count() as i64];
+        let array = env.new_long_array(usage.len())?;
+        array.set_region(env, 0, &usage)?;
         Ok(array)
     })
 }

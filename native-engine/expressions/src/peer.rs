@@ -20,6 +20,9 @@ pub enum Request {
     FrameInput,
     FrameBounds,
     Reset,
+    Reserve,
+    ExpectReads,
+    ReadBytes,
 }
 
 /// The JVM's side of one native call. An exception comes back as an error that can be rethrown.

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, NullArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, NullArray, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter_record_batch, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::Result;
 use firesteel_expressions::rows::estimated_size;
-use firesteel_expressions::{Expr, Rows};
+use firesteel_expressions::{Expr, Rows, list_array, struct_array};
 
 pub const BATCH_ROWS: usize = 8192;
 
@@ -36,6 +36,15 @@ pub fn gather(columns: &[ArrayRef], indices: &UInt32Array) -> Result<Vec<ArrayRe
     columns.iter().map(|column| Ok(take(column, indices, None)?)).collect()
 }
 
+/// The lowest bit of `flag` for each value.
+#[inline]
+pub fn flags<T: Copy>(values: &[T], flag: impl Fn(T) -> u64) -> BooleanBuffer {
+    let word = |values: &[T]| (0..).zip(values).fold(0, |word, (bit, value)| word | (flag(*value) & 1) << bit);
+    let (whole, rest) = values.as_chunks::<64>();
+    let words: Vec<u64> = whole.iter().map(|values| word(values)).chain([word(rest)]).collect();
+    BooleanBuffer::new(words.into(), 0, values.len())
+}
+
 pub fn keep(batch: &RecordBatch, mask: BooleanBuffer) -> Result<RecordBatch> {
     Ok(filter_record_batch(batch, &mask.into())?)
 }
@@ -47,18 +56,39 @@ pub fn footprint(batch: &RecordBatch) -> usize {
 
 /// Copies strings out of buffers that are mostly other rows', before a batch is held for long.
 pub fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
-    let compact = |column: &ArrayRef| -> ArrayRef {
-        let Some(strings) = column.as_binary_view_opt() else { return Arc::clone(column) };
-        let pinned: usize = strings.data_buffers().iter().map(|buffer| buffer.capacity()).sum();
-        if pinned > 2 * strings.total_buffer_bytes_used() { Arc::new(strings.gc()) } else { Arc::clone(column) }
-    };
-    assemble(batch.schema_ref(), batch.columns().iter().map(compact).collect(), batch.num_rows())
+    let columns = batch.columns().iter().map(compact_column).collect::<Result<_>>()?;
+    assemble(batch.schema_ref(), columns, batch.num_rows())
+}
+
+pub fn compact_column(column: &ArrayRef) -> Result<ArrayRef> {
+    match column.data_type() {
+        DataType::BinaryView => {
+            let strings = column.as_binary_view();
+            let pinned: usize = strings.data_buffers().iter().map(|buffer| buffer.capacity()).sum();
+            Ok(if pinned > 2 * strings.total_buffer_bytes_used() { Arc::new(strings.gc()) } else { Arc::clone(column) })
+        }
+        DataType::List(_) => {
+            let list = column.as_list::<i32>();
+            list_array(list.offsets().clone(), compact_column(list.values())?, column.nulls().cloned())
+        }
+        DataType::Struct(_) => {
+            let fields = column.as_struct().columns().iter().map(compact_column).collect::<Result<_>>()?;
+            struct_array(fields, column.nulls().cloned())
+        }
+        _ => Ok(Arc::clone(column)),
+    }
 }
 
 /// Cuts a batch into slices that have at most `BATCH_ROWS` rows and are a few megabytes at most.
 pub fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> + Send + use<> {
+    slices_of(batch, 8 << 20)
+}
+
+/// As `slices`, with about `bytes` in each.
+pub fn slices_of(batch: RecordBatch, bytes: usize) -> impl Iterator<Item = RecordBatch> + Send + use<> {
     let rows = batch.num_rows();
-    let step = (rows * (8 << 20) / footprint(&batch).max(1)).clamp(1, BATCH_ROWS);
+    let count = footprint(&batch).div_ceil(bytes).max(rows.div_ceil(BATCH_ROWS));
+    let step = rows.div_ceil(count.max(1)).max(1);
     (0..rows).step_by(step).map(move |start| batch.slice(start, step.min(rows - start)))
 }
 

@@ -11,7 +11,9 @@ mod frames;
 pub mod generate;
 pub mod input;
 pub mod join;
+pub mod key_filter;
 pub mod limit;
+mod memory;
 mod node;
 pub mod output;
 pub mod range;
@@ -22,8 +24,21 @@ pub mod shuffle;
 pub mod sort;
 mod spill;
 mod task;
+#[cfg(test)]
+mod testing;
 pub mod window;
 
 pub use batch::schema;
+pub use memory::{Account, Budget};
 pub use node::{Node, Plan};
 pub use task::{Metric, Metrics, Task};
+
+/// Starts to fetch an element from memory, for a use a little later.
+#[inline(always)]
+fn prefetch<T>(elements: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: this is a hint, which reads nothing and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(elements.as_ptr().wrapping_add(index).cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+}

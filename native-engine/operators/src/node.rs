@@ -16,6 +16,7 @@ use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::memory::Reservation;
 use crate::{Metric, Metrics, Task, batch};
 
 const KILL_CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -73,6 +74,10 @@ pub struct Node {
 impl Node {
     pub(crate) fn assemble(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
         batch::assemble(&self.schema, columns, rows)
+    }
+
+    pub(crate) fn reservation(&self) -> Reservation {
+        Reservation::new(&self.task.memory, &self.metrics)
     }
 
     /// A helper below this node, whose time counts as this node's.

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
 use firesteel_expressions::{Expr, Rows};
 
 use crate::batch::{evaluate, keep};
 use crate::coalesce::Coalesced;
 use crate::node::{Node, Operator, Plan, Source};
+use crate::scan::Inlet;
 
 pub fn project(node: Node, exprs: Vec<Expr>) -> Result<Plan> {
     node.run("Project", |node, [source]| {
@@ -27,6 +29,14 @@ pub fn filter(node: Node, condition: Expr) -> Result<Plan> {
         };
         Ok(Coalesced::new(schema, RowWise { source, apply, repeatable, halves: Vec::new() }))
     })
+}
+
+/// Has a scan output only the rows for which all terms are true.
+pub fn filter_in_scan(inlet: &Inlet, terms: Vec<Expr>) {
+    let check = move |rows: &Rows| {
+        terms.iter().try_fold(BooleanBuffer::new_set(rows.len), |passing, term| term.holds(&rows.only(&passing)))
+    };
+    inlet.add(true, Box::new(check));
 }
 
 /// Outputs the rows before a failing one ahead of its error, since a limit above may stop there.

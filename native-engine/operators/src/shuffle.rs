@@ -7,12 +7,12 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::DataType;
 use arrow::row;
 use datafusion_common::Result;
-use datafusion_execution::memory_pool::MemoryReservation;
 use firesteel_expressions::order::KeyEncoder;
 use firesteel_expressions::primitive::Primitive;
 use firesteel_expressions::{Expr, Rows, XorShift};
 
-use crate::batch::{footprint, slices, split};
+use crate::batch::{compact, footprint, slices, split};
+use crate::memory::Reservation;
 use crate::node::{Node, Operator, Plan, Source};
 use crate::output::Records;
 use crate::{Metric, frames, schema};
@@ -34,7 +34,7 @@ pub enum Partitioning {
 
 pub fn plan(node: Node, partitions: usize, partitioning: Partitioning) -> Result<Plan> {
     let turn = XorShift::new(node.task.partition.into()).next_below(partitions as _) as usize;
-    let memory = node.task.reservation("shuffle");
+    let memory = node.reservation();
     node.helper(schema([DataType::Binary])).run("ShuffleWrite", move |node, [source]| {
         Ok(Shuffle { node, source, partitions, partitioning, turn, memory, waiting: VecDeque::new() })
     })
@@ -46,7 +46,7 @@ struct Shuffle {
     partitions: usize,
     partitioning: Partitioning,
     turn: usize,
-    memory: MemoryReservation,
+    memory: Reservation,
     waiting: VecDeque<(usize, RecordBatch)>,
 }
 
@@ -70,7 +70,7 @@ impl Shuffle {
 
     async fn gather(&mut self) -> Result<()> {
         let (mut batches, mut ids) = (Vec::new(), Vec::new());
-        self.memory.free();
+        self.memory.free()?;
         while ids.len() < self.partitions * ROWS_PER_FRAME
             && self.memory.size() < MAX_GATHERED_BYTES
             && let Some(batch) = self.source.next().await?
@@ -79,12 +79,13 @@ impl Shuffle {
             self.node.metrics.add(Metric::DataSize, size);
             self.node.metrics.add(Metric::OutputRows, batch.num_rows());
             self.assign(&batch, &mut ids)?;
-            batches.push(batch);
-            if self.memory.try_grow(size).is_err() {
+            batches.push(if ids.len() < self.partitions * ROWS_PER_FRAME { compact(&batch)? } else { batch });
+            if !self.memory.grow(size)? {
                 break;
             }
         }
         let all = concat_batches(&self.source.schema, &batches)?;
+        drop(batches);
         let parts = if self.partitions == 1 { vec![(0, all)] } else { split(&all, &ids, self.partitions)? };
         self.waiting.extend(parts.into_iter().flat_map(|(id, part)| slices(part).map(move |slice| (id, slice))));
         Ok(())

@@ -5,15 +5,18 @@ mod exchanges;
 mod expressions;
 mod joins;
 mod rows;
+mod sieves;
 mod sources;
 mod types;
 mod windows;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, plan_datafusion_err};
 use firesteel_expressions::{Expr, Peer, SparkType};
+use firesteel_operators::scan::Sieve;
 use firesteel_operators::{Metrics, Node, Plan, Task, schema};
 use prost::Message;
 
@@ -29,16 +32,20 @@ pub fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M> {
     M::decode(bytes).map_err(|error| plan_datafusion_err!("malformed message: {error}"))
 }
 
-/// A plan, and each node's metrics with the id under which Spark knows them.
-pub fn plan(root: &PhysicalPlanNode, task: Arc<Task>) -> Result<(Plan, Vec<(u64, Arc<Metrics>)>)> {
-    let mut planner = Planner { task, metrics: Vec::new() };
+/// Each node's metrics, with the id under which Spark knows them.
+pub type PlanMetrics = Vec<(u64, Arc<Metrics>)>;
+
+pub fn plan(root: &PhysicalPlanNode, task: Arc<Task>) -> Result<(Plan, PlanMetrics)> {
+    let mut planner = Planner { task, metrics: Vec::new(), sieves: HashMap::new() };
     let plan = planner.plan(root, &all_columns(root))?;
     Ok((plan, planner.metrics))
 }
 
 struct Planner {
     task: Arc<Task>,
-    metrics: Vec<(u64, Arc<Metrics>)>,
+    metrics: PlanMetrics,
+    /// By the peer of their scan.
+    sieves: HashMap<u64, Sieve>,
 }
 
 /// A node of the protobuf plan, and which of its columns its parent reads.
@@ -96,6 +103,8 @@ impl Planner {
             Operator::WindowGroupLimit(limit) => self.window_group_limit(at, limit),
             Operator::OutputAs(output) => self.output(at, output),
             Operator::ShuffleWrite(write) => self.shuffle_write(at, write),
+            Operator::KeySet(set) => self.key_set(at, set),
+            Operator::KeyFilter(filter) => self.key_filter(at, filter),
         }
     }
 

@@ -14,7 +14,11 @@ impl Planner {
     }
 
     pub fn filter(&mut self, at: Wanted, filter: &proto::Filter) -> Result<Plan> {
-        let condition = self.expr(required(&filter.condition, "a condition")?)?;
+        let condition = required(&filter.condition, "a condition")?;
+        if at.node.harmless && self.give_to_scan(&at.node.children[0], condition)? {
+            return limit::plan(self.node(at, at.columns)?, 0, None);
+        }
+        let condition = self.expr(condition)?;
         select::filter(self.node(at, &at.passes_and_reads([&condition]))?, condition)
     }
 

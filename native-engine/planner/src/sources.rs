@@ -29,12 +29,14 @@ impl Planner {
             let value = value.as_literal().ok_or_else(|| plan_datafusion_err!("a bound must be a literal"))?.clone();
             Ok(Bound { column: bound.column as usize, value, upper: bound.upper, inclusive: bound.inclusive })
         };
+        let bounds = scan.bounds.iter().map(bound).collect::<Result<_>>()?;
         let scan = ParquetScan {
-            peer: self.peer(scan.peer),
+            peer: self.peer(scan.peer).into(),
             decode_split,
             types: at.types()?,
             names: scan.column_names.clone(),
-            bounds: scan.bounds.iter().map(bound).collect::<Result<_>>()?,
+            bounds,
+            sieve: self.sieves.entry(scan.peer).or_default().clone(),
             case_sensitive: scan.case_sensitive,
             has_defaults: scan.has_defaults,
             gregorian_datetimes: scan.gregorian_datetimes,
@@ -45,6 +47,6 @@ impl Planner {
 }
 
 fn decode_split(bytes: &[u8]) -> Result<Split> {
-    let proto::FileSplit { path, start, length, partition_values } = decode(bytes)?;
-    Ok(Split { path, bytes: start..start + length, partition_values })
+    let proto::FileSplit { path, start, length, partition_values, file_size } = decode(bytes)?;
+    Ok(Split { path, bytes: start..start + length, partition_values, file_size })
 }

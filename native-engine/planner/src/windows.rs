@@ -3,7 +3,7 @@ use datafusion_common::{Result, plan_datafusion_err};
 use firesteel_expressions::order::SortKey;
 use firesteel_operators::Plan;
 use firesteel_operators::window::group_limit::GroupLimit;
-use firesteel_operators::window::{Edge, Frame, Function, Window};
+use firesteel_operators::window::{CountedEdge, Edge, Frame, Function, Ranking, Window};
 
 use crate::proto::window::{edge, function::Kind};
 use crate::{Planner, Wanted, all_columns, proto, required};
@@ -40,12 +40,12 @@ impl Planner {
         let frame =
             || -> Result<_> { Ok(Frame { lower: self.edge(&function.lower)?, upper: self.edge(&function.upper)? }) };
         Ok(match function.kind() {
-            Kind::RowNumber => Function::RowNumber,
-            Kind::Rank => Function::Rank,
-            Kind::DenseRank => Function::DenseRank,
-            Kind::PercentRank => Function::PercentRank,
-            Kind::CumeDist => Function::CumeDist,
-            Kind::Ntile => Function::Ntile(number as usize),
+            Kind::RowNumber => Function::Ranking(Ranking::RowNumber),
+            Kind::Rank => Function::Ranking(Ranking::Rank),
+            Kind::DenseRank => Function::Ranking(Ranking::DenseRank),
+            Kind::PercentRank => Function::Ranking(Ranking::PercentRank),
+            Kind::CumeDist => Function::Ranking(Ranking::CumeDist),
+            Kind::Ntile => Function::Ranking(Ranking::Ntile(number as usize)),
             Kind::Shift => Function::Shift { input: argument()?, default: argument()?, offset: number, ignore_nulls },
             Kind::NthValue => {
                 Function::NthValue { input: argument()?, number: number as usize, ignore_nulls, frame: frame()? }
@@ -58,9 +58,9 @@ impl Planner {
 
     fn edge(&self, edge: &Option<proto::window::Edge>) -> Result<Edge> {
         Ok(match required(&required(edge, "a frame")?.kind, "a frame's edge")? {
-            edge::Kind::Unbounded(_) => Edge::Unbounded,
-            edge::Kind::RowOffset(offset) => Edge::RowOffset(*offset),
-            edge::Kind::Peers(_) => Edge::Peers,
+            edge::Kind::Unbounded(_) => Edge::Counted(CountedEdge::Unbounded),
+            edge::Kind::RowOffset(offset) => Edge::Counted(CountedEdge::RowOffset(*offset)),
+            edge::Kind::Peers(_) => Edge::Counted(CountedEdge::Peers),
             edge::Kind::KeyValue(value) => Edge::KeyValue(self.expr(value)?),
         })
     }

@@ -6,7 +6,7 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, SchemaRef};
-use datafusion_common::{Result, exec_datafusion_err, internal_err};
+use datafusion_common::{DataFusionError, Result, exec_datafusion_err, internal_err};
 use firesteel_expressions::primitive::{Integer, Primitive};
 use firesteel_expressions::{list_array, struct_array, with_integer};
 
@@ -34,6 +34,9 @@ impl Decoder {
     pub fn append(&mut self, frames: &[u8]) -> Result<usize> {
         let mut rest = frames;
         let rows = little_endian(next(&mut rest, 4)?) as usize;
+        if rows > BATCH_ROWS {
+            return Err(damaged());
+        }
         self.columns.iter_mut().try_for_each(|column| column.append(&mut rest, rows))?;
         let size = (frames.len() - rest.len()).next_multiple_of(8);
         (self.rows, self.bytes) = (self.rows + rows, self.bytes + size);
@@ -51,7 +54,11 @@ impl Decoder {
 }
 
 fn next<'a>(rest: &mut &'a [u8], size: usize) -> Result<&'a [u8]> {
-    rest.split_off(..size).ok_or_else(|| exec_datafusion_err!("a frame of shuffled or spilled rows is cut short"))
+    rest.split_off(..size).ok_or_else(damaged)
+}
+
+fn damaged() -> DataFusionError {
+    exec_datafusion_err!("a frame of shuffled or spilled rows is damaged")
 }
 
 #[inline]
@@ -167,7 +174,8 @@ impl<T: Integer> Values for Integers<T> {
             2 => self.unpack::<2>(packed, least),
             4 => self.unpack::<4>(packed, least),
             8 => self.unpack::<8>(packed, least),
-            _ => self.unpack::<16>(packed, least),
+            16 => self.unpack::<16>(packed, least),
+            _ => return Err(damaged()),
         }
         Ok(())
     }
@@ -230,7 +238,10 @@ impl Values for Lists {
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         let Self(lengths, elements) = self;
         lengths.read(rest, count)?;
-        elements.append(rest, lengths.0.iter().rev().take(count).map(|length| *length as usize).sum())
+        let total: usize = lengths.0.iter().rev().take(count).map(|length| *length as u32 as usize).sum();
+        // Equal elements take no room, so the encoder adds a bit for each, which bounds their count.
+        next(rest, total / 8)?;
+        elements.append(rest, total)
     }
 
     fn array(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {

@@ -29,6 +29,7 @@ fn column(array: &ArrayRef, out: &mut Vec<u8>) -> Result<()> {
             let lengths: Vec<_> = list.offsets().lengths().map(|length| length as i32).collect();
             integers(&lengths, out);
             let (first, end) = (list.offsets()[0] as usize, list.offsets()[list.len()] as usize);
+            out.resize(out.len() + (end - first) / 8, 0);
             column(&list.values().slice(first, end - first), out)?;
         }
         other => with_integer!(

@@ -5,7 +5,7 @@
 //! column    has nulls: u8 | validity bits, if so | values
 //! integers  width: u8 | least value | each value less the least, in `width` bytes
 //! strings   lengths as integers | bytes
-//! list      lengths as integers | column of elements
+//! list      lengths as integers | a zero byte per 8 elements | column of elements
 //! ```
 //!
 //! Booleans are bits, floats are as in memory, and a struct is its fields' columns. A frame holds no
@@ -16,3 +16,6 @@ mod encode;
 
 pub use decode::Decoder;
 pub use encode::encode;
+
+#[cfg(test)]
+mod tests;

@@ -7,12 +7,14 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef};
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::row::{self, RowConverter, SortField};
 use datafusion_common::{Result, exec_err};
 use firesteel_expressions::primitive::{Integer, Primitive};
 use firesteel_expressions::with_integer;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+
+use crate::batch::flags;
 
 /// A packed key that no build row has.
 const ABSENT: u64 = u64::MAX;
@@ -76,6 +78,16 @@ impl Index {
 
     pub fn find(&self, keys: &[ArrayRef], count: usize) -> Result<Vec<Hit>> {
         if self.rows.is_empty() { Ok(Vec::new()) } else { self.numbering.find(keys, count) }
+    }
+
+    pub fn contains(&self, keys: &[ArrayRef], count: usize) -> Result<BooleanBuffer> {
+        if let Numbering::Bitmap(packing, words) = &self.numbering {
+            let (packed, last) = (packing.pack(keys), words.len() - 1);
+            return Ok(flags(&packed, |key| words[(key as usize / 64).min(last)].bits >> (key % 64)));
+        }
+        let mut found = vec![false; count];
+        self.find(keys, count)?.into_iter().for_each(|(row, _)| found[row as usize] = true);
+        Ok(found.into())
     }
 
     pub fn is_unique(&self) -> bool {

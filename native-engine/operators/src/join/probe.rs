@@ -28,7 +28,7 @@ impl Kind {
         }
     }
 
-    fn outputs_unmatched(self, side: usize) -> bool {
+    pub(super) fn outputs_unmatched(self, side: usize) -> bool {
         self.tracks(side) && self != Self::LeftSemi
     }
 }
@@ -44,6 +44,16 @@ pub struct Probe {
     matched: Vec<bool>,
     /// How many build rows have been dealt with after the streamed side's end.
     finished: usize,
+    pub pass: Option<Pass>,
+}
+
+/// One of several passes of the same streamed rows, each past a part of the build side.
+pub struct Pass {
+    /// Which streamed rows have a match so far.
+    pub matched: Vec<bool>,
+    /// The first row of the current batch.
+    pub position: usize,
+    pub last: bool,
 }
 
 struct Progress {
@@ -66,13 +76,26 @@ struct Pairs {
 impl Probe {
     pub fn new(node: &Node, how: &Arc<Join>, table: Arc<Table>, build: usize, streamed: Side) -> Self {
         let matched = vec![false; if how.kind.tracks(build) { table.rows.num_rows() } else { 0 }];
-        Self { node: node.clone(), how: Arc::clone(how), table, build, streamed, current: None, matched, finished: 0 }
+        Self {
+            node: node.clone(),
+            how: Arc::clone(how),
+            table,
+            build,
+            streamed,
+            current: None,
+            matched,
+            finished: 0,
+            pass: None,
+        }
     }
 
     fn start(&self, batch: RecordBatch) -> Result<Progress> {
         let keys = evaluate(&self.how.keys[1 - self.build], &Rows::of(&batch))?;
         let hits = self.table.index.find(&keys, batch.num_rows())?;
-        let mut matched = vec![false; batch.num_rows()];
+        let mut matched = match &self.pass {
+            Some(pass) => pass.matched[pass.position..][..batch.num_rows()].to_vec(),
+            None => vec![false; batch.num_rows()],
+        };
         if self.how.kind == Kind::NullAwareAnti && self.table.rows.num_rows() > 0 {
             matched = (0..batch.num_rows()).map(|row| self.table.index.has_null_key || keys[0].is_null(row)).collect();
         }
@@ -173,6 +196,7 @@ impl Probe {
         }
         let settled = at.finished..at.hits.get(at.next_hit).map_or(at.batch.num_rows(), |(row, _)| *row as usize);
         at.finished = settled.end;
+        let settled = if self.pass.as_ref().is_none_or(|pass| pass.last) { settled } else { 0..0 };
         if !kind.outputs_pairs() {
             let rows = if self.build == RIGHT {
                 settled
@@ -216,6 +240,10 @@ impl Probe {
         )
     }
 
+    fn needs_no_streamed_rows(&self) -> bool {
+        self.table.index.rows.is_empty() && !self.how.kind.outputs_unmatched(1 - self.build) && self.pass.is_none()
+    }
+
     /// The build rows whose output had to wait for the end of the streamed side.
     fn finish(&mut self) -> Result<Option<RecordBatch>> {
         let range = self.finished..self.matched.len().min(self.finished + BATCH_ROWS);
@@ -240,16 +268,19 @@ impl Operator for Probe {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         let mut progress = match self.current.take() {
             Some(progress) => progress,
-            None if self.table.index.rows.is_empty() && !self.how.kind.outputs_unmatched(1 - self.build) => {
-                return self.finish();
-            }
+            None if self.needs_no_streamed_rows() => return self.finish(),
             None => match self.streamed.next().await? {
                 Some(batch) => self.start(batch)?,
                 None => return self.finish(),
             },
         };
         let batch = self.advance(&mut progress)?;
-        self.current = (progress.next_hit < progress.hits.len()).then_some(progress);
+        if progress.next_hit < progress.hits.len() {
+            self.current = Some(progress);
+        } else if let Some(pass) = &mut self.pass {
+            pass.matched[pass.position..][..progress.matched.len()].copy_from_slice(&progress.matched);
+            pass.position += progress.matched.len();
+        }
         Ok(Some(batch))
     }
 }

@@ -1,81 +1,75 @@
-//! Reads one split of a local Parquet file.
+//! Finds the row groups and columns of one split of a Parquet file.
 
 use std::error::Error;
-use std::fs::File;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use datafusion_common::Result;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-};
-use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as Physical;
-use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
+use super::bytes::FileBytes;
 use super::shape::{Matcher, Members};
 use super::{ParquetScan, Split};
-use crate::batch::BATCH_ROWS;
 use crate::{Metric, Metrics};
 
-pub struct Reader {
-    batches: ParquetRecordBatchReader,
-    columns: Members,
-    /// Some rows have been read.
-    pub started: bool,
+/// What is to be read of a split.
+pub struct Layout {
+    pub file: FileBytes,
+    /// With only the row groups to read.
+    pub footer: ArrowReaderMetadata,
+    pub columns: Members,
+    pub leaves: Vec<usize>,
 }
 
-impl Reader {
+impl Layout {
     /// An error is the reason to leave the split to Spark.
-    pub fn open(scan: &ParquetScan, split: &Split, metrics: &Metrics) -> Result<Self, Box<dyn Error>> {
-        if split.path.is_empty() {
-            return Err("the file is not local".into());
-        }
-        let file = File::open(&split.path)?;
+    pub fn of(scan: &ParquetScan, split: &Split, metrics: &Metrics) -> Result<Self, Box<dyn Error>> {
+        let file = FileBytes::open(split, &scan.peer)?;
         let footer = ParquetMetaDataReader::new().parse_and_finish(&file)?;
         let about = footer.file_metadata();
-        let mut matcher = Matcher::new(scan, about);
+        let mut matcher = Matcher::new(scan, &footer);
         let columns = matcher.root()?;
+        let leaves = matcher.leaves;
 
         let mut groups: Vec<_> = footer.row_groups().iter().filter(|g| split.bytes.contains(&midpoint(g))).collect();
         let in_split = groups.len();
         groups.retain(|group| !scan.bounds.iter().any(|bound| bound.excludes(group, &columns)));
         metrics.add(Metric::RowGroupsSkipped, in_split - groups.len());
-        let chunks = groups.iter().flat_map(|group| matcher.leaves.iter().map(|leaf| group.column(*leaf)));
-        metrics.add(Metric::BytesRead, chunks.map(|chunk| chunk.compressed_size() as usize).sum());
+        let numbered = (0..).zip(&groups);
+        let chunks = numbered.flat_map(|(n, group)| leaves.iter().map(move |leaf| (n, bytes_of(group.column(*leaf)))));
+        if chunks.clone().any(|(_, chunk)| chunk.start > chunk.end || chunk.end > split.file_size) {
+            return Err("a column chunk lies outside the file".into());
+        }
+        metrics.add(Metric::BytesRead, chunks.clone().map(|(_, chunk)| (chunk.end - chunk.start) as usize).sum());
+        file.expect(chunks)?;
 
         let plain = Arc::new(SchemaDescriptor::new(without_annotations(&about.schema_descr().root_schema_ptr())?));
         let hint =
             Schema::new(parquet_to_arrow_schema(&plain, None)?.fields().iter().map(decoded_as).collect::<Vec<_>>());
-        let mask = ProjectionMask::leaves(&plain, matcher.leaves);
         let rows = groups.iter().map(|group| group.num_rows()).sum();
         let about = FileMetaData::new(about.version(), rows, None, None, plain, None);
         let footer = Arc::new(ParquetMetaData::new(about, groups.into_iter().cloned().collect()));
         let footer = ArrowReaderMetadata::try_new(footer, ArrowReaderOptions::new().with_schema(Arc::new(hint)))?;
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer);
-        Ok(Self {
-            batches: builder.with_projection(mask).with_batch_size(BATCH_ROWS).build()?,
-            columns,
-            started: false,
-        })
-    }
-
-    pub fn next(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>> {
-        let Some(batch) = self.batches.next().transpose()? else { return Ok(None) };
-        let columns = self.columns.convert(batch.columns(), batch.num_rows())?;
-        self.started = true;
-        Ok(Some((columns, batch.num_rows())))
+        Ok(Self { file, footer, columns, leaves })
     }
 }
 
 /// A row group belongs to the split that holds this position.
 fn midpoint(group: &RowGroupMetaData) -> u64 {
-    let Some(first) = group.columns().first() else { return 0 };
-    let data = first.data_page_offset();
-    let start = first.dictionary_page_offset().filter(|offset| (1..data).contains(offset)).unwrap_or(data);
-    (start + group.compressed_size() / 2) as u64
+    group.columns().first().map_or(0, |first| bytes_of(first).start + group.compressed_size() as u64 / 2)
+}
+
+fn bytes_of(chunk: &ColumnChunkMetaData) -> Range<u64> {
+    let data = chunk.data_page_offset();
+    let start = chunk.dictionary_page_offset().filter(|offset| (1..data).contains(offset)).unwrap_or(data);
+    start as u64..start.saturating_add(chunk.compressed_size()) as u64
 }
 
 /// The schema with bare leaves, which decode without conversion and without a check for UTF-8.

@@ -3,13 +3,13 @@
 use std::cmp::Ordering;
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use firesteel_expressions::primitive::Primitive;
+use firesteel_expressions::primitive::Integer;
 use firesteel_expressions::with_integer;
 use parquet::basic::ConvertedType;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
-use super::shape::{Members, Shape};
+use super::shape::{Members, Shape, Stored};
 
 /// A condition that every wanted row meets.
 pub struct Bound {
@@ -19,15 +19,21 @@ pub struct Bound {
     pub inclusive: bool,
 }
 
+fn first<T: Integer>(values: &ArrayRef) -> i128 {
+    T::values(values)[0].into()
+}
+
 impl Bound {
     pub(super) fn excludes(&self, group: &RowGroupMetaData, columns: &Members) -> bool {
-        let Ok((_, Shape::Leaf { index, in_millis: false, .. })) = &columns.0[self.column] else { return false };
+        let Ok((_, Shape::Leaf { index, stored: Stored::AsWanted, .. })) = &columns.0[self.column] else {
+            return false;
+        };
         let chunk = group.column(*index);
         let Some(statistics) = chunk.statistics() else { return false };
         if statistics.null_count_opt() == Some(group.num_rows() as u64) {
             return true;
         }
-        let integer = with_integer!(self.value.data_type(), T => Some(i128::from(T::values(&self.value)[0])), None);
+        let integer = with_integer!(self.value.data_type(), T => Some(first::<T>(&self.value)), None);
         let is_decimal = chunk.column_descr().converted_type() == ConvertedType::DECIMAL;
         let order = match (statistics, integer) {
             (Statistics::Int32(range), Some(bound)) => self.nearest(range).map(|value| i128::from(*value).cmp(&bound)),

@@ -7,18 +7,31 @@ use arrow::compute::cast;
 use arrow::compute::kernels::numeric::mul;
 use arrow::datatypes::{DataType, Fields, TimeUnit};
 use datafusion_common::{Result, internal_err, not_impl_err};
-use firesteel_expressions::primitive::Integer;
+use firesteel_expressions::primitive::{Integer, Primitive};
 use firesteel_expressions::{SparkType, list_array, struct_array, with_integer};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as Physical;
-use parquet::file::metadata::FileMetaData;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData};
+use parquet::file::statistics::Statistics;
 
 use super::ParquetScan;
 
+/// From these moments on, Spark reads the Julian and the Gregorian calendar alike.
+const SAME_DAYS: i64 = -141_427;
+const SAME_MILLIS: i64 = -2_208_988_800_000;
+
 pub enum Shape {
-    Leaf { index: usize, wanted: DataType, in_millis: bool },
+    Leaf { index: usize, wanted: DataType, stored: Stored },
     List(Box<Shape>),
     Struct(Members),
+}
+
+/// What a leaf's bare values stand for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stored {
+    AsWanted,
+    Millis,
+    Unsigned,
 }
 
 /// For each wanted field, its position among the decoded ones and its shape; or else its type.
@@ -26,14 +39,15 @@ pub struct Members(pub Vec<std::result::Result<(usize, Shape), DataType>>);
 
 pub struct Matcher<'a> {
     scan: &'a ParquetScan,
+    footer: &'a ParquetMetaData,
     file: &'a FileMetaData,
     /// The leaf columns to decode.
     pub leaves: Vec<usize>,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(scan: &'a ParquetScan, file: &'a FileMetaData) -> Self {
-        Self { scan, file, leaves: Vec::new() }
+    pub fn new(scan: &'a ParquetScan, footer: &'a ParquetMetaData) -> Self {
+        Self { scan, footer, file: footer.file_metadata(), leaves: Vec::new() }
     }
 
     pub fn root(&mut self) -> Result<Members> {
@@ -86,8 +100,12 @@ impl<'a> Matcher<'a> {
             }
             _ if self.reads(stored, wanted, leaf) => {
                 self.leaves.push(leaf);
-                let in_millis = matches!(stored, DataType::Timestamp(TimeUnit::Millisecond, _));
-                Shape::Leaf { index: leaf, wanted: wanted.arrow(), in_millis }
+                let stored = match stored {
+                    DataType::Timestamp(TimeUnit::Millisecond, _) => Stored::Millis,
+                    DataType::UInt32 | DataType::UInt64 => Stored::Unsigned,
+                    _ => Stored::AsWanted,
+                };
+                Shape::Leaf { index: leaf, wanted: wanted.arrow(), stored }
             }
             _ => return not_impl_err!("{stored} is read as {wanted:?}, or is in the Julian calendar"),
         })
@@ -95,26 +113,35 @@ impl<'a> Matcher<'a> {
 
     fn reads(&self, stored: &DataType, wanted: &SparkType, leaf: usize) -> bool {
         use {DataType as D, SparkType as S};
-        let gregorian = || self.is_gregorian("3.0.0", "org.apache.spark.legacyDateTime", self.scan.gregorian_datetimes);
+        let gregorian = |same_from: i64| {
+            self.is_gregorian("3.0.0", "org.apache.spark.legacyDateTime", self.scan.gregorian_datetimes)
+                || self.is_at_least(leaf, same_from)
+        };
         match (stored, wanted) {
             (D::Boolean, S::Boolean) | (D::Float32, S::Float) | (D::Float64, S::Double) => true,
             (D::Int8, S::Byte) | (D::Int16, S::Short) | (D::Int32, S::Int | S::YearMonthInterval) => true,
             (D::Int64, S::Long | S::DayTimeInterval) | (D::Utf8 | D::Binary, S::String | S::Binary) => true,
             (D::Decimal128(p, s), S::Decimal { precision, scale }) => p == precision && *s as u8 == *scale,
-            (D::Date32, S::Date) => gregorian(),
-            (D::Timestamp(TimeUnit::Millisecond | TimeUnit::Microsecond, zone), _) => {
-                if zone.is_some() {
-                    *wanted == S::Timestamp && gregorian()
-                } else {
-                    *wanted == S::TimestampNtz
-                }
-            }
+            (D::UInt8, S::Short) | (D::Int8 | D::Int16 | D::UInt16, S::Int) | (D::UInt32, S::Long) => true,
+            (D::UInt64, S::Decimal { precision: 20, scale: 0 }) => true,
+            (D::Date32, S::Date) => gregorian(SAME_DAYS),
+            (D::Timestamp(TimeUnit::Millisecond | TimeUnit::Microsecond, None), _) => *wanted == S::TimestampNtz,
+            (D::Timestamp(TimeUnit::Millisecond, _), S::Timestamp) => gregorian(SAME_MILLIS),
+            (D::Timestamp(TimeUnit::Microsecond, _), S::Timestamp) => gregorian(SAME_MILLIS * 1000),
             (D::Timestamp(..), S::Timestamp) => {
                 self.file.schema_descr().column(leaf).physical_type() == Physical::INT96
                     && self.is_gregorian("3.1.0", "org.apache.spark.legacyINT96", self.scan.gregorian_int96)
             }
             _ => false,
         }
+    }
+
+    fn is_at_least(&self, leaf: usize, bound: i64) -> bool {
+        self.footer.row_groups().iter().all(|group| match group.column(leaf).statistics() {
+            Some(Statistics::Int32(range)) => range.min_opt().is_some_and(|least| i64::from(*least) >= bound),
+            Some(Statistics::Int64(range)) => range.min_opt().is_some_and(|least| *least >= bound),
+            _ => false,
+        })
     }
 
     /// Spark compares the versions as text too.
@@ -136,7 +163,7 @@ fn leaf_count(of: &DataType) -> usize {
 }
 
 impl Members {
-    pub fn convert(&self, decoded: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
+    fn convert(&self, decoded: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
         let convert = |member: &std::result::Result<(usize, Shape), DataType>| match member {
             Ok((position, shape)) => shape.convert(&decoded[*position]),
             Err(missing) => Ok(new_null_array(missing, rows)),
@@ -146,7 +173,7 @@ impl Members {
 }
 
 impl Shape {
-    fn convert(&self, decoded: &ArrayRef) -> Result<ArrayRef> {
+    pub fn convert(&self, decoded: &ArrayRef) -> Result<ArrayRef> {
         let nulls = decoded.nulls().cloned();
         match self {
             Self::Struct(members) => {
@@ -159,7 +186,11 @@ impl Shape {
                 };
                 list_array(offsets.clone(), element.convert(&elements)?, nulls)
             }
-            Self::Leaf { in_millis: true, .. } => Ok(mul(decoded, &Int64Array::new_scalar(1000))?),
+            Self::Leaf { stored: Stored::Millis, .. } => Ok(mul(decoded, &Int64Array::new_scalar(1000))?),
+            Self::Leaf { stored: Stored::Unsigned, .. } => Ok(match decoded.data_type() {
+                DataType::Int32 => i64::array(i32::values(decoded).iter().map(|n| (*n as u32).into()).collect(), nulls),
+                _ => i128::array(i64::values(decoded).iter().map(|n| (*n as u64).into()).collect(), nulls),
+            }),
             Self::Leaf { wanted, .. } if wanted == decoded.data_type() => Ok(Arc::clone(decoded)),
             Self::Leaf { wanted, .. } => with_integer!(
                 decoded.data_type(),

@@ -2,18 +2,24 @@
 
 use std::ops::Range;
 
+use arrow::array::UInt32Array;
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
 use firesteel_expressions::order::KeyEncoder;
 use firesteel_expressions::{Expr, Rows};
 
 pub enum Edge {
+    Counted(CountedEdge),
+    /// The value of the single order key at this edge.
+    KeyValue(Expr),
+}
+
+/// An edge that follows from the current row's place alone.
+pub enum CountedEdge {
     Unbounded,
     RowOffset(i64),
     /// The first or last of the current row's peers.
     Peers,
-    /// The value of the single order key at this edge.
-    KeyValue(Expr),
 }
 
 pub struct Frame {
@@ -64,16 +70,8 @@ impl Frame {
 impl Edge {
     /// For each row, the first row of its frame, or if `upper` the row after its last.
     fn positions(&self, rows: &Rows, layout: &Layout, order: &KeyEncoder, upper: bool) -> Result<Vec<usize>> {
-        let edge = |range: Range<usize>| if upper { range.end } else { range.start };
         Ok(match self {
-            Self::Unbounded => layout.places().map(|place| edge(place.partition)).collect(),
-            Self::Peers => layout.places().map(|place| edge(place.peers)).collect(),
-            Self::RowOffset(offset) => {
-                let position = |Place { row, partition, .. }| {
-                    edge(row..row + 1).saturating_add_signed(*offset as isize).clamp(partition.start, partition.end)
-                };
-                layout.places().map(position).collect()
-            }
+            Self::Counted(edge) => layout.places().map(|place| edge.position(&place, upper)).collect(),
             Self::KeyValue(value) => {
                 let (keys, bounds) = (order.evaluate(rows)?, order.encode(&[value.array(rows)?])?);
                 let mut position = 0;
@@ -93,4 +91,30 @@ impl Edge {
             }
         })
     }
+}
+
+impl CountedEdge {
+    pub(super) fn position(&self, Place { row, partition, peers, .. }: &Place, upper: bool) -> usize {
+        let edge = |range: &Range<usize>| if upper { range.end } else { range.start };
+        match self {
+            Self::Unbounded => edge(partition),
+            Self::Peers => edge(peers),
+            Self::RowOffset(offset) => {
+                edge(&(*row..row + 1)).saturating_add_signed(*offset as isize).clamp(partition.start, partition.end)
+            }
+        }
+    }
+}
+
+/// The frames without those that repeat the one before, and where each frame is among them.
+pub fn distinct(frames: impl Iterator<Item = Range<usize>>) -> (Vec<Range<usize>>, UInt32Array) {
+    let mut kept = Vec::new();
+    let place = |frame| {
+        if kept.last() != Some(&frame) {
+            kept.push(frame);
+        }
+        kept.len() as u32 - 1
+    };
+    let places = frames.map(place).collect::<Vec<_>>().into();
+    (kept, places)
 }

@@ -4,22 +4,24 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{interleave, take};
 use datafusion_common::Result;
-use firesteel_expressions::aggregates::Targets;
 use firesteel_expressions::order::KeyEncoder;
 use firesteel_expressions::primitive::Primitive;
 use firesteel_expressions::{Expr, Rows};
 
-use super::frames::{Frame, Layout, Place};
+use super::frames::{Frame, Layout, Place, distinct};
 use crate::aggregate::AggregateCall;
-use crate::batch::evaluate;
 
-pub enum Function {
+pub enum Ranking {
     RowNumber,
     Rank,
     DenseRank,
     PercentRank,
     CumeDist,
     Ntile(usize),
+}
+
+pub enum Function {
+    Ranking(Ranking),
     /// `lead`, or with a negative offset `lag`.
     Shift {
         input: Expr,
@@ -36,23 +38,31 @@ pub enum Function {
     Aggregate(AggregateCall, Frame),
 }
 
+impl Ranking {
+    pub(super) fn evaluate(&self, places: impl Iterator<Item = Place>) -> ArrayRef {
+        fn integers(values: impl Iterator<Item = usize>) -> ArrayRef {
+            i32::array(values.map(|value| value as i32).collect(), None)
+        }
+        fn shares(values: impl Iterator<Item = (usize, usize)>) -> ArrayRef {
+            f64::array(values.map(|(part, whole)| part as f64 / whole.max(1) as f64).collect(), None)
+        }
+        match self {
+            Self::RowNumber => integers(places.map(|at| at.row - at.partition.start + 1)),
+            Self::Rank => integers(places.map(|at| at.peers.start - at.partition.start + 1)),
+            Self::DenseRank => integers(places.map(|at| at.dense_rank)),
+            Self::PercentRank => shares(places.map(|at| (at.peers.start - at.partition.start, at.partition.len() - 1))),
+            Self::CumeDist => shares(places.map(|at| (at.peers.end - at.partition.start, at.partition.len()))),
+            Self::Ntile(buckets) => {
+                integers(places.map(|at| tile(at.row - at.partition.start, at.partition.len(), *buckets)))
+            }
+        }
+    }
+}
+
 impl Function {
     pub(super) fn evaluate(&mut self, rows: &Rows, layout: &Layout, order: &KeyEncoder) -> Result<ArrayRef> {
-        let integers = |of: &dyn Fn(Place) -> usize| i32::array(layout.places().map(|p| of(p) as i32).collect(), None);
-        let doubles = |of: &dyn Fn(Place) -> f64| f64::array(layout.places().map(of).collect(), None);
         Ok(match self {
-            Self::RowNumber => integers(&|place| place.row - place.partition.start + 1),
-            Self::Rank => integers(&|place| place.peers.start - place.partition.start + 1),
-            Self::DenseRank => integers(&|place| place.dense_rank),
-            Self::PercentRank => doubles(&|Place { peers, partition, .. }| {
-                (peers.start - partition.start) as f64 / (partition.len() - 1).max(1) as f64
-            }),
-            Self::CumeDist => {
-                doubles(&|Place { peers, partition, .. }| (peers.end - partition.start) as f64 / partition.len() as f64)
-            }
-            Self::Ntile(buckets) => {
-                integers(&|place| tile(place.row - place.partition.start, place.partition.len(), *buckets))
-            }
+            Self::Ranking(ranking) => ranking.evaluate(layout.places()),
             Self::Shift { input, default, offset, ignore_nulls } => {
                 let values = input.array(rows)?;
                 let counted = Counted::new(&values, *ignore_nulls && *offset != 0);
@@ -78,21 +88,11 @@ impl Function {
                 )?
             }
             Self::Aggregate(call, frame) => {
-                let active = call.filter.as_ref().map(|filter| filter.holds(rows)).transpose()?;
-                let arguments = evaluate(&call.arguments, &Rows { active: active.clone(), ..*rows })?;
-                // Rows with one frame share its value.
-                let (mut frames, mut frame_of) = (Vec::new(), Vec::with_capacity(rows.len));
-                for range in frame.ranges(rows, layout, order)? {
-                    if frames.last() != Some(&range) {
-                        frames.push(range);
-                    }
-                    frame_of.push(frames.len() as u32 - 1);
-                }
-                let all = Targets { rows: 0..rows.len, groups: None, active: active.as_ref() };
-                call.accumulator.frames(&arguments, &all, &frames)?;
+                let (frames, frame_of) = distinct(frame.ranges(rows, layout, order)?.into_iter());
+                call.frames(rows, &frames)?;
                 let values = call.output(0..frames.len())?;
                 call.accumulator.reset()?;
-                take(&values[0], &UInt32Array::from(frame_of), None)?
+                take(&values[0], &frame_of, None)?
             }
         })
     }

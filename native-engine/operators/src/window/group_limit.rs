@@ -6,8 +6,8 @@ use datafusion_common::Result;
 use firesteel_expressions::Rows;
 use firesteel_expressions::order::SortKey;
 
-use super::Function;
 use super::runs::Runs;
+use super::{Function, Ranking};
 use crate::batch::keep;
 use crate::node::{Node, Operator, Plan, Source};
 
@@ -48,9 +48,9 @@ impl Operator for Limiting {
             self.number = if new_partition { 1 } else { self.number + 1 };
             self.rank = match self.ranking {
                 _ if new_partition => 1,
-                Function::RowNumber => self.number,
+                Function::Ranking(Ranking::RowNumber) => self.number,
                 _ if !new_peers => self.rank,
-                Function::DenseRank => self.rank + 1,
+                Function::Ranking(Ranking::DenseRank) => self.rank + 1,
                 _ => self.number,
             };
             self.rank <= self.limit

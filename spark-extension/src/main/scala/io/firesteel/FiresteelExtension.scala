@@ -4,13 +4,16 @@ import org.apache.spark.sql.SparkSessionExtensions
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.{ColumnarRule, SparkPlan}
 
-import io.firesteel.plan.NativeRule
+import io.firesteel.plan.{KeyFilterRule, NativeRule}
 
 /** The value of `spark.sql.extensions` that turns Firesteel on. */
 class FiresteelExtension extends (SparkSessionExtensions => Unit) {
-  override def apply(extensions: SparkSessionExtensions): Unit = extensions.injectColumnar { _ =>
-    new ColumnarRule {
-      override def preColumnarTransitions: Rule[SparkPlan] = NativeRule
+  override def apply(extensions: SparkSessionExtensions): Unit = {
+    extensions.injectQueryStagePrepRule(_ => KeyFilterRule)
+    extensions.injectColumnar { _ =>
+      new ColumnarRule {
+        override def preColumnarTransitions: Rule[SparkPlan] = NativeRule
+      }
     }
   }
 }

@@ -5,21 +5,31 @@ import java.lang.management.ManagementFactory
 import com.sun.management.OperatingSystemMXBean
 import org.apache.spark.SparkContext
 import org.apache.spark.network.util.JavaUtils
+import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.internal.SQLConf
 
 /** The settings that start with `spark.firesteel.`. */
 object Settings {
   val Enabled: String = "spark.firesteel.enabled"
   val MemoryLimit: String = "spark.firesteel.memory.limit"
+  val KeyFilterMinSize: String = "spark.firesteel.keyFilter.minScanSize"
 
   def enabled(conf: SQLConf): Boolean =
     read(conf, Enabled, "true or false")(_.toBoolean).getOrElse(true)
 
   /** The bytes that the native operators of one executor may hold before they spill. */
   def memoryLimit(conf: SQLConf, context: SparkContext): Long =
-    read(conf, MemoryLimit, "a size such as 2g")(JavaUtils.byteStringAsBytes).getOrElse {
+    read(
+      conf,
+      MemoryLimit,
+      "a size such as 2g")(JavaUtils.byteStringAsBytes).orElse(Internals.offHeapBytes).getOrElse {
       if (context.isLocal) localMemory else executorOverhead(context) / 4 * 3
     }
+
+  /** A join's side is filtered by the other's keys only if it reads a table of this size. */
+  def keyFilterMinSize(conf: SQLConf): Long =
+    read(conf, KeyFilterMinSize, "a size such as 100m")(JavaUtils.byteStringAsBytes)
+      .getOrElse(64L << 20)
 
   private def read[T](conf: SQLConf, key: String, expected: String)(parse: String => T): Option[T] =
     Option(conf.getConfString(key, null)).map { text =>

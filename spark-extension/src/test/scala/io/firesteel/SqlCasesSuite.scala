@@ -12,7 +12,7 @@ import scala.util.Using
  */
 class SqlCasesSuite extends Differential {
   private val partlyOnSpark =
-    Set("collation-group", "collation-sort", "json-repeated-keys", "subquery-in-partitioning")
+    Set("collation-group", "collation-sort", "json-repeated-keys")
 
   private val folder = Path.of(getClass.getResource("/cases").toURI)
 

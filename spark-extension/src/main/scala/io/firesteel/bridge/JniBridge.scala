@@ -20,6 +20,9 @@ private[bridge] object JniBridge {
   /** Frees a call, and returns its metrics as triples of node, metric and amount. */
   @native def finalizeNative(handle: Long): Array[Long]
 
+  /** The fields of [[NativeUsage]]. */
+  @native def usage(): Array[Long]
+
   @native def startLogging(level: Int): Unit
 
   def enabledLevel: Int = levels.count(logger.isEnabledForLevel)

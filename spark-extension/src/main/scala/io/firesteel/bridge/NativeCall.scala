@@ -22,6 +22,11 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
       .setPartition(partition)
       .setMemoryLimit(program.memoryLimit)
       .addAllSpillFolders(Internals.localFolders.asJava)
+      .setEncryptSpills(Internals.encryptsLocalFiles)
+      .setTaskId(task.fold(-1L)(_.taskAttemptId()))
+      .setSlots(Internals.taskSlots)
+    if (task.isDefined && Internals.offHeapBytes.isDefined)
+      definition.setMemoryPeer(NativeCall.MemoryPeer)
     JniBridge.callNative(program.plan, definition.build().toByteArray, this)
   }
   task.foreach(_.addTaskCompletionListener[Unit](_ => close()))
@@ -39,13 +44,17 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
       JniBridge.finalizeNative(handle).grouped(3).foreach { triple =>
         program.metrics.get(triple(0)).foreach(_.add(Metric.forNumber(triple(1).toInt), triple(2)))
       }
+      instances.foreach(_.close())
       instances.clear()
     }
   }
 
   /** Called from Rust. */
   def open(peer: Long): Int = {
-    instances += inputs.get(peer).fold(program.peers(peer).open(partition))(_.apply())
+    val opened =
+      if (peer == NativeCall.MemoryPeer) new OffHeapGrant(Internals.memoryManager(task.get))
+      else inputs.get(peer).fold(program.peers(peer).open(partition))(_.apply())
+    instances += opened
     instances.size - 1
   }
 
@@ -55,4 +64,10 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
 
   /** Called from Rust. */
   def checkAlive(): Unit = task.foreach(Internals.failIfKilled)
+}
+
+private object NativeCall {
+
+  /** The ids of a plan's own peers count from 1. */
+  val MemoryPeer: Long = 0L
 }

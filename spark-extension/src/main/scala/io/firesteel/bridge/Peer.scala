@@ -5,6 +5,9 @@ import io.firesteel.proto.PeerRequest
 /** An object that native code calls during one task. */
 trait Peer {
   def answer(request: PeerRequest, payload: Array[Byte]): Array[Byte]
+
+  /** Called when the native call has ended. */
+  def close(): Unit = ()
 }
 
 object Peer {

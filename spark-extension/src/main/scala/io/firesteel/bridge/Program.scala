@@ -21,6 +21,7 @@ final case class MetricSink(metrics: Map[Metric, SQLMetric]) {
       case Metric.BYTES_READ => Internals.countInput(bytes = amount, records = 0)
       case Metric.OUTPUT_ROWS if readsFiles => Internals.countInput(bytes = 0, records = amount)
       case Metric.SPILLED_BYTES => Internals.countSpill(amount)
+      case Metric.PEAK_MEMORY => Internals.countPeakMemory(amount)
       case _ =>
     }
   }

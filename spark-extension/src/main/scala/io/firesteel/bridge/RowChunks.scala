@@ -3,7 +3,12 @@ package io.firesteel.bridge
 import java.util.Arrays
 
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{UnsafeProjection, UnsafeRow}
+import org.apache.spark.sql.catalyst.expressions.{
+  BoundReference,
+  InterpretedUnsafeProjection,
+  UnsafeProjection,
+  UnsafeRow
+}
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.unsafe.Platform
 
@@ -18,8 +23,12 @@ object RowChunks {
     writer.finish()
   }
 
+  /** For a few rows, which are not worth generating code for. */
   def write(rows: Seq[InternalRow], types: Seq[DataType]): Array[Byte] = {
-    val toUnsafe = UnsafeProjection.create(types.toArray)
+    val fields = types.zipWithIndex.map { case (of, index) =>
+      BoundReference(index, of, nullable = true)
+    }
+    val toUnsafe = InterpretedUnsafeProjection.createProjection(fields)
     write(rows.iterator.map(toUnsafe(_)))
   }
 

@@ -35,17 +35,14 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
   private val width: Int = function.aggBufferAttributes.size
   private val buffers: ArrayBuffer[InternalRow] = ArrayBuffer.empty
   private var frameInput: IndexedSeq[UnsafeRow] = Vector.empty
-  private var frameValues: IndexedSeq[UnsafeRow] = Vector.empty
+  private var frames: IndexedSeq[Range] = Vector.empty
   private lazy val bufferToUnsafe = UnsafeProjection.create(function.aggBufferSchema)
   private lazy val valueToUnsafe = UnsafeProjection.create(Array(function.dataType))
 
   override def answer(request: PeerRequest, chunk: Array[Byte]): Array[Byte] = request match {
     case PeerRequest.BUFFERS =>
-      RowChunks.write(ranges(chunk).flatten.map(group =>
-        bufferToUnsafe(folder.shipped(buffer(group)))))
-    case PeerRequest.RESULTS =>
-      RowChunks.write(ranges(chunk).flatten.map(group =>
-        frameValues.lift(group).getOrElse(value(buffer(group)))))
+      RowChunks.write(groups(chunk).map(group => bufferToUnsafe(folder.shipped(group))))
+    case PeerRequest.RESULTS => RowChunks.write(groups(chunk).map(value))
     case _ =>
       change(request, chunk)
       null
@@ -57,17 +54,23 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
     case PeerRequest.MERGE =>
       RowChunks.read(chunk, 1 + width).foreach(row => folder.merge(buffer(row.getInt(0)), row))
     case PeerRequest.FRAME_INPUT => frameInput = RowChunks.read(chunk, 1 + arguments).toVector
-    case PeerRequest.FRAME_BOUNDS => frameValues = overFrames(ranges(chunk))
+    case PeerRequest.FRAME_BOUNDS => frames = ranges(chunk).toVector
     case _ =>
       buffers.clear()
       frameInput = Vector.empty
-      frameValues = Vector.empty
+      frames = Vector.empty
   }
 
   private def ranges(chunk: Array[Byte]): Iterator[Range] =
     RowChunks.read(chunk, 2).map(row => row.getInt(0) until row.getInt(1))
 
-  private def newBuffer(): InternalRow = {
+  /** Each buffer is to be used before the next is asked for. */
+  private def groups(chunk: Array[Byte]): Iterator[InternalRow] = {
+    val numbers = ranges(chunk).flatten
+    if (frames.isEmpty) numbers.map(buffer) else overFrames(numbers.map(frames))
+  }
+
+  private def newBuffer(): GenericInternalRow = {
     val buffer = new GenericInternalRow(width)
     folder.initialize(buffer)
     buffer
@@ -82,7 +85,7 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
     valueToUnsafe(InternalRow(folder.value(buffer)))
 
   /** A frame that only extends the one before it goes on from that one's buffer. */
-  private def overFrames(frames: Iterator[Range]): IndexedSeq[UnsafeRow] = {
+  private def overFrames(frames: Iterator[Range]): Iterator[InternalRow] = {
     val positions = frameInput.map(_.getInt(0))
     def index(position: Int): Int = positions.search(position).insertionPoint
     var (buffer, start, end) = (newBuffer(), 0, 0)
@@ -94,8 +97,9 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
       }
       (index(end) until index(frame.end)).foreach(row => folder.update(buffer, frameInput(row)))
       end = frame.end
-      value(buffer).copy()
-    }.toVector
+      // Shipping replaces a buffer's fields.
+      new GenericInternalRow(buffer.values.clone())
+    }
   }
 }
 

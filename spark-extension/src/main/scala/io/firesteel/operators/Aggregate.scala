@@ -10,7 +10,6 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 import io.firesteel.expressions.{Aggregates, Translator, Types}
 import io.firesteel.plan.Demand
 import io.firesteel.proto
-import io.firesteel.proto.Metric
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
 /** Spark's hash, object-hash and sort aggregates. */
@@ -20,7 +19,7 @@ object Aggregate extends Operator[BaseAggregateExec] {
   override def keys(plan: BaseAggregateExec): Seq[Expression] = plan.groupingExpressions
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.create(context, Metric.SPILLED_BYTES)
+    NativeMetrics.spilling(context)
 
   override def obstacle(plan: BaseAggregateExec): Option[String] = plan match {
     case _: HashAggregateExec | _: ObjectHashAggregateExec | _: SortAggregateExec =>

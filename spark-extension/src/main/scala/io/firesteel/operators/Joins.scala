@@ -21,7 +21,7 @@ import io.firesteel.expressions.Types
 import io.firesteel.plan.Demand
 import io.firesteel.proto
 import io.firesteel.proto.Join.Kind
-import io.firesteel.proto.{Encoding, Metric}
+import io.firesteel.proto.Encoding
 import io.firesteel.runtime._
 
 sealed abstract class JoinOperator[P <: BaseJoinExec: ClassTag] extends Operator[P] {
@@ -95,7 +95,7 @@ object ShuffledHashJoin extends JoinOperator[ShuffledJoin] {
   override def name(plan: ShuffledJoin): String = "NativeShuffledHashJoin"
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.create(context, Metric.SPILLED_BYTES)
+    NativeMetrics.spilling(context)
 
   override def inputs(plan: ShuffledJoin, demand: Demand): Seq[(SparkPlan, Demand)] =
     plan.children.zip(plan.requiredChildOrdering).map { case (child, order) =>
@@ -111,6 +111,9 @@ object ShuffledHashJoin extends JoinOperator[ShuffledJoin] {
 }
 
 object CartesianProduct extends JoinOperator[CartesianProductExec] {
+  override def metrics(context: SparkContext): Map[String, SQLMetric] =
+    NativeMetrics.spilling(context)
+
   override def inputs(plan: CartesianProductExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     plan.children.map(_ -> Demand.AnyOrder)
 

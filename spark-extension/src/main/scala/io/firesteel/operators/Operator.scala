@@ -64,6 +64,7 @@ object Operator {
     Range,
     Project,
     Filter,
+    KeyFilter,
     Expand,
     Generate,
     Sample,

@@ -8,7 +8,6 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.firesteel.Shuffle
 
 import io.firesteel.plan.Demand
-import io.firesteel.proto.Metric
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
 object Sort extends Operator[SortExec] {
@@ -18,7 +17,7 @@ object Sort extends Operator[SortExec] {
   override def keys(plan: SortExec): Seq[Expression] = plan.sortOrder
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.create(context, Metric.SPILLED_BYTES)
+    NativeMetrics.spilling(context)
 
   override def execute(plan: SortExec, site: Site): Fragment =
     site.assembly.sort(site.input(), plan.output, plan.sortOrder)

@@ -14,6 +14,7 @@ import org.apache.spark.sql.execution.datasources.v2.parquet.ParquetScan
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 import org.apache.spark.sql.execution.{FileSourceScanExec, SQLExecution, SparkPlan}
 import org.apache.spark.sql.types.StructType
+import org.apache.spark.util.SerializableConfiguration
 
 import io.firesteel.expressions.Types
 import io.firesteel.proto
@@ -78,9 +79,14 @@ sealed abstract class ParquetOperator[P <: SparkPlan: ClassTag] extends Operator
       .setUpper(upper)
       .setInclusive(inclusive)
     val (dataTypes, partitionTypes) = Types.of(plan.output).splitAt(data.size)
+    val reader = sparkReader(plan, site)
+    val hadoop = Option.when(!SplitFeed.isAllLocal(reader)) {
+      val conf = site.node.session.sessionState.newHadoopConfWithOptions(options)
+      site.assembly.context.broadcast(new SerializableConfiguration(conf))
+    }
     site.assembly.source(
       dataTypes ++ partitions.map(_.dataType),
-      SplitFeed(sparkReader(plan, site), dataTypes, partitionTypes)) {
+      SplitFeed(reader, dataTypes, partitionTypes, hadoop)) {
       (node, peer) => node.setParquetScan(scan.setPeer(peer))
     }
   }
@@ -127,7 +133,7 @@ object BatchScan extends ParquetOperator[BatchScanExec] {
         scan.readDataSchema,
         scan.readPartitionSchema,
         scan.dataFilters,
-        scan.options.asScala.toMap))
+        scan.options.asCaseSensitiveMap.asScala.toMap))
     case other => Left(s"${other.getClass.getSimpleName} is read by Spark")
   }
 

@@ -6,7 +6,7 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, InSet, 
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{ExecSubqueryExpression, InSubqueryExec, SparkPlan}
 
-import io.firesteel.plan.{Demand, NativeExec}
+import io.firesteel.plan.{Demand, Harmless, NativeExec}
 import io.firesteel.runtime.{Assembly, Fragment}
 
 /**
@@ -45,20 +45,25 @@ final class Step[P <: SparkPlan](
     val fragment = operator.execute(withResults(node.subqueryExpressions), site)
     val own = if (fragment.plan.getMetricsId == site.assembly.metricsId) fragment
     else site.assembly.limit(fragment, -1)
-    own.copy(plan = own.plan.toBuilder.setCountsRows(true).build())
+    own.copy(plan = own.plan.toBuilder.setCountsRows(true).setHarmless(Harmless(plan)).build())
   }
 
   /** The node with the values of its subqueries, which have run in the form `current`. */
   private def withResults(current: Seq[Expression]): P = {
     val pairs = subqueries.zip(current)
     val resolved = plan.transformExpressionsDown { case subquery: ExecSubqueryExpression =>
-      pairs.collectFirst { case (original, now) if original eq subquery => now }.getOrElse(
-        subquery) match {
-        case in: InSubqueryExec => InSet(in.child, in.values().get.toSet)
-        case scalar => Literal(scalar.eval(), scalar.dataType)
-      }
+      Step.result(pairs.find(_._1 eq subquery).fold(subquery: Expression)(_._2))
     }
     resolved.asInstanceOf[P]
+  }
+}
+
+object Step {
+
+  /** The value of a subquery that has run. */
+  val result: PartialFunction[Expression, Expression] = {
+    case in: InSubqueryExec => InSet(in.child, in.values().get.toSet)
+    case scalar: ExecSubqueryExpression => Literal(scalar.eval(), scalar.dataType)
   }
 }
 

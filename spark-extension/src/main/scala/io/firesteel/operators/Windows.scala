@@ -1,16 +1,22 @@
 package io.firesteel.operators
 
+import org.apache.spark.SparkContext
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
+import org.apache.spark.sql.catalyst.expressions.aggregate.{
+  AggregateExpression,
+  ApproximatePercentile,
+  HistogramNumeric
+}
 import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.firesteel.Shims
+import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.window.{WindowExec, WindowGroupLimitExec}
 
 import io.firesteel.expressions.{Aggregates, Translator, Types}
 import io.firesteel.plan.Demand
 import io.firesteel.proto
 import io.firesteel.proto.Window.Function.Kind
-import io.firesteel.runtime.Fragment
-import org.apache.spark.sql.execution.firesteel.Shims
+import io.firesteel.runtime.{Fragment, NativeMetrics}
 
 object Window extends Operator[WindowExec] {
   private[operators] val ranking: PartialFunction[Expression, Kind] = {
@@ -26,7 +32,20 @@ object Window extends Operator[WindowExec] {
 
   override def keys(plan: WindowExec): Seq[Expression] = plan.partitionSpec ++ plan.orderSpec
 
+  override def metrics(context: SparkContext): Map[String, SQLMetric] =
+    NativeMetrics.spilling(context)
+
+  /** A moving frame over a spilled partition is merged from parts, which would change these. */
+  private def isSketch(aggregate: AggregateExpression): Boolean =
+    aggregate.aggregateFunction match {
+      case _: ApproximatePercentile | _: HistogramNumeric => true
+      case _ => false
+    }
+
   override def obstacle(plan: WindowExec): Option[String] = plan.windowExpression.flatMap {
+    case Windowed(aggregate: AggregateExpression, frame)
+        if isSketch(aggregate) && !frame.isUnbounded =>
+      Some(s"${aggregate.aggregateFunction.prettyName} is approximate and its frame moves")
     case Windowed(aggregate: AggregateExpression, _) =>
       Aggregates.obstacle(aggregate.aggregateFunction)
     case Windowed(_: NTile | _: FrameLessOffsetWindowFunction | _: NthValue, _) => None

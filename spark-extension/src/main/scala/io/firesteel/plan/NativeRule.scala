@@ -22,7 +22,7 @@ object NativeRule extends Rule[SparkPlan] {
     if (!Settings.enabled(conf) || isStreaming(plan) || !NativeLibrary.isAvailable) plan
     else convert(new Tagger().tag(withNativePruning(plan)))
 
-  private def isStreaming(plan: SparkPlan): Boolean =
+  private[plan] def isStreaming(plan: SparkPlan): Boolean =
     plan.exists(_.logicalLink.exists(_.isStreaming))
 
   private def convert(node: Tagged): SparkPlan = {

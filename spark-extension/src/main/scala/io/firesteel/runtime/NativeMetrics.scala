@@ -17,6 +17,7 @@ object NativeMetrics {
     (Metric.OUTPUT_ROWS, ("numOutputRows", createMetric(_, "number of output rows"))),
     (Metric.NANOSECONDS, ("nativeTime", createNanoTimingMetric(_, "native time"))),
     (Metric.SPILLED_BYTES, ("spillSize", createSizeMetric(_, "spill size"))),
+    (Metric.PEAK_MEMORY, ("peakMemory", createSizeMetric(_, "peak memory"))),
     (Metric.DATA_SIZE, ("dataSize", createSizeMetric(_, "data size"))),
     (Metric.BYTES_READ, ("bytesRead", createSizeMetric(_, "size of columns read"))),
     (
@@ -32,6 +33,10 @@ object NativeMetrics {
     (Seq(Metric.OUTPUT_ROWS, Metric.NANOSECONDS) ++ more).map(table).map { case (key, make) =>
       key -> make(context)
     }.toMap
+
+  /** For an operator that holds rows. */
+  def spilling(context: SparkContext): Map[String, SQLMetric] =
+    create(context, Metric.PEAK_MEMORY, Metric.SPILLED_BYTES)
 
   def sink(metrics: Map[String, SQLMetric]): MetricSink =
     MetricSink(table.flatMap { case (metric, (key, _)) => metrics.get(key).map(metric -> _) })

@@ -1,9 +1,9 @@
 package io.firesteel.runtime
 
-import java.nio.{ByteBuffer, ByteOrder}
 import java.util.Arrays
 
 import scala.reflect.ClassTag
+import scala.util.Using
 
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
@@ -11,7 +11,7 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 import org.apache.spark.unsafe.Platform
 import org.apache.spark.{OneToOneDependency, Partition, TaskContext}
 
-import io.firesteel.bridge.{NativeCall, Program, Records}
+import io.firesteel.bridge.{Longs, NativeCall, Program, Records}
 import io.firesteel.proto.Encoding
 
 /** Runs a native plan for each partition of its feeds. `read` turns the call into elements. */
@@ -73,17 +73,33 @@ object CallRDD {
 
   /** The records of a plan that has its root already. */
   def records(root: Fragment): RDD[Array[Byte]] =
-    new CallRDD(
-      root,
-      new Records(_).iterator((bytes, start, size) =>
-        Arrays.copyOfRange(bytes, start, start + size)))
+    new CallRDD(root, records(_: NativeCall))
+
+  def records(call: NativeCall): Iterator[Array[Byte]] =
+    new Records(call).iterator((bytes, start, size) =>
+      Arrays.copyOfRange(bytes, start, start + size))
+
+  /** As `rdd.collect()`, without the time that Spark takes to read and clean its closures. */
+  def collect(rdd: RDD[Array[Byte]]): Array[Array[Byte]] = {
+    val parts = new Array[Array[Array[Byte]]](rdd.getNumPartitions)
+    rdd.context.runJob(rdd, Gather, parts.indices, parts.update(_: Int, _: Array[Array[Byte]]))
+    parts.flatten
+  }
+
+  private object Gather extends ((TaskContext, Iterator[Array[Byte]]) => Array[Array[Byte]])
+      with Serializable {
+    override def apply(task: TaskContext, records: Iterator[Array[Byte]]): Array[Array[Byte]] =
+      records.toArray
+  }
+
+  /** Runs a plan that has no feeds, without metrics. */
+  def onDriver[T](root: Fragment)(read: NativeCall => T): T =
+    Using.resource(new NativeCall(root.program.copy(metrics = Map.empty), 0, Map.empty))(read)
 
   /** One handle for each partition, through which another native plan takes over its batches. */
   def handles(fragment: Fragment): RDD[Array[Byte]] = new CallRDD(
     fragment,
-    call =>
-      Iterator.single(
-        ByteBuffer.allocate(8).order(ByteOrder.LITTLE_ENDIAN).putLong(call.handle).array()))
+    call => Iterator.single(Longs.write(call.handle)))
 
   def of[T: ClassTag](root: Fragment)(read: NativeCall => Iterator[T]): RDD[T] =
     new CallRDD(root, read)

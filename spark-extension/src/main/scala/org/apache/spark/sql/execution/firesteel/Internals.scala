@@ -1,10 +1,40 @@
 package org.apache.spark.sql.execution.firesteel
 
-import org.apache.spark.{SparkEnv, TaskContext}
+import java.util.concurrent.ExecutorService
+
+import org.apache.spark.internal.config
+import org.apache.spark.memory.TaskMemoryManager
+import org.apache.spark.util.ThreadUtils
+import org.apache.spark.{SparkContext, SparkEnv, TaskContext}
 
 /** Members that Spark shows only to its own packages. */
 object Internals {
   def localFolders: Seq[String] = SparkEnv.get.blockManager.diskBlockManager.localDirsString.toSeq
+
+  def encryptsLocalFiles: Boolean = SparkEnv.get.serializerManager.encryptionEnabled
+
+  def offHeapBytes: Option[Long] = Some(SparkEnv.get.conf)
+    .filter(_.get(config.MEMORY_OFFHEAP_ENABLED))
+    .map(_.get(config.MEMORY_OFFHEAP_SIZE))
+
+  def memoryManager(task: TaskContext): TaskMemoryManager = task.taskMemoryManager()
+
+  /** Where the cores of an executor are not set, it has all of the machine's. */
+  def taskSlots: Int = {
+    val conf = SparkEnv.get.conf
+    val cores = conf.get("spark.master", "") match {
+      case master if master == "local" || master.startsWith("local[") =>
+        SparkContext.numDriverCores(master)
+      case _ => conf.getInt(config.EXECUTOR_CORES.key, Runtime.getRuntime.availableProcessors)
+    }
+    math.max(cores / conf.get(config.CPUS_PER_TASK), 1)
+  }
+
+  def daemonThreads(name: String, most: Int): ExecutorService =
+    ThreadUtils.newDaemonCachedThreadPool(name, most)
+
+  def countPeakMemory(bytes: Long): Unit =
+    Option(TaskContext.get()).foreach(_.taskMetrics().incPeakExecutionMemory(bytes))
 
   def failIfKilled(task: TaskContext): Unit = task.killTaskIfInterrupted()
 

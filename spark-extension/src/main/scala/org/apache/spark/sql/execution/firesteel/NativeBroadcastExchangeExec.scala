@@ -27,7 +27,7 @@ import org.apache.spark.sql.execution.exchange.{
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{SQLExecution, SparkPlan}
 
-import io.firesteel.bridge.{NativeCall, Peer, PeerFactory}
+import io.firesteel.bridge.{Peer, PeerFactory}
 import io.firesteel.expressions.Types
 import io.firesteel.plan.{NativeExec, NativeSupports, Tagger}
 import io.firesteel.proto.{Encoding, Metric}
@@ -75,18 +75,18 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
   }
 
   /** Decodes the rows on the driver, in the order in which tasks see them. */
-  def rows(): Iterator[InternalRow] = {
-    val program = read(new Assembly(this)).outputAs(Encoding.ROWS).program.copy(metrics = Map.empty)
-    Using.resource(new NativeCall(
-      program,
-      0,
-      Map.empty))(CallRDD.rows(output.size)(_).map(_.copy()).toVector).iterator
-  }
+  def rows(): Iterator[InternalRow] =
+    CallRDD.onDriver(read(new Assembly(this)).outputAs(Encoding.ROWS)) { call =>
+      CallRDD.rows(output.size)(call).map(_.copy()).toVector.iterator
+    }
 
   override protected def doPrepare(): Unit = relationFuture
 
-  override protected[sql] def doExecuteBroadcast[T](): Broadcast[T] =
+  override protected[sql] def doExecuteBroadcast[T](): Broadcast[T] = {
+    // A lazy value holds this node's lock, which the collecting thread needs until it is done.
+    await()
     sparkRelation.asInstanceOf[Broadcast[T]]
+  }
 
   override protected def doExecute(): RDD[InternalRow] =
     throw QueryExecutionErrors.executeCodePathUnsupportedError(nodeName)
@@ -108,9 +108,9 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
     val assembly = new Assembly(this)
     val counted = assembly.limit(assembly.read(child), -1)
     val root = counted.copy(plan = counted.plan.toBuilder.setCountsRows(true).build())
-    val frames = CallRDD.records(root.outputAs(
-      Encoding.FRAMES,
-      assembly.metricsId)).mapPartitions(BroadcastFrames.pack).collect()
+    val frames =
+      CallRDD.collect(CallRDD.of(root.outputAs(Encoding.FRAMES, assembly.metricsId))(call =>
+        BroadcastFrames.pack(CallRDD.records(call))))
     val (size, limit) = (metrics("dataSize").value, Shims.maxBroadcastBytes(conf))
     if (size >= limit)
       throw QueryExecutionErrors.cannotBroadcastTableOverMaxTableBytesError(limit, size)

@@ -8,7 +8,6 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.plans.logical.Statistics
 import org.apache.spark.sql.catalyst.plans.physical._
-import org.apache.spark.sql.catalyst.trees.TreePattern
 import org.apache.spark.sql.execution.exchange.{
   ShuffleExchangeExec,
   ShuffleExchangeLike,
@@ -16,9 +15,10 @@ import org.apache.spark.sql.execution.exchange.{
 }
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionSpec, SparkPlan}
+import org.apache.spark.util.ThreadUtils
 
 import io.firesteel.expressions.Translator
-import io.firesteel.operators.Operator
+import io.firesteel.operators.{Operator, Step}
 import io.firesteel.plan.NativeSupports
 import io.firesteel.proto.Metric
 import io.firesteel.runtime.{Assembly, NativeMetrics, NativeRDD}
@@ -39,11 +39,27 @@ final case class NativeShuffleExchangeExec(
 
   @transient private lazy val dependency: Shuffle.Dependency = {
     val assembly = new Assembly(this)
-    Shuffle.write(assembly, assembly.read(child), child.output, outputPartitioning, transferMetrics)
+    val partitioning = outputPartitioning match {
+      case keyed: Expression => keyed.transformDown(Step.result).asInstanceOf[Partitioning]
+      case other => other
+    }
+    Shuffle.write(assembly, assembly.read(child), child.output, partitioning, transferMetrics)
   }
 
   @transient override lazy val mapOutputStatisticsFuture: Future[MapOutputStatistics] =
-    if (numMappers == 0) Future.successful(null) else sparkContext.submitMapStage(dependency)
+    if (numMappers == 0) Future.successful(null)
+    else sparkContext.submitMapStage(dependency).map(asSparkWouldWrite)(ThreadUtils.sameThread)
+
+  /**
+   * Frames are denser than Spark's compressed rows. Adaptive execution sizes tasks and output files
+   * by these bytes, and should give them about as many rows as on Spark.
+   */
+  private def asSparkWouldWrite(written: MapOutputStatistics): MapOutputStatistics = {
+    val sizes = written.bytesByPartitionId
+    val asRows = metrics("dataSize").value * NativeShuffleExchangeExec.RowCompression
+    val factor = math.max(asRows / math.max(sizes.sum, 1L), 1)
+    new MapOutputStatistics(written.shuffleId, sizes.map(size => (size * factor).toLong))
+  }
 
   override def nodeName: String = "NativeExchange"
 
@@ -71,6 +87,10 @@ final case class NativeShuffleExchangeExec(
 }
 
 object NativeShuffleExchangeExec {
+
+  /** About what LZ4 leaves of UnsafeRows. */
+  private val RowCompression: Double = 0.4
+
   def from(original: ShuffleExchangeExec, child: SparkPlan): NativeShuffleExchangeExec =
     apply(
       original.outputPartitioning,
@@ -81,8 +101,6 @@ object NativeShuffleExchangeExec {
   def obstacle(original: ShuffleExchangeExec): Option[String] = original.outputPartitioning match {
     case _ if Shims.checksShuffledRows(original.conf) =>
       Some("Spark is set to checksum each shuffled row")
-    case keyed: Expression if keyed.containsPattern(TreePattern.PLAN_EXPRESSION) =>
-      Some("the partitioning holds a subquery")
     case SinglePartition | _: HashPartitioning => None
     case RangePartitioning(order, _) => Operator.keyObstacle(order)
     case _: RoundRobinPartitioning =>

@@ -6,7 +6,10 @@ import java.util.Arrays
 import scala.collection.mutable.ArrayBuffer
 
 import com.google.protobuf.ByteString
+import org.apache.spark.internal.config.SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD
 import org.apache.spark.rdd.RDD
+import org.apache.spark.shuffle.ShuffleHandle
+import org.apache.spark.shuffle.sort.{SerializedShuffleHandle, SortShuffleManager}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen.LazilyGeneratedOrdering
@@ -21,7 +24,13 @@ import org.apache.spark.sql.execution.{
 }
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.unsafe.Platform
-import org.apache.spark.{PartitionIdPassthrough, RangePartitioner, ShuffleDependency, SparkContext}
+import org.apache.spark.{
+  PartitionIdPassthrough,
+  RangePartitioner,
+  ShuffleDependency,
+  SparkContext,
+  SparkEnv
+}
 
 import io.firesteel.bridge.{Records, RowChunks}
 import io.firesteel.expressions.{RowBytes, Types}
@@ -37,6 +46,20 @@ object Shuffle {
   type Dependency = ShuffleDependency[Int, InternalRow, InternalRow]
 
   private val ReadAhead: Int = 256 << 10
+
+  /** With more, a file for each partition costs Spark's writer more than sorting the frames. */
+  private val FewPartitions: Int = 16
+
+  private class FrameDependency(
+      records: RDD[Product2[Int, InternalRow]],
+      partitions: Int,
+      metrics: Map[String, SQLMetric])
+      extends Dependency(
+        records,
+        new PartitionIdPassthrough(partitions),
+        new UnsafeRowSerializer(0),
+        shuffleWriterProcessor = ShuffleExchangeExec.createShuffleWriteProcessor(metrics)
+      )
 
   def metrics(context: SparkContext): Map[String, SQLMetric] =
     SQLShuffleWriteMetricsReporter.createShuffleWriteMetrics(context) ++
@@ -79,12 +102,13 @@ object Shuffle {
             (Platform.getInt(bytes, Platform.BYTE_ARRAY_OFFSET.toLong + start), frames)
           }
       }
-    new Dependency(
-      records,
-      new PartitionIdPassthrough(write.getPartitions),
-      new UnsafeRowSerializer(0),
-      shuffleWriterProcessor = ShuffleExchangeExec.createShuffleWriteProcessor(metrics)
-    )
+    val bypasses = SparkEnv.get.shuffleManager.getClass == classOf[SortShuffleManager] &&
+      write.getPartitions <= SparkEnv.get.conf.get(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD)
+    if (bypasses && write.getPartitions > FewPartitions) {
+      new FrameDependency(records, write.getPartitions, metrics) {
+        override val shuffleHandle: ShuffleHandle = new SerializedShuffleHandle(shuffleId, this)
+      }
+    } else new FrameDependency(records, write.getPartitions, metrics)
   }
 
   def read(

@@ -1,25 +1,28 @@
 //! Hash aggregation, which stands in for all three of Spark's aggregate operators.
 
+mod groups;
+mod words;
+
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use datafusion_common::Result;
-use datafusion_execution::memory_pool::MemoryReservation;
-use datafusion_expr::EmitTo;
-use datafusion_physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion_physical_plan::aggregates::order::GroupClustering;
 use firesteel_expressions::aggregates::{Accumulator, Targets};
 use firesteel_expressions::{Expr, Rows, SparkType};
 
+use self::groups::Groups;
 use crate::batch::{BATCH_ROWS, assemble, evaluate};
+use crate::memory::Reservation;
 use crate::node::{Node, Operator, Plan, Source};
 use crate::schema;
-use crate::spill::{MAX_DEPTH, Spill};
+use crate::spill::{Divided, MAX_DEPTH};
 
 /// A partial aggregate stops grouping if it has this many groups and they are nearly one per row.
 const TRIAL_GROUPS: usize = 256 << 10;
+/// With this many, it outputs them if rows come clustered by key, so that its table stays cached.
+const CACHED_GROUPS: usize = 16 << 10;
 
 pub struct AggregateCall {
     pub accumulator: Box<dyn Accumulator>,
@@ -33,6 +36,22 @@ pub struct AggregateCall {
 }
 
 impl AggregateCall {
+    /// The arguments, and the rows that pass the filter.
+    pub(crate) fn inputs(&self, rows: &Rows) -> Result<(Vec<ArrayRef>, Option<BooleanBuffer>)> {
+        let active = self.filter.as_ref().map(|filter| filter.holds(rows)).transpose()?;
+        Ok((evaluate(&self.arguments, &Rows { active: active.clone(), ..*rows })?, active))
+    }
+
+    /// Starts anew with one group for each range of rows.
+    pub(crate) fn frames(&mut self, rows: &Rows, frames: &[Range<usize>]) -> Result<()> {
+        let (arguments, active) = self.inputs(rows)?;
+        self.accumulator.frames(
+            &arguments,
+            &Targets { rows: 0..rows.len, groups: None, active: active.as_ref() },
+            frames,
+        )
+    }
+
     pub(crate) fn output(&mut self, groups: Range<usize>) -> Result<Vec<ArrayRef>> {
         let Some(value) = &self.value else { return self.accumulator.buffers(groups) };
         let columns = self.accumulator.finish(groups.clone())?;
@@ -54,7 +73,7 @@ impl Aggregate {
         let (key_schema, state_schema) = (schema(key_types()), schema(key_types().chain(buffer_types)));
         node.run("Aggregate", |node, [source]| {
             Ok(Aggregating {
-                memory: node.task.reservation("aggregate"),
+                memory: node.reservation(),
                 node,
                 how: self,
                 key_schema,
@@ -64,6 +83,7 @@ impl Aggregate {
                 groups: 0,
                 rows_in_table: 0,
                 grouping: true,
+                clustered: false,
                 spill: None,
                 draining: None,
             })
@@ -79,12 +99,14 @@ struct Aggregating {
     state_schema: SchemaRef,
     /// Inputs still to read, with how often their rows were spilled. The last one is current.
     work: Vec<(Source, u32)>,
-    table: Option<Box<dyn GroupValues>>,
+    table: Option<Groups>,
     groups: usize,
     rows_in_table: usize,
     grouping: bool,
-    memory: MemoryReservation,
-    spill: Option<Spill>,
+    /// The latest batch went on with the last group at most, and with no earlier one.
+    clustered: bool,
+    memory: Reservation,
+    spill: Option<Divided>,
     /// The keys of all groups, and the groups not output yet.
     draining: Option<(Vec<ArrayRef>, Range<usize>)>,
 }
@@ -99,9 +121,10 @@ impl Aggregating {
         } else if self.grouping {
             let table = match &mut self.table {
                 Some(table) => table,
-                empty => empty.insert(new_group_values(Arc::clone(&self.key_schema), &GroupClustering::None)?),
+                empty => empty.insert(Groups::new(&self.key_schema)?),
             };
-            table.intern(&keys, &mut ids)?;
+            ids = table.find(&keys, rows.len)?;
+            self.clustered = ids.iter().all(|id| id + 1 >= self.groups);
             (self.groups, self.rows_in_table) = (table.len(), self.rows_in_table + rows.len);
         } else {
             ids.extend(0..rows.len);
@@ -117,8 +140,7 @@ impl Aggregating {
             } else if call.merges {
                 call.accumulator.merge(&evaluate(&call.arguments, &rows)?, &all)?;
             } else {
-                let active = call.filter.as_ref().map(|filter| filter.holds(&rows)).transpose()?;
-                let arguments = evaluate(&call.arguments, &Rows { active: active.clone(), ..rows })?;
+                let (arguments, active) = call.inputs(&rows)?;
                 call.accumulator.update(&arguments, &Targets { active: active.as_ref(), ..all.clone() })?;
             }
         }
@@ -128,10 +150,11 @@ impl Aggregating {
     fn make_room(&mut self, depth: u32) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
         let size = table.size() + self.how.calls.iter().map(|call| call.accumulator.size()).sum::<usize>();
-        let full = self.memory.try_resize(size).is_err() || self.how.calls.iter().any(|c| c.accumulator.crowds_heap());
+        let full = !self.memory.resize(size)? || self.how.calls.iter().any(|c| c.accumulator.crowds_heap());
         if self.how.may_repeat_groups {
-            self.grouping = self.groups < TRIAL_GROUPS || self.rows_in_table * 10 > self.groups * 11;
-            if full || !self.grouping {
+            let reduces = self.rows_in_table * 10 > self.groups * 11;
+            self.grouping = reduces || self.groups < TRIAL_GROUPS;
+            if full || !self.grouping || (reduces && self.clustered && self.groups > CACHED_GROUPS) {
                 self.draining = Some((self.take_keys()?, 0..self.groups));
             }
         } else if full && depth < MAX_DEPTH && self.groups > 1 {
@@ -141,14 +164,14 @@ impl Aggregating {
     }
 
     fn take_keys(&mut self) -> Result<Vec<ArrayRef>> {
-        self.table.take().map_or(Ok(Vec::new()), |mut table| table.emit(EmitTo::All))
+        self.table.take().map_or(Ok(Vec::new()), Groups::into_keys)
     }
 
     fn spill_table(&mut self, depth: u32) -> Result<()> {
         let keys = self.take_keys()?;
         let spill = match &mut self.spill {
             Some(spill) => spill,
-            none => none.insert(Spill::new(&self.node, &self.state_schema, depth)?),
+            none => none.insert(Divided::new(&self.node, &self.state_schema, depth)?),
         };
         for start in (0..self.groups).step_by(BATCH_ROWS) {
             let groups = start..self.groups.min(start + BATCH_ROWS);
@@ -164,7 +187,7 @@ impl Aggregating {
 
     fn reset(&mut self) -> Result<()> {
         (self.groups, self.rows_in_table) = (0, 0);
-        self.memory.free();
+        self.memory.free()?;
         self.how.calls.iter_mut().try_for_each(|call| call.accumulator.reset())
     }
 
@@ -174,7 +197,7 @@ impl Aggregating {
             self.spill_table(depth)?;
         }
         if let Some(spill) = self.spill.take() {
-            self.work.extend(spill.finish()?.into_iter().map(|part| (part, depth + 1)));
+            self.work.extend(spill.finish().into_iter().map(|part| (part, depth + 1)));
             return Ok(());
         }
         if self.how.keys.is_empty() {

@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BinaryViewArray, BooleanArray, NullArray, RecordBatch};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::concat_batches;
+use firesteel_expressions::primitive::{Integer, Primitive};
+use firesteel_expressions::{XorShift, list_array, struct_array};
+
+use super::{Decoder, encode};
+use crate::testing::batch;
+
+fn integers<T: Integer>(random: &mut XorShift, rows: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+    let shift = random.next_below(128);
+    let value = |_| T::truncate((i128::from(random.next_below(1 << 30)) << 98) >> shift);
+    T::array((0..rows).map(value).collect(), nulls)
+}
+
+fn column(random: &mut XorShift, rows: usize, depth: u32) -> ArrayRef {
+    let nulls = (random.next_below(2) == 0).then(|| (0..rows).map(|_| random.next_below(4) > 0).collect());
+    match random.next_below(if depth == 0 { 8 } else { 10 }) {
+        0 => integers::<i8>(random, rows, nulls),
+        1 => integers::<i16>(random, rows, nulls),
+        2 => integers::<i32>(random, rows, nulls),
+        3 => integers::<i64>(random, rows, nulls),
+        4 => integers::<i128>(random, rows, nulls),
+        5 => f64::array((0..rows).map(|_| random.next_below(1000).into()).collect(), nulls),
+        6 => Arc::new(BooleanArray::new((0..rows).map(|_| random.next_below(2) == 0).collect(), nulls)),
+        7 => {
+            let text =
+                |_| (random.next_below(5) > 0).then(|| vec![random.next_below(256) as u8; random.next_below(30) as _]);
+            Arc::new((0..rows).map(text).collect::<BinaryViewArray>())
+        }
+        8 => struct_array((0..2).map(|_| column(random, rows, depth - 1)).collect(), nulls).unwrap(),
+        _ => {
+            let offsets = OffsetBuffer::<i32>::from_lengths((0..rows).map(|_| random.next_below(4) as usize));
+            let elements = column(random, offsets[rows] as usize, depth - 1);
+            list_array(offsets, elements, nulls).unwrap()
+        }
+    }
+}
+
+fn rows(random: &mut XorShift) -> RecordBatch {
+    let count = 1 + random.next_below(70) as usize;
+    let unread: ArrayRef = Arc::new(NullArray::new(count));
+    batch((0..4).map(|_| column(random, count, 3)).chain([unread]).collect())
+}
+
+#[test]
+fn slices_come_back_joined() {
+    let mut random = XorShift::new(1);
+    for _ in 0..500 {
+        let rows = rows(&mut random);
+        let cut = random.next_below(rows.num_rows() as u32) as usize;
+        let slices = [rows.slice(cut, rows.num_rows() - cut), rows.slice(0, cut)];
+        let mut bytes = Vec::new();
+        slices.iter().for_each(|slice| encode(slice, &mut bytes).unwrap());
+        let mut decoder = Decoder::new(rows.schema()).unwrap();
+        let first = decoder.append(&bytes).unwrap();
+        assert_eq!(first + decoder.append(&bytes[first..]).unwrap(), bytes.len());
+        assert_eq!(decoder.finish().unwrap(), concat_batches(&rows.schema(), &slices).unwrap());
+    }
+}
+
+#[test]
+fn damaged_frames_give_an_error_or_valid_arrays() {
+    let (mut random, mut refused) = (XorShift::new(2), 0);
+    for _ in 0..20_000 {
+        let (rows, mut bytes) = (rows(&mut random), Vec::new());
+        encode(&rows, &mut bytes).unwrap();
+        for _ in 0..=random.next_below(3) {
+            let place = random.next_below(bytes.len() as u32) as usize;
+            bytes[place] = random.next_below(256) as u8;
+        }
+        if random.next_below(8) == 0 {
+            bytes.truncate(random.next_below(bytes.len() as u32) as usize);
+        }
+        let mut decoder = Decoder::new(rows.schema()).unwrap();
+        match decoder.append(&bytes).and_then(|_| decoder.finish()) {
+            Ok(decoded) => decoded.columns().iter().for_each(|column| column.to_data().validate_full().unwrap()),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 1000, "{refused}");
+}

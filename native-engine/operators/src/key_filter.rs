@@ -1,0 +1,115 @@
+//! Drops rows early that a later join would not match, given a set of the other side's keys.
+//!
+//! The set is a bitmap. Keys that differ by less than its size mostly get different bits, and
+//! neighbouring keys get neighbouring bits.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
+use datafusion_common::{Result, internal_err};
+use firesteel_expressions::primitive::Integer;
+use firesteel_expressions::{Expr, Peer, Request, Rows, with_integer};
+
+use crate::batch::{flags, keep};
+use crate::coalesce::Coalesced;
+use crate::node::{Node, Operator, Plan, Source};
+use crate::output::Records;
+use crate::scan::{Check, Inlet};
+use crate::schema;
+
+/// Its length is a power of two.
+struct KeySet(Vec<u8>);
+
+impl KeySet {
+    fn position_of<T: Integer>(&self) -> impl Fn(T) -> usize + use<T> {
+        let bits = self.0.len() * 8;
+        move |key| {
+            let key = key.into() as u64;
+            let scatter = (key >> bits.trailing_zeros()).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+            key.wrapping_add(scatter) as usize & (bits - 1)
+        }
+    }
+
+    fn insert<T: Integer>(&mut self, keys: &ArrayRef) {
+        let position_of = self.position_of();
+        for (_, key) in T::values(keys).iter().enumerate().filter(|(row, _)| keys.is_valid(*row)) {
+            let position = position_of(*key);
+            self.0[position / 8] |= 1 << (position % 8);
+        }
+    }
+
+    fn may_contain<T: Integer>(&self, keys: &ArrayRef) -> BooleanBuffer {
+        let (position_of, values) = (self.position_of(), T::values(keys));
+        let found = flags(values, |key| u64::from(self.0[position_of(key) / 8] >> (position_of(key) % 8)));
+        keys.nulls().map_or_else(|| found.clone(), |nulls| &found & nulls.inner())
+    }
+}
+
+/// A root, whose one record is the set of its child's keys.
+pub fn collect(node: Node, key: Expr, bytes: usize) -> Result<Plan> {
+    node.helper(schema([DataType::Binary])).run("KeySet", move |node, [source]| {
+        Ok(Collecting { node, source, key, set: Some(KeySet(vec![0; bytes.next_power_of_two()])) })
+    })
+}
+
+struct Collecting {
+    node: Node,
+    source: Source,
+    key: Expr,
+    set: Option<KeySet>,
+}
+
+impl Operator for Collecting {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(mut set) = self.set.take() else { return Ok(None) };
+        while let Some(batch) = self.source.next().await? {
+            let keys = self.key.array(&Rows::of(&batch))?;
+            with_integer!(keys.data_type(), T => set.insert::<T>(&keys), return internal_err!("a key is no integer"));
+        }
+        let mut records = Records::new();
+        records.bytes = set.0;
+        records.end_record()?;
+        records.finish(&self.node).map(Some)
+    }
+}
+
+/// The peer gives the set. With an inlet, the scan below does the work.
+pub fn filter(node: Node, key: Expr, peer: Peer, inlet: Option<Inlet>) -> Result<Plan> {
+    node.run("KeyFilter", move |node, [source]| {
+        let set = KeySet(peer.send(Request::Next, &[])?.unwrap_or_default());
+        if !set.0.len().is_power_of_two() {
+            return internal_err!("a key set of {} bytes", set.0.len());
+        }
+        let mut check: Option<Check> = Some(Box::new(move |rows| {
+            let keys = key.array(rows)?;
+            with_integer!(keys.data_type(), T => Ok(set.may_contain::<T>(&keys)), internal_err!("a key is no integer"))
+        }));
+        if let Some(inlet) = inlet
+            && let Some(check) = check.take()
+        {
+            inlet.add(false, check);
+        }
+        Ok(Coalesced::new(Arc::clone(&node.schema), Filtering { node, source, check }))
+    })
+}
+
+struct Filtering {
+    node: Node,
+    source: Source,
+    check: Option<Check>,
+}
+
+impl Operator for Filtering {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(batch) = self.source.next().await? else { return Ok(None) };
+        let found = self.check.as_ref().map(|check| check(&Rows::of(&batch))).transpose()?;
+        let batch = self.node.assemble(batch.columns().to_vec(), batch.num_rows())?;
+        // The join checks every row again, and dropping a few is not worth copying the others.
+        match found.filter(|found| found.count_set_bits() * 8 < batch.num_rows() * 7) {
+            Some(found) => keep(&batch, found).map(Some),
+            None => Ok(Some(batch)),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Shares an executor's native memory between its tasks and their operators.
+//!
+//! Half of the limit is set aside in equal parts for the executor's task slots, so no task has to
+//! wait for another. The running tasks share the other half. An operator may take half of what its
+//! task has free, which leaves room for its own copies and for the operators after it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use datafusion_common::{Result, internal_datafusion_err};
+use firesteel_expressions::{Peer, Request};
+
+use crate::{Metric, Metrics};
+
+/// An operator always gets this much, since spilling less would not end.
+const LEAST_BYTES: usize = 1 << 20;
+/// Arrow's offsets have 32 bits, so an operator spills rather than hold much more in one batch.
+const MOST_BYTES: usize = 1 << 31;
+/// Spark's memory manager is asked for multiples of this.
+const GRANT_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// For all tasks of the executor together.
+    pub limit: usize,
+    /// How many tasks the executor runs at once.
+    pub slots: usize,
+    /// The native calls of one Spark task have the same id.
+    pub task: i64,
+}
+
+struct Ledger {
+    tasks: BTreeMap<i64, Holding>,
+    /// Held for all tasks.
+    pinned: usize,
+}
+
+#[derive(Default)]
+struct Holding {
+    calls: usize,
+    bytes: usize,
+}
+
+impl Ledger {
+    /// How much more a task may hold.
+    fn free(&self, Budget { limit, slots, task }: Budget) -> usize {
+        let floor = limit / (2 * slots.max(1));
+        let shared = (limit / 2).saturating_sub(self.pinned);
+        let others = self.tasks.iter().filter(|(id, _)| **id != task);
+        let taken: usize = others.map(|(_, other)| other.bytes.saturating_sub(floor)).sum();
+        let share = (shared / self.tasks.len().max(1)).min(shared.saturating_sub(taken));
+        (floor + share).saturating_sub(self.tasks.get(&task).map_or(0, |own| own.bytes))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+static LEDGER: Mutex<Ledger> = Mutex::new(Ledger { tasks: BTreeMap::new(), pinned: 0 });
+
+/// The memory of one native call.
+pub struct Account {
+    budget: Budget,
+    /// Spark's `TaskMemoryManager`, when its off-heap memory is on.
+    spark: Option<Mutex<Grant>>,
+}
+
+struct Grant {
+    manager: Peer,
+    used: usize,
+    granted: usize,
+}
+
+impl Grant {
+    /// Returns whether Spark has granted all that is now used.
+    fn replace(&mut self, old: usize, new: usize) -> Result<bool> {
+        self.used = self.used - old + new;
+        if self.used > self.granted || self.used + 2 * GRANT_BYTES < self.granted || (self.used == 0 && old > 0) {
+            let wanted = self.used.next_multiple_of(GRANT_BYTES) as u64;
+            let answer = self.manager.send(Request::Reserve, &wanted.to_le_bytes())?.and_then(|b| b.try_into().ok());
+            self.granted = u64::from_le_bytes(answer.ok_or_else(|| internal_datafusion_err!("no grant"))?) as usize;
+        }
+        Ok(self.used <= self.granted)
+    }
+}
+
+impl Account {
+    pub fn new(budget: Budget, spark: Option<Peer>) -> Self {
+        lock(&LEDGER).tasks.entry(budget.task).or_default().calls += 1;
+        Self { budget, spark: spark.map(|manager| Mutex::new(Grant { manager, used: 0, granted: 0 })) }
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        let mut ledger = lock(&LEDGER);
+        ledger.tasks.entry(self.budget.task).and_modify(|own| own.calls -= 1);
+        ledger.tasks.retain(|_, holding| holding.calls > 0);
+    }
+}
+
+/// What one operator holds.
+pub(crate) struct Reservation {
+    account: Arc<Account>,
+    metrics: Arc<Metrics>,
+    size: usize,
+    peak: usize,
+}
+
+impl Reservation {
+    pub fn new(account: &Arc<Account>, metrics: &Arc<Metrics>) -> Self {
+        Self { account: Arc::clone(account), metrics: Arc::clone(metrics), size: 0, peak: 0 }
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Records what the operator holds now. If that is more than its share, this returns false,
+    /// and the operator should spill.
+    pub fn resize(&mut self, size: usize) -> Result<bool> {
+        let old = std::mem::replace(&mut self.size, size);
+        self.metrics.add(Metric::PeakMemory, size.saturating_sub(self.peak));
+        self.peak = self.peak.max(size);
+        let within_share = {
+            let mut ledger = lock(&LEDGER);
+            let own = ledger.tasks.entry(self.account.budget.task).or_default();
+            own.bytes = own.bytes - old + size;
+            size <= ledger.free(self.account.budget).min(MOST_BYTES)
+        };
+        let granted = self.account.spark.as_ref().map_or(Ok(true), |spark| lock(spark).replace(old, size))?;
+        Ok((within_share && granted) || size <= LEAST_BYTES)
+    }
+
+    pub fn grow(&mut self, bytes: usize) -> Result<bool> {
+        self.resize(self.size + bytes)
+    }
+
+    pub fn free(&mut self) -> Result<()> {
+        self.resize(0).map(drop)
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // If Spark cannot be told now, it takes its grant back when the call ends.
+        let _ = self.free();
+    }
+}
+
+/// Memory that outlives its task and cannot spill. The tasks share what it leaves.
+pub(crate) struct Pinned(usize);
+
+impl Pinned {
+    pub fn new(bytes: usize) -> Self {
+        lock(&LEDGER).pinned += bytes;
+        Self(bytes)
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        lock(&LEDGER).pinned -= self.0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn free(held: &[usize], pinned: usize) -> usize {
+        let tasks = (0..).zip(held).map(|(id, bytes)| (id, Holding { calls: 1, bytes: *bytes })).collect();
+        Ledger { tasks, pinned }.free(Budget { limit: 800, slots: 4, task: 0 })
+    }
+
+    #[test]
+    fn a_lone_task_leaves_only_the_floors_of_the_other_slots() {
+        assert_eq!(free(&[0], 0), 500);
+        assert_eq!(free(&[120], 0), 380);
+    }
+
+    #[test]
+    fn running_tasks_share_equally() {
+        assert_eq!(free(&[0, 0, 0, 0], 0), 200);
+    }
+
+    #[test]
+    fn a_late_task_gets_its_floor() {
+        assert_eq!(free(&[0, 500], 0), 100);
+    }
+
+    #[test]
+    fn broadcast_tables_come_out_of_the_shared_half() {
+        assert_eq!(free(&[0], 300), 200);
+        assert_eq!(free(&[0], 5000), 100);
+    }
+}

@@ -1,0 +1,121 @@
+//! Merges sorted spill files. Of equal rows, those of an earlier file come first.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::interleave;
+use arrow::row;
+use datafusion_common::Result;
+
+use super::Keys;
+use crate::batch::{BATCH_ROWS, assemble, compact, footprint};
+use crate::memory::Reservation;
+use crate::node::{Node, Operator};
+use crate::spill::SpillFile;
+
+/// An output batch ends after this many blocks have been used up.
+const BLOCKS_PER_BATCH: usize = 8;
+
+pub struct Merge {
+    keys: Arc<Keys>,
+    cursors: BinaryHeap<Box<Cursor>>,
+    /// The blocks that the next output batch may take rows from.
+    blocks: Vec<RecordBatch>,
+    memory: Reservation,
+}
+
+struct Cursor {
+    file: SpillFile,
+    rank: usize,
+    block: usize,
+    /// Where the block is in `Merge::blocks`.
+    place: usize,
+    keys: row::Rows,
+    row: usize,
+}
+
+impl Merge {
+    pub(super) fn new(node: &Node, keys: &Arc<Keys>, files: impl Iterator<Item = SpillFile>) -> Result<Self> {
+        let (mut cursors, mut blocks) = (BinaryHeap::new(), Vec::new());
+        for (rank, file) in files.filter(|file| file.blocks() > 0).enumerate() {
+            let first = file.read(0)?;
+            cursors.push(Box::new(Cursor { file, rank, block: 0, place: rank, keys: keys.encode(&first)?, row: 0 }));
+            blocks.push(first);
+        }
+        Ok(Self { keys: Arc::clone(keys), cursors, blocks, memory: node.reservation() })
+    }
+
+    fn pick(&mut self) -> Result<Vec<(usize, usize)>> {
+        let (mut picked, most_blocks) = (Vec::with_capacity(BATCH_ROWS), self.blocks.len() + BLOCKS_PER_BATCH);
+        while picked.len() < BATCH_ROWS
+            && self.blocks.len() < most_blocks
+            && let Some(mut least) = self.cursors.peek_mut()
+        {
+            picked.push((least.place, least.row));
+            least.row += 1;
+            if least.row < least.keys.num_rows() {
+                continue;
+            }
+            least.block += 1;
+            if least.block == least.file.blocks() {
+                PeekMut::pop(least);
+                continue;
+            }
+            // The heap compares this cursor even after a failure.
+            least.row = 0;
+            let block = least.file.read(least.block)?;
+            (least.keys, least.place) = (self.keys.encode(&block)?, self.blocks.len());
+            self.blocks.push(block);
+        }
+        Ok(picked)
+    }
+
+    fn drop_used_blocks(&mut self) -> Result<()> {
+        let mut cursors = std::mem::take(&mut self.cursors).into_vec();
+        self.blocks = cursors.iter().map(|cursor| self.blocks[cursor.place].clone()).collect();
+        cursors.iter_mut().enumerate().for_each(|(place, cursor)| cursor.place = place);
+        let keys: usize = cursors.iter().map(|cursor| cursor.keys.size()).sum();
+        self.cursors = cursors.into();
+        self.memory.resize(keys + self.blocks.iter().map(footprint).sum::<usize>()).map(drop)
+    }
+}
+
+impl Operator for Merge {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let picked = self.pick()?;
+        if picked.is_empty() {
+            return Ok(None);
+        }
+        let column = |index| {
+            let parts: Vec<_> = self.blocks.iter().map(|block| block.column(index).as_ref()).collect();
+            Ok(interleave(&parts, &picked)?)
+        };
+        let columns = (0..self.keys.schema.fields().len()).map(column).collect::<Result<_>>()?;
+        self.drop_used_blocks()?;
+        compact(&assemble(&self.keys.schema, columns, picked.len())?).map(Some)
+    }
+}
+
+/// The greatest cursor is the one whose row comes next.
+impl Ord for Cursor {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (other.keys.row(other.row), other.rank).cmp(&(self.keys.row(self.row), self.rank))
+    }
+}
+
+impl PartialOrd for Cursor {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Cursor {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Cursor {}

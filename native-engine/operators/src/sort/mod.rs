@@ -1,0 +1,230 @@
+//! A stable sort in Spark's order, which spills sorted runs and merges them.
+
+mod merge;
+mod permutation;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::concat_batches;
+use arrow::datatypes::SchemaRef;
+use arrow::row::{self, OwnedRow};
+use datafusion_common::Result;
+use firesteel_expressions::Rows;
+use firesteel_expressions::order::{KeyEncoder, SortKey};
+
+use self::merge::Merge;
+use crate::batch::{BATCH_ROWS, assemble, compact, footprint, gather, keep};
+use crate::memory::Reservation;
+use crate::node::{Node, Operator, Plan, Source};
+use crate::schema;
+use crate::spill::SpillFile;
+
+/// How many runs are merged at once.
+const FAN_IN: usize = 32;
+/// What sorting takes for a row, besides its keys.
+const ENTRY_BYTES: usize = 32;
+
+/// With `fetch`, only that many first rows are output.
+pub fn plan(node: Node, keys: Vec<SortKey>, fetch: Option<usize>) -> Result<Plan> {
+    node.run("Sort", move |node, [source]| {
+        let keys = Arc::new(Keys::new(keys, &source.schema)?);
+        let gathering = Gathering {
+            memory: node.reservation(),
+            node: node.clone(),
+            keys,
+            fetch: fetch.unwrap_or(usize::MAX),
+            held: Vec::new(),
+            held_rows: 0,
+            cutoff: None,
+            runs: Vec::new(),
+        };
+        Ok(Sorting { node, unsorted: Some((gathering, source)), sorted: None, left: fetch.unwrap_or(usize::MAX) })
+    })
+}
+
+/// Keys that are not plain columns are computed once, and travel as further columns.
+struct Keys {
+    encoder: KeyEncoder,
+    columns: Vec<usize>,
+    schema: SchemaRef,
+}
+
+impl Keys {
+    fn new(keys: Vec<SortKey>, input: &SchemaRef) -> Result<Self> {
+        let mut types: Vec<_> = input.fields().iter().map(|field| field.data_type().clone()).collect();
+        let column = |key: &SortKey| {
+            key.expr.as_column().unwrap_or_else(|| {
+                types.push(key.expr.data_type().arrow());
+                types.len() - 1
+            })
+        };
+        let columns = keys.iter().map(column).collect();
+        Ok(Self { encoder: KeyEncoder::new(keys)?, columns, schema: schema(types) })
+    }
+
+    fn append(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let mut columns = batch.columns().to_vec();
+        for key in self.encoder.keys().iter().filter(|key| key.expr.as_column().is_none()) {
+            columns.push(key.expr.array(&Rows::of(batch))?);
+        }
+        assemble(&self.schema, columns, batch.num_rows())
+    }
+
+    fn values(&self, batch: &RecordBatch) -> Vec<ArrayRef> {
+        self.columns.iter().map(|index| Arc::clone(batch.column(*index))).collect()
+    }
+
+    fn encode(&self, batch: &RecordBatch) -> Result<row::Rows> {
+        self.encoder.encode(&self.values(batch))
+    }
+}
+
+struct Gathering {
+    node: Node,
+    keys: Arc<Keys>,
+    fetch: usize,
+    held: Vec<RecordBatch>,
+    held_rows: usize,
+    memory: Reservation,
+    /// Later rows matter only if their key is less than this.
+    cutoff: Option<OwnedRow>,
+    /// In the order of the input, each with the number of merges that made it.
+    runs: Vec<(SpillFile, u32)>,
+}
+
+impl Gathering {
+    async fn sort(mut self, mut source: Source) -> Result<Source> {
+        while let Some(batch) = source.next().await? {
+            let mut batch = self.keys.append(&batch)?;
+            if let Some(cutoff) = &self.cutoff {
+                let keys = self.keys.encode(&batch)?;
+                batch = keep(&batch, BooleanBuffer::collect_bool(keys.num_rows(), |row| keys.row(row) < cutoff.row()))?;
+            }
+            if !self.hold(&batch)? {
+                self.spill().await?;
+            } else if self.held_rows / 2 >= self.fetch.max(BATCH_ROWS / 4) {
+                self.keep_first()?;
+            }
+        }
+        let schema = Arc::clone(&self.keys.schema);
+        if self.runs.is_empty() {
+            let run = self.sort_held()?;
+            return Ok(Source::of(schema, Holding { run, _memory: self.memory }));
+        }
+        self.spill().await?;
+        while self.runs.len() > FAN_IN {
+            self.merge_last().await?;
+        }
+        let runs = self.runs.into_iter().map(|(run, _)| run);
+        Ok(Source::of(schema, Merge::new(&self.node, &self.keys, runs)?))
+    }
+
+    /// Returns whether there is room for more.
+    fn hold(&mut self, batch: &RecordBatch) -> Result<bool> {
+        if batch.num_rows() == 0 {
+            return Ok(true);
+        }
+        let keys = firesteel_expressions::rows::estimated_size(&self.keys.values(batch), batch.num_rows());
+        self.held_rows += batch.num_rows();
+        self.held.push(compact(batch)?);
+        self.memory.grow(footprint(batch) + keys + ENTRY_BYTES * batch.num_rows())
+    }
+
+    fn sort_held(&mut self) -> Result<Run> {
+        self.held_rows = 0;
+        let rows = concat_batches(&self.keys.schema, &std::mem::take(&mut self.held))?;
+        let mut order = permutation::sorted(&self.keys.encode(&rows)?, || self.node.task.jvm.check_alive())?;
+        order.truncate(self.fetch);
+        let step = (rows.num_rows() * (2 << 20) / footprint(&rows).max(1)).clamp(1, BATCH_ROWS);
+        Ok(Run { rows, order: order.into(), step })
+    }
+
+    fn keep_first(&mut self) -> Result<()> {
+        let run = self.sort_held()?;
+        let first = run.take(&run.order)?;
+        self.cutoff = self.keys.encode(&first)?.iter().next_back().map(|key| key.owned());
+        self.memory.free()?;
+        self.hold(&first).map(drop)
+    }
+
+    async fn spill(&mut self) -> Result<()> {
+        let mut run = self.sort_held()?;
+        let mut file = SpillFile::new(&self.node, &self.keys.schema)?;
+        while let Some(batch) = run.next()? {
+            file.append(batch)?;
+        }
+        drop(run);
+        self.memory.free()?;
+        self.runs.push((file, 0));
+        // Merging runs of one size keeps both the open files and the passes few.
+        while self.runs.last_chunk::<FAN_IN>().is_some_and(|last| last[0].1 == last[FAN_IN - 1].1) {
+            self.merge_last().await?;
+        }
+        Ok(())
+    }
+
+    async fn merge_last(&mut self) -> Result<()> {
+        let last = self.runs.split_off(self.runs.len() - FAN_IN);
+        let merges = last[0].1 + 1;
+        let mut merge = Merge::new(&self.node, &self.keys, last.into_iter().map(|(run, _)| run))?;
+        let mut file = SpillFile::new(&self.node, &self.keys.schema)?;
+        while let Some(batch) = merge.next().await? {
+            file.append(batch)?;
+        }
+        self.runs.push((file, merges));
+        Ok(())
+    }
+}
+
+/// Rows in memory, and the order of those that are still to be output.
+struct Run {
+    rows: RecordBatch,
+    order: UInt32Array,
+    step: usize,
+}
+
+impl Run {
+    fn take(&self, order: &UInt32Array) -> Result<RecordBatch> {
+        assemble(self.rows.schema_ref(), gather(self.rows.columns(), order)?, order.len())
+    }
+
+    fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let count = self.step.min(self.order.len());
+        let first = self.order.slice(0, count);
+        self.order = self.order.slice(count, self.order.len() - count);
+        (count > 0).then(|| self.take(&first)).transpose()
+    }
+}
+
+struct Holding {
+    run: Run,
+    _memory: Reservation,
+}
+
+impl Operator for Holding {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        self.run.next()
+    }
+}
+
+struct Sorting {
+    node: Node,
+    unsorted: Option<(Gathering, Source)>,
+    sorted: Option<Source>,
+    left: usize,
+}
+
+impl Operator for Sorting {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        if let Some((gathering, source)) = self.unsorted.take() {
+            self.sorted = Some(gathering.sort(source).await?);
+        }
+        let Some(sorted) = self.sorted.as_mut().filter(|_| self.left > 0) else { return Ok(None) };
+        let Some(batch) = sorted.next().await? else { return Ok(None) };
+        let batch = batch.slice(0, batch.num_rows().min(self.left));
+        self.left -= batch.num_rows();
+        self.node.assemble(batch.columns()[..self.node.schema.fields().len()].to_vec(), batch.num_rows()).map(Some)
+    }
+}

@@ -1,0 +1,156 @@
+//! Window functions over one partition that is on disk, computed a block at a time.
+
+mod aggregating;
+mod picking;
+
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::row;
+use datafusion_common::Result;
+use firesteel_expressions::Rows;
+use firesteel_expressions::order::KeyEncoder;
+
+use self::aggregating::Summaries;
+use self::picking::Counts;
+use super::frames::Place;
+use super::{Edge, Frame, Function};
+use crate::spill::SpillFile;
+
+pub struct Oversized {
+    file: SpillFile,
+    block: usize,
+    peers: [Seeker; 2],
+    /// Of the last row that was output.
+    last: Option<Place>,
+    states: Vec<State>,
+}
+
+/// What one function carries from block to block.
+#[derive(Default)]
+struct State {
+    edges: [Seeker; 2],
+    counts: Counts,
+    summaries: Summaries,
+}
+
+impl Oversized {
+    pub fn new(file: SpillFile, functions: usize) -> Self {
+        let states = (0..functions).map(|_| State::default()).collect();
+        Self { file, block: 0, peers: Default::default(), last: None, states }
+    }
+
+    /// The next block, and each function's values for it.
+    pub fn next(
+        &mut self,
+        functions: &mut [Function],
+        order: &KeyEncoder,
+    ) -> Result<Option<(RecordBatch, Vec<ArrayRef>)>> {
+        if self.block == self.file.blocks() {
+            return Ok(None);
+        }
+        let batch = self.file.read(self.block)?;
+        let (rows, file) = (Rows::of(&batch), &self.file);
+        let peers = if order.keys().is_empty() {
+            vec![0..file.rows(); rows.len]
+        } else {
+            let (keys, [lower, upper]) = (order.evaluate(&rows)?, &mut self.peers);
+            let (starts, ends) = (lower.seek(file, order, &keys, false)?, upper.seek(file, order, &keys, true)?);
+            starts.into_iter().zip(ends).map(|(start, end)| start..end).collect()
+        };
+        let place = |(row, peers): (usize, Range<usize>)| {
+            let dense_rank = self.last.as_ref().map_or(1, |last| last.dense_rank + usize::from(last.peers != peers));
+            self.last.insert(Place { row, partition: 0..file.rows(), peers, dense_rank }).clone()
+        };
+        let places: Vec<_> = file.rows_of(self.block).zip(peers).map(place).collect();
+        let block = Block { file, rows, places, order };
+        let values =
+            functions.iter_mut().zip(&mut self.states).map(|(function, state)| block.evaluate(function, state));
+        let values = values.collect::<Result<_>>()?;
+        self.block += 1;
+        Ok(Some((batch, values)))
+    }
+}
+
+struct Block<'a> {
+    file: &'a SpillFile,
+    rows: Rows<'a>,
+    places: Vec<Place>,
+    order: &'a KeyEncoder,
+}
+
+impl Block<'_> {
+    fn evaluate(&self, function: &mut Function, state: &mut State) -> Result<ArrayRef> {
+        match function {
+            Function::Ranking(ranking) => Ok(ranking.evaluate(self.places.iter().cloned())),
+            Function::Shift { input, default, offset, ignore_nulls } => {
+                let counted = state.counts.of(self.file, input, *ignore_nulls && *offset != 0)?;
+                let (step, offset) = if *offset > 0 { (1, *offset - 1) } else { (0, *offset) };
+                let before = counted.before(self.places.iter().map(|place| place.row + step))?;
+                let shifted =
+                    |before: usize| before.checked_add_signed(offset as isize).filter(|n| *n < counted.total());
+                let numbers: Vec<_> = before.into_iter().map(shifted).collect();
+                let missing = numbers.iter().map(Option::is_none).collect();
+                counted.pick(&numbers, &default.array(&self.rows.only(&missing))?)
+            }
+            Function::NthValue { input, number, ignore_nulls, frame } => {
+                let frames = self.frames(frame, &mut state.edges)?;
+                let counted = state.counts.of(self.file, input, *ignore_nulls)?;
+                let starts = counted.before(frames.iter().map(|frame| frame.start))?;
+                let ends = counted.before(frames.iter().map(|frame| frame.end))?;
+                let nth = |(start, end): (usize, usize)| Some(start + *number - 1).filter(|nth| *nth < end);
+                let nulls = arrow::array::new_null_array(&input.data_type().arrow(), self.rows.len);
+                counted.pick(&starts.into_iter().zip(ends).map(nth).collect::<Vec<_>>(), &nulls)
+            }
+            Function::Aggregate(call, frame) => {
+                state.summaries.aggregate(self.file, call, &self.frames(frame, &mut state.edges)?)
+            }
+        }
+    }
+
+    fn frames(&self, frame: &Frame, [lower, upper]: &mut [Seeker; 2]) -> Result<Vec<Range<usize>>> {
+        let (starts, ends) = (self.positions(&frame.lower, lower, false)?, self.positions(&frame.upper, upper, true)?);
+        Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
+    }
+
+    fn positions(&self, edge: &Edge, seeker: &mut Seeker, upper: bool) -> Result<Vec<usize>> {
+        match edge {
+            Edge::Counted(edge) => Ok(self.places.iter().map(|place| edge.position(place, upper)).collect()),
+            Edge::KeyValue(value) => {
+                seeker.seek(self.file, self.order, &self.order.encode(&[value.array(&self.rows)?])?, upper)
+            }
+        }
+    }
+}
+
+/// An edge that moves forwards through the order keys.
+#[derive(Default)]
+struct Seeker {
+    position: usize,
+    /// The first row and the keys of the block that was read last.
+    block: Option<(usize, row::Rows)>,
+}
+
+impl Seeker {
+    /// For each bound, the first row that is not less than it; or if `upper`, that is greater.
+    fn seek(&mut self, file: &SpillFile, order: &KeyEncoder, bounds: &row::Rows, upper: bool) -> Result<Vec<usize>> {
+        let mut positions = Vec::with_capacity(bounds.num_rows());
+        for bound in bounds {
+            while self.position < file.rows() {
+                let current = self.block.as_ref().filter(|(first, keys)| self.position < first + keys.num_rows());
+                let Some((first, keys)) = current else {
+                    let batch = file.read(file.block_of(self.position))?;
+                    self.block = Some((self.position, order.evaluate(&Rows::of(&batch))?));
+                    continue;
+                };
+                let key = keys.row(self.position - first);
+                if key > bound || (!upper && key == bound) {
+                    break;
+                }
+                self.position += 1;
+            }
+            positions.push(self.position);
+        }
+        Ok(positions)
+    }
+}

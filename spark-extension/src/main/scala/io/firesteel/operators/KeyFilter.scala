@@ -1,0 +1,92 @@
+package io.firesteel.operators
+
+import org.apache.spark.broadcast.Broadcast
+import org.apache.spark.sql.catalyst.expressions.{Expression, XxHash64}
+import org.apache.spark.sql.execution.adaptive.{
+  AQEShuffleReadExec,
+  ExchangeQueryStageExec,
+  ShuffleQueryStageExec
+}
+import org.apache.spark.sql.execution.firesteel.NativeBroadcastExchangeExec
+import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionSpec, SparkPlan}
+
+import io.firesteel.bridge.{Peer, PeerFactory}
+import io.firesteel.expressions.Types
+import io.firesteel.plan.{Demand, KeyFilterExec}
+import io.firesteel.runtime.{Assembly, CallRDD, Fragment, NativeRDD}
+
+object KeyFilter extends Operator[KeyFilterExec] {
+  private val MaxKeys: Long = 32L << 20
+  private val BytesPerKey: Long = 8
+  private val SetBytes: (Long, Long) = (128L << 10, 16L << 20)
+
+  /** Each task sends a whole set to the driver. */
+  private val MaxTasks: Int = 4
+
+  override def isLight: Boolean = true
+
+  override def inputs(plan: KeyFilterExec, demand: Demand): Seq[(SparkPlan, Demand)] =
+    Seq(plan.left -> demand.inexact, plan.right -> Demand.AnyOrder)
+
+  override def execute(plan: KeyFilterExec, site: Site): Fragment = {
+    val input = site.input()
+    keySet(plan, site.node.children.last, site.assembly).fold(input) { set =>
+      val key = site.assembly.over(plan.left.output)(asInteger(plan.key))
+      val peer = site.assembly.peer(KeySetPeer(site.assembly.context.broadcast(set)))
+      site.assembly.above(input)(_.getKeyFilterBuilder.setKey(key).setPeer(peer))
+    }
+  }
+
+  private def asInteger(key: Expression): Expression =
+    if (Types.isPlainString(key.dataType)) new XxHash64(Seq(key)) else key
+
+  /** None if the source has too many rows, or is not native. */
+  private def keySet(
+      plan: KeyFilterExec,
+      source: SparkPlan,
+      assembly: Assembly): Option[Array[Byte]] =
+    source match {
+      case read: AQEShuffleReadExec => keySet(plan, read.child, assembly)
+      case stage: ExchangeQueryStageExec =>
+        stage.computeStats().flatMap(_.rowCount).filter(_ <= MaxKeys).flatMap { rows =>
+          val wanted = java.lang.Long.highestOneBit(2 * BytesPerKey * rows.toLong)
+          val bytes = math.min(math.max(wanted, SetBytes._1), SetBytes._2).toInt
+          def root(input: Fragment): Fragment = {
+            val key = assembly.over(stage.output)(asInteger(plan.sourceKey))
+            assembly.above(input)(_.getKeySetBuilder.setKey(key).setBytes(bytes)).copy(metrics =
+              Map.empty)
+          }
+          stage match {
+            case shuffle: ShuffleQueryStageExec => ofShuffle(shuffle, rows.toLong, root)
+            case _ => NativeBroadcastExchangeExec.behind(stage).map { broadcast =>
+                CallRDD.onDriver(root(broadcast.read(assembly)))(CallRDD.records(_).next())
+              }
+          }
+        }
+      case _ => None
+    }
+
+  private def ofShuffle(
+      stage: ShuffleQueryStageExec,
+      rows: Long,
+      root: Fragment => Fragment): Option[Array[Byte]] = {
+    val partitions = stage.shuffle.numPartitions
+    val tasks = math.min(math.min(MaxTasks, partitions).toLong, 1 + (rows >> 20)).toInt
+    val specs = Array.tabulate[ShufflePartitionSpec](tasks)(task =>
+      CoalescedPartitionSpec(partitions * task / tasks, partitions * (task + 1) / tasks))
+    PartialFunction.condOpt(stage.shuffle.getShuffleRDD(specs)) { case native: NativeRDD =>
+      CallRDD.collect(CallRDD.records(root(native.fragment))).reduce { (all, more) =>
+        var index = 0
+        while (index < all.length) {
+          all(index) = (all(index) | more(index)).toByte
+          index += 1
+        }
+        all
+      }
+    }
+  }
+}
+
+private final case class KeySetPeer(set: Broadcast[Array[Byte]]) extends PeerFactory {
+  override def open(partition: Int): Peer = Peer.of(Iterator.single(set.value))
+}

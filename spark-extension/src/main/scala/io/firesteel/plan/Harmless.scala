@@ -1,0 +1,55 @@
+package io.firesteel.plan
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate._
+import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
+import org.apache.spark.sql.execution.{InSubqueryExec, SparkPlan, ScalarSubquery => SubqueryValue}
+import org.apache.spark.sql.types.{DecimalType, DoubleType, FloatType, LongType}
+
+/** Expressions that neither fail nor have an effect, so that nobody notices if they miss rows. */
+object Harmless {
+  def apply(expr: Expression): Boolean = isHarmlessNode(expr) && expr.children.forall(apply)
+
+  def apply(plan: SparkPlan): Boolean = plan match {
+    case aggregate: BaseAggregateExec => withoutRescaling(aggregate).forall(apply)
+    case _ => plan.expressions.forall(apply)
+  }
+
+  private def isHarmlessNode(expr: Expression): Boolean = expr match {
+    case _: Attribute | _: Literal | _: Alias | _: GetStructField | _: SubqueryValue => true
+    case _: And | _: Or | _: Not | _: BinaryComparison | _: IsNull | _: IsNotNull => true
+    case _: In | _: InSet | _: InSubqueryExec | _: DynamicPruningExpression => true
+    case _: If | _: CaseWhen | _: Coalesce | _: StringPredicate | _: Substring => true
+    case _: Year | _: Month | _: UnscaledValue | _: XxHash64 | _: BloomFilterMightContain => true
+    case like: Like => like.right.foldable && !like.right.toString.contains(like.escapeChar)
+    case cast: Cast => Cast.canUpCast(cast.child.dataType, cast.dataType)
+    case _: Add | _: Subtract | _: Multiply => hasRoom(expr)
+    case _: AggregateExpression | _: Count | _: Min | _: Max | _: MakeDecimal => true
+    // Ten more digits than the input, so these overflow only after ten billion extreme rows.
+    case sum: Sum => sum.child.dataType != LongType || sum.child.isInstanceOf[UnscaledValue]
+    case _: Average => true
+    case _ => false
+  }
+
+  /** A decimal result has as many digits as it can need, unless it has the most there can be. */
+  private def hasRoom(expr: Expression): Boolean = expr.dataType match {
+    case decimal: DecimalType => decimal.precision < DecimalType.MAX_PRECISION
+    case other => other == DoubleType || other == FloatType
+  }
+
+  /** Spark averages short decimals as doubles, and casts the result to a decimal that holds it. */
+  private def withoutRescaling(plan: BaseAggregateExec): Seq[Expression] = {
+    val averages = AttributeSet(plan.aggregateExpressions.collect {
+      case call @ AggregateExpression(average: Average, _, _, _, _)
+          if average.child.isInstanceOf[UnscaledValue] =>
+        call.resultAttribute
+    })
+    plan.expressions.map(_.transformDown {
+      case cast: Cast if cast.child.isInstanceOf[Divide] && cast.references.subsetOf(averages) =>
+        cast.child.children match {
+          case Seq(average: Attribute, _: Literal) => average
+          case _ => cast
+        }
+    })
+  }
+}

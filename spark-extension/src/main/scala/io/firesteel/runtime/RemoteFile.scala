@@ -1,0 +1,93 @@
+package io.firesteel.runtime
+
+import java.io.IOException
+import java.util.Arrays
+import java.util.concurrent.{ExecutionException, ExecutorService, Future}
+
+import scala.collection.mutable
+
+import org.apache.hadoop.conf.Configuration
+import org.apache.hadoop.fs.{FSDataInputStream, Path}
+import org.apache.spark.sql.execution.firesteel.Internals
+
+/**
+ * A Parquet file on any of Hadoop's file systems. Like Spark's reader, it keeps the wanted parts of
+ * a row group on the heap. Those of the next one are fetched meanwhile.
+ */
+private final class RemoteFile(path: Path, size: Long, conf: Configuration) extends AutoCloseable {
+  import RemoteFile._
+
+  /** Opened on the task's thread, and so as the task's user. */
+  private val stream: FSDataInputStream = path.getFileSystem(conf).open(path)
+  private var groups: Seq[Seq[Span]] = Nil
+  private val fetched: mutable.Map[Span, Future[Array[Byte]]] = mutable.Map.empty
+  private var current: Int = -1
+
+  /** Takes triples of row group, start and end. */
+  def expect(chunks: Array[Long]): Unit =
+    groups = chunks.grouped(3).toVector.groupBy(_(0)).toVector.sortBy(_._1).map { case (_, parts) =>
+      merged(parts.map(part => Span(part(1), math.min(part(2), size))))
+    }
+
+  /** Gives fewer bytes at the end of the file or of a fetched span. */
+  def read(start: Long, length: Int): Array[Byte] = {
+    val later = groups.indexWhere(_.exists(_.holds(start)), math.max(current, 0))
+    if (later > current) moveTo(later)
+    fetched.find(_._1.holds(start)) match {
+      case Some((span, future)) =>
+        val bytes =
+          try future.get()
+          catch { case failure: ExecutionException => throw failure.getCause }
+        val from = (start - span.start).toInt
+        Arrays.copyOfRange(bytes, from, from + math.min(length, bytes.length - from))
+      case None => fetch(Span(start, math.max(start, math.min(start + length, size))))
+    }
+  }
+
+  override def close(): Unit = {
+    moveTo(groups.size)
+    // Nothing was written, so nothing can be lost.
+    try stream.close()
+    catch { case _: IOException => }
+  }
+
+  /** The group before is kept, since the columns of a batch may straddle two. */
+  private def moveTo(group: Int): Unit = {
+    current = group
+    val wanted = if (group < groups.size) groups.slice(group - 1, group + 2).flatten else Nil
+    (fetched.keySet.toSet -- wanted).foreach(fetched.remove(_).foreach(_.cancel(false)))
+    for (span <- groups.slice(group, group + 2).flatten)
+      fetched.getOrElseUpdate(span, threads.submit(() => fetch(span)))
+  }
+
+  private def fetch(span: Span): Array[Byte] = {
+    val bytes = new Array[Byte](Math.toIntExact(span.end - span.start))
+    stream.readFully(span.start, bytes)
+    bytes
+  }
+}
+
+private object RemoteFile {
+
+  /** Reading this much in vain costs less than another request. */
+  private val MaxGap: Long = 256L << 10
+  private val MaxSpan: Long = 16L << 20
+
+  private lazy val threads: ExecutorService = Internals.daemonThreads("firesteel-prefetch", 32)
+
+  final case class Span(start: Long, end: Long) {
+    def holds(position: Long): Boolean = start <= position && position < end
+  }
+
+  /** Joins near neighbours, and cuts long spans into parts that are fetched side by side. */
+  def merged(chunks: Seq[Span]): Seq[Span] = chunks
+    .sortBy(_.start)
+    .foldLeft(List.empty[Span]) {
+      case (last :: earlier, next) if next.start - last.end <= MaxGap =>
+        Span(last.start, math.max(last.end, next.end)) :: earlier
+      case (earlier, next) => next :: earlier
+    }
+    .reverse
+    .flatMap(span =>
+      (span.start until span.end by MaxSpan).map(at => Span(at, math.min(at + MaxSpan, span.end))))
+}

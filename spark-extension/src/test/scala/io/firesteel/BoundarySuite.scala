@@ -1,0 +1,118 @@
+package io.firesteel
+
+import java.util.Properties
+
+import org.apache.spark.sql.functions.udf
+import org.apache.spark.sql.streaming.Trigger
+import org.scalatest.BeforeAndAfterAll
+
+import io.firesteel.plan.NativeRule
+
+/** Where native operators meet Spark's code: UDFs, other sources, writes and streams. */
+class BoundarySuite extends Differential with BeforeAndAfterAll {
+  private def rows =
+    spark.range(0, 3000, 1, 2).selectExpr("id", "nullif(id % 7, 0) AS k", "string(id % 13) AS text")
+
+  private val summary = "SELECT k, sum(id), max(text) FROM source GROUP BY k"
+
+  override def beforeAll(): Unit = table("t", rows)
+
+  test("a UDF runs inside native operators, for the rows that Spark gives it") {
+    val calls = spark.sparkContext.longAccumulator
+    spark.udf.register("counted", udf { (n: Long) => calls.add(1); n * 2 })
+    for (sql <- Seq(
+        "SELECT sum(counted(id + 1)) FROM t WHERE k = 3",
+        "SELECT id FROM t WHERE k = 3 AND counted(id) > 100",
+        "SELECT CASE WHEN k > 5 THEN counted(id) END, coalesce(k, counted(id + 1)) FROM t",
+        "SELECT counted(id) FROM t LIMIT 5"
+      )) {
+      val counts = Seq(false, true).map { enabled =>
+        calls.reset()
+        run(spark.sql(sql), enabled)
+        calls.sum
+      }
+      assert(counts.head > 0 && counts.head == counts.last, sql)
+      assert(native(spark.sql(sql)).usesJvm)
+    }
+  }
+
+  test("a UDF's exception comes out as itself") {
+    spark.udf.register(
+      "failing",
+      udf((n: Long) => if (n == 2999) throw new java.io.EOFException("mine") else n))
+    val error = same(spark.sql("SELECT sum(failing(id)) FROM t")).error.get
+    assert(Iterator.iterate(error)(
+      _.getCause).takeWhile(_ != null).exists(_.isInstanceOf[java.io.EOFException]))
+  }
+
+  private def onlyTheScanIsSparks(): Unit = {
+    val outcome = same(spark.sql(summary))
+    assert(outcome.rows.size == 7 && outcome.nodes.count(_.nodeName == "NativeHashAggregate") == 2)
+    assert(
+      outcome.onSpark.forall(_.matches("(?s).*(Scan|ColumnarToRow|TableCache).*")),
+      outcome.plan)
+  }
+
+  for (format <- Seq("csv", "json", "orc"); v1 <- Seq(format, ""))
+    test(s"$format feeds native operators through ${if (v1.isEmpty) "V2" else "V1"}") {
+      val folder = newFolder()
+      rows.write.format(format).save(folder)
+      withConf("spark.sql.sources.useV1SourceList" -> v1) {
+        spark.read.schema(rows.schema).format(format).load(folder).createOrReplaceTempView("source")
+        onlyTheScanIsSparks()
+      }
+    }
+
+  test("JDBC, an RDD and a cached table feed native operators") {
+    System.setProperty("derby.stream.error.file", newFolder())
+    val url = "jdbc:derby:memory:boundary;create=true"
+    rows.write.option("createTableColumnTypes", "text varchar(9)").jdbc(url, "t", new Properties)
+    val sources = Seq(
+      spark.read.jdbc(url, "t", new Properties),
+      spark.createDataFrame(rows.rdd, rows.schema),
+      rows.cache())
+    try sources.foreach { source =>
+        source.createOrReplaceTempView("source")
+        onlyTheScanIsSparks()
+      }
+    finally spark.catalog.clearCache()
+  }
+
+  test("Parquet is native through V2") {
+    withConf("spark.sql.sources.useV1SourceList" -> "") {
+      table("source", rows)
+      assert(inRust(spark.sql(summary)).nodes.exists(_.nodeName == "NativeBatchScan"))
+    }
+  }
+
+  test("a write sits above a native plan") {
+    spark.sql("CREATE TABLE written (total bigint, k bigint) USING parquet PARTITIONED BY (k)")
+    val query = "SELECT sum(id), k FROM t GROUP BY k"
+    val insert = spark.sql(s"INSERT INTO written $query")
+    assert(insert.queryExecution.executedPlan.toString.contains("NativeHashAggregate"))
+    assert(run(spark.table("written"), enabled = false).rows.toSet == run(
+      spark.sql(query),
+      enabled = false).rows.toSet)
+  }
+
+  test("a streaming query is left to Spark") {
+    val folder = newFolder()
+    rows.write.parquet(folder)
+    val counts = spark.readStream.schema(rows.schema).parquet(folder).groupBy("k").count()
+    val query = counts.writeStream.format(
+      "memory").queryName("counts").outputMode("complete").trigger(Trigger.AvailableNow()).start()
+    query.awaitTermination()
+    assert(spark.table("counts").collect().toSet == rows.groupBy("k").count().collect().toSet)
+    val plan = new java.io.ByteArrayOutputStream
+    Console.withOut(plan)(query.explain())
+    assert(plan.toString.contains("StateStoreSave") && !plan.toString.contains("Native"))
+  }
+
+  test("a filter between Spark's rows stays on Spark, and says why") {
+    val source = spark.createDataFrame(rows.rdd, rows.schema)
+    val outcome = same(source.where("k > 2"))
+    val reason =
+      outcome.nodes.find(_.nodeName == "Filter").flatMap(_.getTagValue(NativeRule.Reason))
+    assert(reason.exists(_.contains("would cost more")))
+  }
+}

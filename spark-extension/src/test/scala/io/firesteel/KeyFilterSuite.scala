@@ -1,0 +1,72 @@
+package io.firesteel
+
+import org.scalatest.BeforeAndAfterAll
+
+/** The large side of a join is filtered by the other's keys wherever that keeps the answer. */
+class KeyFilterSuite extends Differential with BeforeAndAfterAll {
+  override def beforeAll(): Unit = {
+    spark.conf.set(Settings.KeyFilterMinSize, "1")
+    spark.conf.set("spark.sql.autoBroadcastJoinThreshold", -1L)
+    val k = "nullif(id % 2000, 7)"
+    table(
+      "big",
+      spark.range(
+        0,
+        40000,
+        1,
+        3).selectExpr("id", s"$k AS k", s"string($k) AS name", "id % 50 AS g"))
+    table(
+      "small",
+      spark.range(2000).selectExpr(s"int($k) AS k", s"string($k) AS name", "id % 100 AS tag"))
+    table("tiny", spark.range(100).selectExpr("id AS tag", "id % 25 AS colour"))
+  }
+
+  private def filters(outcome: Outcome) = outcome.nodes.filter(_.nodeName == "NativeKeyFilter")
+
+  private def mostShuffled(outcome: Outcome) =
+    outcome.nodes.filter(_.nodeName == "NativeExchange").map(_.metrics("numOutputRows").value).max
+
+  private val chosen = "(SELECT * FROM small WHERE tag = 7)"
+
+  for ((name, sql) <- Seq(
+      "an inner join" -> s"SELECT * FROM big JOIN $chosen USING (k)",
+      "a join on text" -> s"SELECT * FROM big JOIN $chosen USING (name)",
+      "a semi join" -> s"SELECT * FROM big SEMI JOIN $chosen USING (k)",
+      "an outer join's optional side" -> s"SELECT * FROM $chosen LEFT JOIN big USING (k)",
+      "an anti join's right side" -> s"SELECT * FROM $chosen ANTI JOIN big USING (k)",
+      "an aggregate" -> s"SELECT * FROM (SELECT k, avg(id) FROM big GROUP BY k) JOIN $chosen USING (k)",
+      "a chain of joins" -> "SELECT * FROM big JOIN small USING (k) JOIN tiny USING (tag) WHERE colour = 7",
+      "a shuffle below a broadcast join" ->
+        s"SELECT /*+ BROADCAST(c) */ * FROM (SELECT k, count(*) FROM big GROUP BY k) JOIN $chosen c USING (k)"
+    )) test(s"$name is filtered") {
+    val outcome = native(spark.sql(sql))
+    assert(filters(outcome).nonEmpty && mostShuffled(outcome) < 1700, outcome.plan)
+  }
+
+  for ((name, sql) <- Seq(
+      "an outer join's kept side" -> s"SELECT * FROM big LEFT JOIN $chosen USING (k)",
+      "a full join" -> s"SELECT * FROM big FULL JOIN $chosen USING (k)",
+      "an anti join's left side" -> s"SELECT * FROM big ANTI JOIN $chosen USING (k)",
+      "a join that matches nulls" -> s"SELECT * FROM big b JOIN $chosen c ON b.k <=> c.k",
+      "a join on an aggregate's value" ->
+        s"SELECT * FROM (SELECT g, max(k) AS k FROM big GROUP BY g) JOIN (SELECT * FROM small WHERE tag = 99) USING (k)"
+    )) test(s"$name is not filtered")(assert(filters(native(spark.sql(sql))).isEmpty))
+
+  test("rows are not kept from a window, a limit or an expression that fails") {
+    native(spark.sql(
+      s"SELECT * FROM (SELECT k, rank() OVER (PARTITION BY g ORDER BY id) FROM big) JOIN $chosen USING (k)"))
+    native(
+      spark.sql(s"SELECT * FROM (SELECT * FROM big ORDER BY id LIMIT 3000) JOIN $chosen USING (k)"))
+    withConf("spark.sql.ansi.enabled" -> true) {
+      val outcome =
+        same(spark.sql(s"SELECT * FROM (SELECT k, 1 / (id - 8) FROM big) JOIN $chosen USING (k)"))
+      assert(outcome.condition.contains("DIVIDE_BY_ZERO"))
+    }
+  }
+
+  test("a side that turns out small is broadcast before the large one is shuffled") {
+    withConf("spark.sql.adaptive.autoBroadcastJoinThreshold" -> "4k") {
+      assert(mostShuffled(native(spark.sql(s"SELECT * FROM big JOIN $chosen USING (k)"))) < 100)
+    }
+  }
+}
