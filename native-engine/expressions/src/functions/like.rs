@@ -1,78 +1,135 @@
-//! `LIKE` with a constant pattern.
+//! `LIKE`, with one pattern or several.
 
 use arrow::array::AsArray;
 use datafusion_common::Result;
 use memchr::memmem::Finder;
-use regex::Regex;
 
 use super::Table;
 use super::string::valid;
-use crate::kernel::{Kernel, Otherwise, Signature, kernel};
+use crate::kernel::{Cell, Kernel, Otherwise, Signature, kernel};
 
-pub const TABLE: Table = &[("like", like)];
+pub const TABLE: Table = &[("like", like), ("like_any", |call| several(call, true)), ("like_all", |call| several(call, false))];
 
-/// The pattern's text between one `%` and the next, with `None` for each `_`.
-type Segment = Vec<Option<char>>;
+/// Stand for `%` and `_` among the bytes of a pattern, since UTF-8 never has them.
+const ANY_RUN: u8 = 0xFF;
+const ANY_CHARACTER: u8 = 0xFE;
+
+/// Fails for a pattern that Spark rejects, that could match what Java makes of invalid UTF-8, or
+/// that Spark may tear into surrogates.
+fn parse(pattern: &[u8], escape: char, items: &mut Vec<u8>) -> Cell<()> {
+    items.clear();
+    let mut chars = valid(pattern)?.chars();
+    while let Some(next) = chars.next() {
+        let literal = match next {
+            _ if next == escape => chars.next().filter(|next| ['_', '%', escape].contains(next)),
+            '%' | '_' => {
+                items.push(if next == '%' { ANY_RUN } else { ANY_CHARACTER });
+                continue;
+            }
+            _ => Some(next).filter(|next| *next < char::REPLACEMENT_CHARACTER),
+        };
+        items.extend(literal.ok_or(Otherwise::Ask)?.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+    Ok(())
+}
+
+/// After a mismatch, only the latest `%` needs to take one more character.
+fn matches_items(items: &[u8], text: &str) -> bool {
+    let (bytes, after) = (text.as_bytes(), |at: usize| text.ceil_char_boundary(at + 1));
+    let (mut item, mut at, mut retry) = (0, 0, None);
+    while at < bytes.len() {
+        (item, at) = match (items.get(item), retry) {
+            (Some(&ANY_RUN), _) if item + 1 == items.len() => return true,
+            (Some(&ANY_RUN), _) => *retry.insert((item + 1, at)),
+            (Some(&ANY_CHARACTER), _) => (item + 1, after(at)),
+            (Some(byte), _) if *byte == bytes[at] => (item + 1, at + 1),
+            (_, Some((item, at))) => *retry.insert((item, after(at))),
+            (_, None) => return false,
+        };
+    }
+    items[item..].iter().all(|item| *item == ANY_RUN)
+}
+
+enum Pattern {
+    /// Plain text around and between the `%`s.
+    Sequence { first: Vec<u8>, middle: Vec<Finder<'static>>, last: Vec<u8> },
+    General(Vec<u8>),
+    LeftToSpark,
+}
+
+impl Pattern {
+    fn new(pattern: &[u8], escape: char) -> Self {
+        let mut items = Vec::new();
+        if parse(pattern, escape, &mut items).is_err() {
+            return Self::LeftToSpark;
+        }
+        match items.split(|item| *item == ANY_RUN).collect::<Vec<_>>().as_slice() {
+            [first, middle @ .., last] if !items.contains(&ANY_CHARACTER) => {
+                let middle = middle.iter().map(|part| Finder::new(part).into_owned()).collect();
+                Self::Sequence { first: first.to_vec(), middle, last: last.to_vec() }
+            }
+            _ => Self::General(items),
+        }
+    }
+
+    #[inline]
+    fn matches(&self, text: &[u8]) -> Cell<bool> {
+        match self {
+            Self::Sequence { first, middle, last } => {
+                let rest = if first.is_empty() { Some(text) } else { text.strip_prefix(first.as_slice()) };
+                let inner = if last.is_empty() { rest } else { rest.and_then(|rest| rest.strip_suffix(last.as_slice())) };
+                let Some(inner) = inner else { return Ok(false) };
+                let skip = |at: usize, finder: &Finder| Some(at + finder.find(&inner[at..])? + finder.needle().len());
+                Ok(middle.iter().try_fold(0, skip).is_some())
+            }
+            Self::General(items) => Ok(matches_items(items, valid(text)?)),
+            Self::LeftToSpark => Err(Otherwise::Ask),
+        }
+    }
+}
+
+fn constant<'a>(call: &'a Signature, index: usize) -> Result<&'a [u8]> {
+    Ok(call.literal(index)?.as_binary_view().value(0))
+}
 
 /// The arguments are the text, the pattern and the escape character.
 fn like(call: &Signature) -> Result<Kernel> {
-    let text = |index| call.literal(index).map(|text| text.as_binary_view().value(0));
-    let Some(segments) = parse(text(1)?, text(2)?) else {
-        return left_to_spark();
-    };
-    let plain: Option<Vec<String>> = segments.iter().map(|segment| segment.iter().copied().collect()).collect();
-    match plain.as_deref() {
-        Some([first, middle @ .., last]) => in_sequence(first.clone(), middle, last.clone()),
-        _ => with_regex(&segments),
+    let escape = valid(constant(call, 2)?).ok().and_then(|text| text.chars().next()).ok_or_else(|| call.unsupported())?;
+    if let Ok(pattern) = constant(call, 1) {
+        let pattern = Pattern::new(pattern, escape);
+        return kernel(move |args| {
+            let text = args.strings(0);
+            args.each_boolean(|row| pattern.matches(text(row)))
+        });
     }
-}
-
-fn left_to_spark() -> Result<Kernel> {
-    kernel(|args| args.each_boolean(|_| Err(Otherwise::Ask)))
-}
-
-/// `None` for a pattern that Spark rejects, or that could match what Java makes of invalid UTF-8.
-fn parse(pattern: &[u8], escape: &[u8]) -> Option<Vec<Segment>> {
-    let pattern = valid(pattern).ok().filter(|text| !text.contains(char::REPLACEMENT_CHARACTER))?;
-    let escape = valid(escape).ok()?.chars().next()?;
-    let mut segments = vec![Segment::new()];
-    let mut chars = pattern.chars();
-    while let Some(next) = chars.next() {
-        let item = match next {
-            _ if next == escape => Some(chars.next().filter(|c| ['_', '%', escape].contains(c))?),
-            '%' => {
-                segments.push(Segment::new());
-                continue;
-            }
-            '_' => None,
-            _ => Some(next),
-        };
-        segments.last_mut()?.push(item);
-    }
-    Some(segments)
-}
-
-fn in_sequence(first: String, middle: &[String], last: String) -> Result<Kernel> {
-    let finders: Vec<_> = middle.iter().map(|part| Finder::new(part).into_owned()).collect();
-    let matches = move |text: &[u8]| {
-        let inner = text.strip_prefix(first.as_bytes())?.strip_suffix(last.as_bytes())?;
-        let skip = |at: usize, finder: &Finder| Some(at + finder.find(&inner[at..])? + finder.needle().len());
-        finders.iter().try_fold(0, skip)
-    };
     kernel(move |args| {
-        let text = args.strings(0);
-        args.each_boolean(|row| Ok(matches(text(row)).is_some()))
+        let (text, pattern, mut items) = (args.strings(0), args.strings(1), Vec::new());
+        args.each_boolean(|row| {
+            parse(pattern(row), escape, &mut items)?;
+            Ok(matches_items(&items, valid(text(row))?))
+        })
     })
 }
 
-fn with_regex(segments: &[Segment]) -> Result<Kernel> {
-    let item = |item: &Option<char>| item.map_or(".".into(), |c| regex::escape(&c.to_string()));
-    let parts: Vec<String> = segments.iter().map(|segment| segment.iter().map(item).collect()).collect();
-    let Ok(regex) = Regex::new(&format!(r"(?s)\A{}\z", parts.join(".*"))) else {
-        return left_to_spark();
-    };
+/// The text is followed by whether the test is `NOT LIKE`, whether a pattern was null, and the other
+/// patterns. The first test that gives `deciding` ends the search.
+fn several(call: &Signature, deciding: bool) -> Result<Kernel> {
+    let flag = |index| call.literal(index).map(|flag| flag.as_boolean().value(0));
+    let (negated, undecided) = (flag(1)?, if flag(2)? { Err(Otherwise::Null) } else { Ok(!deciding) });
+    let pattern = |index| Ok(Pattern::new(constant(call, index)?, '\\'));
+    let patterns: Vec<_> = (3..call.arguments.len()).map(pattern).collect::<Result<_>>()?;
+    // Spark compiles all patterns before it tries the first.
+    let understood = !patterns.iter().any(|pattern| matches!(pattern, Pattern::LeftToSpark));
     kernel(move |args| {
         let text = args.strings(0);
-        args.each_boolean(|row| Ok(regex.is_match(valid(text(row))?)))
+        args.each_boolean(|row| {
+            understood.then_some(()).ok_or(Otherwise::Ask)?;
+            for pattern in &patterns {
+                if (pattern.matches(text(row))? != negated) == deciding {
+                    return Ok(deciding);
+                }
+            }
+            undecided
+        })
     })
 }

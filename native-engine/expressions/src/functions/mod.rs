@@ -5,10 +5,13 @@ mod cast;
 mod compare;
 mod datetime;
 pub mod decimal;
+mod digest;
 pub mod hash;
+mod json;
 mod like;
 mod nested;
 pub mod random;
+mod regex;
 mod string;
 
 use datafusion_common::Result;
@@ -24,11 +27,21 @@ const FAMILIES: &[Table] = &[
     compare::TABLE,
     datetime::TABLE,
     decimal::TABLE,
+    digest::TABLE,
     hash::TABLE,
+    json::TABLE,
     like::TABLE,
     nested::TABLE,
     random::TABLE,
-    string::TABLE,
+    regex::TABLE,
+    string::case::TABLE,
+    string::encoding::TABLE,
+    string::format::TABLE,
+    string::letters::TABLE,
+    string::number_format::TABLE,
+    string::search::TABLE,
+    string::shape::TABLE,
+    string::url::TABLE,
 ];
 
 pub fn bind(call: &Signature) -> Result<Kernel> {
@@ -38,4 +51,11 @@ pub fn bind(call: &Signature) -> Result<Kernel> {
 
 pub fn is_stateful(name: &str) -> bool {
     random::TABLE.iter().any(|entry| entry.0 == name)
+}
+
+#[test]
+fn no_two_kernels_share_a_name() {
+    let mut seen = std::collections::HashSet::new();
+    let names = FAMILIES.iter().copied().flatten().map(|entry| entry.0);
+    assert_eq!(names.filter(|name| !seen.insert(*name)).collect::<Vec<_>>(), [""; 0]);
 }

@@ -1,0 +1,167 @@
+//! `from_json`. All documents of a batch are read first, and then converted a column at a time.
+//!
+//! Spark gets each document that does not fit the schema: what it keeps of those depends on settings.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use chrono::NaiveDate;
+use datafusion_common::{Result, exec_err};
+
+use super::tape::{Kind, Tape, Token};
+use crate::functions::cast::digits::Digits;
+use crate::functions::string::output::Strings;
+use crate::functions::string::valid;
+use crate::kernel::{Kernel, Otherwise, Signature, kernel};
+use crate::primitive::{Integer, Primitive};
+use crate::{SparkType, list_array, struct_array, with_float, with_integer};
+
+/// The token for one element of a column, if it has a value, and the row that it belongs to.
+#[derive(Clone, Copy)]
+struct Source {
+    token: Option<u32>,
+    row: u32,
+}
+
+pub fn from_json(call: &Signature) -> Result<Kernel> {
+    let schema = call.result.clone();
+    kernel(move |args| {
+        let (document, mut tape) = (args.strings(0), Tape::default());
+        let mut sources: Vec<_> = (0..args.rows as u32).map(|row| Source { token: None, row }).collect();
+        args.each_boolean(|row| {
+            let root = tape.read(document(row)).ok().filter(|root| tape.tokens[*root].kind != Kind::Null);
+            sources[row].token = Some(root.ok_or(Otherwise::Ask)? as u32);
+            Ok(true)
+        })?;
+        let mut reader = Reader { tape: &tape, misfits: std::mem::take(&mut args.asked) };
+        let column = reader.column(&sources, &schema)?;
+        args.asked = reader.misfits;
+        args.asked.sort_unstable();
+        args.asked.dedup();
+        Ok(column)
+    })
+}
+
+struct Reader<'a> {
+    tape: &'a Tape<'a>,
+    misfits: Vec<usize>,
+}
+
+fn number<T: std::str::FromStr>(token: Token, kinds: &[Kind]) -> Option<T> {
+    // Versions of Jackson differ in whether this is a negative zero.
+    let clear = kinds.contains(&token.kind) && token.text != b"-0";
+    valid(token.text).ok().filter(|_| clear)?.parse().ok()
+}
+
+/// Reads `yyyy-MM-dd`.
+fn date(token: Token) -> Option<i32> {
+    let (Kind::PlainString, [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2]) = (token.kind, token.text) else {
+        return None;
+    };
+    let number = |digits: &[&u8]| digits.iter().try_fold(0, |sum, digit| Some(sum * 10 + char::from(**digit).to_digit(10)?));
+    let year = number(&[y1, y2, y3, y4]).filter(|year| *year > 1582)?;
+    Some(NaiveDate::from_ymd_opt(year as i32, number(&[m1, m2])?, number(&[d1, d2])?)?.to_epoch_days())
+}
+
+impl<'a> Reader<'a> {
+    /// What `convert` makes of a source that is not null. If it makes nothing, the row is a misfit.
+    fn convert<T>(&mut self, source: &Source, convert: impl FnOnce(usize, Token<'a>) -> Option<T>) -> Option<T> {
+        let index = source.token? as usize;
+        let token = Some(self.tape.tokens[index]).filter(|token| token.kind != Kind::Null)?;
+        let value = convert(index, token);
+        self.misfits.extend(value.is_none().then_some(source.row as usize));
+        value
+    }
+
+    fn numbers<T: Primitive>(&mut self, sources: &[Source], convert: impl Fn(Token) -> Option<T>) -> Result<ArrayRef> {
+        Ok(T::collect(sources.iter().map(|source| self.convert(source, |_, token| convert(token)))))
+    }
+
+    fn column(&mut self, sources: &[Source], of: &SparkType) -> Result<ArrayRef> {
+        const NUMBERS: &[Kind] = &[Kind::Integer, Kind::Fraction];
+        let unknown = || exec_err!("cannot read {of:?} from JSON");
+        match of {
+            SparkType::Boolean => {
+                let flag = |_, token: Token| (token.kind == Kind::Boolean).then_some(token.text == b"true");
+                Ok(Arc::new(sources.iter().map(|source| self.convert(source, flag)).collect::<BooleanArray>()))
+            }
+            SparkType::Byte | SparkType::Short | SparkType::Int | SparkType::Long => {
+                with_integer!(of.arrow(), T => self.numbers(sources, |token| number::<T>(token, &NUMBERS[..1])), unknown())
+            }
+            SparkType::Float | SparkType::Double => {
+                with_float!(of.arrow(), T => self.numbers(sources, |token| number::<T>(token, NUMBERS)), unknown())
+            }
+            SparkType::Decimal { precision, scale } => with_integer!(of.arrow(), T => self.numbers(sources, |token| {
+                let digits = Digits::parse(token.text).ok().filter(|_| NUMBERS.contains(&token.kind))?;
+                digits.unscaled(*precision, *scale).map(T::truncate)
+            }), unknown()),
+            SparkType::Date => self.numbers(sources, date),
+            SparkType::String => self.strings(sources),
+            SparkType::Struct(fields) => self.structs(sources, fields),
+            SparkType::Array(element) => {
+                let (offsets, children, nulls) = self.children(sources, Kind::Array);
+                list_array(offsets, self.column(&children, element)?, nulls)
+            }
+            SparkType::Map(_, value) => {
+                let (offsets, keys, nulls) = self.children(sources, Kind::Object);
+                let values: Vec<_> = keys.iter().map(|key| Source { token: key.token.map(|key| key + 1), ..*key }).collect();
+                list_array(offsets, struct_array(vec![self.strings(&keys)?, self.column(&values, value)?], None)?, nulls)
+            }
+            _ => unknown(),
+        }
+    }
+
+    fn strings(&mut self, sources: &[Source]) -> Result<ArrayRef> {
+        let (tape, mut strings, mut scratch, mut copy) = (self.tape, Strings::new(), Vec::new(), Vec::new());
+        let mut push = |source: &Source| {
+            let pushed = self.convert(source, |index, token| {
+                if token.kind == Kind::PlainString {
+                    return strings.push(token.text).ok();
+                }
+                copy.clear();
+                tape.push_text(index, &mut scratch, &mut copy).and_then(|()| strings.push(&copy)).ok()
+            });
+            pushed.ok_or_else(|| strings.push_nothing()).is_ok()
+        };
+        let nulls = sources.iter().map(&mut push).collect();
+        strings.finish(Some(nulls))
+    }
+
+    fn container(&mut self, source: &Source, kind: Kind) -> Option<usize> {
+        self.convert(source, |index, token| (token.kind == kind).then_some(index))
+    }
+
+    /// The elements of arrays, or the keys of objects.
+    fn children(&mut self, sources: &[Source], kind: Kind) -> (OffsetBuffer<i32>, Vec<Source>, Option<NullBuffer>) {
+        let (mut children, mut lengths, mut present) = (Vec::new(), Vec::new(), Vec::new());
+        for source in sources {
+            let (parent, before) = (self.container(source, kind), children.len());
+            let inside = parent.into_iter().flat_map(|parent| self.tape.children(parent));
+            let wanted = inside.step_by(if kind == Kind::Object { 2 } else { 1 });
+            children.extend(wanted.map(|child| Source { token: Some(child as u32), ..*source }));
+            lengths.push(children.len() - before);
+            present.push(parent.is_some());
+        }
+        (OffsetBuffer::from_lengths(lengths), children, Some(present.into()))
+    }
+
+    fn structs(&mut self, sources: &[Source], fields: &[(String, SparkType)]) -> Result<ArrayRef> {
+        let absent: Vec<_> = sources.iter().map(|source| Source { token: None, ..*source }).collect();
+        let (mut members, mut present, mut scratch) = (vec![absent; fields.len()], Vec::new(), Vec::new());
+        let positions: hashbrown::HashMap<_, _> = fields.iter().map(|field| field.0.as_bytes()).zip(0..).collect();
+        for (index, source) in sources.iter().enumerate() {
+            let object = self.container(source, Kind::Object);
+            present.push(object.is_some());
+            for key in object.into_iter().flat_map(|object| self.tape.keys(object)) {
+                let field: Option<&usize> = positions.get(self.tape.unescaped(key, &mut scratch));
+                // Spark converts every value of a repeated key, and any of them may not fit.
+                if field.is_some_and(|field| members[*field][index].token.replace(key as u32 + 1).is_some()) {
+                    self.misfits.push(source.row as usize);
+                }
+            }
+        }
+        let columns = members.iter().zip(fields).map(|(sources, field)| self.column(sources, &field.1));
+        struct_array(columns.collect::<Result<_>>()?, Some(present.into()))
+    }
+}

@@ -1,0 +1,252 @@
+//! Reads JSON into a flat list of tokens.
+//!
+//! Only strict JSON of moderate size is read. Jackson, as Spark sets it up, accepts more and finds
+//! some faults only if it gets that far, so all other documents are left to Spark.
+
+use crate::functions::cast::digits::push_float;
+use crate::functions::string::shape::push_char;
+use crate::functions::string::valid;
+use crate::kernel::{Cell, Otherwise};
+
+/// Documents are read and written by recursion.
+const MAX_DEPTH: usize = 64;
+
+// Below the sizes at which Jackson refuses.
+const MAX_DOCUMENT: usize = 4 << 20;
+const MAX_KEY: usize = 10_000;
+const MAX_NUMBER: usize = 100;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Null,
+    Boolean,
+    Integer,
+    Fraction,
+    PlainString,
+    EscapedString,
+    Array,
+    /// Followed by a string and a value for each member.
+    Object,
+}
+
+#[derive(Clone, Copy)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    /// The source of a scalar, without quotes.
+    pub text: &'a [u8],
+    /// The index after this token and those inside it.
+    end: u32,
+}
+
+#[derive(Default)]
+pub struct Tape<'a> {
+    pub tokens: Vec<Token<'a>>,
+}
+
+fn skip_space(mut rest: &[u8]) -> &[u8] {
+    while let [b' ' | b'\t' | b'\n' | b'\r', after @ ..] = rest {
+        rest = after;
+    }
+    rest
+}
+
+fn skip_digits(text: &[u8]) -> Option<&[u8]> {
+    let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    (count > 0).then(|| &text[count..])
+}
+
+/// The character of the escape that follows a backslash, and what comes after it.
+fn escape(text: &[u8]) -> Option<(char, &[u8])> {
+    fn unit(text: &[u8]) -> Option<(u16, &[u8])> {
+        let (digits, rest) = text.split_at_checked(4)?;
+        Some((digits.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16))?, rest))
+    }
+    let (first, rest) = text.split_first()?;
+    let plain = match first {
+        b'"' | b'\\' | b'/' => char::from(*first),
+        b'b' => '\x08',
+        b'f' => '\x0C',
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        b'u' => {
+            let (high, rest) = unit(rest)?;
+            if let Some(whole) = char::from_u32(high.into()) {
+                return Some((whole, rest));
+            }
+            let (low, rest) = unit(rest.strip_prefix(b"\\u")?)?;
+            return Some((char::decode_utf16([high, low]).next()?.ok()?, rest));
+        }
+        _ => return None,
+    };
+    Some((plain, rest))
+}
+
+/// The position of the first quote, backslash or control character, testing eight bytes at a time.
+#[inline]
+pub fn find_special(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
+    let (words, rest) = text.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let found = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5C), 1);
+        if found != 0 {
+            return Some(8 * index + found.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(8 * words.len() + rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..0x20))?)
+}
+
+impl<'a> Tape<'a> {
+    /// Appends a document, and gives the index of its root. One of mere white space is null.
+    pub fn read(&mut self, document: &'a [u8]) -> Cell<usize> {
+        let (root, text) = (self.tokens.len(), skip_space(valid(document)?.as_bytes()));
+        if text.is_empty() {
+            return Err(Otherwise::Null);
+        }
+        if text.len() > MAX_DOCUMENT || self.value(text, 0).is_none_or(|rest| !skip_space(rest).is_empty()) {
+            self.tokens.truncate(root);
+            return Err(Otherwise::Ask);
+        }
+        Ok(root)
+    }
+
+    /// Forgets all documents and reads one, whose root has the index 0.
+    pub fn read_alone(&mut self, document: &'a [u8]) -> Cell<Kind> {
+        self.tokens.clear();
+        self.read(document).map(|root| self.tokens[root].kind)
+    }
+
+    fn scalar(&mut self, kind: Kind, text: &'a [u8], length: usize) -> &'a [u8] {
+        self.tokens.push(Token { kind, text: &text[..length], end: self.tokens.len() as u32 + 1 });
+        &text[length..]
+    }
+
+    /// Each of these reads from the start of `text`, and gives what remains.
+    fn value(&mut self, text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
+        match text {
+            [b'"', rest @ ..] => self.string(rest),
+            [b'[', rest @ ..] if depth < MAX_DEPTH => self.container(Kind::Array, b']', rest, depth + 1),
+            [b'{', rest @ ..] if depth < MAX_DEPTH => self.container(Kind::Object, b'}', rest, depth + 1),
+            [b'n', b'u', b'l', b'l', ..] => Some(self.scalar(Kind::Null, text, 4)),
+            [b't', b'r', b'u', b'e', ..] => Some(self.scalar(Kind::Boolean, text, 4)),
+            [b'f', b'a', b'l', b's', b'e', ..] => Some(self.scalar(Kind::Boolean, text, 5)),
+            _ => self.number(text),
+        }
+    }
+
+    fn string(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let (mut rest, mut kind) = (text, Kind::PlainString);
+        loop {
+            match &rest[find_special(rest)?..] {
+                [b'"', after @ ..] => return Some(&self.scalar(kind, text, text.len() - after.len() - 1)[1..]),
+                [b'\\', after @ ..] => (rest, kind) = (escape(after)?.1, Kind::EscapedString),
+                _ => return None,
+            }
+        }
+    }
+
+    fn number(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let after_whole = unsigned.strip_prefix(b"0").or_else(|| skip_digits(unsigned))?;
+        let mut rest = after_whole.strip_prefix(b".").map_or(Some(after_whole), skip_digits)?;
+        if let [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] = rest {
+            rest = skip_digits(exponent)?;
+        }
+        let kind = if rest.len() == after_whole.len() { Kind::Integer } else { Kind::Fraction };
+        let length = text.len() - rest.len();
+        (length <= MAX_NUMBER).then(|| self.scalar(kind, text, length))
+    }
+
+    fn container(&mut self, kind: Kind, close: u8, text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
+        let index = self.tokens.len();
+        let mut rest = skip_space(self.scalar(kind, text, 0));
+        while *rest.first()? != close {
+            if self.tokens.len() > index + 1 {
+                rest = skip_space(rest.strip_prefix(b",")?);
+            }
+            if kind == Kind::Object {
+                let after = self.string(rest.strip_prefix(b"\"")?).filter(|after| rest.len() - after.len() < MAX_KEY)?;
+                rest = skip_space(skip_space(after).strip_prefix(b":")?);
+            }
+            rest = skip_space(self.value(rest, depth)?);
+        }
+        self.tokens[index].end = self.tokens.len() as u32;
+        Some(&rest[1..])
+    }
+
+    /// The indexes of the tokens directly inside an array or object.
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let (mut next, end) = (parent + 1, self.tokens[parent].end as usize);
+        std::iter::from_fn(move || {
+            let child = Some(next).filter(|next| *next < end)?;
+            next = self.tokens[child].end as usize;
+            Some(child)
+        })
+    }
+
+    /// The indexes of an object's keys. Each value is at the next index.
+    pub fn keys(&self, object: usize) -> impl Iterator<Item = usize> {
+        self.children(object).step_by(2)
+    }
+
+    /// The value of a string, which is in `scratch` if it had escapes.
+    pub fn unescaped<'s>(&'s self, index: usize, scratch: &'s mut Vec<u8>) -> &'s [u8] {
+        let Token { kind, text: mut rest, .. } = self.tokens[index];
+        if kind != Kind::EscapedString {
+            return rest;
+        }
+        scratch.clear();
+        while let Some(at) = memchr::memchr(b'\\', rest)
+            && let Some((next, after)) = escape(&rest[at + 1..])
+        {
+            scratch.extend(&rest[..at]);
+            push_char(scratch, next);
+            rest = after;
+        }
+        scratch.extend(rest);
+        scratch
+    }
+
+    /// Writes a value as Jackson copies it: without white space, and with fractions as doubles.
+    pub fn copy(&self, index: usize, out: &mut Vec<u8>) -> Cell<()> {
+        let Token { kind, text, .. } = self.tokens[index];
+        match kind {
+            Kind::Integer if text == b"-0" => out.push(b'0'),
+            Kind::Null | Kind::Boolean | Kind::Integer => out.extend(text),
+            Kind::Fraction => {
+                let number = valid(text)?.parse::<f64>().ok().filter(|number| number.is_finite());
+                push_float(out, number.ok_or(Otherwise::Ask)?)?;
+            }
+            Kind::PlainString | Kind::EscapedString => {
+                let mut scratch = Vec::new();
+                let text = self.unescaped(index, &mut scratch);
+                // Whether Jackson escapes a surrogate pair depends on its version and its output.
+                if text.iter().any(|byte| *byte >= 0xF0) {
+                    return Err(Otherwise::Ask);
+                }
+                super::write::push_string(out, text);
+            }
+            Kind::Array | Kind::Object => {
+                out.push(if kind == Kind::Array { b'[' } else { b'{' });
+                for (position, child) in self.children(index).enumerate() {
+                    let after_key = kind == Kind::Object && position % 2 == 1;
+                    out.extend((position > 0).then_some(if after_key { b':' } else { b',' }));
+                    self.copy(child, out)?;
+                }
+                out.push(if kind == Kind::Array { b']' } else { b'}' });
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends a string's value, or the JSON of anything else.
+    pub fn push_text(&self, index: usize, scratch: &mut Vec<u8>, out: &mut Vec<u8>) -> Cell<()> {
+        if !matches!(self.tokens[index].kind, Kind::PlainString | Kind::EscapedString) {
+            return self.copy(index, out);
+        }
+        out.extend(self.unescaped(index, scratch));
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! `to_json`.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use datafusion_common::Result;
+
+use super::tape::find_special;
+use crate::SparkType;
+use crate::functions::cast::print::{Printer, atomic, joining, listing, or_null, printer};
+use crate::functions::string::encoding::{CAPITAL_DIGITS, push_base64, push_hex};
+use crate::functions::string::valid;
+use crate::kernel::{Kernel, Signature, kernel};
+
+/// The second argument tells whether the null fields of structs are left out.
+pub fn to_json(call: &Signature) -> Result<Kernel> {
+    let (of, skips_nulls) = (call.argument(0).clone(), call.literal(1)?.as_boolean().value(0));
+    kernel(move |args| {
+        let value = &args.values[0];
+        let (print, mask) = (json(&value.array, &of, skips_nulls)?, value.index_mask());
+        args.each_string(|row, out| print(row & mask, out))
+    })
+}
+
+pub fn push_string(out: &mut Vec<u8>, mut rest: &[u8]) {
+    out.push(b'"');
+    while let Some(at) = find_special(rest) {
+        out.extend(&rest[..at]);
+        out.push(b'\\');
+        match b"\"\\\x08\x0C\n\r\t".iter().position(|short| *short == rest[at]) {
+            Some(short) => out.push(b"\"\\bfnrt"[short]),
+            None => {
+                out.push(b'u');
+                push_hex(out, &[0, rest[at]], CAPITAL_DIGITS);
+            }
+        }
+        rest = &rest[at + 1..];
+    }
+    out.extend(rest);
+    out.push(b'"');
+}
+
+fn quoted(print: Printer) -> Result<Printer> {
+    joining(vec![print], [b"\"", b"\""], b"")
+}
+
+fn json<'a>(array: &'a ArrayRef, of: &SparkType, skips_nulls: bool) -> Result<Printer<'a>> {
+    let member = |array: &'a ArrayRef, of: &SparkType| or_null(array, b"null", json(array, of, skips_nulls)?);
+    match of {
+        SparkType::String => {
+            let strings = array.as_binary_view();
+            printer(|index, out| valid(strings.value(index)).map(|text| push_string(out, text.as_bytes())))
+        }
+        SparkType::Binary => {
+            let values = array.as_binary_view();
+            quoted(printer(|index, out| push_base64(out, values.value(index)))?)
+        }
+        SparkType::Date => quoted(atomic(array, of, false)?),
+        SparkType::Float | SparkType::Double => {
+            let print = atomic(array, of, false)?;
+            printer(move |index, out| {
+                let start = out.len();
+                print(index, out)?;
+                // NaN and the infinities are strings.
+                if out.last().is_some_and(u8::is_ascii_alphabetic) {
+                    out.insert(start, b'"');
+                    out.push(b'"');
+                }
+                Ok(())
+            })
+        }
+        SparkType::Array(element) => listing(array, *b"[]", b",", member(array.as_list::<i32>().values(), element)?),
+        SparkType::Map(key, value) => {
+            let pairs = array.as_list::<i32>().values().as_struct();
+            let name = member(pairs.column(0), key)?;
+            let name = if **key == SparkType::String { name } else { quoted(name)? };
+            listing(array, *b"{}", b",", joining(vec![name, member(pairs.column(1), value)?], [b"", b""], b":")?)
+        }
+        SparkType::Struct(fields) => {
+            let mut members = Vec::new();
+            for (column, (name, of)) in array.as_struct().columns().iter().zip(fields) {
+                let mut label = Vec::new();
+                push_string(&mut label, name.as_bytes());
+                label.push(b':');
+                members.push((label, column.nulls().filter(|_| skips_nulls), member(column, of)?));
+            }
+            printer(move |index, out| {
+                out.push(b'{');
+                let written = members.iter().filter(|(_, skipped, _)| skipped.is_none_or(|nulls| nulls.is_valid(index)));
+                for (position, (label, _, print)) in written.enumerate() {
+                    out.extend((position > 0).then_some(b','));
+                    out.extend(label);
+                    print(index, out)?;
+                }
+                out.push(b'}');
+                Ok(())
+            })
+        }
+        _ => atomic(array, of, false),
+    }
+}

@@ -1,0 +1,330 @@
+//! Reads the syntax of `java.util.regex.Pattern`, and gives up wherever the meaning could differ.
+//!
+//! Java backtracks and the `regex` crates do not, but both prefer the same match. Constructs that
+//! need backtracking are refused. Those whose meaning differs only for some texts come with
+//! `Conditions` that a text must meet.
+
+use regex_syntax::hir::{Capture, Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
+
+/// Groups are read by recursion.
+const MAX_DEPTH: usize = 16;
+
+#[derive(Clone, Copy, Default)]
+pub struct Conditions {
+    /// `\b` and Unicode categories depend on the version of Java.
+    ascii: bool,
+    /// Java can start or end a match between the two halves of a surrogate pair.
+    basic_plane: bool,
+    /// `$` also matches before a final line break.
+    no_final_break: bool,
+    /// In multi-line mode Java knows more line breaks, and no line that starts at the end.
+    plain_lines: bool,
+}
+
+const LINE_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
+
+impl Conditions {
+    #[inline]
+    pub fn hold(self, text: &str) -> bool {
+        !(self.ascii && !text.is_ascii()
+            || self.basic_plane && !text.is_ascii() && text.bytes().any(|byte| byte >= 0xF0)
+            || self.no_final_break && text.ends_with(LINE_BREAKS)
+            || self.plain_lines && (text.is_empty() || text.ends_with('\n') || text.contains(&LINE_BREAKS[1..])))
+    }
+}
+
+pub struct Translation {
+    pub hir: Hir,
+    pub conditions: Conditions,
+    pub groups: usize,
+    /// Java does not always forget what a group inside a repetition took on a path that failed.
+    pub groups_are_exact: bool,
+}
+
+pub fn translate(pattern: &str) -> Option<Translation> {
+    let mut parser = Parser { rest: pattern, ..Parser::default() };
+    let hir = parser.alternatives(0)?;
+    parser.conditions.basic_plane |= can_be_empty(&hir);
+    let Parser { rest, conditions, groups, repeats_inner_group, .. } = parser;
+    rest.is_empty().then_some(Translation { hir, conditions, groups, groups_are_exact: !repeats_inner_group })
+}
+
+fn can_be_empty(hir: &Hir) -> bool {
+    match hir.kind() {
+        HirKind::Empty | HirKind::Look(_) => true,
+        HirKind::Literal(_) | HirKind::Class(_) => false,
+        HirKind::Repetition(repetition) => repetition.min == 0 || can_be_empty(&repetition.sub),
+        HirKind::Capture(group) => can_be_empty(&group.sub),
+        HirKind::Concat(items) => items.iter().all(can_be_empty),
+        HirKind::Alternation(items) => items.iter().any(can_be_empty),
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Flags {
+    ignore_case: bool,
+    dot_all: bool,
+    multi_line: bool,
+}
+
+#[derive(Default)]
+struct Parser<'a> {
+    rest: &'a str,
+    flags: Flags,
+    conditions: Conditions,
+    groups: usize,
+    repeats_inner_group: bool,
+}
+
+enum Escape {
+    Character(char),
+    Set(ClassUnicode),
+}
+
+/// A set from the two ends of each range, as in `"azAZ"`.
+fn ranges(ends: &str) -> ClassUnicode {
+    let ends: Vec<_> = ends.chars().collect();
+    ClassUnicode::new(ends.chunks(2).map(|range| ClassUnicodeRange::new(range[0], range[1])))
+}
+
+fn negated_if(negated: bool, mut set: ClassUnicode) -> ClassUnicode {
+    if negated {
+        set.negate();
+    }
+    set
+}
+
+fn class(set: ClassUnicode) -> Hir {
+    Hir::class(Class::Unicode(set))
+}
+
+impl<'a> Parser<'a> {
+    fn next(&mut self) -> Option<char> {
+        let next = self.rest.chars().next()?;
+        self.rest = &self.rest[next.len_utf8()..];
+        Some(next)
+    }
+
+    fn eat(&mut self, prefix: &str) -> bool {
+        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn until(&mut self, end: &str) -> Option<&'a str> {
+        let (taken, rest) = self.rest.split_once(end)?;
+        self.rest = rest;
+        Some(taken)
+    }
+
+    fn alternatives(&mut self, depth: usize) -> Option<Hir> {
+        let mut alternatives = vec![self.sequence(depth)?];
+        while self.eat("|") {
+            alternatives.push(self.sequence(depth)?);
+        }
+        // `Hir::alternation` would factor out a common prefix, which changes the preferred match if
+        // the prefix can match in several ways. An alternative that never matches prevents that.
+        let start = |hir: &Hir| if let HirKind::Concat(items) = hir.kind() { items.first().cloned() } else { None };
+        if alternatives.len() > 1 && start(&alternatives[0]).is_some_and(|first| start(&alternatives[1]) == Some(first)) {
+            let never = Hir::concat(vec![Hir::look(Look::End), Hir::literal(*b"."), Hir::look(Look::Start)]);
+            alternatives.push(never);
+        }
+        Some(Hir::alternation(alternatives))
+    }
+
+    fn sequence(&mut self, depth: usize) -> Option<Hir> {
+        let mut items = Vec::new();
+        while !self.rest.is_empty() && !self.rest.starts_with(['|', ')']) {
+            let (groups_before, captures) = (self.groups, self.rest.starts_with('(') && !self.rest.starts_with("(?"));
+            let atom = if self.eat("\\Q") {
+                let quoted = self.until("\\E").unwrap_or_else(|| std::mem::take(&mut self.rest));
+                items.extend(quoted.chars().map(|next| self.literal(next)));
+                items.pop().filter(|_| !quoted.is_empty())?
+            } else {
+                self.atom(depth)?
+            };
+            let has_inner_group = self.groups - groups_before > usize::from(captures);
+            items.push(self.repeated(atom, has_inner_group)?);
+        }
+        Some(Hir::concat(items))
+    }
+
+    fn atom(&mut self, depth: usize) -> Option<Hir> {
+        Some(match self.next()? {
+            '(' if depth < MAX_DEPTH => self.group(depth + 1)?,
+            '(' | '*' | '+' | '?' | '{' => return None,
+            '[' => class(self.set()?),
+            '.' if self.flags.dot_all => class(negated_if(true, ClassUnicode::empty())),
+            '.' => class(negated_if(true, ClassUnicode::new(LINE_BREAKS.map(|end| ClassUnicodeRange::new(end, end))))),
+            anchor @ ('^' | '$') if self.flags.multi_line => {
+                self.conditions.plain_lines = true;
+                Hir::look(if anchor == '^' { Look::StartLF } else { Look::EndLF })
+            }
+            '^' => Hir::look(Look::Start),
+            '$' => self.end_of_last_line(),
+            '\\' if self.eat("A") => Hir::look(Look::Start),
+            '\\' if self.eat("z") => Hir::look(Look::End),
+            '\\' if self.eat("Z") => self.end_of_last_line(),
+            '\\' if self.rest.starts_with(['b', 'B']) => {
+                self.conditions.ascii = true;
+                Hir::look(if self.next()? == 'b' { Look::WordAscii } else { Look::WordAsciiNegate })
+            }
+            '\\' => match self.escape()? {
+                Escape::Character(next) => self.literal(next),
+                Escape::Set(set) => class(set),
+            },
+            next => self.literal(next),
+        })
+    }
+
+    fn end_of_last_line(&mut self) -> Hir {
+        self.conditions.no_final_break = true;
+        Hir::look(Look::End)
+    }
+
+    fn literal(&self, next: char) -> Hir {
+        class(self.range(next, next))
+    }
+
+    /// Ignoring case applies to ASCII only.
+    fn range(&self, first: char, last: char) -> ClassUnicode {
+        let mut set = ClassUnicode::new([ClassUnicodeRange::new(first, last)]);
+        if self.flags.ignore_case {
+            let letters = (first..=last.min('z')).filter(char::is_ascii_alphabetic);
+            let others = letters.map(|letter| char::from(letter as u8 ^ 0x20));
+            set.union(&ClassUnicode::new(others.map(|other| ClassUnicodeRange::new(other, other))));
+        }
+        set
+    }
+
+    /// What follows an opening parenthesis. Flags last to the end of the enclosing group.
+    fn group(&mut self, depth: usize) -> Option<Hir> {
+        let outer = self.flags;
+        let mut index = None;
+        if self.eat("?") {
+            let mut value = true;
+            loop {
+                match self.next()? {
+                    'i' => self.flags.ignore_case = value,
+                    's' => self.flags.dot_all = value,
+                    'm' => self.flags.multi_line = value,
+                    '-' if value => value = false,
+                    ':' => break,
+                    ')' if !self.rest.starts_with(['*', '+', '?', '{']) => return Some(Hir::empty()),
+                    _ => return None,
+                }
+            }
+        } else {
+            self.groups += 1;
+            index = Some(self.groups as u32);
+        }
+        let inner = self.alternatives(depth)?;
+        self.flags = outer;
+        self.eat(")").then(|| match index {
+            Some(index) => Hir::capture(Capture { index, name: None, sub: Box::new(inner) }),
+            None => inner,
+        })
+    }
+
+    fn repeated(&mut self, atom: Hir, has_inner_group: bool) -> Option<Hir> {
+        let count = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?;
+        let (min, max): (u32, _) = match () {
+            _ if self.eat("*") => (0, None),
+            _ if self.eat("+") => (1, None),
+            _ if self.eat("?") => (0, Some(1)),
+            _ if self.eat("{") => {
+                let bounds = self.until("}")?;
+                let (min, max) = bounds.split_once(',').unwrap_or((bounds, bounds));
+                (count(min)?, if max.is_empty() { None } else { Some(count(max)?) })
+            }
+            _ => return Some(atom),
+        };
+        let optional = (min, max) == (0, Some(1));
+        // The two engines end a loop differently after a round that took nothing.
+        if min > 1000 || max.is_some_and(|max| max < min.max(1) || max > 1000) || !optional && can_be_empty(&atom) {
+            return None;
+        }
+        self.repeats_inner_group |= has_inner_group && !optional;
+        let greedy = !self.eat("?");
+        Some(Hir::repetition(Repetition { min, max, greedy, sub: Box::new(atom) }))
+    }
+
+    /// What follows an opening bracket.
+    fn set(&mut self) -> Option<ClassUnicode> {
+        let negated = self.eat("^");
+        let mut set = ClassUnicode::empty();
+        while set.ranges().is_empty() || !self.eat("]") {
+            match self.member()? {
+                Escape::Set(members) => set.union(&members),
+                Escape::Character(first) => {
+                    let is_range = !self.rest.starts_with("-]") && self.eat("-");
+                    let last = if is_range { self.member()? } else { Escape::Character(first) };
+                    let Escape::Character(last) = last else { return None };
+                    self.conditions.basic_plane |= first < '\u{E000}' && last >= '\u{E000}';
+                    self.conditions.basic_plane |= negated && last > '\u{FFFF}';
+                    set.union(&(first <= last).then(|| self.range(first, last))?);
+                }
+            }
+        }
+        Some(negated_if(negated, set)).filter(|set| !set.ranges().is_empty())
+    }
+
+    fn member(&mut self) -> Option<Escape> {
+        match self.next()? {
+            '[' => None,
+            '&' if self.rest.starts_with('&') => None,
+            '\\' => self.escape(),
+            next => Some(Escape::Character(next)),
+        }
+    }
+
+    /// What follows a backslash, inside a set or not.
+    fn escape(&mut self) -> Option<Escape> {
+        let next = self.next()?;
+        let set = |ends: &str| Some(Escape::Set(negated_if(next.is_ascii_uppercase(), ranges(ends))));
+        Some(Escape::Character(match next {
+            'd' | 'D' => return set("09"),
+            'w' | 'W' => return set("azAZ09__"),
+            's' | 'S' => return set("\t\r  "),
+            'p' | 'P' => return set(self.property()?),
+            't' => '\t',
+            'n' => '\n',
+            'r' => '\r',
+            'f' => '\x0C',
+            'a' => '\x07',
+            'e' => '\x1B',
+            'x' if self.eat("{") => code_point(self.until("}")?)?,
+            'x' | 'u' => {
+                let (digits, rest) = self.rest.split_at_checked(if next == 'x' { 2 } else { 4 })?;
+                self.rest = rest;
+                code_point(digits)?
+            }
+            _ if next.is_ascii_alphanumeric() => return None,
+            _ => next,
+        }))
+    }
+
+    fn property(&mut self) -> Option<&'static str> {
+        let name = if self.eat("{") { self.until("}")? } else { self.eat("L").then_some("L")? };
+        self.conditions.ascii |= name.len() <= 2;
+        Some(match name {
+            "Lower" | "Ll" if !self.flags.ignore_case => "az",
+            "Upper" | "Lu" if !self.flags.ignore_case => "AZ",
+            "Alpha" | "L" => "azAZ",
+            "Digit" | "N" | "Nd" => "09",
+            "Alnum" => "azAZ09",
+            "XDigit" => "afAF09",
+            "Punct" => "!/:@[`{~",
+            "Graph" => "!~",
+            "Print" => " ~",
+            "Blank" => "\t\t  ",
+            "Space" => "\t\r  ",
+            "Cntrl" => "\0\x1F\x7F\x7F",
+            "ASCII" => "\0\x7F",
+            _ => return None,
+        })
+    }
+}
+
+fn code_point(digits: &str) -> Option<char> {
+    let plain = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    char::from_u32(u32::from_str_radix(digits, 16).ok().filter(|_| plain)?)
+}

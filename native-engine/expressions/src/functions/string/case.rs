@@ -1,0 +1,84 @@
+//! Upper, lower and title case.
+//!
+//! Spark's mapping depends on the versions of Java and ICU, on a setting and on the default locale.
+//! The kernels map the characters on which all of those agree.
+
+use arrow::array::AsArray;
+use datafusion_common::Result;
+
+use super::shape::push_char;
+use super::units::valid;
+use crate::functions::Table;
+use crate::kernel::{Cell, Kernel, Otherwise, Signature, kernel};
+
+pub const TABLE: Table = &[
+    ("upper", |call| changing(call, <[u8]>::make_ascii_uppercase, |next, _, out| upper(next, out))),
+    ("lower", |call| changing(call, <[u8]>::make_ascii_lowercase, |next, _, out| lower(next, out))),
+    ("initcap", |call| {
+        changing(call, title_ascii, |next, starts_word, out| match next {
+            'ß' | 'ŉ' | 'ΐ' | 'ΰ' if starts_word => Err(Otherwise::Ask),
+            'İ' | 'Σ' => Err(Otherwise::Ask),
+            _ if starts_word => upper(next, out),
+            _ => lower(next, out),
+        })
+    }),
+];
+
+/// Latin, Greek and Cyrillic letters that have not changed since Unicode 3, and blocks without case.
+fn is_settled(next: char) -> bool {
+    matches!(u32::from(next),
+        0..=0x17F | 0x1A0..=0x1A1 | 0x1AF..=0x1B0 | 0x218..=0x21B | 0x300..=0x344 | 0x386..=0x3CE | 0x400..=0x4BF
+        | 0x590..=0xFFF | 0x1EA0..=0x1EF9 | 0x2000..=0x20FF | 0x2600..=0x27BF | 0x3000..=0x9FFF | 0xAC00..=0xD7A3
+        | 0xFE00..=0xFE0F | 0xFF00..=0xFFEF | 0x1F300..=0x1FAFF)
+}
+
+fn upper(next: char, out: &mut Vec<u8>) -> Cell<()> {
+    next.to_uppercase().for_each(|mapped| push_char(out, mapped));
+    Ok(())
+}
+
+fn lower(next: char, out: &mut Vec<u8>) -> Cell<()> {
+    // A sigma depends on the letters around it.
+    if next == 'Σ' {
+        return Err(Otherwise::Ask);
+    }
+    next.to_lowercase().for_each(|mapped| push_char(out, mapped));
+    Ok(())
+}
+
+fn title_ascii(text: &mut [u8]) {
+    let mut previous = b' ';
+    for byte in text {
+        *byte = if previous == b' ' { byte.to_ascii_uppercase() } else { byte.to_ascii_lowercase() };
+        previous = *byte;
+    }
+}
+
+/// The second argument tells whether the default locale is without case rules of its own.
+fn changing(
+    call: &Signature,
+    ascii: impl Fn(&mut [u8]) + Send + Sync + 'static,
+    other: impl Fn(char, bool, &mut Vec<u8>) -> Cell<()> + Send + Sync + 'static,
+) -> Result<Kernel> {
+    let neutral = call.literal(1)?.as_boolean().value(0);
+    kernel(move |args| {
+        let text = args.strings(0);
+        args.each_string(|row, out| {
+            let text = text(row);
+            if text.is_ascii() {
+                out.extend(text);
+                ascii(out);
+                return Ok(());
+            }
+            let mut previous = ' ';
+            for next in valid(text)?.chars() {
+                if !(neutral && is_settled(next)) {
+                    return Err(Otherwise::Ask);
+                }
+                other(next, previous == ' ', out)?;
+                previous = next;
+            }
+            Ok(())
+        })
+    })
+}

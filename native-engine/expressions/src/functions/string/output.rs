@@ -1,0 +1,123 @@
+//! Loops whose results are parts of their input, lists of strings, or far longer than their input.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, make_view};
+use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow::datatypes::Decimal128Type;
+use datafusion_common::Result;
+
+use crate::kernel::{Args, Cell, Otherwise};
+use crate::list_array;
+use crate::primitive::Primitive;
+
+/// A view holds a string of up to this many bytes itself.
+const INLINE: usize = 12;
+
+/// The bytes that one kernel may produce for a batch. A failed allocation would abort the process,
+/// whereas Spark can throw.
+const BATCH_BYTES: usize = 1 << 30;
+
+/// A range of the first argument for each row. Long results share the argument's buffers.
+pub fn each_slice(args: &mut Args, mut range: impl FnMut(usize, &[u8]) -> Cell<Range<usize>>) -> Result<ArrayRef> {
+    let (input, mask) = (args.values[0].array.as_binary_view().clone(), args.values[0].index_mask());
+    let views = args.each(|row| {
+        let (bytes, view) = (input.value(row & mask), input.views()[row & mask]);
+        let range = range(row, bytes)?;
+        let (buffer, offset) = ((view >> 64) as u32, (view >> 96) as u32);
+        Ok(make_view(&bytes[range.clone()], buffer, offset.wrapping_add(range.start as u32)) as i128)
+    })?;
+    let bits = ScalarBuffer::from(views.as_primitive::<Decimal128Type>().values().inner().clone());
+    Ok(Arc::new(BinaryViewArray::try_new(bits, input.data_buffers().to_vec(), views.nulls().cloned())?))
+}
+
+/// What a batch's results may still grow by.
+pub struct Room(usize);
+
+impl Room {
+    pub fn new() -> Self {
+        Self(BATCH_BYTES)
+    }
+
+    #[inline]
+    pub fn take(&mut self, bytes: usize) -> Cell<()> {
+        self.0 = self.0.checked_sub(bytes).ok_or(Otherwise::Ask)?;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn append(&mut self, out: &mut Vec<u8>, bytes: &[u8]) -> Cell<()> {
+        self.take(bytes.len()).map(|()| out.extend_from_slice(bytes))
+    }
+}
+
+/// A growing column of strings.
+pub struct Strings {
+    views: Vec<u128>,
+    data: Vec<u8>,
+    room: Room,
+}
+
+impl Strings {
+    pub fn new() -> Self {
+        Self { views: Vec::new(), data: Vec::new(), room: Room::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.views.len()
+    }
+
+    #[inline]
+    pub fn push(&mut self, bytes: &[u8]) -> Cell<()> {
+        self.room.take(size_of::<u128>() + bytes.len())?;
+        self.views.push(make_view(bytes, 0, self.data.len() as u32));
+        if bytes.len() > INLINE {
+            self.data.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// Holds the place of a null.
+    pub fn push_nothing(&mut self) {
+        self.views.push(0);
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.views.truncate(len);
+    }
+
+    pub fn finish(self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        Ok(Arc::new(BinaryViewArray::try_new(self.views.into(), vec![self.data.into()], nulls)?))
+    }
+}
+
+/// `apply` pushes the elements of a row's array.
+pub fn each_list(args: &mut Args, mut apply: impl FnMut(usize, &mut Strings) -> Cell<()>) -> Result<ArrayRef> {
+    let mut elements = Strings::new();
+    let lengths = args.each(|row| {
+        let before = elements.len();
+        apply(row, &mut elements).inspect_err(|_| elements.truncate(before))?;
+        Ok((elements.len() - before) as i32)
+    })?;
+    lists(&lengths, elements.finish(None)?)
+}
+
+/// Lists of the given lengths, which are zero where they are null.
+pub fn lists(lengths: &ArrayRef, elements: ArrayRef) -> Result<ArrayRef> {
+    let offsets = OffsetBuffer::from_lengths(i32::values(lengths).iter().map(|length| *length as usize));
+    list_array(offsets, elements, lengths.nulls().cloned())
+}
+
+/// Makes the loops of `args` visit rows in which arguments after the first `count` are null. Call
+/// it after making the accessors.
+pub fn require_only(args: &mut Args, count: usize) {
+    args.values = &args.values[..count];
+}
+
+/// Tells whether an argument has a value in a row.
+pub fn present<'a>(args: &Args<'a>, index: usize) -> impl Fn(usize) -> bool + use<'a> {
+    let value = &args.values[index];
+    let (nulls, mask) = (value.array.nulls(), value.index_mask());
+    move |row| nulls.is_none_or(|nulls| nulls.is_valid(row & mask))
+}

@@ -1,0 +1,230 @@
+//! Measuring, cutting, padding and joining.
+
+use std::ops::Range;
+
+use arrow::array::{Array, AsArray};
+use datafusion_common::Result;
+
+use super::output::{Room, each_slice, present, require_only};
+use super::units::{Measured, Unit, valid};
+use crate::functions::Table;
+use crate::kernel::{Cell, Kernel, Otherwise, Signature, kernel};
+
+pub const TABLE: Table = &[
+    ("length", |call| length(Unit::of(call), 1)),
+    ("octet_length", |_| length(Unit::Byte, 1)),
+    ("bit_length", |_| length(Unit::Byte, 8)),
+    ("substring", substring),
+    ("overlay", overlay),
+    ("concat", concat),
+    ("concat_ws", concat_ws),
+    ("trim", |call| trimming(call, true, true)),
+    ("trim_left", |call| trimming(call, true, false)),
+    ("trim_right", |call| trimming(call, false, true)),
+    ("pad_left", |call| padding(call, true)),
+    ("pad_right", |call| padding(call, false)),
+    ("repeat", repeat),
+    ("reverse_string", reverse),
+    ("read_char", |_| limiting(true, false)),
+    ("write_char", |_| limiting(true, true)),
+    ("write_varchar", |_| limiting(false, true)),
+    ("empty_to_null", |_| {
+        kernel(|args| each_slice(args, |_, text| if text.is_empty() { Err(Otherwise::Null) } else { Ok(0..text.len()) }))
+    }),
+    ("elt_out_of_range", |_| kernel(|args| args.each_string(|_, _| Err(Otherwise::Ask)))),
+];
+
+fn length(unit: Unit, factor: i32) -> Result<Kernel> {
+    kernel(move |args| {
+        let text = args.strings(0);
+        args.each(|row| (unit.measure(text(row))?.count as i32).checked_mul(factor).ok_or(Otherwise::Ask))
+    })
+}
+
+/// Spark's arithmetic on the positions of bytes overflows for these.
+fn moderate(unit: Unit, position: i32, length: i32) -> Cell<()> {
+    if unit == Unit::Byte && position.min(length) < i32::MIN / 2 { Err(Otherwise::Ask) } else { Ok(()) }
+}
+
+fn substring(call: &Signature) -> Result<Kernel> {
+    let unit = Unit::of(call);
+    kernel(move |args| {
+        let (position, length) = (args.numbers::<i32>(1), args.numbers::<i32>(2));
+        each_slice(args, |row, text| {
+            let (position, length) = (position(row), length(row));
+            if position > 0 && length >= 0 {
+                let end = (position as usize - 1 + length as usize).min(text.len());
+                if text[..end].is_ascii() {
+                    return Ok((position as usize - 1).min(end)..end);
+                }
+            }
+            moderate(unit, position, length)?;
+            Ok(unit.measure(text)?.substring(position, length))
+        })
+    })
+}
+
+fn overlay(call: &Signature) -> Result<Kernel> {
+    let unit = Unit::of(call);
+    kernel(move |args| {
+        let (text, patch) = (args.strings(0), args.strings(1));
+        let (position, length) = (args.numbers::<i32>(2), args.numbers::<i32>(3));
+        let mut room = Room::new();
+        args.each_string(|row, out| {
+            let (text, patch) = (unit.measure(text(row))?, unit.measure(patch(row))?);
+            let covered = if length(row) < 0 { patch.count as i32 } else { length(row) };
+            let (kept, resumed) = (position(row).wrapping_sub(1), position(row).wrapping_add(covered));
+            moderate(unit, kept, resumed)?;
+            out.extend(&text.bytes[text.substring(1, kept)]);
+            room.append(out, patch.bytes)?;
+            out.extend(&text.bytes[text.substring(resumed, i32::MAX)]);
+            Ok(())
+        })
+    })
+}
+
+fn concat(_: &Signature) -> Result<Kernel> {
+    kernel(|args| {
+        let parts: Vec<_> = (0..args.values.len()).map(|index| args.strings(index)).collect();
+        let mut room = Room::new();
+        args.each_string(|row, out| parts.iter().try_for_each(|part| room.append(out, part(row))))
+    })
+}
+
+/// After the separator come strings and arrays of strings, whose nulls are skipped.
+fn concat_ws(_: &Signature) -> Result<Kernel> {
+    kernel(|args| {
+        let (separator, values) = (args.strings(0), args.values);
+        let part = |index: usize| {
+            let (array, lists) = (&values[index].array, values[index].array.as_list_opt::<i32>());
+            let strings = lists.map_or(array, |lists| lists.values()).as_binary_view();
+            (present(args, index), values[index].index_mask(), lists.map(|lists| lists.value_offsets()), strings)
+        };
+        let parts: Vec<_> = (1..values.len()).map(part).collect();
+        let mut room = Room::new();
+        require_only(args, 1);
+        args.each_string(|row, out| {
+            let mut between: &[u8] = &[];
+            for (_, mask, offsets, strings) in parts.iter().filter(|part| part.0(row)) {
+                let at = row & mask;
+                let items = offsets.map_or(at..at + 1, |offsets| offsets[at] as usize..offsets[at + 1] as usize);
+                for item in items.filter(|item| strings.is_valid(*item)) {
+                    room.append(out, between)?;
+                    room.append(out, strings.value(item))?;
+                    between = separator(row);
+                }
+            }
+            Ok(())
+        })
+    })
+}
+
+pub fn without(text: &[u8], left: bool, right: bool, dropped: impl Fn(u8) -> bool) -> Range<usize> {
+    let start = if left { text.iter().take_while(|byte| dropped(**byte)).count() } else { 0 };
+    let tail = if right { text[start..].iter().rev().take_while(|byte| dropped(**byte)).count() } else { 0 };
+    start..text.len() - tail
+}
+
+/// A second argument lists the characters to remove in place of the space.
+fn trimming(call: &Signature, left: bool, right: bool) -> Result<Kernel> {
+    if call.arguments.len() == 1 {
+        return kernel(move |args| each_slice(args, |_, text| Ok(without(text, left, right, |byte| byte == b' '))));
+    }
+    kernel(move |args| {
+        let set = args.strings(1);
+        each_slice(args, |row, text| {
+            let (text, set) = (valid(text)?, valid(set(row))?);
+            let listed = |next: char| set.chars().any(|member| member == next);
+            let rest = if left { text.trim_start_matches(listed) } else { text };
+            let start = text.len() - rest.len();
+            Ok(start..start + if right { rest.trim_end_matches(listed).len() } else { rest.len() })
+        })
+    })
+}
+
+fn fill(out: &mut Vec<u8>, room: &mut Room, pad: Measured, count: usize) -> Cell<()> {
+    let (whole, rest) = (count / pad.count, pad.first(count % pad.count));
+    room.take(whole * pad.bytes.len() + rest.len())?;
+    match pad.bytes {
+        [byte] => out.resize(out.len() + whole, *byte),
+        bytes => (0..whole).for_each(|_| out.extend(bytes)),
+    }
+    out.extend(rest);
+    Ok(())
+}
+
+fn padding(call: &Signature, left: bool) -> Result<Kernel> {
+    let unit = Unit::of(call);
+    kernel(move |args| {
+        let (text, length, pad) = (args.strings(0), args.numbers::<i32>(1), args.strings(2));
+        let mut room = Room::new();
+        args.each_string(|row, out| {
+            let (text, pad) = (unit.measure(text(row))?, unit.measure(pad(row))?);
+            if length(row) < i32::MIN / 2 {
+                return Err(Otherwise::Ask);
+            }
+            let length = length(row).max(0) as usize;
+            if length <= text.count || pad.count == 0 {
+                out.extend(text.first(length));
+            } else if left {
+                fill(out, &mut room, pad, length - text.count)?;
+                out.extend(text.bytes);
+            } else {
+                out.extend(text.bytes);
+                fill(out, &mut room, pad, length - text.count)?;
+            }
+            Ok(())
+        })
+    })
+}
+
+fn repeat(_: &Signature) -> Result<Kernel> {
+    kernel(|args| {
+        let (text, times) = (args.strings(0), args.numbers::<i32>(1));
+        let mut room = Room::new();
+        args.each_string(|row, out| match text(row) {
+            [] => Ok(()),
+            bytes => fill(out, &mut room, Measured { bytes, count: 1 }, times(row).max(0) as usize),
+        })
+    })
+}
+
+fn reverse(_: &Signature) -> Result<Kernel> {
+    kernel(|args| {
+        let text = args.strings(0);
+        args.each_string(|row, out| {
+            match text(row) {
+                ascii if ascii.is_ascii() => out.extend(ascii.iter().rev()),
+                other => valid(other)?.chars().rev().for_each(|next| push_char(out, next)),
+            }
+            Ok(())
+        })
+    })
+}
+
+#[inline]
+pub fn push_char(out: &mut Vec<u8>, next: char) {
+    if next.is_ascii() {
+        out.push(next as u8);
+    } else {
+        out.extend(next.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+}
+
+/// The length of `CHAR` and `VARCHAR`. A write may cut spaces, and is an error if it would cut more.
+fn limiting(pads: bool, cuts: bool) -> Result<Kernel> {
+    kernel(move |args| {
+        let (text, limit) = (args.strings(0), args.numbers::<i32>(1));
+        let mut room = Room::new();
+        args.each_string(|row, out| {
+            let (text, limit) = (Unit::Character.measure(text(row))?, limit(row).max(0) as usize);
+            let (kept, cut) = text.bytes.split_at(if cuts { text.offset(limit) } else { text.bytes.len() });
+            if cut.iter().any(|byte| *byte != b' ') {
+                return Err(Otherwise::Ask);
+            }
+            out.extend(kept);
+            let missing = if pads { limit.saturating_sub(text.count) } else { 0 };
+            fill(out, &mut room, Measured { bytes: b" ", count: 1 }, missing)
+        })
+    })
+}

@@ -1,0 +1,71 @@
+package io.firesteel
+
+import java.util.regex.Pattern
+
+import scala.util.Try
+
+class RegexSuite extends KernelChecks {
+  private val calls = list("""
+    s RLIKE p; regexp_extract(s, p, 0); regexp_extract_all(s, p, g); regexp_instr(s, p)
+    regexp_replace(s, p, concat('<$', g, '\\$>')); split(s, p); split(s, p, 3); regexp_count(s, p)
+  """)
+
+  private def groups(pattern: String): Int = Pattern.compile(pattern).matcher("").groupCount()
+
+  private def pairs(pattern: String, texts: Seq[Any]): Seq[Seq[Any]] =
+    texts.map(Seq(_, pattern, random.nextInt(groups(pattern) + 1)))
+
+  test("everyday patterns are computed in Rust") {
+    val patterns = list("""
+      ,; \s+; (\d+)-(\d+); ^[\w.+-]+@([a-z0-9-]+\.)+[a-z]{2,}$; [^a-zA-Z0-9]; (?i)error|warn(ing)?
+      \|; ^\s*(.*?)\s*$; (a|ab)(c|bcd)?; \Q.+\E; [\u4e00-\u9fff]+; x*; \p{Punct}; (?s)a.b; é
+    """)
+    val words = Seq("ab", "bcd", " ", ",", "12-3", "me@a.org", "Warning", "|", ".+", "é", "日", "\tx")
+    val texts = Seq.fill(60)(orNull(text(4, words: _*)))
+    rowsIn("everyday", "s STRING, p STRING, g INT", patterns.flatMap(pairs(_, texts)))
+    val constant = list("""
+      split(s, ''); split(s, '[, ]', 2); regexp_replace(s, '(a)(b)', '$2$1$12'); regexp_substr(s, 'b+')
+      str_to_map(concat('k:', replace(s, ','), ',v,:'))
+    """)
+    computed("everyday", calls ++ constant)
+    exact("everyday", list("regexp_replace(s, p, '#', 3); str_to_map(s, '#', p)"))
+    failing(
+      "everyday",
+      list("""
+        regexp_extract(s, p, 7); regexp_replace(s, p, '$9'); regexp_replace(s, p, 'a$')
+        s RLIKE concat(p, '('); str_to_map(concat(s, ',a,a'))
+      """))
+  }
+
+  test("patterns that need Java's engine show in the plan") {
+    rowsIn("words", "s STRING", Seq(Seq("aab"), Seq("ab")))
+    for (pattern <- list("""(a)\1; a(?=b); a++b; [a-z&&[^b]]; (?x)a b""")) {
+      assert(native(spark.table("words").selectExpr(s"s RLIKE r'$pattern'")).usesJvm, pattern)
+    }
+  }
+
+  test("generated patterns") {
+    val atoms = list("""
+      a; b; a; b; A; .; é; 😀; -; \d; \W; \s; \S; [ab]; [^a]; [a-c-]; []a]; [^\d\n]; [A-b]; [\w-a]; ]; }
+      \.; \x41; \p{L}; \P{Lower}; [ -\uFFFF]; [^😀]; \Qa.\E; \n; ^; $; \b; \B; \z; \Z; (?i); (?m); (?s)
+    """)
+    def atom(depth: Int): String =
+      if (depth == 0 || random.nextInt(4) > 0) pick(atoms: _*)
+      else pick("(", "(", "(?:", "(?i:") + alternatives(depth - 1) + ")"
+    def repeated(depth: Int) =
+      atom(depth) + pick("", "", "", "", "*", "+", "?", "*?", "+?", "??", "{2}", "{0,2}", "{1,}?")
+    def alternatives(depth: Int): String = {
+      val shared = pick("", "", repeated(0))
+      Seq.fill(pick(1, 1, 2, 3))(shared + Seq.fill(pick(0, 1, 1, 2, 3))(repeated(depth)).mkString)
+        .mkString("|")
+    }
+    val patterns = Iterator.continually(alternatives(2)).filter(p => Try(groups(p)).isSuccess)
+    def texts = Seq.fill(8)(text(7, "a", "b", "A", "1", " ", "-", "ab", "\n")) ++
+      Seq.fill(4)(text(5, "a", "b", "B", ".", "é", "É", "😀", "\r", "\n", "\u2028", "]"))
+    val count = sys.props.getOrElse("firesteel.test.patterns", "1200").toInt
+    // A task compiles only so many patterns.
+    val files = patterns.take(count).map(pairs(_, texts)).grouped(60).map(_.flatten).toSeq
+    rowsIn("generated", "s STRING, p STRING, g INT", files: _*)
+    exact("generated", calls)
+  }
+}
