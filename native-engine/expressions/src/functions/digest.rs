@@ -9,8 +9,12 @@ use super::Table;
 use super::string::encoding::{SMALL_DIGITS, converting, push_hex};
 use crate::kernel::{Cell, Kernel, Otherwise, Signature, kernel};
 
-pub const TABLE: Table =
-    &[("md5", |_| converting(digest::<Md5>)), ("sha1", |_| converting(digest::<Sha1>)), ("sha2", sha2), ("crc32", crc32)];
+pub const TABLE: Table = &[
+    ("md5", |_| converting(digest::<Md5>)),
+    ("sha1", |_| converting(digest::<Sha1>)),
+    ("sha2", sha2),
+    ("crc32", crc32),
+];
 
 fn digest<D: Digest>(bytes: &[u8], out: &mut Vec<u8>) -> Cell<()> {
     push_hex(out, &D::digest(bytes), SMALL_DIGITS);

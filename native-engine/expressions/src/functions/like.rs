@@ -8,7 +8,8 @@ use super::Table;
 use super::string::valid;
 use crate::kernel::{Cell, Kernel, Otherwise, Signature, kernel};
 
-pub const TABLE: Table = &[("like", like), ("like_any", |call| several(call, true)), ("like_all", |call| several(call, false))];
+pub const TABLE: Table =
+    &[("like", like), ("like_any", |call| several(call, true)), ("like_all", |call| several(call, false))];
 
 /// Stand for `%` and `_` among the bytes of a pattern, since UTF-8 never has them.
 const ANY_RUN: u8 = 0xFF;
@@ -52,7 +53,11 @@ fn matches_items(items: &[u8], text: &str) -> bool {
 
 enum Pattern {
     /// Plain text around and between the `%`s.
-    Sequence { first: Vec<u8>, middle: Vec<Finder<'static>>, last: Vec<u8> },
+    Sequence {
+        first: Vec<u8>,
+        middle: Vec<Finder<'static>>,
+        last: Vec<u8>,
+    },
     General(Vec<u8>),
     LeftToSpark,
 }
@@ -77,7 +82,8 @@ impl Pattern {
         match self {
             Self::Sequence { first, middle, last } => {
                 let rest = if first.is_empty() { Some(text) } else { text.strip_prefix(first.as_slice()) };
-                let inner = if last.is_empty() { rest } else { rest.and_then(|rest| rest.strip_suffix(last.as_slice())) };
+                let inner =
+                    if last.is_empty() { rest } else { rest.and_then(|rest| rest.strip_suffix(last.as_slice())) };
                 let Some(inner) = inner else { return Ok(false) };
                 let skip = |at: usize, finder: &Finder| Some(at + finder.find(&inner[at..])? + finder.needle().len());
                 Ok(middle.iter().try_fold(0, skip).is_some())
@@ -94,7 +100,8 @@ fn constant<'a>(call: &'a Signature, index: usize) -> Result<&'a [u8]> {
 
 /// The arguments are the text, the pattern and the escape character.
 fn like(call: &Signature) -> Result<Kernel> {
-    let escape = valid(constant(call, 2)?).ok().and_then(|text| text.chars().next()).ok_or_else(|| call.unsupported())?;
+    let escape =
+        valid(constant(call, 2)?).ok().and_then(|text| text.chars().next()).ok_or_else(|| call.unsupported())?;
     if let Ok(pattern) = constant(call, 1) {
         let pattern = Pattern::new(pattern, escape);
         return kernel(move |args| {

@@ -18,6 +18,10 @@ pub trait Float: ryu::Float + Into<f64> + std::str::FromStr {
     /// Before version 19 it prints more, or others, for some subnormal numbers, large integers and
     /// powers of two.
     fn prints_shortest(self) -> bool;
+
+    fn double(self) -> f64 {
+        self.into()
+    }
 }
 
 impl Float for f64 {
@@ -158,7 +162,7 @@ pub fn push_decimal(out: &mut Vec<u8>, unscaled: i128, scale: u8, plain: bool) {
 
 /// As `Double.toString` and `Float.toString`.
 pub fn push_float<F: Float>(out: &mut Vec<u8>, value: F) -> Cell<()> {
-    let wide: f64 = value.into();
+    let wide = value.double();
     if !wide.is_finite() {
         let sign = if wide < 0.0 { "-Infinity" } else { "Infinity" };
         out.extend(if wide.is_nan() { "NaN" } else { sign }.as_bytes());

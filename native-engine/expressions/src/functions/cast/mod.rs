@@ -148,7 +148,7 @@ fn float_to_decimal(call: &Signature, precision: u8, scale: u8) -> Result<Kernel
         _ => Digits::of_float(value)?.unscaled(precision, scale).ok_or(overflow),
     };
     with_float!(call.argument(0).arrow(), A => with_unscaled!(call, call.result, O => {
-        kernel(move |args| args.unary(|a: A| unscaled(a.into()).map(O::truncate)))
+        kernel(move |args| args.unary(|a: A| unscaled(a.double()).map(O::truncate)))
     }), Err(call.unsupported()))
 }
 

@@ -121,7 +121,11 @@ pub fn nested<'a>(array: &'a ArrayRef, of: &SparkType, plain: bool, null: &'a [u
         }
         SparkType::Struct(fields) => {
             let columns = array.as_struct().columns().iter().zip(fields);
-            joining(columns.map(|(column, field)| member(column, &field.1)).collect::<Result<_>>()?, [b"{", b"}"], b", ")
+            joining(
+                columns.map(|(column, field)| member(column, &field.1)).collect::<Result<_>>()?,
+                [b"{", b"}"],
+                b", ",
+            )
         }
         _ => atomic(array, of, plain),
     }

@@ -59,7 +59,8 @@ fn date(token: Token) -> Option<i32> {
     let (Kind::PlainString, [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2]) = (token.kind, token.text) else {
         return None;
     };
-    let number = |digits: &[&u8]| digits.iter().try_fold(0, |sum, digit| Some(sum * 10 + char::from(**digit).to_digit(10)?));
+    let number =
+        |digits: &[&u8]| digits.iter().try_fold(0, |sum, digit| Some(sum * 10 + char::from(**digit).to_digit(10)?));
     let year = number(&[y1, y2, y3, y4]).filter(|year| *year > 1582)?;
     Some(NaiveDate::from_ymd_opt(year as i32, number(&[m1, m2])?, number(&[d1, d2])?)?.to_epoch_days())
 }
@@ -105,8 +106,13 @@ impl<'a> Reader<'a> {
             }
             SparkType::Map(_, value) => {
                 let (offsets, keys, nulls) = self.children(sources, Kind::Object);
-                let values: Vec<_> = keys.iter().map(|key| Source { token: key.token.map(|key| key + 1), ..*key }).collect();
-                list_array(offsets, struct_array(vec![self.strings(&keys)?, self.column(&values, value)?], None)?, nulls)
+                let values: Vec<_> =
+                    keys.iter().map(|key| Source { token: key.token.map(|key| key + 1), ..*key }).collect();
+                list_array(
+                    offsets,
+                    struct_array(vec![self.strings(&keys)?, self.column(&values, value)?], None)?,
+                    nulls,
+                )
             }
             _ => unknown(),
         }

@@ -59,7 +59,10 @@ fn skip_digits(text: &[u8]) -> Option<&[u8]> {
 fn escape(text: &[u8]) -> Option<(char, &[u8])> {
     fn unit(text: &[u8]) -> Option<(u16, &[u8])> {
         let (digits, rest) = text.split_at_checked(4)?;
-        Some((digits.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16))?, rest))
+        Some((
+            digits.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16))?,
+            rest,
+        ))
     }
     let (first, rest) = text.split_first()?;
     let plain = match first {
@@ -167,7 +170,8 @@ impl<'a> Tape<'a> {
                 rest = skip_space(rest.strip_prefix(b",")?);
             }
             if kind == Kind::Object {
-                let after = self.string(rest.strip_prefix(b"\"")?).filter(|after| rest.len() - after.len() < MAX_KEY)?;
+                let after =
+                    self.string(rest.strip_prefix(b"\"")?).filter(|after| rest.len() - after.len() < MAX_KEY)?;
                 rest = skip_space(skip_space(after).strip_prefix(b":")?);
             }
             rest = skip_space(self.value(rest, depth)?);

@@ -84,7 +84,8 @@ fn json<'a>(array: &'a ArrayRef, of: &SparkType, skips_nulls: bool) -> Result<Pr
             }
             printer(move |index, out| {
                 out.push(b'{');
-                let written = members.iter().filter(|(_, skipped, _)| skipped.is_none_or(|nulls| nulls.is_valid(index)));
+                let written =
+                    members.iter().filter(|(_, skipped, _)| skipped.is_none_or(|nulls| nulls.is_valid(index)));
                 for (position, (label, _, print)) in written.enumerate() {
                     out.extend((position > 0).then_some(b','));
                     out.extend(label);

@@ -123,7 +123,8 @@ impl<'a> Parser<'a> {
         // `Hir::alternation` would factor out a common prefix, which changes the preferred match if
         // the prefix can match in several ways. An alternative that never matches prevents that.
         let start = |hir: &Hir| if let HirKind::Concat(items) = hir.kind() { items.first().cloned() } else { None };
-        if alternatives.len() > 1 && start(&alternatives[0]).is_some_and(|first| start(&alternatives[1]) == Some(first)) {
+        if alternatives.len() > 1 && start(&alternatives[0]).is_some_and(|first| start(&alternatives[1]) == Some(first))
+        {
             let never = Hir::concat(vec![Hir::look(Look::End), Hir::literal(*b"."), Hir::look(Look::Start)]);
             alternatives.push(never);
         }

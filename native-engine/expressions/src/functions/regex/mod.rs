@@ -128,7 +128,11 @@ fn instr(_: &Signature) -> Result<Kernel> {
             let Some(found) = matcher.find(text, &mut 0, 0) else { return Ok(0) };
             // Versions of Spark differ in whether a surrogate pair counts as one or two.
             let before = &text[..found.start];
-            if before.bytes().any(|byte| byte >= 0xF0) { Err(Otherwise::Ask) } else { Ok(before.chars().count() as i32 + 1) }
+            if before.bytes().any(|byte| byte >= 0xF0) {
+                Err(Otherwise::Ask)
+            } else {
+                Ok(before.chars().count() as i32 + 1)
+            }
         })
     })
 }

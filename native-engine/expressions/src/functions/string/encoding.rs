@@ -102,7 +102,9 @@ fn decode(bytes: &[u8], charset: Charset, out: &mut Vec<u8>) -> Cell<()> {
         (Charset::Utf8 | Charset::Ascii, _) => encode(bytes, charset, out)?,
         (Charset::Latin1, _) => bytes.iter().for_each(|byte| push_char(out, char::from(*byte))),
         (Charset::MarkedUtf16, [0xFF, 0xFE, rest @ ..]) => decode(rest, Charset::Utf16 { big_endian: false }, out)?,
-        (Charset::MarkedUtf16, [0xFE, 0xFF, rest @ ..] | rest) => decode(rest, Charset::Utf16 { big_endian: true }, out)?,
+        (Charset::MarkedUtf16, [0xFE, 0xFF, rest @ ..] | rest) => {
+            decode(rest, Charset::Utf16 { big_endian: true }, out)?
+        }
         (Charset::Utf16 { big_endian }, _) => {
             let (pairs, []) = bytes.as_chunks() else { return Err(Otherwise::Ask) };
             let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };

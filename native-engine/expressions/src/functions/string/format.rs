@@ -10,7 +10,7 @@ use super::memo::Memo;
 use super::output::{Room, present, require_only};
 use super::units::{Unit, valid};
 use crate::functions::Table;
-use crate::functions::cast::digits::Digits;
+use crate::functions::cast::digits::{Digits, Float};
 use crate::functions::cast::print::{Printer, atomic};
 use crate::functions::decimal::wide;
 use crate::kernel::{Args, Cell, Kernel, Otherwise, Signature, kernel};
@@ -36,7 +36,7 @@ fn numbers<'a>(args: &Args<'a>, index: usize, of: &SparkType) -> Option<Numbers<
     }
     with_float!(of.arrow(), T => {
         let values = args.numbers::<T>(index);
-        Some(Box::new(move |row| Number::Double(values(row).into())))
+        Some(Box::new(move |row| Number::Double(values(row).double())))
     }, None)
 }
 
@@ -123,7 +123,12 @@ impl Specifier {
             (_, _, SparkType::Decimal { .. }) => Err(Otherwise::Ask),
             (b'd', Number::Exact(value, _), _) => push_rounded(text, Some(value.abs()), 0).map(|()| value < 0),
             (b'x' | b'X', Number::Exact(value @ 0.., _), _) => {
-                push_in_base(text, value as u64, 16, if self.conversion == b'x' { SMALL_DIGITS } else { CAPITAL_DIGITS });
+                push_in_base(
+                    text,
+                    value as u64,
+                    16,
+                    if self.conversion == b'x' { SMALL_DIGITS } else { CAPITAL_DIGITS },
+                );
                 Ok(false)
             }
             (b'f', Number::Double(value), _) => {
@@ -187,7 +192,13 @@ fn format_string(call: &Signature) -> Result<Kernel> {
         let mut arguments = Vec::new();
         for (index, (value, of)) in args.values.iter().zip(&types).enumerate().skip(1) {
             let (present, print) = (Box::new(present(args, index)), atomic(&value.array, of, false)?);
-            arguments.push(Argument { of, mask: value.index_mask(), present, print, numbers: numbers(args, index, of) });
+            arguments.push(Argument {
+                of,
+                mask: value.index_mask(),
+                present,
+                print,
+                numbers: numbers(args, index, of),
+            });
         }
         let (format, mut formats, mut text, mut room) = (args.strings(0), formats.lock(), Vec::new(), Room::new());
         require_only(args, 1);
@@ -197,7 +208,12 @@ fn format_string(call: &Signature) -> Result<Kernel> {
                 match piece {
                     Piece::Text(text) => out.extend(&*text),
                     Piece::Value(specifier) => {
-                        specifier.write(arguments.get(specifier.argument).ok_or(Otherwise::Ask)?, row, &mut text, out)?;
+                        specifier.write(
+                            arguments.get(specifier.argument).ok_or(Otherwise::Ask)?,
+                            row,
+                            &mut text,
+                            out,
+                        )?;
                     }
                 }
                 room.take(out.len() - before)?;
@@ -282,7 +298,8 @@ fn format_number(call: &Signature) -> Result<Kernel> {
         let (mut text, mut layouts) = (Vec::new(), layouts.lock());
         if args.values[1].array.as_binary_view_opt().is_some() {
             let pattern = args.strings(1);
-            return args.each_string(|row, out| layouts.get(pattern(row), Layout::parse)?.write(number(row), &mut text, out));
+            return args
+                .each_string(|row, out| layouts.get(pattern(row), Layout::parse)?.write(number(row), &mut text, out));
         }
         let places = args.numbers::<i32>(1);
         args.each_string(|row, out| {

@@ -29,7 +29,9 @@ pub const TABLE: Table = &[
     ("write_char", |_| limiting(true, true)),
     ("write_varchar", |_| limiting(false, true)),
     ("empty_to_null", |_| {
-        kernel(|args| each_slice(args, |_, text| if text.is_empty() { Err(Otherwise::Null) } else { Ok(0..text.len()) }))
+        kernel(|args| {
+            each_slice(args, |_, text| if text.is_empty() { Err(Otherwise::Null) } else { Ok(0..text.len()) })
+        })
     }),
     ("elt_out_of_range", |_| kernel(|args| args.each_string(|_, _| Err(Otherwise::Ask)))),
 ];

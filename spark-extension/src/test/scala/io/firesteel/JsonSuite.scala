@@ -9,14 +9,15 @@ class JsonSuite extends KernelChecks {
     list("json_array_length(s); json_object_keys(s)")
 
   private val plainScalars = list("""
-    1; -20; 0.5; 1e3; -1.25E-7; true; false; null; "x"; ""; "a\"b\\\/\n\u0001\u00e9"; "é, long text"
+    1; -20; 0.5; 1e3; -1.25E-7; true; false; null; "x"; ""; "a\"b\\\/\n\U0001\U00e9"; "é, long text"
   """)
 
   private def document(depth: Int, scalars: Seq[String]): String = {
     def items(item: => String) = Seq.fill(random.nextInt(4))(item).mkString(pick(",", " ,\n"))
     def member = pick("\"a\"", "\"b\"", "\"a\"", "\"é\"", "\"\\u0061\"") + pick(":", " : ")
     random.nextInt(if (depth == 0) 1 else 5) match {
-      case 0 => pick(scalars: _*)
+      // Scala would read a small u as an escape of its own.
+      case 0 => pick(scalars: _*).replace('U', 'u')
       case 1 | 2 => s"[${items(document(depth - 1, scalars))}]"
       case _ => s"{${items(member + document(depth - 1, scalars))} }"
     }
@@ -34,8 +35,8 @@ class JsonSuite extends KernelChecks {
 
   test("odd and broken documents") {
     val scalars = plainScalars ++ list("""
-      -0; -0.0; 01; 1.; 1e999; 2e23; 123456789012345678901234; 300; NaN; 'q'; "😀"; "\ud83d\ude00"
-      "\ud83d"; "\q"; tru; "2024-02-29"; "2023-02-29"; "1500-01-01"; 99999.95; "NaN"; "1"
+      -0; -0.0; 01; 1.; 1e999; 2e23; 123456789012345678901234; 300; NaN; 'q'; "😀"; "\Ud83d\Ude00"
+      "\Ud83d"; "\q"; tru; "2024-02-29"; "2023-02-29"; "1500-01-01"; 99999.95; "NaN"; "1"
     """)
     def damaged(text: String) = random.nextInt(12) match {
       case 0 => text.take(random.nextInt(text.length))

@@ -18,7 +18,7 @@ class RegexSuite extends KernelChecks {
   test("everyday patterns are computed in Rust") {
     val patterns = list("""
       ,; \s+; (\d+)-(\d+); ^[\w.+-]+@([a-z0-9-]+\.)+[a-z]{2,}$; [^a-zA-Z0-9]; (?i)error|warn(ing)?
-      \|; ^\s*(.*?)\s*$; (a|ab)(c|bcd)?; \Q.+\E; [\u4e00-\u9fff]+; x*; \p{Punct}; (?s)a.b; é
+      \|; ^\s*(.*?)\s*$; (a|ab)(c|bcd)?; \Q.+\E; [\x{4e00}-\x{9fff}]+; x*; \p{Punct}; (?s)a.b; é
     """)
     val words = Seq("ab", "bcd", " ", ",", "12-3", "me@a.org", "Warning", "|", ".+", "é", "日", "\tx")
     val texts = Seq.fill(60)(orNull(text(4, words: _*)))
@@ -47,7 +47,7 @@ class RegexSuite extends KernelChecks {
   test("generated patterns") {
     val atoms = list("""
       a; b; a; b; A; .; é; 😀; -; \d; \W; \s; \S; [ab]; [^a]; [a-c-]; []a]; [^\d\n]; [A-b]; [\w-a]; ]; }
-      \.; \x41; \p{L}; \P{Lower}; [ -\uFFFF]; [^😀]; \Qa.\E; \n; ^; $; \b; \B; \z; \Z; (?i); (?m); (?s)
+      \.; \x41; \p{L}; \P{Lower}; [ -\x{FFFF}]; [^😀]; \Qa.\E; \n; ^; $; \b; \B; \z; \Z; (?i); (?m); (?s)
     """)
     def atom(depth: Int): String =
       if (depth == 0 || random.nextInt(4) > 0) pick(atoms: _*)
