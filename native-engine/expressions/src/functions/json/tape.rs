@@ -41,6 +41,8 @@ pub struct Token<'a> {
 #[derive(Default)]
 pub struct Tape<'a> {
     pub tokens: Vec<Token<'a>>,
+    /// Whether the latest document ended where more had to follow.
+    cut_short: bool,
 }
 
 fn skip_space(mut rest: &[u8]) -> &[u8] {
@@ -102,15 +104,13 @@ pub fn find_special(text: &[u8]) -> Option<usize> {
 }
 
 impl<'a> Tape<'a> {
-    /// Appends a document, and gives the index of its root. One of mere white space is null.
+    /// Appends a document, and gives the index of its root. One that is empty or cut short is null.
     pub fn read(&mut self, document: &'a [u8]) -> Cell<usize> {
-        let (root, text) = (self.tokens.len(), skip_space(valid(document)?.as_bytes()));
-        if text.is_empty() {
-            return Err(Otherwise::Null);
-        }
+        let (root, text) = (self.tokens.len(), valid(document)?.as_bytes());
+        self.cut_short = false;
         if text.len() > MAX_DOCUMENT || self.value(text, 0).is_none_or(|rest| !skip_space(rest).is_empty()) {
             self.tokens.truncate(root);
-            return Err(Otherwise::Ask);
+            return Err(if self.cut_short { Otherwise::Null } else { Otherwise::Ask });
         }
         Ok(root)
     }
@@ -121,6 +121,12 @@ impl<'a> Tape<'a> {
         self.read(document).map(|root| self.tokens[root].kind)
     }
 
+    fn more(&mut self, rest: &'a [u8]) -> Option<&'a [u8]> {
+        let rest = skip_space(rest);
+        self.cut_short = rest.is_empty();
+        (!self.cut_short).then_some(rest)
+    }
+
     fn scalar(&mut self, kind: Kind, text: &'a [u8], length: usize) -> &'a [u8] {
         self.tokens.push(Token { kind, text: &text[..length], end: self.tokens.len() as u32 + 1 });
         &text[length..]
@@ -128,6 +134,7 @@ impl<'a> Tape<'a> {
 
     /// Each of these reads from the start of `text`, and gives what remains.
     fn value(&mut self, text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
+        let text = self.more(text)?;
         match text {
             [b'"', rest @ ..] => self.string(rest),
             [b'[', rest @ ..] if depth < MAX_DEPTH => self.container(Kind::Array, b']', rest, depth + 1),
@@ -142,7 +149,9 @@ impl<'a> Tape<'a> {
     fn string(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
         let (mut rest, mut kind) = (text, Kind::PlainString);
         loop {
-            match &rest[find_special(rest)?..] {
+            let special = find_special(rest);
+            self.cut_short = special.is_none();
+            match &rest[special?..] {
                 [b'"', after @ ..] => return Some(&self.scalar(kind, text, text.len() - after.len() - 1)[1..]),
                 [b'\\', after @ ..] => (rest, kind) = (escape(after)?.1, Kind::EscapedString),
                 _ => return None,
@@ -164,17 +173,17 @@ impl<'a> Tape<'a> {
 
     fn container(&mut self, kind: Kind, close: u8, text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
         let index = self.tokens.len();
-        let mut rest = skip_space(self.scalar(kind, text, 0));
-        while *rest.first()? != close {
+        self.scalar(kind, text, 0);
+        let mut rest = self.more(text)?;
+        while rest[0] != close {
             if self.tokens.len() > index + 1 {
-                rest = skip_space(rest.strip_prefix(b",")?);
+                rest = self.more(rest.strip_prefix(b",")?)?;
             }
             if kind == Kind::Object {
-                let after =
-                    self.string(rest.strip_prefix(b"\"")?).filter(|after| rest.len() - after.len() < MAX_KEY)?;
-                rest = skip_space(skip_space(after).strip_prefix(b":")?);
+                let after = self.string(rest.strip_prefix(b"\"")?).filter(|after| rest.len() - after.len() < MAX_KEY)?;
+                rest = self.more(after)?.strip_prefix(b":")?;
             }
-            rest = skip_space(self.value(rest, depth)?);
+            rest = self.value(rest, depth).and_then(|after| self.more(after))?;
         }
         self.tokens[index].end = self.tokens.len() as u32;
         Some(&rest[1..])

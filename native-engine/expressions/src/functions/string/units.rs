@@ -49,7 +49,7 @@ impl<'a> Measured<'a> {
     pub fn offset(self, index: usize) -> usize {
         if index >= self.count {
             self.bytes.len()
-        } else if self.count == self.bytes.len() {
+        } else if self.count == self.bytes.len() || index == 0 {
             index
         } else {
             let mut starts = self.bytes.iter().enumerate().filter(|(_, byte)| **byte & 0xC0 != 0x80);

@@ -20,8 +20,17 @@ class CastsSuite extends KernelChecks {
     Seq.fill(500) {
       val n = random.nextInt(200000) - 100000
       val (narrow, wide) = (JavaDecimal.valueOf(n.toLong, 8), JavaDecimal.valueOf(n.toLong, 3))
-      Seq[Any](n > 0, n / 1000, n / 999L, n / 1e3f, n / 1e3, narrow, wide, s" ${n / 1000}").map(orNull)
-    })
+      Seq[Any](
+        n > 0,
+        n / 1000,
+        n / 999L,
+        n / 1e3f,
+        n / 1e3,
+        narrow,
+        wide,
+        s" ${n / 1000}").map(orNull)
+    }
+  )
 
   test("ordinary numbers are cast in Rust") {
     ordinary
@@ -50,8 +59,11 @@ class CastsSuite extends KernelChecks {
       double.toFloat,
       double,
       JavaDecimal.valueOf(long % 1000000000000L, 9),
-      JavaDecimal.valueOf(long).multiply(JavaDecimal.valueOf(pick(1L, long % 99999999), pick(0, 10))),
-      "").map(orNull)
+      JavaDecimal.valueOf(long).multiply(JavaDecimal.valueOf(
+        pick(1L, long % 99999999),
+        pick(0, 10))),
+      ""
+    ).map(orNull)
     rowsIn("edges", numbers, Seq.fill(3000)(row))
     exact("edges", casts("cast", "b; i; l; f; d; m; w"), ansi = false)
     exact("edges", casts("try_cast", "b; i; l; f; d; m; w"))
@@ -86,7 +98,9 @@ class CastsSuite extends KernelChecks {
     failing("nested", list("cast(m AS MAP<INT, ARRAY<INT>>); cast(a AS ARRAY<DECIMAL(1, 0)>)"))
     def shown(enabled: Boolean) = withConf(Settings.Enabled -> enabled) {
       val out = new java.io.ByteArrayOutputStream
-      Console.withOut(out)(spark.sql("SELECT a, m, r.e, r.d FROM nested").show(50, truncate = false))
+      Console.withOut(out)(spark.sql("SELECT a, m, r.e, r.d FROM nested").show(
+        50,
+        truncate = false))
       out.toString
     }
     assert(shown(enabled = true) == shown(enabled = false))
@@ -100,6 +114,7 @@ class CastsSuite extends KernelChecks {
         cast(i * 9 AS TINYINT); cast(d * 1e9 AS INT); cast(w * 9 AS TINYINT); cast(d AS DECIMAL(2, 1))
         cast(string(d) AS INT); cast(s || 'x' AS DOUBLE); cast(s AS DECIMAL(1, 0)); cast(s AS BOOLEAN)
         cast(s || 'x' AS DECIMAL(9, 0))
-      """))
+      """)
+    )
   }
 }

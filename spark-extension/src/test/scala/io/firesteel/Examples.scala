@@ -68,7 +68,8 @@ final class StoredInput(spark: SparkSession, parsed: Seq[LogicalPlan], newFolder
       })
     case all =>
       def works(moved: Seq[Literal]) = Try(reading(query, moved)).isSuccess
-      def grow(moved: Seq[Literal], next: Literal) = if (works(moved :+ next)) moved :+ next else moved
+      def grow(moved: Seq[Literal], next: Literal) =
+        if (works(moved :+ next)) moved :+ next else moved
       Try(reading(query, all)).getOrElse(reading(query, all.foldLeft(Seq.empty[Literal])(grow)))
   }
 

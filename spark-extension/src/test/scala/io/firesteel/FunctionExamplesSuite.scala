@@ -40,8 +40,10 @@ class FunctionExamplesSuite extends Differential {
       within(example)(Try(query(example, input(plan), input.constants)).toOption)
     }
     val (scalar, others) = queries.partition(_.expected.isDefined)
-    val batches = scalar.groupBy(q => (q.example.settings, q.expected)).values.flatMap(_.grouped(16))
-    val ran = (batches ++ others.map(Seq(_))).flatMap(batch => within(batch.head.example)(check(batch)))
+    val batches =
+      scalar.groupBy(q => (q.example.settings, q.expected)).values.flatMap(_.grouped(16))
+    val ran =
+      (batches ++ others.map(Seq(_))).flatMap(batch => within(batch.head.example)(check(batch)))
     examples.map(_ -> Refused).toMap ++ ran
   }
 
@@ -51,7 +53,8 @@ class FunctionExamplesSuite extends Differential {
       case Project(_, `constants`) =>
         val optimised = spark.sessionState.executePlan(plan).optimizedPlan
         val computed = optimised.collect { case Project(list, _) => list }.flatten
-        if (computed.forall(e => e.references.isEmpty && e.deterministic && Translator.jvmParts(e).isEmpty)) Folded
+        if (computed.forall(e =>
+            e.references.isEmpty && e.deterministic && Translator.jvmParts(e).isEmpty)) Folded
         else if (computed.flatMap(Translator.jvmParts).isEmpty) InRust
         else OnJvm
     }
@@ -94,7 +97,9 @@ class FunctionExamplesSuite extends Differential {
   private def percent(part: Int, whole: Int): String = f"${100.0 * part / whole}%.1f%%"
 
   test("every example gives Spark's result") {
-    val problems = results.collect { case (example, Differs(problem)) => s"${example.sql}: $problem" }
+    val problems = results.collect { case (example, Differs(problem)) =>
+      s"${example.sql}: $problem"
+    }
     assert(problems.isEmpty, problems.mkString("\n", "\n", ""))
   }
 

@@ -13,15 +13,16 @@ import org.apache.spark.sql.catalyst.expressions.codegen.GenerateUnsafeProjectio
 import io.firesteel.expressions.JvmExpression
 
 /**
- * Finds the expressions that native code had Spark evaluate, which a plan does not show for the rows
- * that a kernel hands over. Spark logs each expression that it compiles for that.
+ * Finds the expressions that native code had Spark evaluate, which a plan does not show for the
+ * rows that a kernel hands over. Spark logs each expression that it compiles for that.
  */
 object HandOvers {
   def during[T](body: => T): (T, Set[String]) = {
     val found = new ConcurrentLinkedQueue[String]
     val appender = new AbstractAppender("hand-overs", null, null, true, Property.EMPTY_ARRAY) {
       override def append(event: LogEvent): Unit =
-        if (new Throwable().getStackTrace.exists(_.getClassName == classOf[JvmExpression].getName)) {
+        if (new Throwable().getStackTrace.exists(
+            _.getClassName == classOf[JvmExpression].getName)) {
           found.add(event.getMessage.getFormattedMessage.takeWhile(_ != '\n'))
         }
     }

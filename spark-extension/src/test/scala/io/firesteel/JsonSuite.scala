@@ -31,6 +31,8 @@ class JsonSuite extends KernelChecks {
   test("strict documents are searched in Rust") {
     rowsIn("strict", "s STRING", Seq.fill(1000)(Seq(orNull(document(3, plainScalars)))))
     computed("strict", lookups)
+    rowsIn("cut", "s STRING", list("""[; [1,2; {"a":[1,; {"a":"b; {"a":1,"b"; {"a":""").map(Seq(_)))
+    computed("cut", lookups)
   }
 
   test("odd and broken documents") {
@@ -59,13 +61,14 @@ class JsonSuite extends KernelChecks {
       java.sql.Date.valueOf(java.time.LocalDate.ofEpochDay(random.nextInt(40000).toLong)),
       Seq.fill(random.nextInt(3))(orNull(random.nextInt())),
       Map(random.nextInt() -> orNull(pick(1.5, Double.NaN, Double.NegativeInfinity))),
-      random.nextBytes(random.nextInt(70))).map(orNull)
+      random.nextBytes(random.nextInt(70))
+    ).map(orNull)
     val flat = "s STRING, l BIGINT, d DOUBLE, n DECIMAL(20, 9), day DATE"
     rowsIn("values", s"$flat, $nested", Seq.fill(500)(row))
     val calls = list(s"""
       to_json(struct(*)); to_json(a); to_json(m); to_json(array(struct(l > 0, float(l % 999)), NULL))
       from_json(to_json(struct(*)), '$flat, a ARRAY<INT>, absent STRUCT<x: INT>')
-      from_json(to_json(map(nvl(s, ''), struct(l, a))), 'MAP<STRING, STRUCT<l: BIGINT, a: STRING>>')
+      from_json(to_json(struct(struct(l, a) x, struct(l) y)), 'MAP<STRING, STRUCT<l: BIGINT, a: STRING>>')
     """)
     for (skip <- Seq(true, false)) withConf("spark.sql.jsonGenerator.ignoreNullFields" -> skip) {
       computed("values", calls)

@@ -6,6 +6,7 @@ import scala.util.Random
 import org.apache.spark.sql.Row
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.util.{ArrayData, MapData}
+import org.apache.spark.sql.execution.SQLExecution
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -46,7 +47,8 @@ abstract class KernelChecks extends Differential {
     withConf("spark.sql.ansi.enabled" -> ansi, "spark.sql.files.maxPartitionBytes" -> "4m") {
       def collect(enabled: Boolean) = withConf(Settings.Enabled -> enabled) {
         val plan = spark.table(table).selectExpr(expressions :+ "struct(*)": _*).queryExecution
-        (plan.executedPlan, plan.executedPlan.executeCollect().toSeq)
+        val rows = SQLExecution.withNewExecutionId(plan)(plan.executedPlan.executeCollect())
+        (plan.executedPlan, rows.toSeq)
       }
       val (_, expected) = collect(enabled = false)
       val ((plan, actual), handedOver) = HandOvers.during(collect(enabled = true))
@@ -58,7 +60,9 @@ abstract class KernelChecks extends Differential {
       }
       val problems = for {
         (expression, column) <- expressions.zipWithIndex
-        differing = expected.zip(actual).filter { case (a, b) => cell(a, column) != cell(b, column) }
+        differing = expected.zip(actual).filter { case (a, b) =>
+          cell(a, column) != cell(b, column)
+        }
         (wanted, got) <- differing.take(3)
       } yield s"$expression of ${cell(wanted, expressions.size)} is ${cell(wanted, column)}, " +
         s"not ${cell(got, column)} (${differing.size} rows differ)"
@@ -77,7 +81,8 @@ abstract class KernelChecks extends Differential {
   protected def failing(table: String, expressions: Seq[String]): Unit =
     withConf("spark.sql.ansi.enabled" -> true) {
       for (expression <- expressions) withClue(s"$expression: ") {
-        val (outcome, handedOver) = HandOvers.during(same(spark.table(table).selectExpr(expression)))
+        val (outcome, handedOver) =
+          HandOvers.during(same(spark.table(table).selectExpr(expression)))
         assert(outcome.error.isDefined && handedOver.nonEmpty)
       }
     }
@@ -85,7 +90,10 @@ abstract class KernelChecks extends Differential {
   private def show(value: Any, of: DataType): String = (value, of) match {
     case (string: UTF8String, _) => show(string.getBytes, of)
     case (bytes: Array[Byte], _) =>
-      bytes.map(byte => if (byte >= ' ') s"${byte.toChar}" else f"<$byte%02X>").mkString("'", "", "'")
+      bytes.map(byte => if (byte >= ' ') s"${byte.toChar}" else f"<$byte%02X>").mkString(
+        "'",
+        "",
+        "'")
     case (items: ArrayData, array: ArrayType) =>
       (0 until items.numElements())
         .map(i => show(items.get(i, array.elementType), array.elementType))

@@ -20,7 +20,8 @@ class RegexSuite extends KernelChecks {
       ,; \s+; (\d+)-(\d+); ^[\w.+-]+@([a-z0-9-]+\.)+[a-z]{2,}$; [^a-zA-Z0-9]; (?i)error|warn(ing)?
       \|; ^\s*(.*?)\s*$; (a|ab)(c|bcd)?; \Q.+\E; [\x{4e00}-\x{9fff}]+; x*; \p{Punct}; (?s)a.b; é
     """)
-    val words = Seq("ab", "bcd", " ", ",", "12-3", "me@a.org", "Warning", "|", ".+", "é", "日", "\tx")
+    val words =
+      Seq("ab", "bcd", " ", ",", "12-3", "me@a.org", "Warning", "|", ".+", "é", "日", "\tx")
     val texts = Seq.fill(60)(orNull(text(4, words: _*)))
     rowsIn("everyday", "s STRING, p STRING, g INT", patterns.flatMap(pairs(_, texts)))
     val constant = list("""
@@ -34,7 +35,8 @@ class RegexSuite extends KernelChecks {
       list("""
         regexp_extract(s, p, 7); regexp_replace(s, p, '$9'); regexp_replace(s, p, 'a$')
         s RLIKE concat(p, '('); str_to_map(concat(s, ',a,a'))
-      """))
+      """)
+    )
   }
 
   test("patterns that need Java's engine show in the plan") {

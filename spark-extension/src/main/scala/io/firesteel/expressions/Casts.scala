@@ -49,21 +49,23 @@ object Casts extends Family {
   private def isPrintable(dataType: DataType): Boolean = members(dataType) match {
     case Seq() =>
       isNumberOrFlag(dataType) || isBytes(dataType) || dataType == DateType || dataType == NullType
-    case all => !SQLConf.get.getConf(SQLConf.LEGACY_COMPLEX_TYPES_TO_STRING) && all.forall(isPrintable)
+    case all =>
+      !SQLConf.get.getConf(SQLConf.LEGACY_COMPLEX_TYPES_TO_STRING) && all.forall(isPrintable)
   }
 
   /** `show` has its own styles for binary values. */
   private def isPretty(dataType: DataType): Boolean =
     isPrintable(dataType) && dataType != BinaryType && members(dataType).forall(isPretty)
 
-  private def hasKernel(from: DataType, to: DataType): Boolean = (members(from), members(to)) match {
-    case (Seq(), Seq()) =>
-      (isNumberOrFlag(from) || isPlainString(from)) && isNumberOrFlag(to) ||
-      (isIntegral(from) || from == StringType) && to == BinaryType
-    case (sources, targets) =>
-      from.getClass == to.getClass && sources.zip(targets).forall { case (source, target) =>
-        source == target || source == NullType || hasKernel(source, target) ||
-        target == StringType && isPrintable(source)
-      }
-  }
+  private def hasKernel(from: DataType, to: DataType): Boolean =
+    (members(from), members(to)) match {
+      case (Seq(), Seq()) =>
+        (isNumberOrFlag(from) || isPlainString(from)) && isNumberOrFlag(to) ||
+        (isIntegral(from) || from == StringType) && to == BinaryType
+      case (sources, targets) =>
+        from.getClass == to.getClass && sources.zip(targets).forall { case (source, target) =>
+          source == target || source == NullType || hasKernel(source, target) ||
+          target == StringType && isPrintable(source)
+        }
+    }
 }

@@ -53,7 +53,19 @@ trait Family {
 
 object Family {
   private val all: PartialFunction[Expression, Translation] =
-    Seq(Logic, Comparisons, Arithmetic, Decimals, Casts, Strings, Encodings, Patterns, Json, Dates, Collections, Hashes)
+    Seq(
+      Logic,
+      Comparisons,
+      Arithmetic,
+      Decimals,
+      Casts,
+      Strings,
+      Encodings,
+      Patterns,
+      Json,
+      Dates,
+      Collections,
+      Hashes)
       .map(_.translations)
       .reduce(_ orElse _)
 
