@@ -11,6 +11,7 @@ use datafusion_common::{Result, exec_err};
 
 use super::tape::{Kind, Tape, Token};
 use crate::functions::cast::digits::Digits;
+use crate::functions::datetime::days;
 use crate::functions::string::output::Strings;
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, Signature, kernel};
@@ -62,7 +63,7 @@ fn date(token: Token) -> Option<i32> {
     let number =
         |digits: &[&u8]| digits.iter().try_fold(0, |sum, digit| Some(sum * 10 + char::from(**digit).to_digit(10)?));
     let year = number(&[y1, y2, y3, y4]).filter(|year| *year > 1582)?;
-    Some(NaiveDate::from_ymd_opt(year as i32, number(&[m1, m2])?, number(&[d1, d2])?)?.to_epoch_days())
+    NaiveDate::from_ymd_opt(year as i32, number(&[m1, m2])?, number(&[d1, d2])?).map(days)
 }
 
 impl<'a> Reader<'a> {

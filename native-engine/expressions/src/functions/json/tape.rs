@@ -180,7 +180,8 @@ impl<'a> Tape<'a> {
                 rest = self.more(rest.strip_prefix(b",")?)?;
             }
             if kind == Kind::Object {
-                let after = self.string(rest.strip_prefix(b"\"")?).filter(|after| rest.len() - after.len() < MAX_KEY)?;
+                let after =
+                    self.string(rest.strip_prefix(b"\"")?).filter(|after| rest.len() - after.len() < MAX_KEY)?;
                 rest = self.more(after)?.strip_prefix(b":")?;
             }
             rest = self.value(rest, depth).and_then(|after| self.more(after))?;
