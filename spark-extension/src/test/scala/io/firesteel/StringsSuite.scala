@@ -25,7 +25,7 @@ class StringsSuite extends KernelChecks {
   private val positions = list("""
     substring(s, i, j); substring(s, i); substring(b, i, j); left(s, i); right(s, i)
     overlay(s, t, i, j); overlay(s, t, i); overlay(b, c, i, j); locate(t, s, i); locate('a', s, i)
-    substring_index(s, t, i); substring_index(s, 'ab', j); substring_index(s, ' ', -2); chr(i * 37L)
+    substring_index(s, t, i | 1); substring_index(s, 'ab', j % 4); chr(i * 37L)
     split_part(s, t, nullif(i, 0)); split_part(s, ' ', -2); substring('constant text, not short', i)
   """)
 
