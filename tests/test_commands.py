@@ -55,6 +55,7 @@ def test_help(dev, command):
         ("bench tpch --engines spark --require-native", "needs firesteel among --engines"),
         ("bench tpch --json .", "is a folder"),
         ("bench tpch --baseline absent.json", "cannot read absent.json"),
+        ("bench expressions --families dates,colours", "no family 'colours'"),
         ("build --spark 2.4", "invalid choice: '2.4'"),
         ("lint java", "no part 'java'"),
         ("test rust -k q1", "-k applies only to the python part"),

@@ -2,24 +2,32 @@
 
 Engines run one after another, each in its own JVM, on the same Parquet files. Progress goes to
 stderr and a Markdown table to stdout. The exit status is 1 if a query fails or an answer differs.
+
+`dev/bench expressions` times single expressions instead, and has its own --help.
 """
 
 import argparse
 import math
+import sys
+import tempfile
 import time
 from pathlib import Path
 
 from firesteel_dev import jar, prerequisites, virtualenv
 from firesteel_dev.bench import report
 from firesteel_dev.bench.engines import ENGINES, FIRESTEEL
+from firesteel_dev.bench.families import FAMILIES
 from firesteel_dev.bench.results import Results
 from firesteel_dev.console import DevError, say
-from firesteel_dev.files import cache_root
+from firesteel_dev.files import cache_root, new_log
 from firesteel_dev.launch import Launch
 from firesteel_dev.suites import SUITES
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["expressions"]:
+        _time_expressions(_parse_expression_arguments())
+        return
     options = _parse_arguments()
     results = Results(options.suite, options.scale, options.queries)
     if options.baseline:
@@ -53,6 +61,59 @@ def main() -> None:
     print(report.markdown(results), flush=True)
     if failed := report.failures(results, options.require_native):
         raise DevError(f"these did not pass: {', '.join(failed)}")
+
+
+def _time_expressions(options: argparse.Namespace) -> None:
+    virtualenv.enter()
+    from firesteel_dev.bench import expressions
+    from firesteel_dev.session import Session
+
+    prerequisites.require(prerequisites.JDK)
+    if not options.no_build:
+        jar.build()
+    launch = FIRESTEEL.launch(options.master).with_settings(dict(options.conf))
+    with (
+        tempfile.TemporaryDirectory(prefix="firesteel-bench-") as folder,
+        Session(launch, new_log("bench-expressions")) as session,
+    ):
+        expressions.write_table(session, Path(folder), options.rows)
+        timings = list(expressions.measure(session, options.families, options.runs))
+    print(expressions.markdown(timings), flush=True)
+    if different := [timing.expression for timing in timings if not timing.matches]:
+        raise DevError(f"Firesteel's answer differs from Spark's for {'; '.join(different)}")
+
+
+def _parse_expression_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="dev/bench expressions",
+        description="Time each family of expressions beside Spark. A time is that of a whole query "
+        "over Parquet; the family 'columns' shows what reading alone takes.",
+    )
+    add = parser.add_argument
+    add("--rows", type=_count, default=4_000_000, metavar="N", help="(default: %(default)s)")
+    add(
+        "--families",
+        type=_words,
+        default=list(FAMILIES),
+        metavar="LIST",
+        help=f"(default: {','.join(FAMILIES)})",
+    )
+    add("--runs", type=_count, default=3, metavar="N", help="timed runs of each query (default: 3)")
+    add(
+        "--conf",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a Spark setting; may be repeated",
+    )
+    add("--master", default=Launch.master, help="Spark master (default: %(default)s)")
+    add("--no-build", action="store_true", help="use the jar in dist/ as it is")
+    options = parser.parse_args(sys.argv[2:])
+    for name in options.families:
+        if name not in FAMILIES:
+            parser.error(f"no family {name!r}; choose from {', '.join(FAMILIES)}")
+    return options
 
 
 def _parse_arguments() -> argparse.Namespace:

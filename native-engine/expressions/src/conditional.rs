@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::{and_kleene, interleave, or_kleene};
+use arrow::compute::{and_kleene, interleave, is_not_null, or_kleene};
 use datafusion_common::Result;
 
 use crate::primitive::Primitive;
-use crate::{Expr, Rows, SparkType, Value, with_primitive};
+use crate::{Expr, Rows, SparkType, Value, with_float, with_primitive};
 
 pub type Form = fn(&[Expr], &SparkType, &Rows) -> Result<ArrayRef>;
 
@@ -19,6 +19,8 @@ pub fn form(name: &str) -> Option<Form> {
         "all_true" => all_true,
         "case" => case,
         "coalesce" => coalesce,
+        "at_least_present" => at_least_present,
+        "unless_nan" => unless_nan,
         _ => return None,
     })
 }
@@ -78,6 +80,40 @@ fn coalesce(arguments: &[Expr], result: &SparkType, rows: &Rows) -> Result<Array
         parts.push((value, taken));
     }
     merge(&parts, result, rows.len)
+}
+
+/// The first argument, or the second where that is NaN.
+fn unless_nan(arguments: &[Expr], result: &SparkType, rows: &Rows) -> Result<ArrayRef> {
+    let first = arguments[0].array(rows)?;
+    let nan = are_nan(&first);
+    let second = arguments[1].evaluate(&rows.only(&nan))?;
+    merge(&[(first.into(), !&nan), (second, nan)], result, rows.len)
+}
+
+/// Whether as many of the other arguments as the first one says are neither null nor NaN.
+fn at_least_present(arguments: &[Expr], _: &SparkType, rows: &Rows) -> Result<ArrayRef> {
+    let mut missing = i32::values(&arguments[0].array(rows)?).to_vec();
+    let open = |missing: &[i32]| BooleanBuffer::collect_bool(rows.len, |row| missing[row] > 0);
+    for argument in &arguments[1..] {
+        let open = open(&missing);
+        let values = argument.array(&rows.only(&open))?;
+        let present = &(&open & is_not_null(&values)?.values()) & &!&are_nan(&values);
+        present.set_indices().for_each(|row| missing[row] -= 1);
+    }
+    Ok(Arc::new(BooleanArray::new(!&open(&missing), None)))
+}
+
+/// Nulls are not NaN.
+pub fn are_nan(numbers: &ArrayRef) -> BooleanBuffer {
+    let nan = with_float!(
+        numbers.data_type(),
+        T => {
+            let values = T::values(numbers);
+            BooleanBuffer::collect_bool(values.len(), |row| values[row].is_nan())
+        },
+        BooleanBuffer::new_unset(numbers.len())
+    );
+    numbers.nulls().map_or_else(|| nan.clone(), |nulls| &nan & nulls.inner())
 }
 
 /// Takes each row from the part whose mask has it. Rows in no mask are null.

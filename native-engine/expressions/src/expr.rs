@@ -61,6 +61,7 @@ pub struct Call<'a> {
     pub mode: Mode,
     pub laziness: Laziness,
     pub twin: Peer,
+    pub lambdas: Vec<Expr>,
     /// Seeds random numbers.
     pub partition: i32,
 }
@@ -75,7 +76,7 @@ enum Kind {
     Column(usize),
     Literal(ArrayRef),
     Conditional(conditional::Form),
-    Kernel { kernel: Kernel, mode: Mode, laziness: Laziness, twin: Peer, stateful: bool },
+    Kernel { kernel: Kernel, mode: Mode, laziness: Laziness, twin: Peer, lambdas: Vec<Expr>, repeatable: bool },
     Jvm(Peer),
 }
 
@@ -93,13 +94,13 @@ impl Expr {
     }
 
     pub fn call(data_type: SparkType, call: Call, arguments: Vec<Expr>) -> Result<Self> {
-        let Call { name, mode, laziness, twin, partition } = call;
+        let Call { name, mode, laziness, twin, lambdas, partition } = call;
         let kind = match conditional::form(name) {
             Some(form) => Kind::Conditional(form),
             None => {
                 let signature = Signature { name, arguments: &arguments, result: &data_type, mode, partition };
-                let (kernel, stateful) = (functions::bind(&signature)?, functions::is_stateful(name));
-                Kind::Kernel { kernel, mode, laziness, twin, stateful }
+                let repeatable = !functions::is_stateful(name) && lambdas.iter().all(Self::is_repeatable);
+                Kind::Kernel { kernel: functions::bind(&signature)?, mode, laziness, twin, lambdas, repeatable }
             }
         };
         Ok(Self { data_type, arguments, kind })
@@ -127,7 +128,7 @@ impl Expr {
 
     /// Whether a second evaluation of a row goes unnoticed.
     pub fn is_repeatable(&self) -> bool {
-        !matches!(self.kind, Kind::Jvm(_) | Kind::Kernel { stateful: true, .. })
+        !matches!(self.kind, Kind::Jvm(_) | Kind::Kernel { repeatable: false, .. })
             && self.arguments.iter().all(Self::is_repeatable)
     }
 
@@ -150,12 +151,14 @@ impl Expr {
             Kind::Column(index) => Arc::clone(&rows.columns[*index]).into(),
             Kind::Literal(value) => Value { array: Arc::clone(value), scalar: true },
             Kind::Conditional(form) => form(&self.arguments, &self.data_type, rows)?.into(),
-            Kind::Kernel { kernel, mode, laziness, twin, .. } => {
+            Kind::Kernel { kernel, mode, laziness, twin, lambdas, .. } => {
                 let values = self.evaluate_arguments(rows, *laziness, *mode)?;
                 let active = rows.active.as_ref();
-                let mut args = Args { values: &values, rows: rows.len, active, asked: Vec::new() };
+                let mut args = Args { values: &values, rows: rows.len, active, asked: Vec::new(), twin, lambdas };
                 let computed = kernel(&mut args)?;
                 args.asked.retain(|row| active.is_none_or(|active| active.value(*row)));
+                args.asked.sort_unstable();
+                args.asked.dedup();
                 self.ask(twin, &values, &args.asked, computed)?.into()
             }
             Kind::Jvm(peer) => {

@@ -7,11 +7,12 @@ use arrow::array::{
     UInt32Array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::take;
+use arrow::compute::{cast, take};
+use arrow::datatypes::ArrowPrimitiveType;
 use datafusion_common::{DataFusionError, Result, plan_datafusion_err};
 
 use crate::primitive::Primitive;
-use crate::{Expr, SparkType};
+use crate::{Expr, Peer, SparkType};
 
 pub type Kernel = Box<dyn Fn(&mut Args) -> Result<ArrayRef> + Send + Sync>;
 
@@ -109,6 +110,8 @@ pub struct Args<'a> {
     /// The rows that Spark would evaluate. The results of the others are never used.
     pub active: Option<&'a BooleanBuffer>,
     pub asked: Vec<usize>,
+    pub twin: &'a Peer,
+    pub lambdas: &'a [Expr],
 }
 
 impl<'a> Args<'a> {
@@ -120,6 +123,27 @@ impl<'a> Args<'a> {
         let value = &self.values[index];
         let (values, mask) = (T::values(&value.array), value.index_mask());
         move |row| values[row & mask]
+    }
+
+    /// As `numbers`, for an argument of any numeric type that converts to `T`.
+    pub fn widened<T: Primitive>(&self, index: usize) -> Result<impl Fn(usize) -> T + use<T>> {
+        let value = &self.values[index];
+        let values = cast(&value.array, &T::Arrow::DATA_TYPE)?.as_primitive::<T::Arrow>().values().clone();
+        let mask = value.index_mask();
+        Ok(move |row: usize| values[row & mask])
+    }
+
+    pub fn booleans(&self, index: usize) -> impl Fn(usize) -> bool + use<'a> {
+        let value = &self.values[index];
+        let (values, mask) = (value.array.as_boolean(), value.index_mask());
+        move |row| values.value(row & mask)
+    }
+
+    /// Keeps the first `count` arguments and returns the rest, whose nulls then skip no row.
+    pub fn split_off(&mut self, count: usize) -> &'a [Value] {
+        let (kept, rest) = self.values.split_at(count);
+        self.values = kept;
+        rest
     }
 
     pub fn strings(&self, index: usize) -> impl Fn(usize) -> &'a [u8] + use<'a> {
@@ -135,9 +159,9 @@ impl<'a> Args<'a> {
         self.values.iter().fold(None, union)
     }
 
-    /// The active rows in which no argument is null.
-    fn wanted(&self) -> BooleanBuffer {
-        match (self.nulls(), self.active) {
+    /// The active rows that are valid in `nulls`.
+    fn wanted(&self, nulls: Option<NullBuffer>) -> BooleanBuffer {
+        match (nulls, self.active) {
             (Some(nulls), Some(active)) => nulls.inner() & active,
             (Some(nulls), None) => nulls.into_inner(),
             (None, Some(active)) => active.clone(),
@@ -175,9 +199,18 @@ impl<'a> Args<'a> {
         self.each(|row| apply(a(row), b(row)))
     }
 
-    /// Calls `visit` for the wanted rows, and returns the rows that have a value.
-    fn visit(&mut self, mut visit: impl FnMut(usize) -> Cell<()>) -> Option<NullBuffer> {
-        let wanted = self.wanted();
+    /// Calls `visit` for the active rows whose arguments are not null. Returns the rows that have a value.
+    pub fn visit(&mut self, visit: impl FnMut(usize) -> Cell<()>) -> Option<NullBuffer> {
+        self.visit_valid(self.nulls(), visit)
+    }
+
+    /// As `visit`, for the active rows that are valid in `nulls`.
+    pub fn visit_valid(
+        &mut self,
+        nulls: Option<NullBuffer>,
+        mut visit: impl FnMut(usize) -> Cell<()>,
+    ) -> Option<NullBuffer> {
+        let wanted = self.wanted(nulls);
         let mut valid = BooleanBufferBuilder::new(self.rows);
         valid.append_buffer(&wanted);
         for row in wanted.set_indices() {

@@ -23,6 +23,7 @@ pub enum Request {
     Reserve,
     ExpectReads,
     ReadBytes,
+    ZoneRules,
 }
 
 /// The JVM's side of one native call. An exception comes back as an error that can be rethrown.

@@ -25,6 +25,7 @@ impl Planner {
             arguments: arguments.iter().map(Expr::data_type).cloned().collect(),
             buffers: buffers.clone(),
             result: value.as_ref().map_or(SparkType::Null, |value| value.data_type().clone()),
+            constants: self.exprs(&call.constants)?,
             bounded_buffers: call.bounded_buffers,
         })?;
         let filter = self.optional_expr(&call.filter)?;

@@ -33,7 +33,7 @@ impl Planner {
                 let (mode, twin, partition) = (mode(call.mode()), self.peer(call.twin), self.task.partition);
                 Expr::call(
                     of,
-                    Call { name: &call.name, mode, laziness, twin, partition },
+                    Call { name: &call.name, mode, laziness, twin, lambdas: self.exprs(&call.lambdas)?, partition },
                     self.exprs(&call.arguments)?,
                 )?
             }

@@ -1,18 +1,29 @@
 //! Aggregate functions. Their buffers are Spark's, so either engine can run either half.
 
+mod bag;
+mod cardinality;
+mod cells;
+mod collect;
 mod fold;
+mod frequency;
 mod jvm;
 mod moments;
 mod pick;
+mod pick_by;
+mod pivot;
+mod quantiles;
+mod reduce;
+mod summary;
 mod total;
 
 use std::ops::Range;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use datafusion_common::{Result, plan_err};
+use datafusion_common::{Result, plan_datafusion_err, plan_err};
 
-use crate::{Mode, Peer, SparkType};
+use crate::primitive::Primitive;
+use crate::{Expr, Mode, Peer, SparkType};
 
 pub struct Definition {
     /// Empty for an aggregate that the JVM computes.
@@ -24,6 +35,18 @@ pub struct Definition {
     pub result: SparkType,
     /// A decimal buffer turns null as soon as it overflows.
     pub bounded_buffers: bool,
+    pub constants: Vec<Expr>,
+}
+
+impl Definition {
+    fn constant(&self, index: usize) -> Result<(&SparkType, &ArrayRef)> {
+        let constant = self.constants.get(index).and_then(|expr| Some((expr.data_type(), expr.as_literal()?)));
+        constant.ok_or_else(|| plan_datafusion_err!("the aggregate {} lacks its constant {index}", self.name))
+    }
+
+    fn doubles(&self, index: usize) -> Result<Vec<f64>> {
+        Ok(f64::values(&self.constant(index)?.1.as_list::<i32>().value(0)).to_vec())
+    }
 }
 
 pub fn accumulator(definition: Definition) -> Result<Box<dyn Accumulator>> {
@@ -38,7 +61,20 @@ pub fn accumulator(definition: Definition) -> Result<Box<dyn Accumulator>> {
         "first_not_null" => pick::pick(&definition, pick::Rule::First { skips_nulls: true }),
         "last" => pick::pick(&definition, pick::Rule::Last { skips_nulls: false }),
         "last_not_null" => pick::pick(&definition, pick::Rule::Last { skips_nulls: true }),
-        "variance" => Ok(moments::variance()),
+        "min_by" => Ok(pick_by::pick_by(&definition, pick::Rule::Least)),
+        "max_by" => Ok(pick_by::pick_by(&definition, pick::Rule::Greatest)),
+        "moments" | "co_moments" => moments::moments(&definition),
+        "bit_and" | "bit_or" | "bit_xor" => reduce::bitwise(&definition),
+        "product" => Ok(reduce::product()),
+        "try_sum" => Ok(reduce::try_sum()),
+        "collect_list" => collect::collect(&definition, false),
+        "collect_set" => collect::collect(&definition, true),
+        "pivot" => Ok(pivot::pivot(&definition)),
+        "mode" => frequency::mode(&definition),
+        "percentiles" => frequency::percentiles(&definition, false),
+        "discrete_percentiles" => frequency::percentiles(&definition, true),
+        "approximate_percentiles" => quantiles::quantiles(&definition),
+        "approximate_count" => cardinality::cardinality(&definition),
         other => plan_err!("no aggregate {other}"),
     }
 }

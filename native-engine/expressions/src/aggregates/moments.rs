@@ -1,48 +1,182 @@
-//! Variance and standard deviation, by Welford's method with Spark's order of operations.
+//! Central moments and co-moments, by Welford's method with Spark's order of operations.
+
+use std::marker::PhantomData;
 
 use arrow::array::{Array, ArrayRef};
-use datafusion_common::Result;
+use datafusion_common::{Result, plan_err};
 
 use super::fold::Fold;
-use super::{Accumulator, Targets};
+use super::{Accumulator, Definition, Targets};
 use crate::primitive::Primitive;
 
-pub fn variance() -> Box<dyn Accumulator> {
-    Variance.accumulator()
+/// The number of buffers tells how much a function keeps.
+pub fn moments(definition: &Definition) -> Result<Box<dyn Accumulator>> {
+    fn of<M: Moments<N>, const N: usize>() -> Result<Box<dyn Accumulator>> {
+        Ok(Running::<M, N>(PhantomData).accumulator())
+    }
+    match (definition.name.as_str(), definition.buffers.len()) {
+        ("moments", 3) => of::<Central, 3>(),
+        ("moments", 4) => of::<Central, 4>(),
+        ("moments", 5) => of::<Central, 5>(),
+        ("co_moments", 4) => of::<Joint, 4>(),
+        ("co_moments", 6) => of::<Joint, 6>(),
+        ("co_moments", 7) => of::<Regression, 7>(),
+        (name, buffers) => plan_err!("no aggregate {name} with {buffers} buffers"),
+    }
 }
 
-struct Variance;
+trait Moments<const N: usize>: Send + 'static {
+    fn add(state: &mut [f64; N], x: f64, y: f64);
 
-impl Fold for Variance {
-    /// The count, the mean, and the sum of squared distances from the mean.
-    type State = [f64; 3];
+    fn merge(state: &mut [f64; N], other: [f64; N]);
+}
 
-    fn update(&mut self, states: &mut [[f64; 3]], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
-        let values = f64::values(&arguments[0]);
-        targets.visit(states, arguments[0].nulls(), |[count, mean, squares], row| {
-            *count += 1.0;
-            let distance = values[row] - *mean;
-            let shift = distance / *count;
-            *mean += shift;
-            *squares += distance * (distance - shift);
+fn share(distance: f64, count: f64) -> f64 {
+    if count == 0.0 { 0.0 } else { distance / count }
+}
+
+/// The count, the mean, and the sums of the distances from it to the powers from two up.
+struct Central;
+
+impl<const N: usize> Moments<N> for Central {
+    #[inline]
+    fn add(state: &mut [f64; N], x: f64, _: f64) {
+        let [count, mean, squares, higher @ ..] = state.as_mut_slice() else { return };
+        *count += 1.0;
+        let distance = x - *mean;
+        let shift = distance / *count;
+        *mean += shift;
+        *squares += distance * (distance - shift);
+        let [cubes, higher @ ..] = higher else { return };
+        let (distance_squared, shift_squared) = (distance * distance, shift * shift);
+        *cubes = *cubes - 3.0 * shift * *squares + distance * (distance_squared - shift_squared);
+        let [fourths] = higher else { return };
+        *fourths = *fourths - 4.0 * shift * *cubes - 6.0 * shift_squared * *squares
+            + distance * (distance * distance_squared - shift * shift_squared);
+    }
+
+    fn merge(state: &mut [f64; N], other: [f64; N]) {
+        let (own, other) = (*state, other.as_slice());
+        let (own, state) = (own.as_slice(), state.as_mut_slice());
+        let (a, b, distance) = (own[0], other[0], other[1] - own[1]);
+        let shift = share(distance, a + b);
+        state[0] = a + b;
+        state[1] += shift * b;
+        state[2] = own[2] + other[2] + distance * shift * a * b;
+        if N > 3 {
+            state[3] = own[3]
+                + other[3]
+                + shift * shift * distance * a * b * (a - b)
+                + 3.0 * shift * (a * other[2] - b * own[2]);
+        }
+        if N > 4 {
+            state[4] = own[4]
+                + other[4]
+                + shift * shift * shift * distance * a * b * (a * a - a * b + b * b)
+                + 6.0 * shift * shift * (a * a * other[2] + b * b * own[2])
+                + 4.0 * shift * (a * other[3] - b * own[3]);
+        }
+    }
+}
+
+/// The count, both means, the sum of the distances' products, and perhaps the sums of their squares.
+struct Joint;
+
+impl<const N: usize> Moments<N> for Joint {
+    #[inline]
+    fn add(state: &mut [f64; N], x: f64, y: f64) {
+        let [count, mean_x, mean_y, products, squares @ ..] = state.as_mut_slice() else { return };
+        *count += 1.0;
+        let (dx, dy) = (x - *mean_x, y - *mean_y);
+        *mean_x += dx / *count;
+        *mean_y += dy / *count;
+        *products += dx * (y - *mean_y);
+        if let [of_x, of_y] = squares {
+            *of_x += dx * (x - *mean_x);
+            *of_y += dy * (y - *mean_y);
+        }
+    }
+
+    fn merge(state: &mut [f64; N], other: [f64; N]) {
+        let (state, other) = (state.as_mut_slice(), other.as_slice());
+        let (a, b, dx, dy) = (state[0], other[0], other[1] - state[1], other[2] - state[2]);
+        let (shift_x, shift_y) = (share(dx, a + b), share(dy, a + b));
+        state[0] = a + b;
+        state[1] += shift_x * b;
+        state[2] += shift_y * b;
+        for (index, product) in (3..N).zip([dx * shift_y, dx * shift_x, dy * shift_y]) {
+            state[index] = state[index] + other[index] + product * a * b;
+        }
+    }
+}
+
+/// The covariance of the arguments in reverse, then the variance of the second.
+struct Regression;
+
+impl Regression {
+    fn parts(state: &mut [f64; 7]) -> ([f64; 4], [f64; 3]) {
+        let [count, mean_x, mean_y, products, variance @ ..] = *state;
+        ([count, mean_x, mean_y, products], variance)
+    }
+
+    fn change(state: &mut [f64; 7], change: impl FnOnce(&mut [f64; 4], &mut [f64; 3])) {
+        let (mut joint, mut central) = Self::parts(state);
+        change(&mut joint, &mut central);
+        state[..4].copy_from_slice(&joint);
+        state[4..].copy_from_slice(&central);
+    }
+}
+
+impl Moments<7> for Regression {
+    fn add(state: &mut [f64; 7], y: f64, x: f64) {
+        Self::change(state, |joint, central| {
+            Joint::add(joint, x, y);
+            Central::add(central, x, x);
+        });
+    }
+
+    fn merge(state: &mut [f64; 7], mut other: [f64; 7]) {
+        let other = Self::parts(&mut other);
+        Self::change(state, |joint, central| {
+            Joint::merge(joint, other.0);
+            Central::merge(central, other.1);
+        });
+    }
+}
+
+struct Running<M, const N: usize>(PhantomData<M>);
+
+#[derive(Clone)]
+struct State<const N: usize>([f64; N]);
+
+impl<const N: usize> Default for State<N> {
+    fn default() -> Self {
+        Self([0.0; N])
+    }
+}
+
+impl<M: Moments<N>, const N: usize> Fold for Running<M, N> {
+    type State = State<N>;
+
+    fn update(&mut self, states: &mut [State<N>], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
+        let (first, last) = (&arguments[0], &arguments[arguments.len() - 1]);
+        let (x, y) = (f64::values(first), f64::values(last));
+        let others = last.nulls().filter(|_| arguments.len() > 1);
+        targets.visit(states, first.nulls(), |state, row| {
+            if others.is_none_or(|nulls| nulls.is_valid(row)) {
+                M::add(&mut state.0, x[row], y[row]);
+            }
         });
         Ok(())
     }
 
-    fn merge(&mut self, states: &mut [[f64; 3]], buffers: &[ArrayRef], targets: &Targets) -> Result<()> {
-        let [counts, means, all_squares] = [0, 1, 2].map(|index| f64::values(&buffers[index]));
-        targets.visit(states, None, |[count, mean, squares], row| {
-            let total = *count + counts[row];
-            let distance = means[row] - *mean;
-            let shift = if total == 0.0 { 0.0 } else { distance / total };
-            *mean += shift * counts[row];
-            *squares = *squares + all_squares[row] + distance * shift * *count * counts[row];
-            *count = total;
-        });
+    fn merge(&mut self, states: &mut [State<N>], buffers: &[ArrayRef], targets: &Targets) -> Result<()> {
+        let columns: [_; N] = std::array::from_fn(|index| f64::values(&buffers[index]));
+        targets.visit(states, None, |state, row| M::merge(&mut state.0, columns.map(|column| column[row])));
         Ok(())
     }
 
-    fn buffers(&self, states: &[[f64; 3]], _: bool) -> Vec<ArrayRef> {
-        (0..3).map(|index| f64::array(states.iter().map(|state| state[index]).collect(), None)).collect()
+    fn buffers(&self, states: &[State<N>], _: bool) -> Vec<ArrayRef> {
+        (0..N).map(|index| f64::array(states.iter().map(|state| state.0[index]).collect(), None)).collect()
     }
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
-use datafusion_common::{Result, plan_err};
+use datafusion_common::Result;
 
 use super::fold::Fold;
+use super::pick_by::pick_by;
 use super::{Accumulator, Definition, Targets};
 use crate::primitive::Primitive;
 use crate::with_primitive;
@@ -29,7 +30,7 @@ pub fn pick(definition: &Definition, rule: Rule) -> Result<Box<dyn Accumulator>>
     match definition.buffers[0].arrow() {
         DataType::Boolean => of::<Booleans>(rule),
         DataType::BinaryView => of::<Strings>(rule),
-        other => with_primitive!(&other, T => of::<Numbers<T>>(rule), plan_err!("cannot pick {other}")),
+        other => with_primitive!(&other, T => of::<Numbers<T>>(rule), Ok(pick_by(definition, rule))),
     }
 }
 

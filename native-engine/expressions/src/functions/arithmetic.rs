@@ -4,9 +4,9 @@ use arrow::array::ArrowNativeTypeOp;
 use datafusion_common::Result;
 
 use super::Table;
-use super::decimal::{power_of_ten, scale_double};
-use crate::kernel::{Kernel, Otherwise, Signature, kernel};
-use crate::primitive::Primitive;
+use super::decimal::{power_of_ten, wide, with_unscaled, within};
+use crate::kernel::{Cell, Kernel, Otherwise, Signature, kernel};
+use crate::primitive::{Integer, Primitive};
 use crate::{Mode, with_float, with_integer, with_type};
 
 /// An operation that wraps around in legacy mode and otherwise notices overflow.
@@ -69,14 +69,16 @@ pub const TABLE: Table = &[
     ("integral_divide", |call| dividing(call, i64::checked_div)),
     ("remainder", remainder),
     ("pmod", pmod),
-    ("sqrt", |_| kernel(|args| args.unary(|a: f64| Ok(a.sqrt())))),
-    ("floor", |_| kernel(|args| args.unary(|a: f64| Ok(a.floor() as i64)))),
-    ("ceil", |_| kernel(|args| args.unary(|a: f64| Ok(a.ceil() as i64)))),
-    ("round", round),
+    ("decimal_integral_divide", |call| decimal_dividing(call, |a, b| i64::try_from(a / b).ok().map(i128::from))),
+    ("decimal_pmod", |call| {
+        decimal_dividing(call, |a, b| Some(if a % b < 0 { (a % b).checked_add(b)? % b } else { a % b }))
+    }),
     ("bit_and", bitwise!(binary, |a, b| a & b)),
     ("bit_or", bitwise!(binary, |a, b| a | b)),
     ("bit_xor", bitwise!(binary, |a, b| a ^ b)),
     ("bit_not", bitwise!(unary, |a| !a)),
+    ("bit_count", bit_count),
+    ("bit_get", bit_get),
     ("shift_left", shift!(|a, by| a.wrapping_shl(by))),
     ("shift_right", shift!(|a, by| a.wrapping_shr(by))),
     ("shift_right_unsigned", shift!(|a, by| a.cast_unsigned().wrapping_shr(by))),
@@ -117,13 +119,50 @@ fn pmod(call: &Signature) -> Result<Kernel> {
             let rest = a.mod_wrapping(b);
             Some(if rest < T::ZERO { rest.add_wrapping(b).mod_wrapping(b) } else { rest })
         }),
-        Err(call.unsupported())
+        // Java computes with bytes and shorts as 32-bit integers.
+        with_integer!(
+            call.result.arrow(),
+            T => dividing(call, |a: T, b| {
+                let (rest, b) = (wide(a.mod_wrapping(b)) as i32, wide(b) as i32);
+                Some(T::truncate(if rest < 0 { (rest + b) % b } else { rest }.into()))
+            }),
+            Err(call.unsupported())
+        )
     )
 }
 
-/// Rounds a double to between 0 and 22 places, for which the power of ten is exact.
-fn round(call: &Signature) -> Result<Kernel> {
-    let places = i32::values(call.literal(1)?)[0] as u8;
-    let unit = power_of_ten(places) as f64;
-    kernel(move |args| args.unary(|a: f64| Ok(scale_double(a, unit)? as f64 / unit)))
+/// `apply` sees both operands at the larger of their scales, which a decimal result has too.
+fn decimal_dividing(call: &Signature, apply: fn(i128, i128) -> Option<i128>) -> Result<Kernel> {
+    let digits = |of: &crate::SparkType| of.digits().ok_or_else(|| call.unsupported());
+    let (left, right) = (digits(call.argument(0))?.1, digits(call.argument(1))?.1);
+    let factors = [left, right].map(|scale| power_of_ten(left.max(right) - scale));
+    let (limit, by_zero) = (power_of_ten(digits(call.result)?.0), call.on_error());
+    let aligned = move |a: i128, b: i128| apply(a.checked_mul(factors[0])?, b.checked_mul(factors[1])?);
+    let divide = move |a, b| -> Cell<i128> {
+        if b == 0 || a == i128::MIN { Err(by_zero) } else { within(aligned(a, b), limit) }
+    };
+    with_unscaled!(call, call.argument(0), A => with_unscaled!(call, call.argument(1), B => {
+        with_unscaled!(call, call.result, O => kernel(move |args| {
+            args.binary(|a: A, b: B| divide(wide(a), wide(b)).map(O::truncate))
+        }))
+    }))
+}
+
+/// Spark counts the bits of any integer as if it had 64.
+fn bit_count(_: &Signature) -> Result<Kernel> {
+    kernel(|args| {
+        let bits = args.widened::<i64>(0)?;
+        args.each(|row| Ok(bits(row).count_ones() as i32))
+    })
+}
+
+fn bit_get(call: &Signature) -> Result<Kernel> {
+    with_integer!(
+        call.argument(0).arrow(),
+        T => kernel(|args| args.binary(|bits: T, position: i32| match (0..T::BITS as i32).contains(&position) {
+            true => Ok((bits >> position & 1 != 0) as i8),
+            false => Err(Otherwise::Ask),
+        })),
+        Err(call.unsupported())
+    )
 }

@@ -35,6 +35,12 @@ pub fn murmur3(columns: &[ArrayRef], rows: usize, seed: i32) -> Result<Vec<i32>>
     Ok(hashes)
 }
 
+pub fn xxhash64(values: &ArrayRef, seed: i64) -> Result<Vec<i64>> {
+    let mut hashes = vec![seed; values.len()];
+    mix::<XxHash64>(values, &mut hashes)?;
+    Ok(hashes)
+}
+
 fn mix<A: Algorithm>(array: &ArrayRef, hashes: &mut [A::Hash]) -> Result<()> {
     let rows = Targets::<A> { array, first: 0, hashes, step: 1 };
     rows.mix(array.len())

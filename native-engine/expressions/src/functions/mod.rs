@@ -3,15 +3,17 @@
 mod arithmetic;
 mod cast;
 mod compare;
-mod datetime;
+pub mod datetime;
 pub mod decimal;
 mod digest;
 pub mod hash;
 mod json;
 mod like;
-mod nested;
+mod maths;
+pub mod nested;
 pub mod random;
 mod regex;
+mod rounding;
 mod string;
 
 use datafusion_common::Result;
@@ -26,14 +28,24 @@ const FAMILIES: &[Table] = &[
     cast::TABLE,
     compare::TABLE,
     datetime::TABLE,
+    datetime::intervals::TABLE,
+    datetime::text::TABLE,
+    datetime::timestamps::TABLE,
     decimal::TABLE,
     digest::TABLE,
     hash::TABLE,
     json::TABLE,
     like::TABLE,
+    maths::TABLE,
     nested::TABLE,
+    nested::lambdas::TABLE,
+    nested::maps::TABLE,
+    nested::reshape::TABLE,
+    nested::search::TABLE,
+    nested::sets::TABLE,
     random::TABLE,
     regex::TABLE,
+    rounding::TABLE,
     string::case::TABLE,
     string::encoding::TABLE,
     string::format::TABLE,

@@ -46,9 +46,9 @@ fn to_string(from: SparkType, plain: bool) -> Result<Kernel> {
 }
 
 /// The result of a cast, and the elements that it left to Spark.
-fn run(cast: &Kernel, array: ArrayRef, active: Option<&BooleanBuffer>) -> Result<(ArrayRef, Vec<usize>)> {
+fn run(cast: &Kernel, outer: &Args, array: ArrayRef, active: Option<&BooleanBuffer>) -> Result<(ArrayRef, Vec<usize>)> {
     let rows = array.len();
-    let mut args = Args { values: &[Value::from(array)], rows, active, asked: Vec::new() };
+    let mut args = Args { values: &[Value::from(array)], rows, active, asked: Vec::new(), ..*outer };
     Ok((cast(&mut args)?, args.asked))
 }
 
@@ -64,7 +64,7 @@ pub fn structs(call: &Signature) -> Result<Kernel> {
         let input = args.array(0)?;
         let (mut columns, mut asked) = (Vec::new(), Vec::new());
         for (cast, column) in casts.iter().zip(input.as_struct().columns()) {
-            let (column, rows) = run(cast, Arc::clone(column), args.active)?;
+            let (column, rows) = run(cast, args, Arc::clone(column), args.active)?;
             columns.push(column);
             asked.extend(rows);
         }
@@ -80,7 +80,8 @@ pub fn lists(call: &Signature) -> Result<Kernel> {
         let lists = input.as_list::<i32>();
         let offsets = lists.value_offsets();
         let (first, end) = (offsets[0], offsets[lists.len()]);
-        let (elements, mut asked) = run(&cast, lists.values().slice(first as usize, (end - first) as usize), None)?;
+        let (elements, mut asked) =
+            run(&cast, args, lists.values().slice(first as usize, (end - first) as usize), None)?;
         if is_map && let Some(keys) = elements.as_struct().column(0).nulls() {
             asked.extend((!keys.inner()).set_indices());
         }

@@ -4,10 +4,8 @@ import scala.jdk.CollectionConverters._
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate._
-import org.apache.spark.sql.types.{DoubleType, LongType}
 
-import io.firesteel.proto.{AggregateCall, EvalMode}
-import org.apache.spark.sql.execution.firesteel.Shims
+import io.firesteel.proto.AggregateCall
 
 /** Aggregate functions, in aggregates and windows alike. */
 object Aggregates {
@@ -15,7 +13,8 @@ object Aggregates {
   /** Whether the result is the same for any order of the rows, but for the rounding of floats. */
   def ignoresOrder(function: AggregateFunction): Boolean = function match {
     case _: Count | _: Sum | _: Average | _: Min | _: Max | _: CentralMomentAgg | _: PearsonCorrelation |
-        _: Covariance | _: HyperLogLogPlusPlus | _: BloomFilterAggregate | _: BitAggregate =>
+        _: Covariance | _: HyperLogLogPlusPlus | _: BloomFilterAggregate | _: BitAggregate |
+        _: PercentileBase | _: RegrSlope | _: RegrIntercept =>
       true
     case _ => false
   }
@@ -30,9 +29,11 @@ object Aggregates {
 
   def jvmParts(aggregate: AggregateExpression): Seq[Expression] = {
     val function = aggregate.aggregateFunction
-    val arguments = kernel(function).fold(extract(function)._3)(_.arguments) ++ aggregate.filter
-    Option.when(kernel(function).isEmpty)(function).toSeq ++
-      (if (merges(aggregate)) Nil else arguments.flatMap(Translator.jvmParts))
+    val native = AggregateKernel.of(function)
+    val arguments = native.fold(extract(function)._3)(_.arguments) ++ aggregate.filter
+    val value = native.filter(_ => finishes(aggregate)).map(_.value)
+    (if (native.isEmpty) Seq(function) else Nil) ++
+      ((if (merges(aggregate)) Nil else arguments) ++ value).flatMap(Translator.jvmParts)
   }
 
   def merges(aggregate: AggregateExpression): Boolean =
@@ -49,14 +50,11 @@ object Aggregates {
     val function = aggregate.aggregateFunction
     val call = AggregateCall.newBuilder().setMerges(merges(aggregate))
     call.addAllBuffers(Types.of(function.aggBufferAttributes).map(Types.toProto).asJava)
-    val (arguments, finalColumns, value) = kernel(function) match {
+    val (arguments, finalColumns, value) = AggregateKernel.of(function) match {
       case Some(native) =>
-        call.setName(native.name).setMode(native.mode)
-        native.twin.foreach(twin => call.setPeer(input.register(JvmExpression(twin, 2))))
-        (
-          native.arguments,
-          function.aggBufferAttributes,
-          function.asInstanceOf[DeclarativeAggregate].evaluateExpression)
+        call.setName(native.name).setMode(native.mode).addAllConstants(input.all(native.constants))
+        native.raiser.foreach(raiser => call.setPeer(input.register(JvmExpression(raiser, 2))))
+        (native.arguments, native.finished, native.value)
       case None =>
         val (outer, columns, arguments) = extract(function)
         call.setPeer(input.register(JvmAggregate(outer, columns)))
@@ -71,32 +69,4 @@ object Aggregates {
   private def extract(function: AggregateFunction)
       : (AggregateFunction, Seq[Attribute], Seq[Expression]) =
     JvmExpression.extract(function, function.children.size)
-
-  private def kernel(function: AggregateFunction): Option[Kernel] =
-    PartialFunction.condOpt(function) {
-      case count: Count if count.children.forall(child => Types.isSupported(child.dataType)) =>
-        Kernel.total("count", count)
-      case sum: Sum if Types.isDecimal(sum.dataType) => Kernel.total("sum", sum)
-      case sum: Sum if sum.dataType == DoubleType => Kernel("sum", Seq(Cast(sum.child, DoubleType)))
-      case sum: Sum if sum.dataType == LongType && Shims.mode(sum) != EvalMode.TRY =>
-        val addition = Shims.addition(
-          BoundReference(0, LongType, false),
-          BoundReference(1, LongType, false),
-          sum)
-        Kernel("sum", Seq(Cast(sum.child, LongType)), Shims.mode(sum), twin = Some(addition))
-      case average: Average if Types.isDecimal(average.dataType) => Kernel.total("average", average)
-      case average: Average if average.dataType == DoubleType =>
-        Kernel("average", Seq(Cast(average.child, DoubleType)))
-      case Min(child) if isFlat(child) => Kernel("min", Seq(child))
-      case Max(child) if isFlat(child) => Kernel("max", Seq(child))
-      case First(child, ignoreNulls) if isFlat(child) =>
-        Kernel(if (ignoreNulls) "first_not_null" else "first", Seq(child))
-      case Last(child, ignoreNulls) if isFlat(child) =>
-        Kernel(if (ignoreNulls) "last_not_null" else "last", Seq(child))
-      case moments: CentralMomentAgg if moments.aggBufferAttributes.size == 3 =>
-        Kernel.total("variance", moments)
-    }
-
-  private def isFlat(value: Expression): Boolean =
-    Types.isComparable(value.dataType) && !Types.isNested(value.dataType)
 }

@@ -16,22 +16,22 @@ object Arithmetic extends Family {
     case e: IntegralDivide if e.left.dataType == LongType =>
       asking("integral_divide", e, mode(e)).divisorFirst
     case e: Remainder if isNumber(e) => asking("remainder", e, mode(e)).divisorFirst
-    case e: Pmod if isNumber(e) && e.dataType.defaultSize >= 4 =>
-      asking("pmod", e, mode(e)).divisorFirst
+    case e: IntegralDivide if Types.isDecimal(e.left.dataType) =>
+      asking("decimal_integral_divide", e, mode(e)).divisorFirst
+    case e: Pmod if isNumber(e) => asking("pmod", e, mode(e)).divisorFirst
+    case e: Pmod if Types.isDecimal(e.dataType) && isExact(e) =>
+      asking("decimal_pmod", e, mode(e)).divisorFirst
     case e: UnaryMinus if isNumber(e) || Types.isDecimal(e.dataType) && isExact(e) =>
       asking("negate", e, ansiIf(e.failOnError))
     case e: Abs if isNumber(e) || Types.isDecimal(e.dataType) && isExact(e) =>
       asking("abs", e, ansiIf(e.failOnError))
-    case e: Sqrt => total("sqrt", e)
-    case e: Floor if e.child.dataType == DoubleType => total("floor", e)
-    case e: Ceil if e.child.dataType == DoubleType => total("ceil", e)
-    case e @ Round(_, IntegerLiteral(places), _)
-        if e.dataType == DoubleType && (0 to 22).contains(places) =>
-      asking("round", e)
+    case e: UnaryPositive => SameAs(e.child)
     case e: BitwiseAnd => total("bit_and", e)
     case e: BitwiseOr => total("bit_or", e)
     case e: BitwiseXor => total("bit_xor", e)
     case e: BitwiseNot => total("bit_not", e)
+    case e: BitwiseCount => total("bit_count", e)
+    case e: BitwiseGet => asking("bit_get", e)
     case e: ShiftLeft => total("shift_left", e)
     case e: ShiftRight => total("shift_right", e)
     case e: ShiftRightUnsigned => total("shift_right_unsigned", e)

@@ -3,13 +3,28 @@ package io.firesteel.expressions
 import org.apache.spark.sql.catalyst.expressions._
 
 import io.firesteel.bridge.{Peer, PeerFactory, RowChunks}
+import io.firesteel.proto.PeerRequest
 
 /** Spark's own code for an expression, called with a chunk of rows that have `fields` fields. */
 final case class JvmExpression(bound: Expression, fields: Int) extends PeerFactory {
-  override def open(partition: Int): Peer = {
+  override def open(partition: Int): Peer = new Peer {
+
+    /** Dropped by an error, which native code may survive, and which may leave a map half built. */
+    private var idle: Option[UnsafeProjection] = None
+
+    override def answer(request: PeerRequest, chunk: Array[Byte]): Array[Byte] = {
+      val projection = idle.getOrElse(compile(partition))
+      idle = None
+      val values = RowChunks.write(RowChunks.read(chunk, fields).map(projection(_)))
+      idle = Some(projection)
+      values
+    }
+  }
+
+  private def compile(partition: Int): UnsafeProjection = {
     val projection = UnsafeProjection.create(Seq(bound.freshCopyIfContainsStatefulExpression()))
     projection.initialize(partition)
-    (_, chunk) => RowChunks.write(RowChunks.read(chunk, fields).map(projection(_)))
+    projection
   }
 }
 

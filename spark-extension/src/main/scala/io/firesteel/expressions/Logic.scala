@@ -19,6 +19,9 @@ object Logic extends Family with PredicateHelper {
     case e: IsNotNull => Kernel.total("is_not_null", e)
     case e @ (_: If | _: CaseWhen) => Kernel.total("case", e)
     case e: Coalesce => Kernel.total("coalesce", e)
+    case e: NaNvl => Kernel.total("unless_nan", e)
+    case e: IsNaN => Kernel.total("is_nan", e)
+    case e: AtLeastNNonNulls => Kernel("at_least_present", Literal(e.n) +: e.children)
   }
 
   /** A condition as Spark's filter evaluates it: null checks just before the terms that need them. */

@@ -51,7 +51,7 @@ object Strings extends Family {
     case e: BitLength => asking("bit_length", e)
     case e: Substring => asking("substring", e)
     case e: Overlay => asking("overlay", e)
-    case e: Concat if isBytes(e.dataType) => asking("concat", e).eager
+    case e: Concat if isBytes(e.dataType) => asking("concat", e)
     case e: ConcatWs => asking("concat_ws", e).eager
     case e: StringTrim => asking("trim", e)
     case e: StringTrimLeft => asking("trim_left", e)

@@ -1,6 +1,6 @@
 package io.firesteel.expressions
 
-import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression}
+import org.apache.spark.sql.catalyst.expressions.{Attribute, BoundReference, Expression}
 
 import io.firesteel.proto.Call.Laziness
 import io.firesteel.proto.EvalMode
@@ -21,13 +21,20 @@ final case class Kernel(
     arguments: Seq[Expression],
     mode: EvalMode = EvalMode.LEGACY,
     laziness: Laziness = Laziness.STOP_AT_NULL,
-    twin: Option[Expression] = None)
+    twin: Option[Expression] = None,
+    lambdas: Seq[Lambda] = Nil)
     extends Translation {
+
+  /** Appends arguments that the twin does not read. */
+  def and(more: Expression*): Kernel = copy(arguments = arguments ++ more)
 
   def eager: Kernel = copy(laziness = Laziness.EAGER)
 
   def divisorFirst: Kernel = copy(laziness = Laziness.DIVISOR_FIRST)
 }
+
+/** An expression that a kernel evaluates over columns of its own making. */
+final case class Lambda(columns: Seq[Attribute], body: Expression)
 
 object Kernel {
 
@@ -57,6 +64,7 @@ object Family {
       Logic,
       Comparisons,
       Arithmetic,
+      Maths,
       Decimals,
       Casts,
       Strings,
@@ -64,8 +72,13 @@ object Family {
       Patterns,
       Json,
       Dates,
+      DateCasts,
+      Intervals,
       Collections,
-      Hashes)
+      Lambdas,
+      NewerValues,
+      Hashes
+    )
       .map(_.translations)
       .reduce(_ orElse _)
 

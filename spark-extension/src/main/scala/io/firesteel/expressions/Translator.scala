@@ -6,7 +6,9 @@ import scala.jdk.CollectionConverters._
 import com.google.protobuf.ByteString
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
 import org.apache.spark.sql.execution.ExecSubqueryExpression
+import org.apache.spark.sql.types.DataType
 
 import io.firesteel.bridge.{PeerFactory, RowChunks}
 import io.firesteel.proto
@@ -15,7 +17,7 @@ import io.firesteel.proto
 final class Translator(columns: Seq[Attribute], val register: PeerFactory => Long) {
   private val input: AttributeSeq = columns
 
-  def apply(expr: Expression): proto.Expr = translate(expr, 0).build()
+  def apply(expr: Expression): proto.Expr = translate(expr, 0, interpreted = false).build()
 
   def all(exprs: Seq[Expression]): java.util.List[proto.Expr] = exprs.map(apply).asJava
 
@@ -28,9 +30,14 @@ final class Translator(columns: Seq[Attribute], val register: PeerFactory => Lon
       .build()
   }.asJava
 
-  private def translate(expr: Expression, depth: Int): proto.Expr.Builder = {
+  /** Spark interprets all that lies below a higher-order function, which has its own quirks. */
+  private def translate(expr: Expression, depth: Int, interpreted: Boolean): proto.Expr.Builder = {
+    val interpretsParts = interpreted || expr.isInstanceOf[HigherOrderFunction]
+    def asSparkWould(jvm: JvmExpression) =
+      if (interpreted) jvm.copy(bound = Interpreted(jvm.bound)) else jvm
     val typed = proto.Expr.newBuilder().setType(Types.toProto(expr.dataType))
-    def arguments(exprs: Seq[Expression]) = exprs.map(translate(_, depth + 1).build()).asJava
+    def arguments(exprs: Seq[Expression]) =
+      exprs.map(translate(_, depth + 1, interpretsParts).build()).asJava
     expr match {
       case column: AttributeReference =>
         typed.setColumn(BindReferences.bindReference[Expression](
@@ -43,7 +50,8 @@ final class Translator(columns: Seq[Attribute], val register: PeerFactory => Lon
         typed.setLiteral(ByteString.copyFrom(RowChunks.write(Iterator.single(row))))
       case _ =>
         Translator.native(expr, depth) match {
-          case Some(SameAs(other)) if other.dataType == expr.dataType => translate(other, depth + 1)
+          case Some(SameAs(other)) if other.dataType == expr.dataType =>
+            translate(other, depth + 1, interpreted)
           case Some(SameAs(other)) =>
             typed.setCall(
               proto.Call.newBuilder().setName("same").addAllArguments(arguments(Seq(other))))
@@ -51,13 +59,20 @@ final class Translator(columns: Seq[Attribute], val register: PeerFactory => Lon
             val call = proto.Call.newBuilder().setName(
               kernel.name).setMode(kernel.mode).setLaziness(kernel.laziness)
             kernel.twin.foreach(twin =>
-              call.setTwin(register(JvmExpression(twin, kernel.arguments.size))))
+              call.setTwin(register(Twin(asSparkWould(JvmExpression(
+                twin,
+                kernel.arguments.size))))))
+            kernel.lambdas.foreach { lambda =>
+              val inner = new Translator(lambda.columns, register)
+              call.addLambdas(inner.translate(lambda.body, depth + 1, interpretsParts))
+            }
             typed.setCall(call.addAllArguments(arguments(kernel.arguments)))
           case None =>
             val (jvm, exprs) =
               JvmExpression.split(expr, nativeArguments = depth < Translator.MaxDepth)
             typed.setJvm(
-              proto.JvmCall.newBuilder().setPeer(register(jvm)).addAllArguments(arguments(exprs)))
+              proto.JvmCall.newBuilder().setPeer(register(
+                asSparkWould(jvm))).addAllArguments(arguments(exprs)))
         }
     }
   }
@@ -80,7 +95,8 @@ object Translator {
       case _ =>
         native(expr, depth) match {
           case Some(SameAs(other)) => visit(other, depth + 1)
-          case Some(kernel: Kernel) => kernel.arguments.foreach(visit(_, depth + 1))
+          case Some(kernel: Kernel) =>
+            (kernel.arguments ++ kernel.lambdas.map(_.body)).foreach(visit(_, depth + 1))
           case None =>
             found += expr
             JvmExpression.split(expr, depth < MaxDepth)._2.foreach(visit(_, depth + 1))
@@ -89,4 +105,14 @@ object Translator {
     visit(root, 0)
     found.toSeq
   }
+}
+
+/** Has its child evaluated by Spark's interpreter. */
+private final case class Interpreted(child: Expression) extends UnaryExpression
+    with CodegenFallback {
+  override def dataType: DataType = child.dataType
+
+  override def eval(input: InternalRow): Any = child.eval(input)
+
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(newChild)
 }

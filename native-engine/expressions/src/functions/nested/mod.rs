@@ -1,17 +1,26 @@
 //! Structs, arrays and maps.
 
+pub mod keys;
+pub mod lambdas;
+pub mod lists;
+pub mod maps;
+pub mod reshape;
+pub mod search;
+pub mod sets;
+
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::{interleave, is_null, nullif, take};
+use arrow::compute::{interleave, is_null, nullif};
 use datafusion_common::Result;
+use lists::{Lists, each_element};
 
 use super::Table;
 use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
 use crate::primitive::Primitive;
 use crate::rows::RowWriter;
-use crate::{SparkType, list_array, struct_array};
+use crate::{SparkType, Value, list_array, struct_array};
 
 pub const TABLE: Table = &[
     ("struct", |_| kernel(|args| struct_array(arrays(args)?, None))),
@@ -20,7 +29,7 @@ pub const TABLE: Table = &[
         kernel(move |args| field(&args.array(0)?, index))
     }),
     ("field_of_elements", field_of_elements),
-    ("array", |_| kernel(array)),
+    ("array", |_| kernel(|args| arrays_of(&args.values.iter().collect::<Vec<_>>(), args.rows))),
     ("array_item", |call| element(call, |index, _| Ok(index))),
     ("element_at", |call| {
         element(call, |index, length| match index {
@@ -56,12 +65,12 @@ fn field_of_elements(call: &Signature) -> Result<Kernel> {
     })
 }
 
-fn array(args: &mut Args) -> Result<ArrayRef> {
-    let values = args.values;
+/// An array of these values for each row.
+fn arrays_of(values: &[&Value], rows: usize) -> Result<ArrayRef> {
     let arrays: Vec<&dyn Array> = values.iter().map(|value| value.array.as_ref()).collect();
     let in_row = |row| values.iter().enumerate().map(move |(i, value)| (i, row & value.index_mask()));
-    let sources: Vec<_> = (0..args.rows).flat_map(in_row).collect();
-    let offsets = OffsetBuffer::from_repeated_length(values.len(), args.rows);
+    let sources: Vec<_> = (0..rows).flat_map(in_row).collect();
+    let offsets = OffsetBuffer::from_repeated_length(values.len(), rows);
     list_array(offsets, interleave(&arrays, &sources)?, None)
 }
 
@@ -69,19 +78,12 @@ fn array(args: &mut Args) -> Result<ArrayRef> {
 fn element(call: &Signature, position: fn(i32, i32) -> Result<i32, Otherwise>) -> Result<Kernel> {
     let outside = call.on_error();
     kernel(move |args| {
-        let (lists, index) = (&args.values[0], args.numbers::<i32>(1));
-        let (offsets, mask) = (lists.array.as_list::<i32>().offsets(), lists.index_mask());
-        let picked = args.each(|row| {
-            let (start, end) = (offsets[row & mask], offsets[(row & mask) + 1]);
-            let position = position(index(row), end - start)?;
-            if (0..end - start).contains(&position) { Ok(start + position) } else { Err(outside) }
-        })?;
-        let picked: UInt32Array = picked.as_primitive::<arrow::datatypes::Int32Type>().unary(|index| index as u32);
-        let elements = lists.array.as_list::<i32>().values();
-        if elements.is_empty() {
-            return Ok(arrow::array::new_null_array(elements.data_type(), args.rows));
-        }
-        Ok(take(elements, &picked, None)?)
+        let (lists, index) = (Lists::new(&args.values[0]), args.widened::<i64>(1)?);
+        each_element(args, &lists.elements, |row| {
+            // Spark keeps the low bits of a long index.
+            let position = position(index(row) as i32, lists.range(row).len() as i32)?;
+            lists.range(row).nth(position as usize).ok_or(outside)
+        })
     })
 }
 

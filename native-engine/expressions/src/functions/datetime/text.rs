@@ -1,0 +1,298 @@
+//! Dates, times and intervals to and from strings: casts, and functions with a pattern.
+
+use arrow::array::ArrayRef;
+use chrono::Datelike;
+use datafusion_common::Result;
+
+use super::options::Options;
+use super::pattern::{Parsed, Pattern};
+use super::timestamps::each_in_zone;
+use super::zone::{Zone, zones};
+use super::{DAY, HOUR, MINUTE, SECOND, civil, date_of, day_of, exact, local_time, time_of};
+use crate::SparkType;
+use crate::functions::Table;
+use crate::kernel::{Args, Cell, Kernel, Otherwise, Signature, kernel};
+use crate::primitive::Primitive;
+
+pub const TABLE: Table = &[
+    ("date_to_string", |_| kernel(date_to_string)),
+    ("timestamp_to_string", |_| kernel(timestamp_to_string)),
+    ("time_to_string", |_| kernel(time_to_string)),
+    ("year_month_to_string", |call| interval_to_string(call, &[("YEAR", 12, b' '), ("MONTH", 1, b'-')], 1)),
+    ("day_time_to_string", |call| {
+        let fields = &[("DAY", DAY, b' '), ("HOUR", HOUR, b' '), ("MINUTE", MINUTE, b':'), ("SECOND", SECOND, b':')];
+        interval_to_string(call, fields, 2)
+    }),
+    ("string_to_date", string_to_date),
+    ("string_to_timestamp", string_to_timestamp),
+    ("string_to_time", |_| kernel(string_to_time)),
+    ("format_timestamp", format),
+    ("parse_timestamp", parse),
+    ("parse_time", |_| kernel(parse_time)),
+];
+
+/// Writes a number that is not negative, with at least `width` digits.
+#[inline]
+pub fn write_number(out: &mut Vec<u8>, number: i64, width: usize) {
+    if width == 2 && number < 100 {
+        return out.extend([b'0' + number as u8 / 10, b'0' + number as u8 % 10]);
+    }
+    let (mut digits, mut first, mut rest) = ([b'0'; 20], 20, number as u64);
+    while rest > 0 {
+        first -= 1;
+        (digits[first], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+    }
+    out.extend(&digits[first.min(20 - width)..]);
+}
+
+/// A year with too many digits for a width of four or more has a sign.
+pub fn write_year(out: &mut Vec<u8>, year: i32, width: usize) {
+    if year < 0 {
+        out.push(b'-');
+    } else if width >= 4 && year >= 10i32.pow(width as u32) {
+        out.push(b'+');
+    }
+    write_number(out, i64::from(year).abs(), width);
+}
+
+pub fn write_date(out: &mut Vec<u8>, day: i32) -> Cell<()> {
+    let date = civil(day)?;
+    write_year(out, date.year(), 4);
+    for number in [date.month(), date.day()] {
+        out.push(b'-');
+        write_number(out, number.into(), 2);
+    }
+    Ok(())
+}
+
+fn write_time(out: &mut Vec<u8>, micros: i64) {
+    write_number(out, micros / HOUR, 2);
+    for number in [micros % HOUR / MINUTE, micros % MINUTE / SECOND] {
+        out.push(b':');
+        write_number(out, number, 2);
+    }
+    write_fraction(out, micros % SECOND);
+}
+
+fn write_fraction(out: &mut Vec<u8>, micros: i64) {
+    if micros > 0 {
+        out.push(b'.');
+        write_number(out, micros, 6);
+        while out.pop_if(|digit| *digit == b'0').is_some() {}
+    }
+}
+
+/// The second argument says whether Spark would print in the old calendar.
+fn date_to_string(args: &mut Args) -> Result<ArrayRef> {
+    /// The years 1583 to 9999, which both calendars print alike.
+    const COMMON: std::ops::Range<i32> = -141_349..2_932_897;
+    let (day, julian) = (args.numbers(0), args.booleans(1));
+    args.each_string(|row, text| match day(row) {
+        day if julian(row) && !COMMON.contains(&day) => Err(Otherwise::Ask),
+        day => write_date(text, day),
+    })
+}
+
+fn timestamp_to_string(args: &mut Args) -> Result<ArrayRef> {
+    let (instant, mut zones) = (args.numbers(0), zones(args, 1));
+    args.each_string(|row, text| {
+        let local = zones.get(row)?.local(instant(row))?;
+        write_date(text, day_of(local))?;
+        text.push(b' ');
+        write_time(text, local.rem_euclid(DAY));
+        Ok(())
+    })
+}
+
+fn time_to_string(args: &mut Args) -> Result<ArrayRef> {
+    let nanos = args.numbers::<i64>(0);
+    args.each_string(|row, text| exact((nanos(row) % 1000 == 0).then(|| write_time(text, nanos(row) / 1000))))
+}
+
+/// A field is its name, its length and what comes before it. The type's first and last are arguments.
+fn interval_to_string(call: &Signature, all: &'static [(&str, i64, u8)], width: usize) -> Result<Kernel> {
+    let field = |index| call.literal(index).map(|literal| i8::values(literal)[0] as usize);
+    let fields = all.get(field(1)?..=field(2)?).ok_or_else(|| call.unsupported())?;
+    let qualifier = match fields {
+        [first, .., last] => format!("' {} TO {}", first.0, last.0),
+        [only] => format!("' {}", only.0),
+        [] => return Err(call.unsupported()),
+    };
+    kernel(move |args| {
+        let interval = args.widened::<i64>(0)?;
+        args.each_string(|row, text| {
+            text.extend(if interval(row) < 0 { &b"INTERVAL '-"[..] } else { b"INTERVAL '" });
+            let mut rest = exact(interval(row).checked_abs())?;
+            for (index, (_, length, separator)) in fields.iter().enumerate() {
+                text.extend((index > 0).then_some(separator));
+                write_number(text, rest / length, if *length == DAY { 1 } else { width });
+                rest %= length;
+                if *length == SECOND {
+                    write_fraction(text, rest);
+                }
+            }
+            text.extend(qualifier.as_bytes());
+            Ok(())
+        })
+    })
+}
+
+/// The part of a text that is still to be read.
+pub struct Cursor<'a>(pub &'a [u8]);
+
+impl<'a> Cursor<'a> {
+    /// Without the spaces and control characters around the text.
+    fn trimmed(mut text: &'a [u8]) -> Self {
+        while let [..=b' ' | 0x7f, rest @ ..] | [rest @ .., ..=b' ' | 0x7f] = text {
+            text = rest;
+        }
+        Self(text)
+    }
+
+    pub fn skip(&mut self, byte: u8) -> bool {
+        self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
+    }
+
+    /// Ignores case.
+    pub fn skip_word(&mut self, word: &[u8]) -> bool {
+        let found = self.0.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word));
+        found.map(|(_, rest)| self.0 = rest).is_some()
+    }
+
+    pub fn one_of<const N: usize>(&mut self, words: [&str; N]) -> Option<i32> {
+        words.iter().position(|word| self.skip_word(word.as_bytes())).map(|position| position as i32)
+    }
+
+    pub fn count_digits(&self) -> usize {
+        self.0.iter().take_while(|byte| byte.is_ascii_digit()).count()
+    }
+
+    /// Reads no more than nine digits.
+    #[inline]
+    pub fn number(&mut self, least: usize, most: usize) -> Option<i32> {
+        let digits = self.0.iter().take(most.min(9)).take_while(|byte| byte.is_ascii_digit());
+        let (count, number) =
+            digits.fold((0, 0), |(count, sum), digit| (count + 1, sum * 10 + i32::from(digit - b'0')));
+        (count >= least).then(|| {
+            self.0 = &self.0[count..];
+            number
+        })
+    }
+
+    /// The microseconds of between one and `most` digits after a decimal point.
+    pub fn fraction(&mut self, most: usize) -> Option<i32> {
+        let digits;
+        (digits, self.0) = self.0.split_at(self.count_digits().min(most));
+        let padded = (0..6).map(|place| digits.get(place).map_or(0, |digit| i32::from(digit - b'0')));
+        (!digits.is_empty()).then(|| padded.fold(0, |sum, digit| sum * 10 + digit))
+    }
+
+    /// Reads numbers of one or two digits that each follow `separator`. Tells whether all were there.
+    fn fill(&mut self, separator: u8, numbers: &mut [i32]) -> Option<bool> {
+        for number in numbers {
+            if !self.skip(separator) {
+                return Some(false);
+            }
+            *number = self.number(1, 2)?;
+        }
+        Some(true)
+    }
+
+    /// A year, perhaps with month and day, up to the end or to where a time could start.
+    fn date(&mut self, year_digits: usize) -> Option<[i32; 3]> {
+        let sign = 1 - 2 * self.one_of(["+", "-"]).unwrap_or(0);
+        let mut date = [sign * self.number(4, year_digits)?, 1, 1];
+        let whole = self.fill(b'-', &mut date[1..])?;
+        (self.0.is_empty() || whole && matches!(self.0[0], b' ' | b'T')).then_some(date)
+    }
+
+    /// An hour, perhaps with more. Only after the seconds may anything else follow.
+    fn time(&mut self) -> Option<i64> {
+        let mut time = [self.number(1, 2)?, 0, 0];
+        let whole = self.fill(b':', &mut time[1..])?;
+        let fraction = if whole && self.skip(b'.') { self.fraction(usize::MAX).unwrap_or(0) } else { 0 };
+        let micros = i64::from(time[2]) * SECOND + i64::from(fraction);
+        let ended = self.0.first().is_none_or(|next| whole && !next.is_ascii_digit());
+        time_of(time[0], time[1], micros, Otherwise::Null).ok().filter(|_| ended)
+    }
+}
+
+fn string_to_date(call: &Signature) -> Result<Kernel> {
+    let invalid = call.on_error();
+    kernel(move |args| {
+        let text = args.strings(0);
+        args.each(|row| {
+            let [year, month, day] = Cursor::trimmed(text(row)).date(7).ok_or(invalid)?;
+            date_of(year, month, day, invalid)
+        })
+    })
+}
+
+fn string_to_timestamp(call: &Signature) -> Result<Kernel> {
+    let (invalid, is_local) = (call.on_error(), *call.result == SparkType::TimestampNtz);
+    kernel(move |args| {
+        let (text, twin) = (args.strings(0), args.twin);
+        let mut own_zones = Options::new(args, 1, |name| Zone::named(name, twin, invalid));
+        each_in_zone(args, |zone, row| {
+            let mut rest = Cursor::trimmed(text(row));
+            // A time alone is on today's date.
+            if let [b'T', ..] | [_, b':', ..] | [_, _, b':', ..] = rest.0 {
+                return Err(Otherwise::Ask);
+            }
+            let [year, month, day] = rest.date(6).ok_or(invalid)?;
+            let time = if rest.skip(b' ') || rest.skip(b'T') { rest.time().ok_or(invalid)? } else { 0 };
+            let local = local_time(date_of(year, month, day, invalid)?, time)?;
+            if rest.0.is_empty() {
+                return zone.instant(local);
+            }
+            let name = &rest.0[rest.0.iter().take_while(|byte| **byte <= b' ').count()..];
+            let own_zone = own_zones.of(name)?;
+            if is_local { Ok(local) } else { own_zone.instant(local) }
+        })
+    })
+}
+
+/// Reads the 24-hour form, and leaves the others to Spark.
+fn string_to_time(args: &mut Args) -> Result<ArrayRef> {
+    let text = args.strings(0);
+    args.each(|row| {
+        let mut rest = Cursor(text(row));
+        Ok(exact(rest.time().filter(|_| rest.0.is_empty() && text(row).contains(&b':')))? * 1000)
+    })
+}
+
+/// A timestamp or a number of seconds, then the pattern and the zone.
+fn format(call: &Signature) -> Result<Kernel> {
+    let unit = if *call.argument(0) == SparkType::Long { SECOND } else { 1 };
+    kernel(move |args| {
+        let (value, mut zones) = (args.numbers::<i64>(0), zones(args, 2));
+        let mut patterns = Options::new(args, 1, Pattern::for_formatting);
+        args.each_string(|row, text| {
+            let instant = exact(value(row).checked_mul(unit))?;
+            let local = zones.get(row)?.local(instant)?;
+            patterns.get(row)?.format(local, local - instant, text)
+        })
+    })
+}
+
+/// Gives a timestamp of either kind, or a number of seconds.
+fn parse(call: &Signature) -> Result<Kernel> {
+    let (invalid, to) = (call.on_error(), call.result.clone());
+    kernel(move |args| {
+        let (text, mut patterns) = (args.strings(0), Options::new(args, 1, Pattern::for_parsing));
+        each_in_zone(args, |zone, row| {
+            let instant = match patterns.get(row)?.parse(text(row), invalid)? {
+                Parsed { local, offset: None } => zone.instant(local)?,
+                Parsed { local, offset: Some(offset) } if to != SparkType::TimestampNtz => local - offset,
+                _ => return Err(Otherwise::Ask),
+            };
+            Ok(if to == SparkType::Long { instant / SECOND } else { instant })
+        })
+    })
+}
+
+fn parse_time(args: &mut Args) -> Result<ArrayRef> {
+    let compile = |pattern: &[u8]| exact(Pattern::for_parsing(pattern).ok().filter(Pattern::is_time_only));
+    let (text, mut patterns) = (args.strings(0), Options::new(args, 1, compile));
+    args.each(|row| Ok(patterns.get(row)?.parse(text(row), Otherwise::Ask)?.local * 1000))
+}

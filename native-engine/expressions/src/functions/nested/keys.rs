@@ -1,0 +1,119 @@
+//! Values of any type as keys that Rust orders and hashes as Spark does the values.
+
+use std::hash::Hash;
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
+use arrow::buffer::ScalarBuffer;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Int64Type};
+use arrow::row::{RowConverter, SortField};
+use datafusion_common::Result;
+use hashbrown::HashMap;
+
+use crate::kernel::{Cell, Otherwise};
+use crate::order::normalize;
+use crate::primitive::Primitive;
+use crate::with_float;
+
+/// The keys of nulls mean nothing.
+pub enum Keys {
+    Numbers(ScalarBuffer<i64>),
+    Bytes(BinaryViewArray),
+}
+
+impl Keys {
+    pub fn new(values: &ArrayRef) -> Result<Self> {
+        Ok(match values.data_type() {
+            DataType::BinaryView => Self::Bytes(values.as_binary_view().clone()),
+            DataType::Float32 | DataType::Float64 => {
+                let ordered = |value: &f64| {
+                    let bits = value.normal().to_bits() as i64;
+                    bits ^ (bits >> 63 & i64::MAX)
+                };
+                Self::Numbers(f64::values(&cast(values, &DataType::Float64)?).iter().map(ordered).collect())
+            }
+            of if of.is_integer() || *of == DataType::Boolean => {
+                Self::Numbers(cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().values().clone())
+            }
+            of => {
+                let rows =
+                    RowConverter::new(vec![SortField::new(of.clone())])?.convert_columns(&[normalize(values)?])?;
+                Self::Bytes((&rows.try_into_binary()?).into())
+            }
+        })
+    }
+}
+
+/// Evaluates `$body` with `$key` standing for a function from an index of `$values` to its key.
+macro_rules! with_keys {
+    ($values:expr, $key:ident => $body:expr) => {
+        match $crate::functions::nested::keys::Keys::new($values)? {
+            $crate::functions::nested::keys::Keys::Numbers(numbers) => {
+                let $key = |index: usize| numbers[index];
+                $body
+            }
+            $crate::functions::nested::keys::Keys::Bytes(bytes) => {
+                let $key = |index: usize| bytes.value(index);
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_keys;
+
+/// Leaves to Spark the ranges with a NaN or -0.0. Its sets, maps and sorts do not agree on these.
+pub fn plain_floats(values: &ArrayRef) -> impl Fn(Range<usize>) -> Cell<()> + use<> {
+    let odd: Vec<usize> = with_float!(
+        values.data_type(),
+        T => {
+            let is_odd = |value: T| value.is_nan() || value == 0.0 && value.is_sign_negative();
+            let numbers = T::values(values);
+            (0..numbers.len()).filter(|index| is_odd(numbers[*index]) && values.is_valid(*index)).collect()
+        },
+        Vec::new()
+    );
+    move |range| match odd.get(odd.partition_point(|index| *index < range.start)) {
+        Some(index) if *index < range.end => Err(Otherwise::Ask),
+        _ => Ok(()),
+    }
+}
+
+/// The distinct keys of one row, numbered in the order in which they came.
+pub struct Seen<K> {
+    few: Vec<K>,
+    many: HashMap<K, usize>,
+}
+
+impl<K: Eq + Hash> Seen<K> {
+    /// Up to this many, a scan is faster than a hash.
+    const FEW: usize = 16;
+
+    pub fn new() -> Self {
+        Self { few: Vec::new(), many: HashMap::new() }
+    }
+
+    pub fn clear(&mut self) {
+        self.few.clear();
+        if !self.many.is_empty() {
+            self.many = HashMap::new();
+        }
+    }
+
+    #[inline]
+    pub fn position(&self, key: &K) -> Option<usize> {
+        self.few.iter().position(|seen| seen == key).or_else(|| self.many.get(key).copied())
+    }
+
+    /// Returns the key's number if it is not new.
+    #[inline]
+    pub fn insert(&mut self, key: K) -> Option<usize> {
+        let position = self.position(&key);
+        match position {
+            None if self.few.len() < Self::FEW => self.few.push(key),
+            None => drop(self.many.insert(key, Self::FEW + self.many.len())),
+            Some(_) => {}
+        }
+        position
+    }
+}

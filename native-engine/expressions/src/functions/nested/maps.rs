@@ -1,0 +1,103 @@
+//! Maps. Where one is built, ANSI mode stands for the policy that a repeated key is an error.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use datafusion_common::Result;
+
+use super::keys::{Seen, plain_floats, with_keys};
+use super::lists::{Lists, each_element, each_list, lay_out, lay_out_valid, pick};
+use super::reshape::concat;
+use crate::functions::Table;
+use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
+use crate::{Mode, struct_array};
+
+pub const TABLE: Table = &[
+    ("map_value", |_| kernel(value)),
+    ("map_sort", |_| kernel(sort)),
+    ("map", |call| building(call, from_arguments)),
+    ("map_from_arrays", |call| building(call, from_arrays)),
+    ("map_from_entries", |call| building(call, from_entries)),
+    ("map_concat", |call| building(call, concat)),
+];
+
+fn value(args: &mut Args) -> Result<ArrayRef> {
+    let maps = Lists::new(&args.values[0]);
+    let mut keys = maps.half(0);
+    let wanted = keys.append(&args.values[1])?;
+    with_keys!(&keys.elements, key => each_element(args, &maps.half(1).elements, |row| {
+        let wanted = key(wanted(row));
+        keys.range(row).find(|index| key(*index) == wanted).ok_or(Otherwise::Null)
+    }))
+}
+
+fn sort(args: &mut Args) -> Result<ArrayRef> {
+    let maps = Lists::new(&args.values[0]);
+    with_keys!(&maps.half(0).elements, key => each_list(args, &maps.elements, |row, indices| {
+        let start = indices.len();
+        indices.extend(maps.indices(row));
+        indices[start..].sort_by_key(|index| key(*index as usize));
+        Ok(())
+    }))
+}
+
+pub(super) fn building(call: &Signature, pairs: fn(&mut Args) -> Result<ArrayRef>) -> Result<Kernel> {
+    let last_wins = call.mode != Mode::Ansi;
+    kernel(move |args| {
+        let pairs = pairs(args)?;
+        with_distinct_keys(args, pairs, last_wins)
+    })
+}
+
+/// A repeated key keeps its first place and gets its last value.
+fn with_distinct_keys(args: &mut Args, pairs: ArrayRef, last_wins: bool) -> Result<ArrayRef> {
+    let maps = Lists::new(&Arc::clone(&pairs).into());
+    let (keys, values) = (maps.half(0), maps.half(1));
+    let (valid, plain) = (keys.validity(), plain_floats(&keys.elements));
+    let (shape, entries) = with_keys!(&keys.elements, key => {
+        let mut seen = Seen::new();
+        lay_out_valid(args, pairs.nulls().cloned(), |row, entries: &mut Vec<(u32, u32)>| {
+            plain(maps.range(row))?;
+            seen.clear();
+            let start = entries.len();
+            for index in maps.range(row) {
+                match seen.insert(key(index)) {
+                    None if valid(index) => entries.push((index as u32, index as u32)),
+                    Some(first) if valid(index) && last_wins => entries[start + first].1 = index as u32,
+                    _ => return Err(Otherwise::Ask),
+                }
+            }
+            Ok(())
+        })
+    });
+    let (of_keys, of_values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+    shape.wrap(struct_array(vec![pick(&keys.elements, &of_keys)?, pick(&values.elements, &of_values)?], None)?)
+}
+
+/// Keys and values in turn.
+fn from_arguments(args: &mut Args) -> Result<ArrayRef> {
+    let half = |first| super::arrays_of(&args.values.iter().skip(first).step_by(2).collect::<Vec<_>>(), args.rows);
+    let (keys, values) = (half(0)?, half(1)?);
+    let (keys, values) = (keys.as_list::<i32>(), values.as_list::<i32>());
+    let pairs = struct_array(vec![Arc::clone(keys.values()), Arc::clone(values.values())], None)?;
+    crate::list_array(keys.offsets().clone(), pairs, None)
+}
+
+fn from_arrays(args: &mut Args) -> Result<ArrayRef> {
+    let (keys, values) = (Lists::new(&args.values[0]), Lists::new(&args.values[1]));
+    let (shape, entries) = lay_out(args, |row, entries| {
+        entries.extend(keys.indices(row).zip(values.indices(row)));
+        if keys.range(row).len() == values.range(row).len() { Ok(()) } else { Err(Otherwise::Ask) }
+    });
+    let (of_keys, of_values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+    shape.wrap(struct_array(vec![pick(&keys.elements, &of_keys)?, pick(&values.elements, &of_values)?], None)?)
+}
+
+fn from_entries(args: &mut Args) -> Result<ArrayRef> {
+    let lists = Lists::new(&args.values[0]);
+    let valid = lists.validity();
+    each_list(args, &lists.elements, |row, indices| {
+        indices.extend(lists.indices(row));
+        if lists.range(row).all(valid) { Ok(()) } else { Err(Otherwise::Null) }
+    })
+}
