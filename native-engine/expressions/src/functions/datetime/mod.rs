@@ -2,7 +2,7 @@
 
 pub mod intervals;
 mod options;
-mod pattern;
+pub mod pattern;
 pub mod text;
 pub mod timestamps;
 pub mod zone;

@@ -3,6 +3,7 @@
 mod path;
 mod read;
 mod tape;
+mod times;
 mod write;
 
 use datafusion_common::Result;

@@ -10,11 +10,12 @@ use chrono::NaiveDate;
 use datafusion_common::{Result, exec_err};
 
 use super::tape::{Kind, Tape, Token};
+use super::times::Timestamps;
 use crate::functions::cast::digits::Digits;
 use crate::functions::datetime::days;
 use crate::functions::string::output::Strings;
 use crate::functions::string::valid;
-use crate::kernel::{Kernel, Otherwise, Signature, kernel};
+use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
 use crate::primitive::{Integer, Primitive};
 use crate::{SparkType, list_array, struct_array, with_float, with_integer};
 
@@ -35,17 +36,16 @@ pub fn from_json(call: &Signature) -> Result<Kernel> {
             sources[row].token = Some(root.ok_or(Otherwise::Ask)? as u32);
             Ok(true)
         })?;
-        let mut reader = Reader { tape: &tape, misfits: std::mem::take(&mut args.asked) };
+        let mut reader = Reader { tape: &tape, args, misfits: Vec::new() };
         let column = reader.column(&sources, &schema)?;
-        args.asked = reader.misfits;
-        args.asked.sort_unstable();
-        args.asked.dedup();
+        args.asked.extend(reader.misfits);
         Ok(column)
     })
 }
 
 struct Reader<'a> {
     tape: &'a Tape<'a>,
+    args: &'a Args<'a>,
     misfits: Vec<usize>,
 }
 
@@ -99,6 +99,10 @@ impl<'a> Reader<'a> {
                 digits.unscaled(*precision, *scale).map(T::truncate)
             }), unknown()),
             SparkType::Date => self.numbers(sources, date),
+            SparkType::Timestamp | SparkType::TimestampNtz => {
+                let timestamps = Timestamps::for_reading(self.args, *of == SparkType::Timestamp).ok();
+                self.numbers(sources, |token| timestamps.as_ref().filter(|_| token.kind == Kind::PlainString)?.read(token.text))
+            }
             SparkType::String => self.strings(sources),
             SparkType::Struct(fields) => self.structs(sources, fields),
             SparkType::Array(element) => {

@@ -4,18 +4,20 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use datafusion_common::Result;
 
 use super::tape::find_special;
+use super::times::Timestamps;
 use crate::SparkType;
 use crate::functions::cast::print::{Printer, atomic, joining, listing, or_null, printer};
 use crate::functions::string::encoding::{CAPITAL_DIGITS, push_base64, push_hex};
 use crate::functions::string::valid;
-use crate::kernel::{Kernel, Signature, kernel};
+use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
+use crate::primitive::Primitive;
 
-/// The second argument tells whether the null fields of structs are left out.
+/// The last argument tells whether the null fields of structs are left out.
 pub fn to_json(call: &Signature) -> Result<Kernel> {
-    let (of, skips_nulls) = (call.argument(0).clone(), call.literal(1)?.as_boolean().value(0));
+    let (of, skips_nulls) = (call.argument(0).clone(), call.literal(3)?.as_boolean().value(0));
     kernel(move |args| {
         let value = &args.values[0];
-        let (print, mask) = (json(&value.array, &of, skips_nulls)?, value.index_mask());
+        let (print, mask) = (json(&value.array, &of, skips_nulls, args)?, value.index_mask());
         args.each_string(|row, out| print(row & mask, out))
     })
 }
@@ -42,8 +44,8 @@ fn quoted(print: Printer) -> Result<Printer> {
     joining(vec![print], [b"\"", b"\""], b"")
 }
 
-fn json<'a>(array: &'a ArrayRef, of: &SparkType, skips_nulls: bool) -> Result<Printer<'a>> {
-    let member = |array: &'a ArrayRef, of: &SparkType| or_null(array, b"null", json(array, of, skips_nulls)?);
+fn json<'a>(array: &'a ArrayRef, of: &SparkType, skips_nulls: bool, args: &Args) -> Result<Printer<'a>> {
+    let member = |array: &'a ArrayRef, of: &SparkType| or_null(array, b"null", json(array, of, skips_nulls, args)?);
     match of {
         SparkType::String => {
             let strings = array.as_binary_view();
@@ -54,6 +56,15 @@ fn json<'a>(array: &'a ArrayRef, of: &SparkType, skips_nulls: bool) -> Result<Pr
             quoted(printer(|index, out| push_base64(out, values.value(index)))?)
         }
         SparkType::Date => quoted(atomic(array, of, false)?),
+        SparkType::Timestamp | SparkType::TimestampNtz => {
+            let (values, timestamps) = (i64::values(array), Timestamps::for_writing(args, *of == SparkType::Timestamp));
+            quoted(printer(move |index, out| {
+                let start = out.len();
+                timestamps.as_ref().or(Err(Otherwise::Ask))?.write(values[index], out)?;
+                // A format may have characters that need an escape.
+                find_special(&out[start..]).map_or(Ok(()), |_| Err(Otherwise::Ask))
+            })?)
+        }
         SparkType::Float | SparkType::Double => {
             let print = atomic(array, of, false)?;
             printer(move |index, out| {

@@ -103,12 +103,12 @@ class FunctionExamplesSuite extends Differential {
     assert(problems.isEmpty, problems.mkString("\n", "\n", ""))
   }
 
-  ignore("three quarters of the functions run wholly in Rust") {
+  test("three quarters of the functions run wholly in Rust") {
     info(summary)
     assert(count(Rust) >= 0.75 * count(Rust, Mixed, Spark))
   }
 
-  ignore("the support table is current") {
+  test("the support table is current") {
     assume(spark.version.startsWith("4.1."), "the table describes Spark 4.1")
     val (page, fresh) = (Path.of("docs/compatibility.md"), Path.of("target/compatibility.md"))
     val current = Files.readString(page)

@@ -74,4 +74,25 @@ class JsonSuite extends KernelChecks {
       computed("values", calls)
     }
   }
+
+  test("timestamps") {
+    def stamp = f"${1990 + random.nextInt(60)}-03-${8 + random.nextInt(7)}%02d" + pick("T", " ") +
+      s"0${random.nextInt(4)}:30:59" + pick("", ".5", ".123456")
+    def zoned = stamp.replace(' ', 'T') + pick("Z", "+05:45", "-08:00")
+    def odd = pick("1500-01-01T00:00:00", "2020-1-2", "2020-02-30 00:00:00", stamp + "z", zoned)
+    def row(instant: String, local: String) = Seq(s"""{"t": "$instant", "n": "$local"}""")
+    rowsIn("stamps", "s STRING", Seq.fill(300)(row(pick(stamp, zoned), stamp)))
+    rowsIn("odd_stamps", "s STRING", Seq.fill(300)(row(odd, odd)))
+    val (schema, options) =
+      ("'t TIMESTAMP, n TIMESTAMP_NTZ'", "map('timestampFormat', 'dd/MM/yyyy HH.mm')")
+    val calls = list(s"""
+      from_json(s, $schema); to_json(from_json(s, $schema), map('ignoreNullFields', 'false'))
+      from_json(to_json(from_json(s, $schema), $options), $schema, $options)
+    """)
+    withConf("spark.sql.session.timeZone" -> "America/Los_Angeles") {
+      computed("stamps", calls)
+      exact("odd_stamps", calls)
+      failing("odd_stamps", Seq(s"from_json(s, $schema, map('mode', 'FAILFAST'))"))
+    }
+  }
 }

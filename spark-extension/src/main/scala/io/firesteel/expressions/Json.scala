@@ -7,17 +7,35 @@ import org.apache.spark.sql.types._
 import io.firesteel.expressions.Invocations.{over, Evaluator, Static}
 import io.firesteel.expressions.Kernel.asking
 
-/** Functions on JSON text, with the default options. */
+/** Functions on JSON text. */
 object Json extends Family {
   override val translations: PartialFunction[Expression, Translation] = Strings.withoutCollations {
     case e: GetJsonObject if isSimplePath(e.path) => asking("get_json_object", e).eager
     case e @ Static("JsonExpressionUtils.lengthOfJsonArray", _) => asking("json_array_length", e)
     case e @ Static("JsonExpressionUtils.jsonObjectKeys", _) => asking("json_object_keys", e)
-    case e: JsonToStructs if e.options.isEmpty && isReadable(e.dataType) => asking("from_json", e)
-    case e @ Evaluator("StructsToJsonEvaluator", (options: Map[_, _]) +: _, Seq(value))
-        if options.isEmpty && isWritable(value.dataType) =>
-      over("to_json", e, value, Literal(SQLConf.get.jsonGeneratorIgnoreNullFields))
+    case e: JsonToStructs if isReadable(e.dataType) && knows(e.options, DatePatterns.parses) =>
+      asking("from_json", e).and(Dates.zone(e), timestampFormat(e.options))
+    case e @ Evaluator(
+          "StructsToJsonEvaluator",
+          Seq(options: Map[String, String] @unchecked, _, Some(zone: String)),
+          Seq(value)) if isWritable(value.dataType) && knows(options, DatePatterns.formats) =>
+      val skipsNulls =
+        options.get("ignoreNullFields").fold(SQLConf.get.jsonGeneratorIgnoreNullFields)(_.toBoolean)
+      over("to_json", e, value).and(Literal(zone), timestampFormat(options), Literal(skipsNulls))
   }
+
+  /** The mode matters only for documents that do not fit, and those are handed over. */
+  private def knows(options: Map[String, String], isPattern: Expression => Boolean): Boolean =
+    options.forall {
+      case (_, null) => false
+      case ("timestampFormat", format) => format.nonEmpty && isPattern(Literal(format))
+      case ("ignoreNullFields", flag) => flag.matches("(?i)true|false")
+      case ("mode", mode) => mode.matches("(?i)permissive|failfast")
+      case _ => false
+    }
+
+  private def timestampFormat(options: Map[String, String]): Literal =
+    Literal(options.getOrElse("timestampFormat", ""))
 
   private def isSimplePath(path: Expression): Boolean = path match {
     case StringLiteral(text) => text.count(_ == '*') <= (if (text.contains("[*]")) 1 else 0)
@@ -25,7 +43,8 @@ object Json extends Family {
   }
 
   private def isScalar(dataType: DataType): Boolean = dataType match {
-    case _: NumericType | BooleanType | DateType => true
+    case _: NumericType | BooleanType => true
+    case DateType | TimestampType | TimestampNTZType => !DatePatterns.isLegacy
     case _ => dataType == StringType
   }
 
