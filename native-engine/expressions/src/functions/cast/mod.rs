@@ -2,7 +2,7 @@
 
 pub mod digits;
 mod nested;
-mod parse;
+pub mod parse;
 pub mod print;
 
 use arrow::array::AsArray;
@@ -51,7 +51,7 @@ fn cast(call: &Signature) -> Result<Kernel> {
     }
 }
 
-fn fitting<T: Integer>(value: i128, otherwise: Otherwise) -> Cell<T> {
+pub fn fitting<T: Integer>(value: i128, otherwise: Otherwise) -> Cell<T> {
     T::try_from(value).or(Err(otherwise))
 }
 

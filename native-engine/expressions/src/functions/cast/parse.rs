@@ -29,7 +29,7 @@ fn parsing<O: Primitive>(call: &Signature, parse: impl Fn(&[u8]) -> Cell<O> + Se
 }
 
 #[inline]
-fn integer(text: &[u8], allows_fraction: bool) -> Option<i128> {
+pub fn integer(text: &[u8], allows_fraction: bool) -> Option<i128> {
     let (negative, mut rest) = split_sign(trim_controls(text));
     let mut magnitude = rest.first().map(|_| 0u64)?;
     while let [digit @ b'0'..=b'9', after @ ..] = rest {

@@ -4,6 +4,7 @@ mod path;
 mod read;
 mod tape;
 mod times;
+mod variant;
 mod write;
 
 use datafusion_common::Result;
@@ -19,6 +20,9 @@ pub const TABLE: Table = &[
     ("json_object_keys", object_keys),
     ("from_json", read::from_json),
     ("to_json", write::to_json),
+    ("parse_json", variant::parse_json),
+    ("is_variant_null", variant::is_null),
+    ("variant_get", variant::get),
 ];
 
 fn array_length(_: &Signature) -> Result<Kernel> {

@@ -11,13 +11,13 @@ use crate::kernel::{Kernel, Otherwise, Signature, kernel};
 const MAX_STEPS: usize = 64;
 
 #[derive(PartialEq)]
-enum Step {
+pub enum Step {
     Name(Vec<u8>),
     Index(usize),
     Each,
 }
 
-fn parse(path: &[u8]) -> Option<Vec<Step>> {
+pub fn parse(path: &[u8]) -> Option<Vec<Step>> {
     let mut rest = valid(path).ok()?.strip_prefix('$')?;
     // Spark's parser skips white space before a name.
     let name = |name: &str| {

@@ -101,7 +101,9 @@ impl<'a> Reader<'a> {
             SparkType::Date => self.numbers(sources, date),
             SparkType::Timestamp | SparkType::TimestampNtz => {
                 let timestamps = Timestamps::for_reading(self.args, *of == SparkType::Timestamp).ok();
-                self.numbers(sources, |token| timestamps.as_ref().filter(|_| token.kind == Kind::PlainString)?.read(token.text))
+                self.numbers(sources, |token| {
+                    timestamps.as_ref().filter(|_| token.kind == Kind::PlainString)?.read(token.text)
+                })
             }
             SparkType::String => self.strings(sources),
             SparkType::Struct(fields) => self.structs(sources, fields),

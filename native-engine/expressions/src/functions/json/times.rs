@@ -23,22 +23,25 @@ pub struct Timestamps {
     has_format: bool,
 }
 
-impl Timestamps {
-    /// The second and third arguments are the zone and `timestampFormat`, which is empty if unset.
-    fn settings<'a>(args: &Args<'a>, zoned: bool) -> Cell<(Option<Arc<Zone>>, Option<&'a [u8]>)> {
-        let zone = zoned.then(|| Zone::named(args.strings(1)(0), args.twin, Otherwise::Ask)).transpose()?;
-        Ok((zone, Some(args.strings(2)(0)).filter(|format| zoned && !format.is_empty())))
-    }
+/// The second and third arguments are the zone and `timestampFormat`, which is empty if unset.
+fn zone(args: &Args, zoned: bool) -> Cell<Option<Arc<Zone>>> {
+    zoned.then(|| Zone::named(args.strings(1)(0), args.twin, Otherwise::Ask)).transpose()
+}
 
+fn format<'a>(args: &Args<'a>, zoned: bool) -> Option<&'a [u8]> {
+    Some(args.strings(2)(0)).filter(|format| zoned && !format.is_empty())
+}
+
+impl Timestamps {
     pub fn for_reading(args: &Args, zoned: bool) -> Cell<Self> {
-        let (zone, format) = Self::settings(args, zoned)?;
+        let (zone, format) = (zone(args, zoned)?, format(args, zoned));
         let formats = format.map_or_else(|| USUAL.map(str::as_bytes).to_vec(), |format| vec![format]);
         let patterns = formats.into_iter().map(Pattern::for_parsing).collect::<Cell<_>>()?;
         Ok(Self { zone, patterns, has_format: format.is_some() })
     }
 
     pub fn for_writing(args: &Args, zoned: bool) -> Cell<Self> {
-        let (zone, format) = Self::settings(args, zoned)?;
+        let (zone, format) = (zone(args, zoned)?, format(args, zoned));
         let usual = if zoned { "yyyy-MM-dd'T'HH:mm:ss.SSSXXX" } else { "yyyy-MM-dd'T'HH:mm:ss.SSS" };
         let patterns = vec![Pattern::for_formatting(format.unwrap_or(usual.as_bytes()))?];
         Ok(Self { zone, patterns, has_format: format.is_some() })
@@ -49,7 +52,8 @@ impl Timestamps {
         if !self.has_format && text.iter().any(u8::is_ascii_lowercase) {
             return None;
         }
-        let Parsed { local, offset } = self.patterns.iter().find_map(|pattern| pattern.parse(text, Otherwise::Ask).ok())?;
+        let Parsed { local, offset } =
+            self.patterns.iter().find_map(|pattern| pattern.parse(text, Otherwise::Ask).ok())?;
         match (&self.zone, offset) {
             (Some(_), Some(offset)) => Some(local - offset),
             (Some(zone), None) => zone.instant(local).ok(),

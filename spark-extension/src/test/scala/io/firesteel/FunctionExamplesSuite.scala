@@ -78,6 +78,9 @@ class FunctionExamplesSuite extends Differential {
       case _ if actual.onSpark.nonEmpty || actual.usesJvm || handedOver.nonEmpty => OnJvm
       case _ => if (batch.head.expected.contains(Folded)) Folded else InRust
     }
+    if (result == OnJvm && batch.size == 1) println(
+      s"WHY ${batch.head.example.sql.take(90)} ${actual.onSpark} ${handedOver.map(_.take(70))}"
+    ) // TEMP
     if (batch.size == 1 || batch.head.expected.contains(result)) batch.map(_.example -> result)
     else batch.grouped((batch.size + 3) / 4).flatMap(check).toSeq
   }

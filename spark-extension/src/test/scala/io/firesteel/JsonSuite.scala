@@ -75,6 +75,24 @@ class JsonSuite extends KernelChecks {
     }
   }
 
+  test("variants") {
+    val scalars = plainScalars ++ list("""
+      127; -129; 40000; 5000000000; 123456789012345678901234; -0; -0.0; 0.0000000001; 1e999; "12"; 'q'
+    """) :+ s""""${"long" * 70}""""
+    val wide = (1 to 300).map(n => s""""k$n": [$n]""").mkString("{", ",", """, "a": 7}""")
+    val ordinary = Seq(wide, """{"b": {"a": null}, "a": 3}""", s"[${"2," * 300}{}]", """{"a":""")
+    rowsIn("few", "s STRING", (ordinary :+ null).map(Seq(_)))
+    rowsIn("many", "s STRING", Seq.fill(2000)(Seq(orNull(document(pick(1, 2, 3), scalars)))))
+    val reads = for {
+      path <- list("$.a; $['b'].a; $[1]")
+      to <- list("tinyint; bigint; double; string; variant")
+    } yield s"""try_variant_get(try_parse_json(s), "$path", '$to')"""
+    val calls = reads ++ list("try_parse_json(s); is_variant_null(try_parse_json(s))")
+    computed("few", calls)
+    exact("many", calls :+ "try_variant_get(try_parse_json(s), '$[0]', 'boolean')")
+    failing("many", list("parse_json(s); variant_get(try_parse_json(s), '$[0]', 'int')"))
+  }
+
   test("timestamps") {
     def stamp = f"${1990 + random.nextInt(60)}-03-${8 + random.nextInt(7)}%02d" + pick("T", " ") +
       s"0${random.nextInt(4)}:30:59" + pick("", ".5", ".123456")

@@ -8,7 +8,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.util.{ArrayData, MapData}
 import org.apache.spark.sql.execution.SQLExecution
 import org.apache.spark.sql.types._
-import org.apache.spark.unsafe.types.UTF8String
+import org.apache.spark.unsafe.types.{UTF8String, VariantVal}
 
 /** Compares many expressions in one query, bit for bit, and names each one that differs. */
 abstract class KernelChecks extends Differential {
@@ -94,6 +94,7 @@ abstract class KernelChecks extends Differential {
         "'",
         "",
         "'")
+    case (variant: VariantVal, _) => show(variant.getValue ++ variant.getMetadata, of)
     case (items: ArrayData, array: ArrayType) =>
       (0 until items.numElements())
         .map(i => show(items.get(i, array.elementType), array.elementType))

@@ -4,15 +4,20 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types._
 
-import io.firesteel.expressions.Invocations.{over, Evaluator, Static}
-import io.firesteel.expressions.Kernel.asking
+import io.firesteel.expressions.Invocations.{over, Evaluator, Named, Static}
+import io.firesteel.expressions.Kernel.{ansiIf, asking}
 
-/** Functions on JSON text. */
+/** Functions on JSON text and variants. */
 object Json extends Family {
   override val translations: PartialFunction[Expression, Translation] = Strings.withoutCollations {
     case e: GetJsonObject if isSimplePath(e.path) => asking("get_json_object", e).eager
     case e @ Static("JsonExpressionUtils.lengthOfJsonArray", _) => asking("json_array_length", e)
     case e @ Static("JsonExpressionUtils.jsonObjectKeys", _) => asking("json_object_keys", e)
+    case e @ Static("VariantExpressionEvalUtils.parseJson", Seq(_, _, Literal(fails: Boolean, _))) =>
+      asking("parse_json", e, ansiIf(fails))
+    case e @ Static("VariantExpressionEvalUtils.isVariantNull", _) => asking("is_variant_null", e)
+    case e @ Named("VariantGet", _) if isVariantTarget(e.dataType) =>
+      asking("variant_get", e, ansiIf(e.prettyName != "try_variant_get"))
     case e: JsonToStructs if isReadable(e.dataType) && knows(e.options, DatePatterns.parses) =>
       asking("from_json", e).and(Dates.zone(e), timestampFormat(e.options))
     case e @ Evaluator(
@@ -36,6 +41,10 @@ object Json extends Family {
 
   private def timestampFormat(options: Map[String, String]): Literal =
     Literal(options.getOrElse("timestampFormat", ""))
+
+  private def isVariantTarget(dataType: DataType): Boolean =
+    Types.isIntegral(dataType) || Seq(StringType, BooleanType, DoubleType).contains(dataType) ||
+      dataType.typeName == "variant"
 
   private def isSimplePath(path: Expression): Boolean = path match {
     case StringLiteral(text) => text.count(_ == '*') <= (if (text.contains("[*]")) 1 else 0)
