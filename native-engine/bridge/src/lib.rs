@@ -5,6 +5,7 @@ mod calls;
 mod failure;
 mod logging;
 mod peers;
+mod plugins;
 
 use std::sync::Arc;
 

@@ -10,6 +10,7 @@ mod functions;
 mod kernel;
 pub mod order;
 mod peer;
+pub mod plugins;
 pub mod primitive;
 pub mod rows;
 mod types;

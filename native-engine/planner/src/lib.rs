@@ -4,6 +4,7 @@ mod aggregates;
 mod exchanges;
 mod expressions;
 mod joins;
+pub mod plugins;
 mod rows;
 mod sieves;
 mod sources;

@@ -21,9 +21,10 @@ use datafusion_common::Result;
 use crate::kernel::{Kernel, Signature};
 
 /// Each entry chooses a kernel for a call's types and constants, once per task.
-type Table = &'static [(&'static str, fn(&Signature) -> Result<Kernel>)];
+pub(crate) type Table = &'static [(&'static str, fn(&Signature) -> Result<Kernel>)];
 
 const FAMILIES: &[Table] = &[
+    crate::plugins::TABLE,
     arithmetic::TABLE,
     cast::TABLE,
     compare::TABLE,
@@ -62,7 +63,7 @@ pub fn bind(call: &Signature) -> Result<Kernel> {
 }
 
 pub fn is_stateful(name: &str) -> bool {
-    random::TABLE.iter().any(|entry| entry.0 == name)
+    name == crate::plugins::VOLATILE || random::TABLE.iter().any(|entry| entry.0 == name)
 }
 
 #[test]

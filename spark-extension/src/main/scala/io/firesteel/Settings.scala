@@ -3,7 +3,7 @@ package io.firesteel
 import java.lang.management.ManagementFactory
 
 import com.sun.management.OperatingSystemMXBean
-import org.apache.spark.SparkContext
+import org.apache.spark.{SparkConf, SparkContext}
 import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.internal.SQLConf
@@ -13,6 +13,7 @@ object Settings {
   val Enabled: String = "spark.firesteel.enabled"
   val MemoryLimit: String = "spark.firesteel.memory.limit"
   val KeyFilterMinSize: String = "spark.firesteel.keyFilter.minScanSize"
+  val Plugins: String = "spark.firesteel.plugins"
 
   def enabled(conf: SQLConf): Boolean =
     read(conf, Enabled, "true or false")(_.toBoolean).getOrElse(true)
@@ -30,6 +31,10 @@ object Settings {
   def keyFilterMinSize(conf: SQLConf): Long =
     read(conf, KeyFilterMinSize, "a size such as 100m")(JavaUtils.byteStringAsBytes)
       .getOrElse(64L << 20)
+
+  /** Read from the application's settings, when a session is created. */
+  def plugins(conf: SparkConf): Seq[String] =
+    conf.get(Plugins, "").split(',').map(_.trim).filter(_.nonEmpty).toSeq
 
   private def read[T](conf: SQLConf, key: String, expected: String)(parse: String => T): Option[T] =
     Option(conf.getConfString(key, null)).map { text =>

@@ -17,6 +17,7 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
 
   val handle: Long = {
     NativeLibrary.require()
+    program.peers.values.foreach(_.prepare())
     val definition = TaskDefinition
       .newBuilder()
       .setPartition(partition)

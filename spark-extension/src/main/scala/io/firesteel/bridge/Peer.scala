@@ -19,4 +19,7 @@ object Peer {
 
 trait PeerFactory extends Serializable {
   def open(partition: Int): Peer
+
+  /** Called before native code builds the plan. */
+  def prepare(): Unit = ()
 }

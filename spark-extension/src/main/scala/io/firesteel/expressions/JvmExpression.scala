@@ -3,6 +3,7 @@ package io.firesteel.expressions
 import org.apache.spark.sql.catalyst.expressions._
 
 import io.firesteel.bridge.{Peer, PeerFactory, RowChunks}
+import io.firesteel.plugins.PluginCall
 import io.firesteel.proto.PeerRequest
 
 /** Spark's own code for an expression, called with a chunk of rows that have `fields` fields. */
@@ -25,6 +26,11 @@ final case class JvmExpression(bound: Expression, fields: Int) extends PeerFacto
     val projection = UnsafeProjection.create(Seq(bound.freshCopyIfContainsStatefulExpression()))
     projection.initialize(partition)
     projection
+  }
+
+  override def prepare(): Unit = bound match {
+    case call: PluginCall => call.function.library.load()
+    case _ =>
   }
 }
 

@@ -2,6 +2,7 @@ package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions.{Attribute, BoundReference, Expression}
 
+import io.firesteel.plugins.PluginCalls
 import io.firesteel.proto.Call.Laziness
 import io.firesteel.proto.EvalMode
 
@@ -81,6 +82,7 @@ object Family {
     )
       .map(_.translations)
       .reduce(_ orElse _)
+      .orElse(PluginCalls.translations)
 
   def translate(expr: Expression): Option[Translation] = all.lift(expr).filter {
     case kernel: Kernel => kernel.arguments.forall(argument => Types.isSupported(argument.dataType))

@@ -1,0 +1,188 @@
+//! The host's side of the plug-in ABI. Plug-ins are trusted to keep to it.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+use std::sync::{Mutex, PoisonError};
+
+use arrow::array::{ArrayRef, make_array};
+use arrow::datatypes::DataType;
+use arrow::ffi::from_ffi;
+use firesteel_plugin::abi::{self, FFI_ArrowArray, FFI_ArrowSchema};
+
+use super::Result;
+
+/// Libraries are never unloaded: arrays that they made may outlive any query.
+static LOADED: Mutex<BTreeMap<String, &'static Library>> = Mutex::new(BTreeMap::new());
+
+pub struct Library {
+    pub name: String,
+    pub version: String,
+    pub functions: Vec<Function>,
+}
+
+pub struct Function {
+    pub name: String,
+    pub description: String,
+    pub parameters: Vec<Parameter>,
+    pub deterministic: bool,
+    plugin: &'static abi::Plugin,
+    raw: &'static abi::Function,
+}
+
+// SAFETY: the descriptions never change, and the ABI lets any thread bind.
+unsafe impl Sync for Function {}
+
+pub struct Parameter {
+    pub name: String,
+    pub sql_type: String,
+    pub default: Option<String>,
+    pub constant: bool,
+}
+
+impl Library {
+    /// Plans name a library by `key`.
+    pub fn load(key: &str, path: &str) -> Result<&'static Self> {
+        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(library) = loaded.get(key) {
+            return Ok(library);
+        }
+        let library = Box::leak(Box::new(Self::describe(open(path)?)));
+        loaded.insert(key.to_owned(), library);
+        Ok(library)
+    }
+
+    pub(super) fn find(key: &str) -> Result<&'static Self> {
+        let loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(*loaded.get(key).ok_or("the plug-in is not loaded")?)
+    }
+
+    pub(super) fn function(&self, name: &str) -> Result<&Function> {
+        Ok(self.functions.iter().find(|function| function.name == name).ok_or("the plug-in has no such function")?)
+    }
+
+    fn describe(plugin: &'static abi::Plugin) -> Self {
+        // SAFETY: by the ABI, each pointer of a description is null or valid for the life of the process.
+        unsafe {
+            let parameter = |raw: &abi::Parameter| Parameter {
+                name: text(raw.name).unwrap_or_default(),
+                sql_type: text(raw.sql_type).unwrap_or_default(),
+                default: text(raw.default),
+                constant: raw.constant,
+            };
+            let function = |raw: &'static abi::Function| Function {
+                name: text(raw.name).unwrap_or_default(),
+                description: text(raw.description).unwrap_or_default(),
+                parameters: list(raw.parameters, raw.parameter_count).iter().map(parameter).collect(),
+                deterministic: raw.deterministic,
+                plugin,
+                raw,
+            };
+            Self {
+                name: text(plugin.name).unwrap_or_default(),
+                version: text(plugin.version).unwrap_or_default(),
+                functions: list(plugin.functions, plugin.function_count).iter().map(function).collect(),
+            }
+        }
+    }
+}
+
+fn open(path: &str) -> Result<&'static abi::Plugin> {
+    use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+    // A symbol that is found missing on first use would end the process, hence RTLD_NOW.
+    // SAFETY: the user asked for this library's code to run.
+    let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {
+        let cause = error.source().unwrap_or(&error).to_string();
+        format!("it cannot be opened as a shared library: {}", cause.trim_start_matches(&format!("{path}: ")))
+    })?;
+    let library = Box::leak(Box::new(library));
+    // SAFETY: in every version of the ABI, the entry has this type and its result starts with the version.
+    unsafe {
+        let entry = library.get::<abi::Entry>(abi::ENTRY);
+        let plugin = entry.map_err(|_| format!("it does not export `{}`; use the plugin! macro", abi::ENTRY))?();
+        let version = *plugin.cast::<u32>().as_ref().ok_or("it gives no description of itself")?;
+        if version != abi::VERSION {
+            let advice = "build it with the SDK of this Firesteel";
+            return Err(format!("it has ABI version {version}, but Firesteel has {}; {advice}", abi::VERSION).into());
+        }
+        if ((*plugin).size as usize) < size_of::<abi::Plugin>() {
+            return Err(format!("its description is too short for ABI version {version}").into());
+        }
+        Ok(&*plugin)
+    }
+}
+
+unsafe fn text(text: *const c_char) -> Option<String> {
+    // SAFETY: the caller passes null or a string that ends with a zero byte.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+}
+
+unsafe fn list<T>(first: *const T, count: usize) -> &'static [T] {
+    // SAFETY: the caller passes null or `count` elements that are never freed.
+    if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
+}
+
+/// Takes over what one of the plug-in's calls returned.
+unsafe fn check(plugin: &abi::Plugin, failure: abi::Failure) -> Result<()> {
+    // SAFETY: a failure is null or a message, which is freed once.
+    unsafe {
+        let Some(message) = text(failure) else { return Ok(()) };
+        (plugin.free_failure)(failure);
+        Err(message.into())
+    }
+}
+
+impl Function {
+    pub(super) fn bind(&self, types: &[DataType], constants: &[Option<ArrayRef>]) -> Result<(State, DataType)> {
+        if types.len() != self.parameters.len() || constants.len() != types.len() {
+            return Err(format!("{} arguments were given for {} parameters", types.len(), self.parameters.len()).into());
+        }
+        let types: Vec<_> = types.iter().map(FFI_ArrowSchema::try_from).collect::<std::result::Result<_, _>>()?;
+        let constant = |value: &Option<ArrayRef>| value.as_ref().map_or_else(FFI_ArrowArray::empty, export);
+        let mut constants: Vec<_> = constants.iter().map(constant).collect();
+        let (mut result, mut raw) = (FFI_ArrowSchema::empty(), ptr::null_mut());
+        // SAFETY: both lists have an element for each parameter.
+        unsafe {
+            let failure = (self.plugin.bind)(self.raw, types.as_ptr(), constants.as_mut_ptr(), &mut result, &mut raw);
+            check(self.plugin, failure)?;
+        }
+        let state = State { plugin: self.plugin, raw: Mutex::new(raw) };
+        Ok((state, DataType::try_from(&result)?))
+    }
+}
+
+fn export(array: &ArrayRef) -> FFI_ArrowArray {
+    FFI_ArrowArray::new(&array.to_data())
+}
+
+pub(super) struct State {
+    plugin: &'static abi::Plugin,
+    raw: Mutex<*mut c_void>,
+}
+
+// SAFETY: the ABI lets a state move between threads.
+unsafe impl Send for State {}
+// SAFETY: the lock gives it to one thread at a time.
+unsafe impl Sync for State {}
+
+impl State {
+    /// `columns` must have the types that were bound.
+    pub(super) fn invoke(&self, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        let mut columns: Vec<_> = columns.iter().map(export).collect();
+        let (mut schema, mut result) = (FFI_ArrowSchema::empty(), FFI_ArrowArray::empty());
+        let raw = self.raw.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the state is alive and locked, and the result is read with the type that came with it.
+        unsafe {
+            check(self.plugin, (self.plugin.invoke)(*raw, columns.as_mut_ptr(), rows, &mut schema, &mut result))?;
+            Ok(make_array(from_ffi(result, &schema)?))
+        }
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        // SAFETY: the plug-in's `bind` made the state, and this is its last use.
+        unsafe { (self.plugin.release)(*self.raw.get_mut().unwrap_or_else(PoisonError::into_inner)) }
+    }
+}

@@ -1,0 +1,125 @@
+//! Functions from plug-in libraries. Unlike the built-in kernels they have no twin in Spark, so they
+//! raise their own errors, and are shown only the rows that Spark would evaluate.
+
+mod layout;
+mod library;
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
+use arrow::compute::{concat, take};
+use datafusion_common::DataFusionError;
+pub use library::{Function, Library, Parameter};
+
+use crate::kernel::{Kernel, Signature, kernel};
+use crate::rows::estimated_size;
+use crate::{SparkType, Value};
+
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The name of the kernel for a function that is not deterministic.
+pub(crate) const VOLATILE: &str = "volatile_plugin";
+
+pub(crate) const TABLE: crate::functions::Table = &[("plugin", plugin), (VOLATILE, plugin)];
+
+/// A plug-in's arrays have 32-bit offsets, so it gets batches that leave its results room to grow.
+const BATCH_BYTES: usize = 16 << 20;
+
+/// The arguments are the library's key, the function's name, and then the function's own.
+fn plugin(call: &Signature) -> datafusion_common::Result<Kernel> {
+    let failed = |error: Error| DataFusionError::Execution(error.to_string());
+    let text = |index| call.literal(index).map(|text| String::from_utf8_lossy(text.as_binary_view().value(0)));
+    let arguments = call.arguments[2..].iter().map(|of| (of.data_type().clone(), of.as_literal().cloned()));
+    let instance = Instance::bind(&text(0)?, &text(1)?, arguments.collect(), Some(call.result)).map_err(failed)?;
+    kernel(move |args| {
+        let columns = instance.columns.iter().map(|(index, _)| &args.values[2 + index]);
+        let Some(active) = args.active.filter(|active| active.count_set_bits() < args.rows) else {
+            let columns = columns.map(|column| column.expand(args.rows));
+            return instance
+                .evaluate(&columns.collect::<datafusion_common::Result<Vec<_>>>()?, args.rows)
+                .map_err(failed);
+        };
+        let chosen: UInt32Array = active.set_indices_u32().collect();
+        let choose = |column: &Value| Ok(take(&column.expand(args.rows)?, &chosen, None)?);
+        let columns: Vec<_> = columns.map(choose).collect::<datafusion_common::Result<_>>()?;
+        let results = instance.evaluate(&columns, chosen.len()).map_err(failed)?;
+        let mut next = 0..;
+        let places: UInt32Array = active.iter().map(|active| if active { next.next() } else { None }).collect();
+        if results.is_empty() {
+            return Ok(new_null_array(results.data_type(), args.rows));
+        }
+        Ok(take(&results, &places, None)?)
+    })
+}
+
+/// One call of a function, bound to its types and constants.
+pub struct Instance {
+    name: &'static str,
+    state: library::State,
+    /// The position and type of each parameter that is not constant.
+    columns: Vec<(usize, SparkType)>,
+    result: SparkType,
+}
+
+impl Instance {
+    /// Each argument has a type, and a value if it is constant. `expected` is the result of analysis.
+    pub fn bind(
+        library: &str,
+        name: &str,
+        arguments: Vec<(SparkType, Option<ArrayRef>)>,
+        expected: Option<&SparkType>,
+    ) -> Result<Self> {
+        let bind = || -> Result<Self> {
+            let function = Library::find(library)?.function(name)?;
+            let types: Vec<_> = arguments.iter().map(|(of, _)| layout::public_type(of)).collect::<Result<_>>()?;
+            let constant = |(of, value): &(SparkType, Option<ArrayRef>)| {
+                value.as_ref().map(|value| layout::export(value, of)).transpose()
+            };
+            let constants: Vec<_> = arguments.iter().map(constant).collect::<Result<_>>()?;
+            let (state, declared) = function.bind(&types, &constants)?;
+            let result = layout::spark_type(&declared)?;
+            if expected.is_some_and(|expected| *expected != result) {
+                return Err(format!("the result's type has changed to {declared} since analysis").into());
+            }
+            let columns = arguments.into_iter().map(|(of, _)| of).enumerate();
+            let columns = columns.filter(|(index, _)| !function.parameters[*index].constant).collect();
+            Ok(Self { name: &function.name, state, columns, result })
+        };
+        bind().map_err(|error| format!("{name}: {error}").into())
+    }
+
+    pub fn column_types(&self) -> Vec<SparkType> {
+        self.columns.iter().map(|(_, of)| of.clone()).collect()
+    }
+
+    pub fn result(&self) -> &SparkType {
+        &self.result
+    }
+
+    pub fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        self.evaluate_range(columns, 0..rows).map_err(|error| format!("{}: {error}", self.name).into())
+    }
+
+    fn evaluate_range(&self, columns: &[ArrayRef], rows: Range<usize>) -> Result<ArrayRef> {
+        if rows.is_empty() {
+            return Ok(new_null_array(&self.result.arrow(), 0));
+        }
+        let slices: Vec<_> = columns.iter().map(|column| column.slice(rows.start, rows.len())).collect();
+        if rows.len() > 1 && estimated_size(&slices, rows.len()) > BATCH_BYTES {
+            let middle = rows.start + rows.len() / 2;
+            let first = self.evaluate_range(columns, rows.start..middle)?;
+            return Ok(concat(&[&first, &self.evaluate_range(columns, middle..rows.end)?])?);
+        }
+        let exported = slices.iter().zip(&self.columns).map(|(slice, (_, of))| layout::export(slice, of));
+        let result = self.state.invoke(&exported.collect::<Result<Vec<_>>>()?, rows.len())?;
+        if layout::spark_type(result.data_type()).ok().as_ref() != Some(&self.result) {
+            let declared = layout::public_type(&self.result)?;
+            return Err(format!("the plug-in returned {}, but declared {declared}", result.data_type()).into());
+        }
+        if result.len() != rows.len() {
+            return Err(format!("the plug-in returned {} rows for a batch of {}", result.len(), rows.len()).into());
+        }
+        layout::import(&result, &self.result)
+    }
+}
