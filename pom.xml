@@ -259,4 +259,33 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- dev/build passes the path of the text plug-in. Without it, the jar has none. -->
+    <profile>
+      <id>text</id>
+      <activation>
+        <property><name>firesteel.text</name></property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>com.coderplus.maven.plugins</groupId>
+            <artifactId>copy-rename-maven-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>text</id>
+                <phase>process-classes</phase>
+                <goals><goal>copy</goal></goals>
+                <configuration>
+                  <sourceFile>${firesteel.text}</sourceFile>
+                  <destinationFile>${project.build.outputDirectory}/native/linux-amd64/libfiresteel_text.so</destinationFile>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -1,7 +1,6 @@
 """Cargo, building into a target folder that all of a user's checkouts share."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,10 @@ from pathlib import Path
 
 from firesteel_dev import console
 from firesteel_dev.files import ROOT, cache_root, locked
+
+TEXT_PLUGIN = "native-engine/text/Cargo.toml"
+# The text plug-in is a workspace of its own.
+WORKSPACES = ("Cargo.toml", TEXT_PLUGIN)
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,15 @@ class Cargo:
         self.run("Building the native library", "build", "--release", "--locked")
         return self.target / "release" / "libfiresteel.so"
 
+    def build_text_plugin(self) -> Path:
+        manifest = ("--manifest-path", TEXT_PLUGIN)
+        self.run("Building the text plug-in", "build", "--release", "--locked", *manifest)
+        return self.target / "release" / "libfiresteel_text.so"
+
+
+def target_folder() -> Path:
+    return Path(os.environ.get("CARGO_TARGET_DIR") or cache_root() / "target").absolute()
+
 
 @contextmanager
 def claim_target() -> Iterator[Cargo]:
@@ -31,20 +43,14 @@ def claim_target() -> Iterator[Cargo]:
     Cargo judges freshness by file times, so it could take another checkout's build of our crates
     for a build of these sources.
     """
-    cargo = Cargo(Path(os.environ.get("CARGO_TARGET_DIR") or cache_root() / "target").absolute())
+    cargo = Cargo(target_folder())
     marker = cargo.target / "firesteel-checkout"
     with locked(cargo.target / "firesteel.lock"):
         if not marker.exists() or marker.read_text() != str(ROOT):
             marker.unlink(missing_ok=True)
             if (cargo.target / "release").exists():
-                packages = [word for crate in _own_crates() for word in ("-p", crate)]
-                cargo.run("Cleaning another checkout's crates", "clean", "--release", *packages)
+                for manifest in WORKSPACES:
+                    scope = ("--release", "--workspace", "--manifest-path", manifest)
+                    cargo.run("Cleaning another checkout's crates", "clean", *scope)
             marker.write_text(str(ROOT))
         yield cargo
-
-
-def _own_crates() -> list[str]:
-    # Python 3.10 has no TOML parser.
-    package_name = re.compile(r'^\[package\].*?^name\s*=\s*"([^"]+)"', re.MULTILINE | re.DOTALL)
-    manifests = sorted(ROOT.glob("native-engine/*/Cargo.toml"))
-    return [name for manifest in manifests for name in package_name.findall(manifest.read_text())]

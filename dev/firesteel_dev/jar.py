@@ -30,23 +30,24 @@ def build(spark_line: str = DEFAULT_SPARK_LINE) -> Path:
     prerequisites.require(*prerequisites.BUILD_TOOLS)
     jar = location(spark_line)
     with claim_target() as cargo:
-        library = cargo.build_library()
-        if not jar.exists() or jar.stat().st_mtime_ns <= _last_change(library):
-            _package(library, jar)
+        library, text = cargo.build_library(), cargo.build_text_plugin()
+        if not jar.exists() or jar.stat().st_mtime_ns <= _last_change(library, text):
+            _package(library, text, jar)
     return jar
 
 
-def _last_change(library: Path) -> int:
+def _last_change(*libraries: Path) -> int:
     # Folders count too: deleting a source file changes only its folder's time.
-    inputs = [library]
+    inputs = list(libraries)
     for name in MAVEN_INPUTS:
         inputs += [ROOT / name, *(ROOT / name).rglob("*")]
     return max(path.stat().st_mtime_ns for path in inputs if path.exists())
 
 
-def _package(library: Path, jar: Path) -> None:
+def _package(library: Path, text: Path, jar: Path) -> None:
     began = time.time_ns()
-    maven.run("Packaging the jar", "-q", "package", "-DskipTests", f"-Dfiresteel.library={library}")
+    libraries = (f"-Dfiresteel.library={library}", f"-Dfiresteel.text={text}")
+    maven.run("Packaging the jar", "-q", "package", "-DskipTests", *libraries)
     with replacing(jar) as partial:
         shutil.copyfile(ROOT / "target" / jar.name, partial)
         # Dated from Maven's start, so that a file edited while it ran counts as newer.

@@ -6,7 +6,7 @@ from functools import partial
 
 from firesteel_dev import maven, virtualenv
 from firesteel_dev import prerequisites as tools
-from firesteel_dev.cargo import claim_target
+from firesteel_dev.cargo import WORKSPACES, claim_target
 from firesteel_dev.commands import parts
 from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
@@ -34,7 +34,15 @@ def main() -> None:
 def _clippy() -> None:
     with claim_target() as cargo:
         scope = ("--release", "--locked", "--workspace", "--all-targets")
-        cargo.run("clippy", "clippy", *scope, "--", "-D", "warnings")
+        for manifest in WORKSPACES:
+            cargo.run(
+                "clippy", "clippy", *scope, "--manifest-path", manifest, "--", "-D", "warnings"
+            )
+
+
+def _rustfmt(*options: str) -> None:
+    for manifest in WORKSPACES:
+        run("rustfmt", ["cargo", "fmt", "--all", "--manifest-path", manifest, *options], ROOT)
 
 
 def _python_tool(*words: str) -> None:
@@ -42,7 +50,7 @@ def _python_tool(*words: str) -> None:
 
 
 CHECKS: dict[str, list[Callable[[], None]]] = {
-    "rust": [partial(run, "rustfmt", ["cargo", "fmt", "--check"], ROOT), _clippy],
+    "rust": [partial(_rustfmt, "--check"), _clippy],
     "scala": [partial(maven.run, "scalafmt", "-q", "spotless:check")],
     "python": [
         partial(_python_tool, "ruff", "check"),
@@ -51,7 +59,7 @@ CHECKS: dict[str, list[Callable[[], None]]] = {
     ],
 }
 FIXES: dict[str, list[Callable[[], None]]] = {
-    "rust": [partial(run, "rustfmt", ["cargo", "fmt"], ROOT)],
+    "rust": [_rustfmt],
     "scala": [partial(maven.run, "scalafmt", "-q", "spotless:apply")],
     "python": [
         partial(_python_tool, "ruff", "check", "--fix-only"),

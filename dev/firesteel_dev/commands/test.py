@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from firesteel_dev import jar, maven, prerequisites, virtualenv
-from firesteel_dev.cargo import claim_target
+from firesteel_dev.cargo import WORKSPACES, claim_target
 from firesteel_dev.commands import parts
 from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
@@ -35,7 +35,9 @@ def main() -> None:
 
 def _rust() -> None:
     with claim_target() as cargo:
-        cargo.run("Rust tests", "test", "--release", "--locked", "--workspace")
+        for manifest in WORKSPACES:
+            scope = ("--release", "--locked", "--workspace", "--manifest-path", manifest)
+            cargo.run("Rust tests", "test", *scope)
 
 
 def _scala() -> None:
