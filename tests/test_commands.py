@@ -56,6 +56,7 @@ def test_help(dev, command):
         ("bench tpch --json .", "is a folder"),
         ("bench tpch --baseline absent.json", "cannot read absent.json"),
         ("bench expressions --families dates,colours", "no family 'colours'"),
+        ("bench text --runs 0", "'0' is not a positive whole number"),
         ("build --spark 2.4", "invalid choice: '2.4'"),
         ("lint java", "no part 'java'"),
         ("test rust -k q1", "-k applies only to the python part"),

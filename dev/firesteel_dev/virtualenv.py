@@ -17,9 +17,9 @@ def pinned_version(package: str) -> str:
     return dict(line.split("==") for line in REQUIREMENTS.read_text().split())[package]
 
 
-def program(name: str) -> Path:
+def program(name: str, requirements: Path = REQUIREMENTS) -> Path:
     """A program of the virtualenv, which is installed on first use."""
-    return _install() / "bin" / name
+    return _install(requirements) / "bin" / name
 
 
 def enter() -> None:
@@ -29,8 +29,8 @@ def enter() -> None:
         os.execv(python, [str(python), *sys.argv])
 
 
-def _install() -> Path:
-    pins = hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:12]
+def _install(requirements: Path) -> Path:
+    pins = hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]
     home = cache_root() / "venv" / f"py{sys.version_info.major}.{sys.version_info.minor}-{pins}"
     python = home / "bin" / "python"
     # A virtualenv records its own path, so it is built in place and marked when it is whole.
@@ -41,8 +41,8 @@ def _install() -> Path:
             shutil.rmtree(home, ignore_errors=True)
             run("Creating a virtualenv", [sys.executable, "-m", "venv", home], ROOT)
             run(
-                "Installing Spark (450 MB) and the Python tools",
-                [python, "-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS],
+                f"Installing the packages of {requirements.relative_to(ROOT)} (about 500 MB)",
+                [python, "-m", "pip", "install", "--quiet", "--requirement", requirements],
                 ROOT,
             )
             complete.touch()

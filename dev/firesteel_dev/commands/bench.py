@@ -4,6 +4,7 @@ Engines run one after another, each in its own JVM, on the same Parquet files. P
 stderr and a Markdown table to stdout. The exit status is 1 if a query fails or an answer differs.
 
 `dev/bench expressions` times single expressions instead, and has its own --help.
+For the text plug-in, see `dev/bench text --help`.
 """
 
 import argparse
@@ -28,6 +29,8 @@ def main() -> None:
     if sys.argv[1:2] == ["expressions"]:
         _time_expressions(_parse_expression_arguments())
         return
+    if sys.argv[1:2] == ["text"]:
+        return _text(sys.argv[2:])
     options = _parse_arguments()
     results = Results(options.suite, options.scale, options.queries)
     if options.baseline:
@@ -114,6 +117,29 @@ def _parse_expression_arguments() -> argparse.Namespace:
         if name not in FAMILIES:
             parser.error(f"no family {name!r}; choose from {', '.join(FAMILIES)}")
     return options
+
+
+def _text(arguments: list[str]) -> None:
+    description = "Time the text plug-in against fenic, and against Spark with pandas UDFs."
+    parser = argparse.ArgumentParser(prog="dev/bench text", description=description)
+    add = parser.add_argument
+    add("--scale", type=_positive, default=1.0, metavar="N", help="table sizes (default: 1)")
+    add(
+        "--runs",
+        type=_count,
+        default=3,
+        metavar="N",
+        help="runs to take the median of (default: 3)",
+    )
+    add("--no-build", action="store_true", help="use the jar in dist/ as it is")
+    options = parser.parse_args(arguments)
+    virtualenv.enter()
+    from firesteel_dev.bench.text import race
+
+    prerequisites.require(prerequisites.JDK, prerequisites.CARGO)
+    if not options.no_build:
+        jar.build()
+    race.run(options.scale, options.runs)
 
 
 def _parse_arguments() -> argparse.Namespace:
