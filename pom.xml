@@ -5,7 +5,7 @@
   <modelVersion>4.0.0</modelVersion>
 
   <groupId>io.firesteel</groupId>
-  <artifactId>firesteel-spark4.1_2.13</artifactId>
+  <artifactId>firesteel-spark${spark.line}_${scala.binary}</artifactId>
   <version>0.1.0</version>
   <name>Firesteel</name>
   <description>Runs Apache Spark SQL on a native engine, with Spark's own answers.</description>
@@ -17,9 +17,15 @@
     <spark.line>4.1</spark.line>
     <spark.version>4.1.4</spark.version>
     <scala.version>2.13.17</scala.version>
+    <scala.binary>2.13</scala.binary>
+    <hadoop.version>3.4.2</hadoop.version>
+    <!-- Each Spark release that changed what we call has two folders in spark-shims. -->
+    <shims.4.0>since</shims.4.0>
+    <shims.4.1>since</shims.4.1>
+    <shims.4.2>before</shims.4.2>
+    <shims.4.3>before</shims.4.3>
+    <scala.lint>-Werror</scala.lint>
     <protobuf.version>4.33.0</protobuf.version>
-    <!-- dev/build and dev/test pass the path of the library that Cargo built. -->
-    <firesteel.library>${project.basedir}/target/release/libfiresteel.so</firesteel.library>
   </properties>
 
   <dependencies>
@@ -36,20 +42,20 @@
     </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>
-      <artifactId>spark-sql_2.13</artifactId>
+      <artifactId>spark-sql_${scala.binary}</artifactId>
       <version>${spark.version}</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>org.scalatest</groupId>
-      <artifactId>scalatest-funsuite_2.13</artifactId>
+      <artifactId>scalatest-funsuite_${scala.binary}</artifactId>
       <version>3.2.20</version>
       <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-client-minicluster</artifactId>
-      <version>3.4.2</version>
+      <version>${hadoop.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -73,8 +79,24 @@
   </dependencies>
 
   <build>
+    <directory>target/spark-${spark.line}</directory>
     <sourceDirectory>spark-extension/src/main/scala</sourceDirectory>
     <testSourceDirectory>spark-extension/src/test/scala</testSourceDirectory>
+    <resources>
+      <!-- dev/build puts the native libraries here. -->
+      <resource>
+        <directory>target/bundle</directory>
+      </resource>
+      <resource>
+        <directory>spark-extension/src/main/resources</directory>
+        <filtering>true</filtering>
+      </resource>
+      <resource>
+        <directory>.</directory>
+        <includes><include>LICENSE</include></includes>
+        <targetPath>META-INF</targetPath>
+      </resource>
+    </resources>
     <testResources>
       <testResource>
         <directory>spark-extension/src/test/resources</directory>
@@ -108,25 +130,29 @@
             <goals><goal>add-source</goal></goals>
             <configuration>
               <sources>
-                <source>spark-shims/spark-${spark.line}</source>
+                <source>spark-shims/${shims.4.0}-4.0</source>
+                <source>spark-shims/${shims.4.1}-4.1</source>
+                <source>spark-shims/${shims.4.2}-4.2</source>
+                <source>spark-shims/${shims.4.3}-4.3</source>
               </sources>
             </configuration>
           </execution>
         </executions>
       </plugin>
 
+      <!-- What `mvn install` publishes has this file's variables filled in, and no dependencies. -->
       <plugin>
-        <groupId>com.coderplus.maven.plugins</groupId>
-        <artifactId>copy-rename-maven-plugin</artifactId>
-        <version>1.0.1</version>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>flatten-maven-plugin</artifactId>
+        <version>1.7.3</version>
+        <configuration>
+          <outputDirectory>${project.build.directory}</outputDirectory>
+          <pomElements><dependencies>remove</dependencies></pomElements>
+        </configuration>
         <executions>
           <execution>
-            <phase>process-classes</phase>
-            <goals><goal>copy</goal></goals>
-            <configuration>
-              <sourceFile>${firesteel.library}</sourceFile>
-              <destinationFile>${project.build.outputDirectory}/native/linux-amd64/libfiresteel.so</destinationFile>
-            </configuration>
+            <phase>verify</phase>
+            <goals><goal>flatten</goal></goals>
           </execution>
         </executions>
       </plugin>
@@ -152,7 +178,7 @@
             <arg>-deprecation</arg>
             <arg>-feature</arg>
             <arg>-Xlint</arg>
-            <arg>-Werror</arg>
+            <arg>${scala.lint}</arg>
           </args>
         </configuration>
         <executions>
@@ -261,31 +287,59 @@
   </build>
 
   <profiles>
-    <!-- dev/build passes the path of the text plug-in. Without it, the jar has none. -->
+    <!-- -Dspark.line=3.5 chooses a Spark other than 4.1. -->
     <profile>
-      <id>text</id>
+      <id>spark-3.5</id>
       <activation>
-        <property><name>firesteel.text</name></property>
+        <property><name>spark.line</name><value>3.5</value></property>
       </activation>
-      <build>
-        <plugins>
-          <plugin>
-            <groupId>com.coderplus.maven.plugins</groupId>
-            <artifactId>copy-rename-maven-plugin</artifactId>
-            <executions>
-              <execution>
-                <id>text</id>
-                <phase>process-classes</phase>
-                <goals><goal>copy</goal></goals>
-                <configuration>
-                  <sourceFile>${firesteel.text}</sourceFile>
-                  <destinationFile>${project.build.outputDirectory}/native/linux-amd64/libfiresteel_text.so</destinationFile>
-                </configuration>
-              </execution>
-            </executions>
-          </plugin>
-        </plugins>
-      </build>
+      <properties>
+        <spark.version>3.5.10</spark.version>
+        <scala.version>2.12.18</scala.version>
+        <scala.binary>2.12</scala.binary>
+        <hadoop.version>3.3.4</hadoop.version>
+        <shims.4.0>before</shims.4.0>
+        <shims.4.1>before</shims.4.1>
+        <!-- The same sources are linted by Scala 2.13, which raises fewer false alarms. -->
+        <scala.lint>-nowarn</scala.lint>
+      </properties>
+    </profile>
+    <profile>
+      <id>spark-4.0</id>
+      <activation>
+        <property><name>spark.line</name><value>4.0</value></property>
+      </activation>
+      <properties>
+        <spark.version>4.0.5</spark.version>
+        <scala.version>2.13.16</scala.version>
+        <hadoop.version>3.4.1</hadoop.version>
+        <shims.4.1>before</shims.4.1>
+      </properties>
+    </profile>
+    <profile>
+      <id>spark-4.2</id>
+      <activation>
+        <property><name>spark.line</name><value>4.2</value></property>
+      </activation>
+      <properties>
+        <spark.version>4.2.1</spark.version>
+        <scala.version>2.13.18</scala.version>
+        <hadoop.version>3.5.0</hadoop.version>
+        <shims.4.2>since</shims.4.2>
+      </properties>
+    </profile>
+    <profile>
+      <id>spark-4.3</id>
+      <activation>
+        <property><name>spark.line</name><value>4.3</value></property>
+      </activation>
+      <properties>
+        <spark.version>4.3.0</spark.version>
+        <scala.version>2.13.18</scala.version>
+        <hadoop.version>3.5.0</hadoop.version>
+        <shims.4.2>since</shims.4.2>
+        <shims.4.3>since</shims.4.3>
+      </properties>
     </profile>
   </profiles>
 </project>

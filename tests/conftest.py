@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from firesteel_dev import jar, launch
+from firesteel_dev.cargo import claim_target
 from firesteel_dev.launch import Launch
 
 pytest.register_assert_rewrite("oracle")
@@ -14,6 +15,12 @@ from oracle import Oracle, SharedSession  # noqa: E402
 @pytest.fixture(scope="session")
 def built_jar() -> Path:
     return jar.existing()
+
+
+@pytest.fixture(scope="session")
+def plugins_folder() -> Path:
+    with claim_target() as cargo:
+        return cargo.build_test_plugins()
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 from firesteel_dev import launch
-from firesteel_dev.cargo import target_folder
 from oracle import TIMEOUT_SECONDS
 
 JOB = Path(__file__).parent / "jobs" / "plugins.py"
@@ -32,7 +31,7 @@ const struct plugin *ENTRY(void) { return &plugin; }
 """
 
 
-def test_loading(built_jar, tmp_path):
+def test_loading(built_jar, plugins_folder, tmp_path):
     def compiled(file: str, **changes: str) -> str:
         macros = {"VERSION": "1", "NAME": '"f"', "TYPE": '"INT"', "ENTRY": "firesteel_plugin"}
         defines = [f"-D{name}={value}" for name, value in (macros | changes).items()]
@@ -40,7 +39,7 @@ def test_loading(built_jar, tmp_path):
         subprocess.run(command, input=C_PLUGIN, text=True, cwd=tmp_path, check=True)
         return file
 
-    example = target_folder() / "release" / "libexample_plugin.so"
+    example = plugins_folder / "libexample_plugin.so"
     (tmp_path / "notes.so").write_text("not a library" * 100)
     works = "split_into(text, 'x,y') 0 1"
     expected = {

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from firesteel_dev import launch
-from firesteel_dev.cargo import target_folder
 from firesteel_dev.files import ROOT, new_log
 from firesteel_dev.session import Session, SparkError
 from oracle import TEST_SETTINGS, TIMEOUT_SECONDS, assert_native
@@ -21,9 +20,9 @@ GUIDE = "# Guide\n\n## Install\n\nRun **make** now. Then wait a while.\n\n## Use
 
 
 @pytest.fixture(scope="module")
-def cluster(built_jar, tmp_path_factory):
+def cluster(built_jar, plugins_folder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugins")
-    copies = [str(shutil.copy(target_folder() / "release" / name, folder)) for name in LIBRARIES]
+    copies = [str(shutil.copy(plugins_folder / name, folder)) for name in LIBRARIES]
     settings = TEST_SETTINGS | {"spark.firesteel.plugins": ", ".join(["text", *copies])}
     started = launch.firesteel(built_jar, "local-cluster[2,1,1024]").with_settings(settings)
     with Session(started, new_log("test-plugins"), TIMEOUT_SECONDS) as session:

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from firesteel_dev import console
+from firesteel_dev import console, zig
 from firesteel_dev.files import ROOT, cache_root, locked
 
 TEXT_PLUGIN = "native-engine/text/Cargo.toml"
 # The text plug-in is a workspace of its own.
 WORKSPACES = ("Cargo.toml", TEXT_PLUGIN)
+ENGINE = "native-engine/bridge/Cargo.toml"
 
 
 @dataclass(frozen=True)
@@ -19,17 +20,28 @@ class Cargo:
     target: Path
 
     def run(self, title: str, *arguments: str) -> None:
-        env = {**os.environ, "CARGO_TARGET_DIR": str(self.target)}
+        env = {**os.environ, "CARGO_TARGET_DIR": str(self.target), "CC": str(zig.compiler())}
         console.run(title, ["cargo", *arguments], ROOT, env)
 
     def build_library(self) -> Path:
-        self.run("Building the native library", "build", "--release", "--locked")
-        return self.target / "release" / "libfiresteel.so"
+        return self._build("the native library", ENGINE, "libfiresteel.so")
 
     def build_text_plugin(self) -> Path:
-        manifest = ("--manifest-path", TEXT_PLUGIN)
-        self.run("Building the text plug-in", "build", "--release", "--locked", *manifest)
-        return self.target / "release" / "libfiresteel_text.so"
+        return self._build("the text plug-in", TEXT_PLUGIN, "libfiresteel_text.so")
+
+    def build_test_plugins(self) -> Path:
+        """The example and the faulty plug-in. Gives their folder."""
+        # Built alone, they would get an Arrow with other features, and compile that again.
+        scope = ("--release", "--locked", "--workspace", "--exclude=firesteel-bridge")
+        self.run("Building the example plug-ins", "build", *scope)
+        return self.target / "release"
+
+    def _build(self, what: str, manifest: str, file: str) -> Path:
+        # `cargo rustc` changes the linker for this one crate, so tests share its dependencies.
+        link = ("-C", f"linker={zig.compiler()}", "-C", "strip=debuginfo")
+        scope = ("--release", "--locked", "--lib", "--manifest-path", manifest)
+        self.run(f"Building {what}", "rustc", *scope, "--", *link)
+        return self.target / "release" / file
 
 
 def target_folder() -> Path:

@@ -1,54 +1,52 @@
-"""The jar in dist/, with the native library inside."""
+"""The jars in dist/, one for each line of Spark."""
 
 import os
 import shutil
 import time
 from pathlib import Path
 
-from firesteel_dev import maven, prerequisites
-from firesteel_dev.cargo import claim_target
+from firesteel_dev import bundle, maven, prerequisites
 from firesteel_dev.console import DevError
 from firesteel_dev.files import ROOT, replacing
 
-SPARK_LINES = ("4.1",)
+SPARK_LINES = ("3.5", "4.0", "4.1", "4.2", "4.3")
 DEFAULT_SPARK_LINE = "4.1"
-MAVEN_INPUTS = ("pom.xml", "proto", "spark-extension/src/main", "spark-shims")
+MAVEN_INPUTS = ("pom.xml", "proto", "spark-extension/src/main", "spark-shims", bundle.FOLDER)
 
 
 def location(spark_line: str = DEFAULT_SPARK_LINE) -> Path:
-    return ROOT / "dist" / f"firesteel-spark{spark_line}_2.13-{maven.project_version()}.jar"
+    scala = "2.12" if spark_line == "3.5" else "2.13"
+    return ROOT / "dist" / f"firesteel-spark{spark_line}_{scala}-{maven.project_version()}.jar"
 
 
-def existing() -> Path:
-    jar = location()
-    if not jar.exists():
-        raise DevError(f"{jar} does not exist; run dev/build")
-    return jar
-
-
-def build(spark_line: str = DEFAULT_SPARK_LINE) -> Path:
-    prerequisites.require(*prerequisites.BUILD_TOOLS)
+def existing(spark_line: str = DEFAULT_SPARK_LINE) -> Path:
     jar = location(spark_line)
-    with claim_target() as cargo:
-        library, text = cargo.build_library(), cargo.build_text_plugin()
-        if not jar.exists() or jar.stat().st_mtime_ns <= _last_change(library, text):
-            _package(library, text, jar)
+    if not jar.exists():
+        raise DevError(f"{jar} does not exist; run dev/build --spark {spark_line}")
     return jar
 
 
-def _last_change(*libraries: Path) -> int:
+def build(*spark_lines: str) -> list[Path]:
+    prerequisites.require(*prerequisites.BUILD_TOOLS)
+    bundle.build()
+    return [_package(line) for line in spark_lines or [DEFAULT_SPARK_LINE]]
+
+
+def _last_change() -> int:
     # Folders count too: deleting a source file changes only its folder's time.
-    inputs = list(libraries)
-    for name in MAVEN_INPUTS:
-        inputs += [ROOT / name, *(ROOT / name).rglob("*")]
-    return max(path.stat().st_mtime_ns for path in inputs if path.exists())
+    inputs = [path for name in MAVEN_INPUTS for path in (ROOT / name, *(ROOT / name).rglob("*"))]
+    return max(path.stat().st_mtime_ns for path in inputs)
 
 
-def _package(library: Path, text: Path, jar: Path) -> None:
+def _package(spark_line: str) -> Path:
+    jar = location(spark_line)
+    if jar.exists() and jar.stat().st_mtime_ns > _last_change():
+        return jar
     began = time.time_ns()
-    libraries = (f"-Dfiresteel.library={library}", f"-Dfiresteel.text={text}")
-    maven.run("Packaging the jar", "-q", "package", "-DskipTests", *libraries)
+    options = ("-q", "package", "-Dmaven.test.skip", "-DskipTests", f"-Dspark.line={spark_line}")
+    maven.run(f"Packaging the jar for Spark {spark_line}", *options)
     with replacing(jar) as partial:
-        shutil.copyfile(ROOT / "target" / jar.name, partial)
+        shutil.copyfile(ROOT / "target" / f"spark-{spark_line}" / jar.name, partial)
         # Dated from Maven's start, so that a file edited while it ran counts as newer.
         os.utime(partial, ns=(began, began))
+    return jar

@@ -84,6 +84,14 @@ class Session:
     def java_version(self) -> str:
         return str(self._jvm.System.getProperty("java.runtime.version"))
 
+    def native_peak_bytes(self) -> int:
+        """The most that Firesteel has had allocated in the driver's JVM since the last call."""
+        return int(self._jvm.io.firesteel.bridge.NativeUsage.read().peakBytes())
+
+    def peak_resident_bytes(self) -> int:
+        status = Path(f"/proc/{self._gateway.proc.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
     def use_tables(self, folder: Path) -> None:
         """Makes each Parquet file in `folder` a view of the same name."""
         if folder != self._tables:

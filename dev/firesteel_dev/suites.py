@@ -10,6 +10,11 @@ from firesteel_dev.console import DevError, run
 from firesteel_dev.files import cached_folder
 
 
+def spark_test_jar() -> Path:
+    spark = virtualenv.pinned_version("pyspark")
+    return maven.fetch(f"org.apache.spark:spark-sql_2.13:{spark}:jar:tests")
+
+
 @dataclass(frozen=True)
 class Suite:
     name: str
@@ -32,10 +37,7 @@ class Suite:
         return list(dict.fromkeys(names))
 
     def queries(self) -> dict[str, str]:
-        spark = virtualenv.pinned_version("pyspark")
-        with zipfile.ZipFile(
-            maven.fetch(f"org.apache.spark:spark-sql_2.13:{spark}:jar:tests")
-        ) as jar:
+        with zipfile.ZipFile(spark_test_jar()) as jar:
             texts = {name: jar.read(f"{self.name}/{name}.sql") for name in self.query_names}
         # Spark's TPC-DS q30 has this column's name from an older edition of the specification.
         return {

@@ -41,7 +41,7 @@ def _install(requirements: Path) -> Path:
             shutil.rmtree(home, ignore_errors=True)
             run("Creating a virtualenv", [sys.executable, "-m", "venv", home], ROOT)
             run(
-                f"Installing the packages of {requirements.relative_to(ROOT)} (about 500 MB)",
+                f"Installing the packages of {requirements.relative_to(ROOT)}",
                 [python, "-m", "pip", "install", "--quiet", "--requirement", requirements],
                 ROOT,
             )

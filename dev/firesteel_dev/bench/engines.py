@@ -54,3 +54,5 @@ FIRESTEEL = Engine("firesteel", _firesteel, NATIVE_PREFIX)
 COMET = Engine("comet", _comet, "Comet")
 # Spark comes first, as the others are checked against its answers while they run.
 ENGINES = {engine.name: engine for engine in (SPARK, FIRESTEEL, COMET)}
+DUCKDB = "duckdb"
+NAMES = [*ENGINES, DUCKDB]

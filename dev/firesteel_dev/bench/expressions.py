@@ -1,13 +1,17 @@
 """Times each expression in a query of its own, with Firesteel off and on in one session."""
 
 import statistics
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from firesteel_dev.answers import same_row
+from firesteel_dev.bench.engines import FIRESTEEL
 from firesteel_dev.bench.families import COLUMNS, FAMILIES, TABLE
-from firesteel_dev.console import say, step
+from firesteel_dev.console import DevError, say, step
+from firesteel_dev.files import new_log
+from firesteel_dev.launch import Launch
 from firesteel_dev.session import Execution, Session
 
 FILES = 2
@@ -29,6 +33,19 @@ class Timing:
     @property
     def remarks(self) -> str:
         return ", ".join(([] if self.matches else ["DIFFERENT"]) + self.fallbacks)
+
+
+def run(rows: int, families: list[str], runs: int, conf: list[tuple[str, str]]) -> None:
+    launch = FIRESTEEL.launch(Launch.master).with_settings(dict(conf))
+    with (
+        tempfile.TemporaryDirectory(prefix="firesteel-bench-") as folder,
+        Session(launch, new_log("bench-expressions")) as session,
+    ):
+        write_table(session, Path(folder), rows)
+        timings = list(measure(session, families, runs))
+    print(markdown(timings), flush=True)
+    if different := [timing.expression for timing in timings if not timing.matches]:
+        raise DevError(f"Firesteel's answer differs from Spark's for {'; '.join(different)}")
 
 
 def write_table(session: Session, folder: Path, rows: int) -> None:

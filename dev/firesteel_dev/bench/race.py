@@ -51,6 +51,8 @@ class Race:
                         say(
                             f"{engine.name:<10} {query:<5}{time}  {report.remarks(result)}".rstrip()
                         )
+                        if session.alive:
+                            record.peak_resident_bytes = session.peak_resident_bytes()
                         if not (pending and session.alive):
                             break
             except SparkError as error:

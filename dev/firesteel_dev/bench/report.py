@@ -1,6 +1,6 @@
 """Results as Markdown, and the reasons to call a run a failure."""
 
-from firesteel_dev.bench.engines import ENGINES, FIRESTEEL, SPARK
+from firesteel_dev.bench.engines import DUCKDB, FIRESTEEL, NAMES, SPARK
 from firesteel_dev.bench.results import EngineResult, QueryResult, Results, describe_machine
 from firesteel_dev.suites import SUITES
 
@@ -18,14 +18,14 @@ def failures(results: Results, require_native: bool) -> list[str]:
     return [
         f"{name} {query}"
         for name, engine in results.engines.items()
-        if not engine.baseline
+        if not engine.baseline and name != DUCKDB
         for query, result in engine.queries.items()
         if result.status in ("different", "error") or (require_native and result.fallbacks)
     ]
 
 
 def markdown(results: Results) -> str:
-    engines = {name: results.engines[name] for name in ENGINES if name in results.engines}
+    engines = {name: results.engines[name] for name in NAMES if name in results.engines}
     machine = describe_machine()
     heading = (
         f"{SUITES[results.suite].title} at scale {results.scale:g}, "
@@ -41,7 +41,7 @@ def _table(queries: list[str], engines: dict[str, EngineResult]) -> str:
         (name, rival)
         for name in engines
         for rival in engines
-        if name != rival and (rival == SPARK.name or name == FIRESTEEL.name)
+        if name != rival and (rival == SPARK.name or name == FIRESTEEL.name) and rival != DUCKDB
     ]
     titles = {name: name + (" (baseline)" if e.baseline else "") for name, e in engines.items()}
 
@@ -65,9 +65,13 @@ def _table(queries: list[str], engines: dict[str, EngineResult]) -> str:
     if counted:
         label = "Total" if counted == len(queries) else f"Total ({counted} of {len(queries)})"
         rows.append([label, *(f"{total:.2f}" for total in totals.values()), *speed_ups(totals)])
+    return aligned(rows)
 
+
+def aligned(rows: list[list[str]]) -> str:
+    """A Markdown table, whose first row is its head."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * (width - 1) + ":" for width in widths])
+    rows = [rows[0], ["-" * (width - 1) + ":" for width in widths], *rows[1:]]
     return "\n".join("| " + " | ".join(map(str.rjust, row, widths)) + " |" for row in rows)
 
 
@@ -85,7 +89,9 @@ def _notes(queries: list[str], engines: dict[str, EngineResult]) -> list[str]:
     for name, engine in engines.items():
         if engine.baseline:
             notes.append(f"{name} did not run: {_provenance(engine, engines)}.")
-        if name != SPARK.name:
+        if engine.peak_resident_bytes:
+            notes.append(f"{name} had at most {engine.peak_resident_bytes / 1e9:.1f} GB resident.")
+        if name not in (SPARK.name, DUCKDB):
             matched = sum(result.status == "ok" for result in engine.queries.values())
             notes.append(f"{name} gave Spark's answer to {matched} of {len(queries)} queries.")
         if name == FIRESTEEL.name:

@@ -52,6 +52,7 @@ class EngineResult:
     settings: dict[str, str]
     jar: str | None = None
     java: str | None = None
+    peak_resident_bytes: int | None = None
     started: str = field(
         default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds")
     )

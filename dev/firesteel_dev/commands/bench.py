@@ -3,40 +3,37 @@
 Engines run one after another, each in its own JVM, on the same Parquet files. Progress goes to
 stderr and a Markdown table to stdout. The exit status is 1 if a query fails or an answer differs.
 
-`dev/bench expressions` times single expressions instead, and has its own --help.
-For the text plug-in, see `dev/bench text --help`.
+These time other work, and each has its own --help: dev/bench expressions, edges, memory and text.
 """
 
 import argparse
-import math
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from firesteel_dev import jar, prerequisites, virtualenv
-from firesteel_dev.bench import report
-from firesteel_dev.bench.engines import ENGINES, FIRESTEEL
-from firesteel_dev.bench.families import FAMILIES
+from firesteel_dev.bench import chart, report
+from firesteel_dev.bench.engines import DUCKDB, ENGINES, FIRESTEEL, NAMES
 from firesteel_dev.bench.results import Results
+from firesteel_dev.commands import studies
+from firesteel_dev.commands.arguments import count, positive, setting, words
 from firesteel_dev.console import DevError, say
-from firesteel_dev.files import cache_root, new_log
+from firesteel_dev.files import cache_root
 from firesteel_dev.launch import Launch
 from firesteel_dev.suites import SUITES
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["expressions"]:
-        _time_expressions(_parse_expression_arguments())
+    if sys.argv[1:2] and sys.argv[1] in studies.STUDIES:
+        studies.main(sys.argv[1], sys.argv[2:])
         return
-    if sys.argv[1:2] == ["text"]:
-        return _text(sys.argv[2:])
     options = _parse_arguments()
     results = Results(options.suite, options.scale, options.queries)
     if options.baseline:
         results.adopt(options.baseline, options.engines)
     virtualenv.enter()
     # PySpark can be imported only inside the virtualenv.
+    from firesteel_dev.bench import limit
     from firesteel_dev.bench.race import Race
 
     prerequisites.require(prerequisites.JDK)
@@ -44,120 +41,51 @@ def main() -> None:
     output = options.json or (
         cache_root() / "results" / f"{stamp}-{options.suite}-sf{options.scale:g}.json"
     )
-    for folder in filter(None, [output.parent, options.plans]):
+    for folder in filter(
+        None, [output.parent, options.plans, options.chart and options.chart.parent]
+    ):
         folder.mkdir(parents=True, exist_ok=True)
     if FIRESTEEL.name in options.engines and not options.no_build:
         jar.build()
     launches = {
         name: ENGINES[name].launch(options.master).with_settings(dict(options.conf))
         for name in options.engines
+        if name != DUCKDB
     }
 
     race = Race(results, options.runs, options.timeout, options.plans)
     try:
         for name, launch in launches.items():
             race.run(ENGINES[name], launch)
+        if DUCKDB in options.engines:
+            limit.run(results, options.master, options.runs)
     finally:
         # Spark's part of an interrupted run can still serve as a baseline.
         results.save(output)
         say(f"Results: {output}")
     print(report.markdown(results), flush=True)
+    if options.chart:
+        options.chart.write_text(chart.svg(results))
     if failed := report.failures(results, options.require_native):
         raise DevError(f"these did not pass: {', '.join(failed)}")
-
-
-def _time_expressions(options: argparse.Namespace) -> None:
-    virtualenv.enter()
-    from firesteel_dev.bench import expressions
-    from firesteel_dev.session import Session
-
-    prerequisites.require(prerequisites.JDK)
-    if not options.no_build:
-        jar.build()
-    launch = FIRESTEEL.launch(options.master).with_settings(dict(options.conf))
-    with (
-        tempfile.TemporaryDirectory(prefix="firesteel-bench-") as folder,
-        Session(launch, new_log("bench-expressions")) as session,
-    ):
-        expressions.write_table(session, Path(folder), options.rows)
-        timings = list(expressions.measure(session, options.families, options.runs))
-    print(expressions.markdown(timings), flush=True)
-    if different := [timing.expression for timing in timings if not timing.matches]:
-        raise DevError(f"Firesteel's answer differs from Spark's for {'; '.join(different)}")
-
-
-def _parse_expression_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="dev/bench expressions",
-        description="Time each family of expressions beside Spark. A time is that of a whole query "
-        "over Parquet; the family 'columns' shows what reading alone takes.",
-    )
-    add = parser.add_argument
-    add("--rows", type=_count, default=4_000_000, metavar="N", help="(default: %(default)s)")
-    add(
-        "--families",
-        type=_words,
-        default=list(FAMILIES),
-        metavar="LIST",
-        help=f"(default: {','.join(FAMILIES)})",
-    )
-    add("--runs", type=_count, default=3, metavar="N", help="timed runs of each query (default: 3)")
-    add(
-        "--conf",
-        type=_setting,
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a Spark setting; may be repeated",
-    )
-    add("--master", default=Launch.master, help="Spark master (default: %(default)s)")
-    add("--no-build", action="store_true", help="use the jar in dist/ as it is")
-    options = parser.parse_args(sys.argv[2:])
-    for name in options.families:
-        if name not in FAMILIES:
-            parser.error(f"no family {name!r}; choose from {', '.join(FAMILIES)}")
-    return options
-
-
-def _text(arguments: list[str]) -> None:
-    description = "Time the text plug-in against fenic, and against Spark with pandas UDFs."
-    parser = argparse.ArgumentParser(prog="dev/bench text", description=description)
-    add = parser.add_argument
-    add("--scale", type=_positive, default=1.0, metavar="N", help="table sizes (default: 1)")
-    add(
-        "--runs",
-        type=_count,
-        default=3,
-        metavar="N",
-        help="runs to take the median of (default: 3)",
-    )
-    add("--no-build", action="store_true", help="use the jar in dist/ as it is")
-    options = parser.parse_args(arguments)
-    virtualenv.enter()
-    from firesteel_dev.bench.text import race
-
-    prerequisites.require(prerequisites.JDK, prerequisites.CARGO)
-    if not options.no_build:
-        jar.build()
-    race.run(options.scale, options.runs)
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="dev/bench", description=__doc__)
     add = parser.add_argument
     add("suite", choices=SUITES)
-    add("--scale", type=_positive, default=1.0, metavar="N", help="scale factor (default: 1)")
+    add("--scale", type=positive, default=1.0, metavar="N", help="scale factor (default: 1)")
     add(
         "--engines",
         type=_engines,
         default=list(ENGINES),
         metavar="LIST",
-        help=f"engines to run (default: {','.join(ENGINES)})",
+        help=f"any of {','.join(NAMES)} (default: {','.join(ENGINES)})",
     )
-    add("--queries", type=_words, metavar="LIST", help="such as 1,6,q21 (default: all)")
+    add("--queries", type=words, metavar="LIST", help="such as 1,6,q21 (default: all)")
     add(
         "--conf",
-        type=_setting,
+        type=setting,
         action="append",
         default=[],
         metavar="KEY=VALUE",
@@ -166,19 +94,20 @@ def _parse_arguments() -> argparse.Namespace:
     add("--master", default=Launch.master, help="Spark master (default: %(default)s)")
     add(
         "--runs",
-        type=_count,
+        type=count,
         default=1,
         metavar="N",
         help="times to run each query; the table shows the median (default: 1)",
     )
     add(
         "--timeout",
-        type=_positive,
+        type=positive,
         default=1800.0,
         metavar="SECONDS",
         help="give up on a query after this long (default: 1800)",
     )
     add("--json", type=Path, metavar="PATH", help="results file (default: a new one in the cache)")
+    add("--chart", type=Path, metavar="PATH", help="draw each query's times as an SVG file")
     add("--plans", type=Path, metavar="DIR", help="save each final plan with its SQL metrics")
     add(
         "--baseline",
@@ -206,41 +135,9 @@ def _parse_arguments() -> argparse.Namespace:
     return options
 
 
-def _positive(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 < number < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
-    return number
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
-    return int(text)
-
-
-def _words(text: str) -> list[str]:
-    if words := text.replace(",", " ").split():
-        return words
-    raise argparse.ArgumentTypeError("the list is empty")
-
-
 def _engines(text: str) -> list[str]:
-    names = _words(text)
+    names = words(text)
     for name in names:
-        if name not in ENGINES:
-            raise argparse.ArgumentTypeError(
-                f"no engine {name!r}; choose from {', '.join(ENGINES)}"
-            )
-    return [name for name in ENGINES if name in names]
-
-
-def _setting(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    # spark-submit drops other keys with no more than a line in its log.
-    if not equals or not key.startswith("spark."):
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form spark.KEY=VALUE")
-    return key, value
+        if name not in NAMES:
+            raise argparse.ArgumentTypeError(f"no engine {name!r}; choose from {', '.join(NAMES)}")
+    return [name for name in NAMES if name in names]

@@ -9,8 +9,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="dev/build", description=__doc__)
     parser.add_argument(
         "--spark",
-        choices=jar.SPARK_LINES,
+        choices=[*jar.SPARK_LINES, "all"],
         default=jar.DEFAULT_SPARK_LINE,
         help="the Spark version to build for (default: %(default)s)",
     )
-    print(jar.build(parser.parse_args().spark))
+    chosen = parser.parse_args().spark
+    print(*jar.build(*(jar.SPARK_LINES if chosen == "all" else [chosen])), sep="\n")

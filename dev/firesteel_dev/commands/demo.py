@@ -31,7 +31,7 @@ def main() -> None:
     # PySpark can be imported only inside the virtualenv.
     from firesteel_dev.session import Session
 
-    built = jar.existing() if options.no_build else jar.build()
+    built = jar.existing() if options.no_build else jar.build()[0]
     data, texts = TPCH.data(SCALE), TPCH.queries()
     with Session(launch.firesteel(built).with_settings(SETTINGS), new_log("demo")) as session:
         with step("Warming up Spark and Firesteel"):

@@ -1,22 +1,27 @@
 """Choosing among the project's languages, for the commands that work on each in turn."""
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from firesteel_dev.console import DevError, say
 
 PARTS = ("rust", "scala", "python")
 
 
-def add_argument(parser: argparse.ArgumentParser) -> None:
+def add_argument(parser: argparse.ArgumentParser, parts: Sequence[str] = PARTS) -> None:
+    def part(text: str) -> str:
+        if text not in parts:
+            raise argparse.ArgumentTypeError(f"no part {text!r}; choose from {', '.join(parts)}")
+        return text
+
     # Before Python 3.12, `choices` rejects an empty list of positional arguments.
     parser.add_argument(
         "parts",
         nargs="*",
-        type=_part,
-        default=PARTS,
+        type=part,
+        default=parts,
         metavar="PART",
-        help=f"any of {', '.join(PARTS)} (default: all)",
+        help=f"any of {', '.join(parts)} (default: all)",
     )
 
 
@@ -31,9 +36,3 @@ def run_all(checks: Iterable[Callable[[], None]]) -> None:
     if failed:
         raise DevError("\n       ".join(failed))
     say("All passed.")
-
-
-def _part(text: str) -> str:
-    if text not in PARTS:
-        raise argparse.ArgumentTypeError(f"no part {text!r}; choose from {', '.join(PARTS)}")
-    return text

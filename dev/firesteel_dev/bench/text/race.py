@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firesteel_dev import jar, launch, virtualenv
+from firesteel_dev import bundle, jar, launch, virtualenv
 from firesteel_dev.bench.results import describe_machine
 from firesteel_dev.bench.text import workloads
 from firesteel_dev.cargo import TEXT_PLUGIN
@@ -102,18 +102,7 @@ def _rival(title: str, python: Path, command: Sequence[str | Path]) -> str:
 
 def _vocabulary() -> Path:
     """cl100k_base, from the sources of the crate that the plug-in is built with."""
-    command = [
-        "cargo",
-        "metadata",
-        "--format-version=1",
-        "--locked",
-        "--manifest-path",
-        TEXT_PLUGIN,
-    ]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise DevError(f"cargo metadata failed:\n{done.stderr}")
-    crate = next(p for p in json.loads(done.stdout)["packages"] if p["name"] == "bpe-openai")
+    crate = next(crate for crate in bundle.crates(TEXT_PLUGIN) if crate["name"] == "bpe-openai")
     return Path(crate["manifest_path"]).with_name("data") / "cl100k_base.tiktoken.gz"
 
 

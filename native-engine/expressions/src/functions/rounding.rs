@@ -41,14 +41,19 @@ fn rounding(call: &Signature, direction: Direction) -> Result<Kernel> {
     let places = if call.arguments.len() > 1 { i32::values(call.literal(1)?)[0] } else { 0 };
     let unit = 10f64.powi(places.saturating_abs());
     match (call.argument(0), direction) {
-        (SparkType::Double, Direction::Floor) => kernel(|args| args.unary(|x: f64| Ok(x.floor() as i64))),
-        (SparkType::Double, Direction::Ceiling) => kernel(|args| args.unary(|x: f64| Ok(x.ceil() as i64))),
+        (SparkType::Double, Direction::Floor) => kernel(|args| args.unary(|x: f64| whole(x.floor()))),
+        (SparkType::Double, Direction::Ceiling) => kernel(|args| args.unary(|x: f64| whole(x.ceil()))),
         (SparkType::Double, _) => kernel(move |args| args.unary(|x| round_double(x, unit, places >= 0, direction))),
         (SparkType::Float, _) => {
             kernel(move |args| args.unary(|x: f32| narrow(round_double(x.into(), unit, places >= 0, direction)?)))
         }
         _ => round_exact(call, places, direction),
     }
+}
+
+/// Past the range of a long, Spark saturates or, since 4.3 in ANSI mode, fails.
+fn whole(x: f64) -> Cell<i64> {
+    if x.abs() < i64::MAX as f64 { Ok(x as i64) } else { Err(Otherwise::Ask) }
 }
 
 /// Rounds to multiples of `unit`, or if `fractional` of its inverse.

@@ -2,13 +2,13 @@ package io.firesteel
 
 import java.nio.file.Files
 
+import scala.annotation.nowarn
 import scala.util.control.NonFatal
 
 import org.apache.spark.SparkThrowable
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanExec, QueryStageExec}
 import org.apache.spark.sql.execution.{SparkPlan, WholeStageCodegenExec}
-import org.apache.spark.sql.{DataFrame, Row}
+import org.apache.spark.sql.{DataFrame, Row, SparkSession}
 import org.scalatest.funsuite.AnyFunSuite
 
 import io.firesteel.plan.NativeSupports
@@ -117,10 +117,11 @@ final case class Outcome(
   def metric(key: String): Long = nodes.flatMap(_.metrics.get(key)).map(_.value).sum
 
   /** The condition of the innermost error that has one, or else the class of the root cause. */
+  @nowarn("cat=deprecation") // Spark 3.5 has only the older name.
   def condition: Option[String] = error.map { outer =>
     val chain = Iterator.iterate(outer)(_.getCause).takeWhile(_ != null).toSeq
     val named = chain.collect {
-      case spark: SparkThrowable if spark.getCondition != null => spark.getCondition
+      case spark: SparkThrowable if spark.getErrorClass != null => spark.getErrorClass
     }
     named.lastOption.getOrElse(chain.last.getClass.getName)
   }

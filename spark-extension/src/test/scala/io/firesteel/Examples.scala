@@ -2,12 +2,11 @@ package io.firesteel
 
 import scala.util.Try
 
-import org.apache.spark.sql.Encoders
+import org.apache.spark.sql.{DataFrame, Encoder, Encoders, SparkSession}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.analysis.ResolvedInlineTable
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.logical._
-import org.apache.spark.sql.classic.{DataFrame, Dataset, SparkSession}
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
 import org.apache.spark.sql.types._
 
@@ -18,13 +17,17 @@ object Example {
   private val Statement = """(?ms)^\s*> (.*?);\s*$""".r
   private val Setting = """(?i)SET\s+(\S+?)\s*=\s*(\S+)""".r
 
+  /** By reflection, as Spark 4 moved the classes to another package. */
   def frame(spark: SparkSession, analysed: LogicalPlan): DataFrame =
-    new Dataset(spark, analysed, Encoders.row(analysed.schema))
+    spark.emptyDataFrame.getClass.getConstructor(
+      spark.getClass,
+      classOf[LogicalPlan],
+      classOf[Encoder[_]]).newInstance(spark, analysed, Encoders.row(analysed.schema))
 
   def all(function: ExpressionInfo): Seq[Example] = {
     val statements = Statement.findAllMatchIn(function.getExamples).map(_.group(1)).toSeq
     statements.zipWithIndex.collect {
-      case (sql, index) if !Setting.matches(sql) =>
+      case (sql, index) if !sql.matches(Setting.regex) =>
         val settings = statements.take(index).collect { case Setting(key, value) => key -> value }
         Example(sql, settings.toMap)
     }

@@ -120,7 +120,9 @@ class FaultsSuite extends Differential {
     val before = held
     (0 until queries).foreach(index => kinds(index % kinds.size)())
     val slack = Seq(32L << 10, 2L, 4L, 4L)
-    soon(assert(held.lazyZip(before).lazyZip(slack).forall(_ <= _ + _), s"$before became $held"))
+    soon(assert(
+      held.zip(before).zip(slack).forall { case ((now, was), more) => now <= was + more },
+      s"$before became $held"))
     info(s"bytes, open files, native threads and JNI references: $before, then $held")
   }
 }

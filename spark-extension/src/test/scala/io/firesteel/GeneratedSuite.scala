@@ -20,7 +20,7 @@ class GeneratedSuite extends Differential {
 
   private val RowCount = 64
   private val TreesPerJob = 100
-  private val MaxReported = 40
+  private val MaxReported = 100
 
   private val modes =
     Seq((true, "America/Sao_Paulo", "EXCEPTION"), (false, "Europe/Berlin", "LAST_WIN"))
@@ -60,8 +60,8 @@ class GeneratedSuite extends Differential {
       val rows = grammar.rows(random, RowCount)
       differences(grammar, rows, batch, compiled).flatMap(found => shrunk(grammar, rows, found._1))
     }
-    val distinct = failures.distinctBy(_._1.template.text).take(MaxReported)
-    val report = distinct.map { case (tree, problem) => s"${tree.sql} $problem" }.toSeq
+    val distinct = failures.take(MaxReported).toVector.distinctBy(_._1.template.text)
+    val report = distinct.map { case (tree, problem) => s"${tree.sql} $problem" }
     if (report.nonEmpty) fail(report.mkString(s"With seed $seed:\n", "\n", ""))
   }
 

@@ -31,7 +31,7 @@ object HandOvers {
     appender.start()
     logger.addAppender(appender)
     logger.setLevel(Level.DEBUG)
-    try (body, found.asScala.toSet)
+    try body -> found.asScala.toSet
     finally {
       logger.removeAppender(appender)
       logger.setLevel(Level.OFF)

@@ -61,7 +61,7 @@ class JsonSuite extends KernelChecks {
       java.sql.Date.valueOf(java.time.LocalDate.ofEpochDay(random.nextInt(40000).toLong)),
       Seq.fill(random.nextInt(3))(orNull(random.nextInt())),
       Map(random.nextInt() -> orNull(pick(1.5, Double.NaN, Double.NegativeInfinity))),
-      random.nextBytes(random.nextInt(70))
+      randomBytes(random.nextInt(70))
     ).map(orNull)
     val flat = "s STRING, l BIGINT, d DOUBLE, n DECIMAL(20, 9), day DATE"
     rowsIn("values", s"$flat, $nested", Seq.fill(500)(row))

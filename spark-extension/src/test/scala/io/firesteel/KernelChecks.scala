@@ -8,7 +8,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.util.{ArrayData, MapData}
 import org.apache.spark.sql.execution.SQLExecution
 import org.apache.spark.sql.types._
-import org.apache.spark.unsafe.types.{UTF8String, VariantVal}
+import org.apache.spark.unsafe.types.UTF8String
 
 /** Compares many expressions in one query, bit for bit, and names each one that differs. */
 abstract class KernelChecks extends Differential {
@@ -18,6 +18,8 @@ abstract class KernelChecks extends Differential {
 
   protected def text(maxParts: Int, parts: String*): String =
     Seq.fill(random.nextInt(maxParts + 1))(pick(parts: _*)).mkString
+
+  protected def randomBytes(count: Int): Array[Byte] = Array.fill(count)(random.nextInt().toByte)
 
   protected def orNull(value: Any): Any = if (random.nextInt(16) == 0) null else value
 
@@ -94,7 +96,9 @@ abstract class KernelChecks extends Differential {
         "'",
         "",
         "'")
-    case (variant: VariantVal, _) => show(variant.getValue ++ variant.getMetadata, of)
+    case (variant: AnyRef, _) if of.typeName == "variant" =>
+      Seq("getValue", "getMetadata").map(part =>
+        show(variant.getClass.getMethod(part).invoke(variant), of)).mkString
     case (items: ArrayData, array: ArrayType) =>
       (0 until items.numElements())
         .map(i => show(items.get(i, array.elementType), array.elementType))

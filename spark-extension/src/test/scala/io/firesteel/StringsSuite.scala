@@ -8,7 +8,7 @@ class StringsSuite extends KernelChecks {
     val accented = letters ++ Seq("é", "Ж", "日", "😀")
     val rare = accented ++ Seq("ß", "İ", "Σ", "ǆ", "ﬁ", "\t", "\u0000", "\uFFFD", "\u0301")
     def rows(count: Int, string: Int => Any, number: => Int) = Seq.fill(count) {
-      def bytes = random.nextBytes(pick(0, 1, 2, 5, 20, 130))
+      def bytes = randomBytes(pick(0, 1, 2, 5, 20, 130))
       Seq(string(9), string(1), string(2), number, number, bytes, bytes.take(2)).map(orNull)
     }
     def damaged(parts: Int): Array[Byte] = {

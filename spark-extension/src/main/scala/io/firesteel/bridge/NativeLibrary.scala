@@ -1,10 +1,10 @@
 package io.firesteel.bridge
 
+import java.io.InputStream
 import java.nio.file.{Files, Path, StandardCopyOption}
 import java.util.Locale
 
 import scala.jdk.CollectionConverters._
-import scala.util.Using
 import scala.util.control.NonFatal
 
 import org.slf4j.LoggerFactory
@@ -39,19 +39,29 @@ object NativeLibrary {
     throw new NativeException(s"Firesteel's library loaded on the driver but not here: $reason")
   }
 
-  private def load(): Unit = {
-    val platform = s"${sys.props("os.name")}-${sys.props("os.arch")}".toLowerCase(Locale.ROOT)
-    val resource = Option(getClass.getResource(s"/native/$platform/libfiresteel.so"))
-      .getOrElse(throw new NativeException(s"the jar has none for $platform"))
-    checkProcessor()
+  /** Copies a library to the temporary folder, for as long as `open` takes. */
+  def withCopy[T](content: InputStream)(open: String => T): T = {
     val copy = Files.createTempFile("libfiresteel", ".so")
     try {
-      Using.resource(resource.openStream())(Files.copy(
-        _,
-        copy,
-        StandardCopyOption.REPLACE_EXISTING))
-      System.load(copy.toString)
-    } finally Files.delete(copy)
+      Files.copy(content, copy, StandardCopyOption.REPLACE_EXISTING)
+      if (!copy.toFile.setExecutable(true) || !Files.isExecutable(copy))
+        throw new NativeException(
+          s"the temporary folder ${copy.getParent} is mounted noexec; choose another with " +
+            "-Djava.io.tmpdir in spark.driver.extraJavaOptions and spark.executor.extraJavaOptions")
+      open(copy.toString)
+    } finally {
+      content.close()
+      Files.delete(copy)
+    }
+  }
+
+  private def load(): Unit = {
+    val platform = s"${sys.props("os.name")}-${sys.props("os.arch")}".toLowerCase(Locale.ROOT)
+    val resource = Option(getClass.getResource(s"/native/$platform/libfiresteel.so")).getOrElse {
+      throw new NativeException(s"the jar has none for $platform; run on Linux on x86-64")
+    }
+    checkProcessor()
+    withCopy(resource.openStream())(System.load)
     JniBridge.startLogging(JniBridge.enabledLevel)
   }
 
@@ -59,6 +69,7 @@ object NativeLibrary {
     val flags = Files.readAllLines(Path.of("/proc/cpuinfo")).asScala.find(_.startsWith("flags"))
     val missing = instructions -- flags.toSeq.flatMap(_.split("\\s+"))
     if (missing.nonEmpty)
-      throw new NativeException(s"the processor lacks ${missing.mkString(", ")}")
+      throw new NativeException(
+        s"the processor lacks ${missing.mkString(", ")}; run on one with AVX2")
   }
 }

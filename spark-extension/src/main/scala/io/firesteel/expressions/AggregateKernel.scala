@@ -27,7 +27,7 @@ final case class AggregateKernel(
 object AggregateKernel {
   def of(function: AggregateFunction): Option[AggregateKernel] = (function match {
     case declarative: DeclarativeAggregate => folding(declarative).lift(declarative)
-    case _ => summarising.orElse(NewerValues.aggregates).lift(function)
+    case _ => summarising.orElse(AddedIn40.aggregates).lift(function)
   }).filter(_.arguments.forall(argument => Types.isSupported(argument.dataType)))
 
   /** `collect_list` or `collect_set`, and what is then made of the array. */
@@ -47,12 +47,14 @@ object AggregateKernel {
       case _: Count => total("count")
       case f: Sum if Types.isDecimal(f.dataType) => total("sum")
       case f: Sum if f.dataType == DoubleType => over("sum", Cast(f.child, DoubleType))
-      case f: Sum if f.dataType == LongType && Shims.mode(f) == EvalMode.TRY =>
+      case f: Sum if f.dataType == LongType && Kernel.mode(Shims.evalMode(f)) == EvalMode.TRY =>
         over("try_sum", Cast(f.child, LongType))
       case f: Sum if f.dataType == LongType =>
         val addition =
           Shims.addition(BoundReference(0, LongType, false), BoundReference(1, LongType, false), f)
-        over("sum", Cast(f.child, LongType)).copy(mode = Shims.mode(f), raiser = Some(addition))
+        over("sum", Cast(f.child, LongType)).copy(
+          mode = Kernel.mode(Shims.evalMode(f)),
+          raiser = Some(addition))
       case f: Average if Types.isDecimal(f.dataType) => total("average")
       case f: Average if f.dataType == DoubleType => over("average", Cast(f.child, DoubleType))
       case f: Min if Types.isComparable(f.dataType) => total("min")
@@ -72,8 +74,8 @@ object AggregateKernel {
   }
 
   private def summarising: PartialFunction[AggregateFunction, AggregateKernel] = {
-    case f: CollectList => collecting("collect_list", f.child)(identity)
-    case f: CollectSet if hasKnownHash(f.child.dataType) =>
+    case f: CollectList if Shims.skipsNulls(f) => collecting("collect_list", f.child)(identity)
+    case f: CollectSet if Shims.skipsNulls(f) && hasKnownHash(f.child.dataType) =>
       collecting("collect_set", f.child)(identity)
     case f: Percentile
         if isPositive(f.frequencyExpression) && hasFractions(f.percentageExpression) =>

@@ -4,7 +4,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.types._
 
 import io.firesteel.expressions.Kernel.{ansiIf, asking, total}
-import org.apache.spark.sql.execution.firesteel.Shims.mode
+import io.firesteel.expressions.Kernel.mode
 
 /** Integers and floats. */
 object Arithmetic extends Family {

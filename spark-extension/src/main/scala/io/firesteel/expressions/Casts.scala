@@ -6,7 +6,6 @@ import org.apache.spark.sql.types._
 
 import io.firesteel.expressions.Invocations.over
 import io.firesteel.expressions.Types.{isDecimal, isIntegral, isPlainString}
-import org.apache.spark.sql.execution.firesteel.Shims
 
 /** Casts, except those that convert dates, times and intervals. */
 object Casts extends Family {
@@ -19,7 +18,7 @@ object Casts extends Family {
           isPrintable(e.child.dataType) =>
       over("cast_to_string", e, e.child, Literal(e.ansiEnabled), Literal("null"))
     case e: Cast if hasKernel(e.child.dataType, e.dataType) =>
-      Kernel.asking("cast", e, Shims.mode(e))
+      Kernel.asking("cast", e, Kernel.mode(e.evalMode))
     case e: ToPrettyString if !e.child.nullable && isPretty(e.child.dataType) =>
       over("cast_to_string", e, e.child, Literal(true), Literal("NULL"))
     case e: ToPrettyString if isPretty(e.child.dataType) =>

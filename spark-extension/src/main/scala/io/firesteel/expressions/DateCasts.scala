@@ -8,7 +8,6 @@ import io.firesteel.expressions.Dates.zone
 import io.firesteel.expressions.Intervals.{inUnits, isInterval, isNarrow, secondsToMicros}
 import io.firesteel.expressions.Kernel.asking
 import io.firesteel.proto.EvalMode
-import org.apache.spark.sql.execution.firesteel.Shims
 
 /** Casts from and to dates, timestamps and intervals. */
 object DateCasts extends Family {
@@ -20,9 +19,9 @@ object DateCasts extends Family {
   }
 
   private def cast(e: Cast): PartialFunction[(DataType, DataType), Translation] = {
-    case (_: StringType, DateType) => asking("string_to_date", e, Shims.mode(e))
+    case (_: StringType, DateType) => asking("string_to_date", e, Kernel.mode(e.evalMode))
     case (_: StringType, TimestampType | TimestampNTZType) =>
-      asking("string_to_timestamp", e, Shims.mode(e)).and(zone(e, e.dataType))
+      asking("string_to_timestamp", e, Kernel.mode(e.evalMode)).and(zone(e, e.dataType))
     case (DateType, StringType) => asking("date_to_string", e).and(Literal(DatePatterns.isLegacy))
     case (from @ (TimestampType | TimestampNTZType), StringType) =>
       asking("timestamp_to_string", e).and(zone(e, from))
@@ -42,6 +41,8 @@ object DateCasts extends Family {
     case (BooleanType, TimestampType) => inUnits(e)
     case (TimestampType, to) if Types.isIntegral(to) =>
       inUnits(e, divisor = MICROS_PER_SECOND, floors = true)
+    case (TimestampType, _: DecimalType) =>
+      SameAs(e.copy(MakeDecimal(UnixMicros(e.child), 19, 6, nullOnOverflow = false)))
     case (TimestampType, DoubleType) => Kernel.total("timestamp_to_seconds", e)
     case (TimestampType, FloatType) => SameAs(e.withNewChildren(Seq(Cast(e.child, DoubleType))))
     case (TimestampType, BooleanType) => SameAs(e.withNewChildren(Seq(UnixMicros(e.child))))
@@ -55,7 +56,7 @@ object DateCasts extends Family {
 
     case (from: ArrayType, to: ArrayType)
         if Seq(from, to).exists(array => isTemporal(array.elementType)) &&
-          Shims.mode(e) != EvalMode.TRY =>
+          Kernel.mode(e.evalMode) != EvalMode.TRY =>
       SameAs(Lambdas.mapped(e.child)(element => e.copy(element, to.elementType)))
   }
 

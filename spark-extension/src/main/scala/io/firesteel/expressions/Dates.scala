@@ -2,6 +2,7 @@ package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.DateTimeConstants.{MICROS_PER_MILLIS, MICROS_PER_SECOND}
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.types._
 
 import io.firesteel.expressions.Intervals.{inUnits, secondsToMicros}
@@ -61,6 +62,8 @@ object Dates extends Family {
     case e: ConvertTimezone => asking("convert_timezone", e)
     case e: TruncTimestamp if isUnit(e.format, s"$DateUnits|$ClockUnits|DD") =>
       asking("truncate_timestamp", e).and(zone(e))
+    case e: Shims.TimestampPlusInterval =>
+      asking("timestamp_add_interval", e).and(zone(e, e.dataType))
     case e: TimestampAddYMInterval =>
       asking("timestamp_add_interval", e).and(zone(e, e.dataType))
     case e: TimestampAdd if isArithmeticUnit(e.unit) =>

@@ -8,7 +8,7 @@ import org.apache.spark.sql.types.{BinaryType, Decimal, DecimalType}
 
 import io.firesteel.expressions.Kernel.{ansiIf, asking}
 import io.firesteel.proto.EvalMode
-import org.apache.spark.sql.execution.firesteel.Shims.mode
+import io.firesteel.expressions.Kernel.mode
 
 object Decimals extends Family {
   override val translations: PartialFunction[Expression, Translation] = {

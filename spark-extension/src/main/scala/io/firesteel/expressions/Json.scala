@@ -13,7 +13,9 @@ object Json extends Family {
     case e: GetJsonObject if isSimplePath(e.path) => asking("get_json_object", e).eager
     case e @ Static("JsonExpressionUtils.lengthOfJsonArray", _) => asking("json_array_length", e)
     case e @ Static("JsonExpressionUtils.jsonObjectKeys", _) => asking("json_object_keys", e)
-    case e @ Static("VariantExpressionEvalUtils.parseJson", Seq(_, _, Literal(fails: Boolean, _))) =>
+    case e @ Static(
+          "VariantExpressionEvalUtils.parseJson",
+          Seq(_, _, Literal(fails: Boolean, _))) =>
       asking("parse_json", e, ansiIf(fails))
     case e @ Static("VariantExpressionEvalUtils.isVariantNull", _) => asking("is_variant_null", e)
     case e @ Named("VariantGet", _) if isVariantTarget(e.dataType) =>

@@ -86,8 +86,11 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
 
   /** A frame that only extends the one before it goes on from that one's buffer. */
   private def overFrames(frames: Iterator[Range]): Iterator[InternalRow] = {
-    val positions = frameInput.map(_.getInt(0))
-    def index(position: Int): Int = positions.search(position).insertionPoint
+    val positions = frameInput.map(_.getInt(0)).toArray
+    def index(position: Int): Int = {
+      val found = java.util.Arrays.binarySearch(positions, position)
+      if (found < 0) -found - 1 else found
+    }
     var (buffer, start, end) = (newBuffer(), 0, 0)
     frames.map { frame =>
       if (frame.start != start || frame.end < end) {

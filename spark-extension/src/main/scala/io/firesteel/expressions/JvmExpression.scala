@@ -1,6 +1,7 @@
 package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.execution.firesteel.Shims
 
 import io.firesteel.bridge.{Peer, PeerFactory, RowChunks}
 import io.firesteel.plugins.PluginCall
@@ -72,7 +73,7 @@ object JvmExpression {
       expr.children.size
     case _: TryEval | _: TypeOf | _: DivModLike | _: Pmod | _: RoundBase => 0
     case _: UnaryExpression => 1
-    case _: BinaryExpression | _: TernaryExpression if expr.nullIntolerant => 1
+    case _: BinaryExpression | _: TernaryExpression if Shims.isNullIntolerant(expr) => 1
     case _ => 0
   }
 }

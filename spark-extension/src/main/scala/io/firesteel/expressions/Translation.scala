@@ -1,6 +1,13 @@
 package io.firesteel.expressions
 
-import org.apache.spark.sql.catalyst.expressions.{Attribute, BoundReference, Expression}
+import org.apache.spark.sql.catalyst
+import org.apache.spark.sql.catalyst.expressions.{
+  Attribute,
+  BinaryArithmetic,
+  BoundReference,
+  Expression
+}
+import org.apache.spark.sql.execution.firesteel.Shims
 
 import io.firesteel.plugins.PluginCalls
 import io.firesteel.proto.Call.Laziness
@@ -51,6 +58,11 @@ object Kernel {
     Kernel(name, expr.children, mode, twin = Some(expr.withNewChildren(columns)))
   }
 
+  def mode(sparks: catalyst.expressions.EvalMode.Value): EvalMode =
+    EvalMode.valueOf(sparks.toString)
+
+  def mode(expr: BinaryArithmetic): EvalMode = mode(Shims.evalMode(expr))
+
   def ansiIf(failOnError: Boolean): EvalMode = if (failOnError) EvalMode.ANSI else EvalMode.LEGACY
 }
 
@@ -77,7 +89,8 @@ object Family {
       Intervals,
       Collections,
       Lambdas,
-      NewerValues,
+      AddedIn40,
+      Times,
       Hashes
     )
       .map(_.translations)

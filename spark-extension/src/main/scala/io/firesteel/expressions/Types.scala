@@ -1,11 +1,11 @@
 package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions.Expression
+import org.apache.spark.sql.execution.firesteel.{Internals, Shims}
 import org.apache.spark.sql.types._
 
 import io.firesteel.proto.SqlType
 import io.firesteel.proto.SqlType.Kind
-import org.apache.spark.sql.execution.firesteel.Shims
 
 /** Which of Spark's types native code can hold, and which it can compare. */
 object Types {
@@ -45,7 +45,7 @@ object Types {
   def toProto(dataType: DataType): SqlType = {
     val proto = SqlType.newBuilder().setKind(kind(dataType).get)
     members(dataType).foreach(member => proto.addChildren(toProto(member)))
-    Shims.storedType(dataType) match {
+    Internals.storedType(dataType) match {
       case decimal: DecimalType => proto.setPrecision(decimal.precision).setScale(decimal.scale)
       case struct: StructType => struct.fieldNames.foreach(proto.addFieldNames)
       case _ =>
@@ -56,14 +56,14 @@ object Types {
   private def isSupported(dataType: DataType, depth: Int): Boolean =
     depth > 0 && kind(dataType).isDefined && members(dataType).forall(isSupported(_, depth - 1))
 
-  private def members(dataType: DataType): Seq[DataType] = Shims.storedType(dataType) match {
+  private def members(dataType: DataType): Seq[DataType] = Internals.storedType(dataType) match {
     case ArrayType(element, _) => Seq(element)
     case MapType(key, value, _) => Seq(key, value)
     case struct: StructType => struct.map(_.dataType)
     case _ => Nil
   }
 
-  private def kind(dataType: DataType): Option[Kind] = Shims.storedType(dataType) match {
+  private def kind(dataType: DataType): Option[Kind] = Internals.storedType(dataType) match {
     case NullType => Some(Kind.NULL)
     case BooleanType => Some(Kind.BOOLEAN)
     case ByteType => Some(Kind.BYTE)
@@ -84,6 +84,7 @@ object Types {
     case _: ArrayType => Some(Kind.ARRAY)
     case _: MapType => Some(Kind.MAP)
     case struct: StructType => Option.when(struct.nonEmpty)(Kind.STRUCT)
-    case other => Shims.newerKind(other)
+    case other if Shims.isVariant(other) => Some(Kind.OPAQUE)
+    case other => Option.when(Shims.isTime(other))(Kind.TIME)
   }
 }

@@ -182,7 +182,7 @@ object NestedLoopJoin extends BroadcastJoinOperator[BroadcastNestedLoopJoinExec]
     val matched = new NativeRDD(site.assembly.project(marked, search.output, Seq(found)))
       .mapPartitions(rows =>
         Iterator.single(
-          mutable.BitSet.fromSpecific(rows.zipWithIndex.filter(_._1.getBoolean(0)).map(_._2))))
+          mutable.BitSet.empty ++= rows.zipWithIndex.filter(_._1.getBoolean(0)).map(_._2)))
       .fold(mutable.BitSet.empty)(_ |= _)
     exchange(plan, site).rows().zipWithIndex.map { case (row, index) => (row, matched(index)) }
   }

@@ -86,9 +86,13 @@ object Operator {
 
   /** How a node runs natively, or why it cannot. */
   def step(plan: SparkPlan, demand: Demand): Either[String, Step[_ <: SparkPlan]] =
-    all.iterator.flatMap(_.step(
-      plan,
-      demand)).nextOption().getOrElse(Left(s"${plan.nodeName} has no native form"))
+    all.view.flatMap(operator => stepOf(operator, plan, demand)).headOption.getOrElse(Left(
+      s"${plan.nodeName} has no native form"))
+
+  private def stepOf(
+      operator: Operator[_ <: SparkPlan],
+      plan: SparkPlan,
+      demand: Demand): Option[Either[String, Step[_ <: SparkPlan]]] = operator.step(plan, demand)
 
   def typeObstacle(plan: SparkPlan): Option[String] =
     (plan.output ++ plan.children.flatMap(_.output))

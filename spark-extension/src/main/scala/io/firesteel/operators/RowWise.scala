@@ -2,6 +2,7 @@ package io.firesteel.operators
 
 import org.apache.spark.sql.catalyst.expressions.{Expression, ExplodeBase, Inline}
 import org.apache.spark.sql.execution._
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.types.{ArrayType, LongType}
 
 import io.firesteel.expressions.{Logic, Translator, Types}
@@ -117,5 +118,6 @@ object Sample extends Operator[SampleExec] {
 
   override def execute(plan: SampleExec, site: Site): Fragment =
     site.assembly.above(site.input())(
-      _.getSampleBuilder.setLower(plan.lowerBound).setUpper(plan.upperBound).setSeed(plan.seed))
+      _.getSampleBuilder.setLower(plan.lowerBound).setUpper(plan.upperBound).setSeed(Shims.seed(
+        plan)))
 }

@@ -11,6 +11,7 @@ import org.apache.spark.sql.catalyst.util.{ResolveDefaultColumns, TypeUtils}
 import org.apache.spark.sql.execution.datasources.parquet.{ParquetFileFormat, ParquetOptions}
 import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 import org.apache.spark.sql.execution.datasources.v2.parquet.ParquetScan
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 import org.apache.spark.sql.execution.{FileSourceScanExec, SQLExecution, SparkPlan}
 import org.apache.spark.sql.types.StructType
@@ -99,6 +100,10 @@ object FileScan extends ParquetOperator[FileSourceScanExec] {
     super.metrics(context) ++ Map(
       "numFiles" -> SQLMetrics.createMetric(context, "number of files read"),
       "filesSize" -> SQLMetrics.createSizeMetric(context, "size of files read"))
+
+  override def obstacle(plan: FileSourceScanExec): Option[String] =
+    if (Shims.isCoalesced(plan)) Some("the query is planned as a single task")
+    else super.obstacle(plan)
 
   override protected def read(plan: FileSourceScanExec): Either[String, ParquetRead] = Either.cond(
     plan.relation.fileFormat.getClass == classOf[ParquetFileFormat],

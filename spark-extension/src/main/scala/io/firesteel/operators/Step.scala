@@ -26,6 +26,8 @@ final class Step[P <: SparkPlan](
 
   def isLight: Boolean = operator.isLight
 
+  def jvmParts: Seq[Expression] = operator.jvmParts(plan).distinct
+
   def metrics(context: SparkContext): Map[String, SQLMetric] = operator.metrics(context)
 
   def subqueries: Seq[Expression] = plan.expressions.flatMap(_.collect {
@@ -34,7 +36,7 @@ final class Step[P <: SparkPlan](
 
   /** Spark's own text for the node without its name, and then what the JVM evaluates. */
   def details(maxFields: Int): String = Option(plan).fold("") { plan =>
-    val jvm = operator.jvmParts(plan).distinct.map(part => s", jvm($part)")
+    val jvm = jvmParts.map(part => s", jvm($part)")
     plan.simpleString(maxFields).dropWhile(_.isLetter) + jvm.mkString
   }
 

@@ -11,6 +11,7 @@ import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.window.{WindowExec, WindowGroupLimitExec}
+import org.apache.spark.sql.types._
 
 import io.firesteel.expressions.{Aggregates, Translator, Types}
 import io.firesteel.plan.Demand
@@ -119,10 +120,22 @@ object Window extends Operator[WindowExec] {
       plan: WindowExec): Option[Expression] =
     Option.when(frame.frameType == RangeFrame && !bound.isInstanceOf[SpecialFrameBoundary]) {
       val key = plan.orderSpec.head
-      Shims.rangeBound(
+      moved(
         key.child,
         if (key.direction == Descending) UnaryMinus(bound) else bound,
         plan.conf.sessionLocalTimeZone)
+    }
+
+  private def moved(key: Expression, offset: Expression, zone: String): Expression =
+    (key.dataType, offset.dataType) match {
+      case (DateType, IntegerType) => DateAdd(key, offset)
+      case (DateType, _: YearMonthIntervalType) => DateAddYMInterval(key, offset)
+      case (TimestampType | TimestampNTZType, _: YearMonthIntervalType) =>
+        TimestampAddYMInterval(key, offset, Some(zone))
+      case (TimestampType | TimestampNTZType, _) =>
+        new Shims.TimestampPlusInterval(key, offset, Some(zone))
+      case (decimal: DecimalType, _) => DecimalAddNoOverflowCheck(key, offset, decimal)
+      case _ => Add(key, offset)
     }
 
   private object Windowed {

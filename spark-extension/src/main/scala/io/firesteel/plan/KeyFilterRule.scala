@@ -15,7 +15,6 @@ import org.apache.spark.sql.execution.exchange.{
 import org.apache.spark.sql.execution.joins.{BaseJoinExec, BroadcastHashJoinExec}
 
 import io.firesteel.Settings
-import io.firesteel.bridge.NativeLibrary
 import io.firesteel.expressions.Types
 
 /**
@@ -24,9 +23,9 @@ import io.firesteel.expressions.Types
  */
 object KeyFilterRule extends Rule[SparkPlan] {
   override def apply(plan: SparkPlan): SparkPlan = {
-    val applies = Settings.enabled(conf) && conf.exchangeReuseEnabled &&
-      plan.exists(_.isInstanceOf[BaseJoinExec]) && !NativeRule.isStreaming(plan) &&
-      Estimate.of(plan).largestScan >= Settings.keyFilterMinSize(conf) && NativeLibrary.isAvailable
+    val applies = conf.exchangeReuseEnabled && plan.exists(_.isInstanceOf[BaseJoinExec]) &&
+      NativeRule.obstacle(plan).isEmpty &&
+      Estimate.of(plan).largestScan >= Settings.keyFilterMinSize(conf)
     if (applies) new KeyFilters(plan, Settings.keyFilterMinSize(conf)).rewrite(plan) else plan
   }
 }

@@ -19,11 +19,14 @@ object NativeRule extends Rule[SparkPlan] {
   val Reason: TreeNodeTag[String] = TreeNodeTag("firesteel.reason")
 
   override def apply(plan: SparkPlan): SparkPlan =
-    if (!Settings.enabled(conf) || isStreaming(plan) || !NativeLibrary.isAvailable) plan
-    else convert(new Tagger().tag(withNativePruning(plan)))
+    if (obstacle(plan).isDefined) plan else convert(new Tagger().tag(withNativePruning(plan)))
 
-  private[plan] def isStreaming(plan: SparkPlan): Boolean =
-    plan.exists(_.logicalLink.exists(_.isStreaming))
+  /** Why all of a plan stays on Spark. */
+  def obstacle(plan: SparkPlan): Option[String] =
+    if (!Settings.enabled(conf)) Some(s"${Settings.Enabled} is false")
+    else if (plan.exists(_.logicalLink.exists(_.isStreaming))) Some("the query is a streaming one")
+    else if (!NativeLibrary.isAvailable) Some("Firesteel's library did not load; see the warning")
+    else None
 
   private def convert(node: Tagged): SparkPlan = {
     val children = node.children.map(convert)

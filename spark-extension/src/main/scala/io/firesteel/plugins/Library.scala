@@ -1,7 +1,7 @@
 package io.firesteel.plugins
 
 import java.io.{ByteArrayInputStream, InputStream}
-import java.nio.file.{Files, Path, StandardCopyOption}
+import java.nio.file.{Files, Path}
 import java.security.MessageDigest
 import java.util.HexFormat
 import java.util.concurrent.ConcurrentHashMap
@@ -28,14 +28,8 @@ final class Library private (val key: String, bytes: Option[Broadcast[Array[Byte
   private def open(): PluginDescription = {
     NativeLibrary.require()
     val content = bytes.fold(Library.bundled(key))(file => new ByteArrayInputStream(file.value))
-    val copy = Files.createTempFile("firesteel-plugin", ".so")
-    try {
-      Files.copy(content, copy, StandardCopyOption.REPLACE_EXISTING)
-      PluginDescription.parseFrom(PluginBridge.load(key, copy.toString))
-    } finally {
-      content.close()
-      Files.delete(copy)
-    }
+    NativeLibrary.withCopy(content)(path =>
+      PluginDescription.parseFrom(PluginBridge.load(key, path)))
   }
 
   override def equals(other: Any): Boolean = other match {

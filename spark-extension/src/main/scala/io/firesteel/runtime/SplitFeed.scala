@@ -8,6 +8,7 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.execution.datasources.v2.DataSourceRDDPartition
 import org.apache.spark.sql.execution.datasources.{FilePartition, PartitionedFile}
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.sql.vectorized.ColumnarBatch
 import org.apache.spark.util.SerializableConfiguration
@@ -80,7 +81,7 @@ final case class SplitFeed(
       context: TaskContext): Iterator[InternalRow] = {
     val files = FilePartition(of.index, Array(file))
     val partition = if (of.isInstanceOf[FilePartition]) files
-    else new DataSourceRDDPartition(of.index, Seq(files))
+    else Shims.partition(of.index, files)
     // A vectorised reader passes its batches off as rows.
     (rdd.compute(partition, context): Iterator[Any]).flatMap {
       case batch: ColumnarBatch => batch.rowIterator().asScala
@@ -96,7 +97,7 @@ object SplitFeed {
 
   private def files(partition: Partition): Iterator[PartitionedFile] = partition match {
     case v2: DataSourceRDDPartition =>
-      v2.inputPartitions.iterator.flatMap(_.asInstanceOf[FilePartition].files)
+      Shims.inputs(v2).iterator.flatMap(_.asInstanceOf[FilePartition].files)
     case v1 => v1.asInstanceOf[FilePartition].files.iterator
   }
 }

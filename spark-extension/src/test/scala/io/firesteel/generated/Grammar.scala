@@ -1,13 +1,13 @@
 package io.firesteel.generated
 
 import scala.io.Source
-import scala.util.{Random, Using}
+import scala.util.{Random, Try, Using}
 
+import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.optimizer.{ConstantFolding, ReplaceExpressions, SimplifyCasts}
 import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan, Project}
-import org.apache.spark.sql.classic.SparkSession
 import org.apache.spark.sql.types.{DataType, IntegerType}
 
 /** A kind of operand, with its values and the columns that hold them. */
@@ -66,16 +66,20 @@ final class Grammar(spark: SparkSession) {
 
   val id: Attribute = AttributeReference("id", IntegerType, nullable = false)()
 
-  val slots: Seq[Slot] = read("slots").map { line =>
+  /** Older versions lack some types and functions. */
+  private def ifKnown[T](parse: String => Seq[T])(line: String): Seq[T] =
+    if (spark.version < "4.1") Try(parse(line)).getOrElse(Nil) else parse(line)
+
+  val slots: Seq[Slot] = read("slots").flatMap(ifKnown { line =>
     val Array(name, sqlType, values) = line.split(" : ", 3): @unchecked
     val casts = (values.split(";").toSeq :+ "NULL").map(value => s"cast($value as $sqlType)")
     val literals = analyse(casts, Nil).map(value => Literal(value.eval(), value.dataType))
-    Slot(name.stripSuffix("!"), sqlType, name.endsWith("!"), literals)
-  }
+    Seq(Slot(name.stripSuffix("!"), sqlType, name.endsWith("!"), literals))
+  })
 
   val columns: Seq[Attribute] = id +: slots.flatMap(_.columns)
 
-  val templates: Seq[Template] = Families.flatMap(read).flatMap { line =>
+  val templates: Seq[Template] = Families.flatMap(read).flatMap(ifKnown { line =>
     val texts = expand(line.stripPrefix("~ "))
     val named = texts.map { text =>
       val positions = Iterator.from(0)
@@ -87,12 +91,12 @@ final class Grammar(spark: SparkSession) {
     val attributes = named.flatMap(_._1).distinctBy(_._1).map { case (name, of) =>
       name -> AttributeReference(name, of.dataType)()
     }.toMap
-    analyse(named.map(_._2), attributes.values.toSeq).lazyZip(texts).lazyZip(named).map {
-      case (expression, text, (used, _)) =>
+    analyse(named.map(_._2), attributes.values.toSeq).zip(texts).zip(named).map {
+      case ((expression, text), (used, _)) =>
         val operands = used.map { case (name, of) => (attributes(name), of) }
         Template(text, line.startsWith("~ "), expression, operands)
     }
-  }
+  })
 
   private val giving: Map[String, Seq[Template]] = slots.filterNot(_.closed).map { slot =>
     slot.name -> templates.filter(template =>

@@ -2,11 +2,13 @@ package io.firesteel.generated
 
 import scala.util.{Failure, Success, Try}
 
+import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen.GenerateMutableProjection
+import org.apache.spark.sql.catalyst.plans.logical.LocalRelation
 import org.apache.spark.sql.catalyst.util.{ArrayData, MapData}
-import org.apache.spark.sql.execution.{LocalTableScanExec, ProjectExec, SQLExecution, SortExec}
+import org.apache.spark.sql.execution.{ProjectExec, SQLExecution, SortExec}
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.UTF8String
 
@@ -69,7 +71,8 @@ final class Trial(grammar: Grammar, rows: Seq[InternalRow], compiled: Boolean) {
 
   private def natively(exprs: Seq[Expression]): Seq[InternalRow] = {
     // A projection alone would not be worth converting the rows for.
-    val scan = LocalTableScanExec(grammar.columns, rows, None)
+    val scan =
+      SparkSession.active.sessionState.planner.plan(LocalRelation(grammar.columns, rows)).next()
     val sorted = SortExec(Seq(SortOrder(grammar.id, Ascending)), global = false, scan)
     val plan = NativeRule(ProjectExec(exprs.map(Alias(_, "e")()), sorted))
     assert(plan.isInstanceOf[NativeSupports], plan.getTagValue(NativeRule.Reason))
@@ -122,7 +125,8 @@ final class Trial(grammar: Grammar, rows: Seq[InternalRow], compiled: Boolean) {
         }
         .mkString("(", ", ", ")")
     case (string: UTF8String, _) =>
-      if (string.isValid) s"'$string'" else show(string.getBytes, BinaryType)
+      if (UTF8String.fromString(string.toString) == string) s"'$string'"
+      else show(string.getBytes, BinaryType)
     case (bytes: Array[Byte], _) => bytes.map(byte => f"$byte%02x").mkString("x'", "", "'")
     case (decimal: Decimal, _) => decimal.toJavaBigDecimal.stripTrailingZeros.toPlainString
     case _ => value.toString

@@ -4,12 +4,18 @@ import java.util.concurrent.ExecutorService
 
 import org.apache.spark.internal.config
 import org.apache.spark.memory.TaskMemoryManager
+import org.apache.spark.sql.types.{DataType, UserDefinedType}
 import org.apache.spark.util.ThreadUtils
 import org.apache.spark.{SparkContext, SparkEnv, TaskContext}
 
 /** Members that Spark shows only to its own packages. */
 object Internals {
   def localFolders: Seq[String] = SparkEnv.get.blockManager.diskBlockManager.localDirsString.toSeq
+
+  def storedType(dataType: DataType): DataType = dataType match {
+    case defined: UserDefinedType[_] => defined.sqlType
+    case _ => dataType
+  }
 
   def encryptsLocalFiles: Boolean = SparkEnv.get.serializerManager.encryptionEnabled
 
@@ -27,7 +33,7 @@ object Internals {
         SparkContext.numDriverCores(master)
       case _ => conf.getInt(config.EXECUTOR_CORES.key, Runtime.getRuntime.availableProcessors)
     }
-    math.max(cores / conf.get(config.CPUS_PER_TASK), 1)
+    math.max((cores / conf.getDouble(config.CPUS_PER_TASK.key, 1)).toInt, 1)
   }
 
   def daemonThreads(name: String, most: Int): ExecutorService =

@@ -71,7 +71,7 @@ final case class NativeShuffleExchangeExec(
 
   override def numPartitions: Int = dependency.partitioner.numPartitions
 
-  override def shuffleId: Int = dependency.shuffleId
+  def shuffleId: Int = dependency.shuffleId
 
   override def runtimeStatistics: Statistics =
     Statistics(metrics("dataSize").value, Some(metrics("numOutputRows").value))
@@ -99,8 +99,9 @@ object NativeShuffleExchangeExec {
       original.advisoryPartitionSize)
 
   def obstacle(original: ShuffleExchangeExec): Option[String] = original.outputPartitioning match {
-    case _ if Shims.checksShuffledRows(original.conf) =>
+    case _ if Shims.mustCheckShuffledRows(original.conf) =>
       Some("Spark is set to checksum each shuffled row")
+    case _ if Shims.isPipelined(original) => Some("the exchange is pipelined")
     case SinglePartition | _: HashPartitioning => None
     case RangePartitioning(order, _) => Operator.keyObstacle(order)
     case _: RoundRobinPartitioning =>

@@ -169,7 +169,7 @@ object Shuffle {
     }
     implicit val ordering: Ordering[InternalRow] = new LazilyGeneratedOrdering(bound)
     RangePartitioner.determineBounds(
-      ArrayBuffer.from(weighted),
+      ArrayBuffer.empty[(InternalRow, Float)] ++= weighted,
       math.min(partitions, weighted.length)).toSeq
   }
 }

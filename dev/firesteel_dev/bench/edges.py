@@ -1,0 +1,52 @@
+"""Time the queries that gain least: with a UDF, over CSV or a cached table, and on a tiny table."""
+
+import tempfile
+from pathlib import Path
+
+from firesteel_dev import console
+from firesteel_dev.bench.duel import TIME_COLUMNS, duel
+from firesteel_dev.bench.engines import FIRESTEEL
+from firesteel_dev.bench.report import aligned
+from firesteel_dev.files import new_log
+from firesteel_dev.launch import Launch, spark_home
+from firesteel_dev.session import Session
+from firesteel_dev.suites import TPCH
+
+UDF = """
+public class IsEarly implements org.apache.spark.sql.api.java.UDF1<Integer, Boolean> {
+  public Boolean call(Integer line) { return line < 7; }
+}"""
+TRIVIAL = {
+    "filter on 25 rows": "SELECT n_name FROM nation WHERE n_nationkey = 7",
+    "aggregate of 25 rows": "SELECT max(n_name) FROM nation",
+}
+
+
+def run(scale: float, runs: int) -> None:
+    tables, q1 = TPCH.data(scale), TPCH.queries()["q1"]
+    table = [["Query", *TIME_COLUMNS, "left to Spark"]]
+    with tempfile.TemporaryDirectory(prefix="firesteel-bench-") as folder:
+        (Path(folder) / "IsEarly.java").write_text(UDF)
+        compiler = ["javac", "-proc:none", "-cp", f"{spark_home()}/jars/*", "IsEarly.java"]
+        console.run("Compiling a UDF", compiler, Path(folder))
+        launch = FIRESTEEL.launch(Launch.master)
+        launch = launch.with_settings({"spark.driver.extraClassPath": folder})
+        with Session(launch, new_log("bench-edges")) as session:
+            session.use_tables(tables)
+            lineitem = session.frame("TABLE lineitem")
+            spark = lineitem.sparkSession()
+            spark.udf().registerJava("is_early", "IsEarly", None)
+            lineitem.write().csv(f"{folder}/csv")
+            sources = {
+                "q1 with a UDF": lambda: lineitem.where("is_early(l_linenumber)"),
+                "q1 over CSV": lambda: spark.read().schema(lineitem.schema()).csv(f"{folder}/csv"),
+                "q1 over a cached table": lineitem.cache,
+            }
+            for name, source in sources.items():
+                source().createOrReplaceTempView("lineitem")
+                result = duel(session, name, q1, runs, warm_up=1)
+                table.append([name, *result.times, result.left_to_spark])
+            for name, sql in TRIVIAL.items():
+                result = duel(session, name, sql, runs=100, warm_up=100)
+                table.append([name, *result.times, result.left_to_spark])
+    print(aligned(table))

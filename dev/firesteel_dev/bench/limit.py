@@ -1,0 +1,34 @@
+"""DuckDB on the same files, as the practical limit. Its answers follow its own rules of SQL."""
+
+import os
+import time
+
+import duckdb
+
+from firesteel_dev.bench.results import EngineResult, QueryResult, Results
+from firesteel_dev.console import say
+from firesteel_dev.suites import SUITES
+
+
+def run(results: Results, master: str, runs: int) -> None:
+    suite = SUITES[results.suite]
+    texts = suite.queries()
+    cores = master.removeprefix("local[").removesuffix("]")
+    settings = {
+        "threads": cores if cores.isdigit() else str(os.cpu_count()),
+        "memory_limit": "12GB",
+    }
+    record = results.engines["duckdb"] = EngineResult(master, settings)
+    with duckdb.connect(config={**settings, "autoinstall_known_extensions": "false"}) as database:
+        for table in suite.data(results.scale).glob("*.parquet"):
+            database.read_parquet(str(table)).create_view(table.stem)
+        for query in results.queries:
+            result = record.queries[query] = QueryResult()
+            try:
+                for _ in range(runs):
+                    began = time.perf_counter()
+                    database.execute(texts[query].replace("`", '"')).fetchall()
+                    result.seconds.append(time.perf_counter() - began)
+            except duckdb.Error as error:
+                result.status, result.detail = "error", str(error).splitlines()[0]
+            say(f"{'duckdb':<10} {query:<5}{result.median or 0:8.2f} s  {result.detail}".rstrip())

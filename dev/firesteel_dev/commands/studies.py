@@ -1,0 +1,69 @@
+"""The benchmarks of dev/bench other than TPC-H and TPC-DS. Each prints a Markdown table."""
+
+import argparse
+import importlib
+from collections.abc import Callable
+
+from firesteel_dev import jar, prerequisites, virtualenv
+from firesteel_dev.bench.families import FAMILIES
+from firesteel_dev.commands.arguments import count, positive, setting, words
+
+
+def _families(text: str) -> list[str]:
+    for name in words(text):
+        if name not in FAMILIES:
+            raise argparse.ArgumentTypeError(
+                f"no family {name!r}; choose from {', '.join(FAMILIES)}"
+            )
+    return words(text)
+
+
+def _expressions(parser: argparse.ArgumentParser) -> None:
+    """Time each family of expressions beside Spark. A time is that of a whole query over Parquet;
+    the family 'columns' shows what reading alone takes."""
+    add = parser.add_argument
+    add("--rows", type=count, default=4_000_000, help="(default: %(default)s)")
+    add("--families", type=_families, default=list(FAMILIES), help=f"of {','.join(FAMILIES)}")
+    add("--runs", type=count, default=3, help="timed runs of each query (default: 3)")
+    add("--conf", type=setting, action="append", default=[], help="a Spark setting, as KEY=VALUE")
+
+
+def _edges(parser: argparse.ArgumentParser) -> None:
+    """Time the queries that gain least: with a UDF, over CSV or a cached table, on a tiny table."""
+    parser.add_argument("--scale", type=positive, default=1.0, help="of TPC-H (default: 1)")
+    parser.add_argument("--runs", type=count, default=3, help="timed runs of q1 (default: 3)")
+
+
+def _memory(parser: argparse.ArgumentParser) -> None:
+    """Run large operators in little native memory, and report the allocator's peak."""
+    parser.add_argument("--rows", type=count, default=12_000_000, help="(default: %(default)s)")
+    parser.add_argument("--limit", default="128m", help="native memory (default: %(default)s)")
+
+
+def _text(parser: argparse.ArgumentParser) -> None:
+    """Time the text plug-in against fenic, and against Spark with pandas UDFs."""
+    parser.add_argument("--scale", type=positive, default=1.0, help="table sizes (default: 1)")
+    parser.add_argument("--runs", type=count, default=3, help="timed runs (default: 3)")
+
+
+# What declares each one's arguments, and the module of firesteel_dev.bench that runs it.
+STUDIES: dict[str, tuple[Callable[[argparse.ArgumentParser], None], str]] = {
+    "expressions": (_expressions, "expressions"),
+    "edges": (_edges, "edges"),
+    "memory": (_memory, "memory"),
+    "text": (_text, "text.race"),
+}
+
+
+def main(name: str, arguments: list[str]) -> None:
+    declare, module = STUDIES[name]
+    parser = argparse.ArgumentParser(prog=f"dev/bench {name}", description=declare.__doc__)
+    declare(parser)
+    parser.add_argument("--no-build", action="store_true", help="use the jar in dist/ as it is")
+    options = vars(parser.parse_args(arguments))
+    virtualenv.enter()
+    prerequisites.require(prerequisites.JDK)
+    if not options.pop("no_build"):
+        jar.build()
+    # PySpark can be imported only inside the virtualenv.
+    importlib.import_module(f"firesteel_dev.bench.{module}").run(**options)

@@ -1,0 +1,71 @@
+package io.firesteel
+
+import scala.util.Try
+
+import org.apache.spark.sql.catalyst.expressions.Attribute
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanExec, QueryStageExec}
+import org.apache.spark.sql.execution.command.{ExplainCommand, LeafRunnableCommand}
+import org.apache.spark.sql.execution.{CommandExecutionMode, QueryExecution, SparkPlan}
+import org.apache.spark.sql.{Row, SparkSession}
+
+import io.firesteel.plan.{NativeExec, NativeRule}
+
+/** What of a query is left to Spark, and why. */
+object Explanation {
+
+  /** One line for each cause. For a query that has not run, these are the ones to expect. */
+  def reasons(execution: QueryExecution): Array[String] =
+    NativeRule.obstacle(execution.executedPlan).fold(
+      nodes(execution.executedPlan).flatMap(causes))(Seq(_)).distinct.toArray
+
+  /** The section that `EXPLAIN` adds. */
+  def text(execution: QueryExecution): String = {
+    val expected = execution.executedPlan match {
+      case adaptive: AdaptiveSparkPlanExec if !adaptive.isFinalPlan =>
+        s"Unless adaptive execution changes it, the plan will run as:\n${NativeRule(adaptive.executedPlan).treeString}\n"
+      case _ => ""
+    }
+    val verdict = reasons(execution) match {
+      case Array() => "Nothing is left to Spark."
+      case lines => lines.mkString("Left to Spark:\n- ", "\n- ", "")
+    }
+    s"== Firesteel ==\n$expected$verdict\n"
+  }
+
+  private def nodes(plan: SparkPlan): Seq[SparkPlan] = plan +: (plan match {
+    case adaptive: AdaptiveSparkPlanExec if adaptive.isFinalPlan => Seq(adaptive.executedPlan)
+    case adaptive: AdaptiveSparkPlanExec => Seq(NativeRule(adaptive.executedPlan))
+    case stage: QueryStageExec => Seq(stage.plan)
+    case _ => plan.children ++ plan.subqueries
+  }).flatMap(nodes)
+
+  private def causes(node: SparkPlan): Seq[String] = node match {
+    case native: NativeExec =>
+      native.step.jvmParts.map(part =>
+        s"$part in ${node.nodeName}: no kernel is exact for this use of ${part.prettyName}")
+    case _ =>
+      node.getTagValue(NativeRule.Reason).map(reason => s"${node.nodeName.trim}: $reason").toSeq
+  }
+}
+
+private object ExplainRule extends Rule[LogicalPlan] {
+  override def apply(plan: LogicalPlan): LogicalPlan = plan match {
+    case explain: ExplainCommand if Settings.enabled(conf) => NativeExplainCommand(explain)
+    case _ => plan
+  }
+}
+
+private final case class NativeExplainCommand(explain: ExplainCommand) extends LeafRunnableCommand {
+  override def output: Seq[Attribute] = explain.output
+
+  override def run(session: SparkSession): Seq[Row] = {
+    val bySpark = explain.run(session)
+    // For a query that cannot be planned, Spark's text has the error.
+    Try(Explanation.text(session.sessionState.executePlan(
+      explain.logicalPlan,
+      CommandExecutionMode.SKIP)))
+      .fold(_ => bySpark, section => Seq(Row(bySpark.head.getString(0) + section)))
+  }
+}

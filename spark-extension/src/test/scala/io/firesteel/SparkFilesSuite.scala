@@ -1,0 +1,126 @@
+package io.firesteel
+
+import java.nio.file.{FileSystems, Files, Path}
+
+import scala.collection.mutable
+import scala.jdk.CollectionConverters._
+import scala.util.{Try, Using}
+
+import org.apache.spark.sql.catalyst.plans.logical.{Command, ParsedStatement}
+import org.scalatest.{BeforeAndAfterAll, DoNotDiscover}
+
+import io.firesteel.plan.NativeSupports
+
+/**
+ * Runs the files of `sql-tests/inputs` in Spark's own test jar with Firesteel on and off.
+ * `dev/spark-files` fetches that jar and starts this suite.
+ */
+@DoNotDiscover
+class SparkFilesSuite extends Differential with BeforeAndAfterAll {
+  private val jar = FileSystems.newFileSystem(Path.of(sys.props("firesteel.sparkTests")))
+  private val inputs = jar.getPath("/sql-tests/inputs")
+  private val counts = mutable.Map.empty[String, Int].withDefaultValue(0)
+
+  /** These import other files under a setting, or need the functions of Spark's own test runner. */
+  private val leftOut = "(nonansi|udf|udaf|udtf|scripting)/.*"
+
+  /** Queries on constants would otherwise be answered by the optimiser, and not by an engine. */
+  private val excludedRules = "org.apache.spark.sql.catalyst.optimizer.ConvertToLocalRelation"
+
+  override def beforeAll(): Unit = {
+    def tsv(name: String, schema: String) = {
+      val copy = Files.copy(jar.getPath(s"/test-data/postgresql/$name.data"), Path.of(newFolder()))
+      spark.read.schema(schema).option("sep", "\t").csv(copy.toString)
+    }
+    val numbers =
+      "unique1 unique2 two four ten twenty hundred thousand twothousand fivethous tenthous odd even"
+    val wide =
+      numbers.replace(" ", " int, ") + " int, stringu1 string, stringu2 string, string4 string"
+    Seq(
+      "testdata" -> spark.sql("SELECT int(id) AS key, string(id) AS value FROM range(1, 101)"),
+      "arraydata" -> spark.sql("SELECT a AS arraycol, array(a) AS nestedarraycol FROM VALUES (array(1, 2, 3)), (array(2, 3, 4)) t(a)"),
+      "mapdata" -> spark.sql(
+        "SELECT map(1, concat('a', id), int(id) + 2, 'b') AS mapcol FROM range(5)"),
+      "aggtest" -> tsv("agg", "a int, b float"),
+      "onek" -> tsv("onek", wide),
+      "tenk1" -> tsv("tenk", wide)
+    ).foreach { case (name, rows) => rows.coalesce(1).write.saveAsTable(name) }
+  }
+
+  override def afterAll(): Unit =
+    counts.toSeq.sorted.foreach { case (what, count) => println(f"$count%7d  $what") }
+
+  private val files = Using.resource(
+    Files.walk(inputs))(_.iterator.asScala.map(inputs.relativize(_).toString).toVector)
+  private val chosen = sys.props("firesteel.files").r
+
+  for {
+    file <- files.sorted
+    if file.endsWith(".sql") && !file.matches(leftOut) && chosen.findFirstIn(file).isDefined
+    ansi <- sys.props("firesteel.ansi").split(',')
+  } test(s"$file with ansi=$ansi") {
+    val (before, kept) = (spark.conf.getAll, tables)
+    spark.conf.set("spark.sql.ansi.enabled", ansi)
+    spark.conf.set("spark.sql.optimizer.excludedRules", excludedRules)
+    spark.conf.set("spark.sql.shuffle.partitions", 2L)
+    spark.conf.set(Settings.Enabled, false)
+    try {
+      val problems = statements(file).flatMap(check)
+      assert(problems.isEmpty, problems.mkString("\n", "\n", ""))
+    } finally {
+      spark.sql("RESET")
+      before.foreach { case (key, value) => Try(spark.conf.set(key, value)) }
+      spark.sql("USE spark_catalog.default")
+      spark.sessionState.catalog.clearTempTables()
+      (tables -- kept).foreach(spark.sessionState.catalog.dropTable(_, true, false))
+    }
+  }
+
+  private def tables = spark.sessionState.catalog.listTables("default").toSet
+
+  private def statements(file: String): Seq[String] = {
+    val lines = new String(Files.readAllBytes(inputs.resolve(file)), "UTF-8").linesIterator.toSeq
+    val preamble = lines.flatMap {
+      case line if line.startsWith("--IMPORT ") => statements(line.drop(9).trim)
+      case line if line.startsWith("--SET ") =>
+        line.drop(6).split(',').toSeq.map(setting => s"SET $setting")
+      case _ => Nil
+    }
+    val marker = "--QUERY-DELIMITER-(START|END)"
+    val code =
+      lines.filter(line => !line.trim.startsWith("--") || line.matches(marker)).mkString("\n")
+    preamble ++ code.split(marker).toSeq.zipWithIndex.flatMap { case (part, index) =>
+      if (index % 2 == 1) Seq(part) else part.split("(?<!\\\\);").toSeq
+    }.map(_.trim).filter(_.nonEmpty)
+  }
+
+  private def check(sql: String): Option[String] = {
+    def count(what: String): Option[String] = {
+      counts(what) += 1
+      None
+    }
+    val isQuery = Try(spark.sessionState.sqlParser.parsePlan(sql)).toOption.exists(!_.exists {
+      case _: Command | _: ParsedStatement => true
+      case node => node.nodeName == "CompoundBody"
+    })
+    val analysed = Try(spark.sql(sql))
+    if (!isQuery || analysed.isFailure) count("commands, and queries that Spark rejects")
+    else {
+      def outcome(enabled: Boolean) = run(analysed.get.toDF(), enabled)
+      val actual = outcome(enabled = true)
+      if (actual.error.isEmpty && !actual.nodes.exists(_.isInstanceOf[NativeSupports])) {
+        count("queries without a native operator")
+      } else actual.difference(outcome(enabled = false), ordered = false) match {
+        case None if actual.error.isDefined => count("queries that give Spark's error")
+        case None => count("queries with native operators that give Spark's rows")
+        case Some(_)
+            if (1 to 3).exists(_ =>
+              outcome(false).difference(outcome(false), ordered = false).isDefined) =>
+          count("queries whose answer on Spark changes from run to run")
+        case Some(problem) =>
+          count("queries that differ")
+          Some(s"$sql\n  => $problem")
+      }
+    }
+  }
+}

@@ -1,0 +1,17 @@
+package org.apache.spark.sql.execution.firesteel
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.types._
+
+trait ChangedIn40 {
+  def hasBinaryCollation(string: StringType): Boolean = true
+
+  def isVariant(dataType: DataType): Boolean = false
+
+  def isNullIntolerant(expr: Expression): Boolean = expr.isInstanceOf[NullIntolerant]
+
+  object Murmur3 {
+    def unapply(expr: Expression): Option[Int] =
+      PartialFunction.condOpt(expr) { case hash: Murmur3Hash => hash.seed }
+  }
+}

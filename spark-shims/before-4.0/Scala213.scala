@@ -1,0 +1,35 @@
+package io.firesteel {
+
+  /** The methods of Scala 2.13 that the sources use. Each package inherits them. */
+  trait Scala213 {
+    implicit class OptionCompanion(companion: Option.type) {
+      def when[A](condition: Boolean)(value: => A): Option[A] = if (condition) Some(value) else None
+
+      def unless[A](condition: Boolean)(value: => A): Option[A] = when(!condition)(value)
+    }
+
+    implicit class NextItem[A](items: Iterator[A]) {
+      def nextOption(): Option[A] = if (items.hasNext) Some(items.next()) else None
+    }
+
+    implicit class DistinctItems[A](items: Seq[A]) {
+      def distinctBy[B](key: A => B): Seq[A] = {
+        val seen = scala.collection.mutable.Set.empty[B]
+        items.toVector.filter(item => seen.add(key(item)))
+      }
+    }
+  }
+
+  package object expressions extends Scala213
+  package object generated extends Scala213
+  package object operators extends Scala213
+  package object plan extends Scala213
+}
+
+package io {
+  package object firesteel extends _root_.io.firesteel.Scala213
+}
+
+package org.apache.spark.sql.execution {
+  package object firesteel extends io.firesteel.Scala213
+}

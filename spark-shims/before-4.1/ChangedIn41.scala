@@ -1,0 +1,34 @@
+package org.apache.spark.sql.execution.firesteel
+
+import scala.reflect.ClassTag
+
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
+import org.apache.spark.sql.execution.UnionExec
+import org.apache.spark.sql.execution.exchange.BroadcastExchangeExec
+import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.types._
+
+trait ChangedIn41 {
+  type TimestampPlusInterval = TimeAdd
+
+  def isTime(dataType: DataType): Boolean = false
+
+  /** The field is protected. */
+  def evalMode(expr: BinaryArithmetic): EvalMode.Value =
+    expr.productIterator.collectFirst { case mode: EvalMode.Value => mode }.getOrElse(
+      EvalMode.LEGACY)
+
+  def evalMode(sum: Sum): EvalMode.Value = sum.evalMode
+
+  def addition(left: Expression, right: Expression, sum: Sum): Expression =
+    Add(left, right, sum.evalMode)
+
+  def union[T: ClassTag](plan: UnionExec, parts: Seq[RDD[T]]): RDD[T] =
+    parts.head.context.union(parts)
+
+  def mustCheckShuffledRows(conf: SQLConf): Boolean = false
+
+  def maxBroadcastBytes(conf: SQLConf): Long = BroadcastExchangeExec.MAX_BROADCAST_TABLE_BYTES
+}

@@ -1,0 +1,17 @@
+package org.apache.spark.sql.execution.firesteel
+
+import org.apache.spark.sql.catalyst.expressions.aggregate.Collect
+import org.apache.spark.sql.connector.read.InputPartition
+import org.apache.spark.sql.execution.SampleExec
+import org.apache.spark.sql.execution.datasources.v2.DataSourceRDDPartition
+
+trait ChangedIn42 {
+  def seed(sample: SampleExec): Long = sample.seed
+
+  def skipsNulls(collect: Collect[_]): Boolean = true
+
+  def inputs(partition: DataSourceRDDPartition): Seq[InputPartition] = partition.inputPartitions
+
+  def partition(index: Int, input: InputPartition): DataSourceRDDPartition =
+    new DataSourceRDDPartition(index, Seq(input))
+}

@@ -1,0 +1,20 @@
+package org.apache.spark.sql.execution.firesteel
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.types._
+
+trait ChangedIn40 {
+  def hasBinaryCollation(string: StringType): Boolean = string.isUTF8BinaryCollation
+
+  def isVariant(dataType: DataType): Boolean = dataType.isInstanceOf[VariantType]
+
+  def isNullIntolerant(expr: Expression): Boolean = expr.nullIntolerant
+
+  /** Matches the forms of Murmur3, which agree on strings without a collation. Gives the seed. */
+  object Murmur3 {
+    def unapply(expr: Expression): Option[Int] = PartialFunction.condOpt(expr) {
+      case hash: Murmur3Hash => hash.seed
+      case hash: CollationAwareMurmur3Hash => hash.seed
+    }
+  }
+}

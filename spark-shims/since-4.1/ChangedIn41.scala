@@ -1,0 +1,46 @@
+package org.apache.spark.sql.execution.firesteel
+
+import scala.reflect.ClassTag
+
+import org.apache.spark.rdd.{RDD, SQLPartitioningAwareUnionRDD}
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
+import org.apache.spark.sql.catalyst.plans.physical.UnknownPartitioning
+import org.apache.spark.sql.execution.UnionExec
+import org.apache.spark.sql.internal.SQLConf
+import org.apache.spark.sql.types._
+
+trait ChangedIn41 {
+  type TimestampPlusInterval = TimestampAddInterval
+
+  def isTime(dataType: DataType): Boolean = dataType.isInstanceOf[TimeType]
+
+  def evalMode(expr: BinaryArithmetic): EvalMode.Value = expr.evalContext.evalMode
+
+  def evalMode(sum: Sum): EvalMode.Value = sum.evalContext.evalMode
+
+  /** The addition that `sum` uses. */
+  def addition(left: Expression, right: Expression, sum: Sum): Expression =
+    Add(left, right, sum.evalContext)
+
+  /** Children that are partitioned alike are zipped. Others follow one another. */
+  def union[T: ClassTag](plan: UnionExec, parts: Seq[RDD[T]]): RDD[T] = {
+    val known = plan.outputPartitioning
+    if (known.isInstanceOf[UnknownPartitioning] || known.numPartitions == parts.map(
+        _.getNumPartitions).sum)
+      parts.head.context.union(parts)
+    else new SQLPartitioningAwareUnionRDD(
+      parts.head.context,
+      parts.filter(_.partitions.nonEmpty),
+      known.numPartitions)
+  }
+
+  /** By default, Spark treats an exchange without row checksums as it did before it had them. */
+  def mustCheckShuffledRows(conf: SQLConf): Boolean =
+    Seq(
+      SQLConf.SHUFFLE_ORDER_INDEPENDENT_CHECKSUM_ENABLED,
+      SQLConf.SHUFFLE_CHECKSUM_MISMATCH_FULL_RETRY_ENABLED)
+      .exists(entry => conf.contains(entry.key) && conf.getConf(entry))
+
+  def maxBroadcastBytes(conf: SQLConf): Long = conf.maxBroadcastTableSizeInBytes
+}

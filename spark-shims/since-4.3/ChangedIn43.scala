@@ -1,0 +1,10 @@
+package org.apache.spark.sql.execution.firesteel
+
+import org.apache.spark.sql.execution.FileSourceScanExec
+import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec
+
+trait ChangedIn43 {
+  def isPipelined(exchange: ShuffleExchangeExec): Boolean = exchange.pipelined
+
+  def isCoalesced(scan: FileSourceScanExec): Boolean = scan.markedForSingleTaskExecution
+}
