@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from firesteel_dev import launch
+from firesteel_dev import jar, launch
 from firesteel_dev.plans import NATIVE_PREFIX, PlanNode
 from firesteel_dev.suites import TPCH
 from oracle import TIMEOUT_SECONDS, assert_native
@@ -54,7 +54,7 @@ def expected_rows(oracle, sql, tables):
 def run(tmp_path):
     """Runs a Spark program, and reads the plans that it really executed from its event log."""
 
-    def run_application(program: str, jar: Path, *arguments: str, stdin: str = "") -> Application:
+    def run_application(program: str, file: Path, *arguments: str, stdin: str = "") -> Application:
         events = tmp_path / "events"
         events.mkdir()
         event_log = {
@@ -63,7 +63,7 @@ def run(tmp_path):
             "spark.eventLog.compress": "false",
             "spark.eventLog.rolling.enabled": "false",
         }
-        options = launch.firesteel(jar).with_settings(event_log).arguments()
+        options = launch.firesteel(file).with_settings(event_log).arguments()
         environment = launch.environment()
         if program == "python":
             environment["PYSPARK_SUBMIT_ARGS"] = shlex.join([*options, "pyspark-shell"])
@@ -150,3 +150,11 @@ def test_broken_library(run, built_jar, sql, expected_rows, tmp_path, library):
     assert application.rows == expected_rows * 2
     assert [plan.uses(NATIVE_PREFIX) for plan in application.plans] == [False, False]
     assert application.output.count(WARNING) == 1
+
+
+def test_jar_of_another_spark(run, built_jar, sql, expected_rows):
+    (other,) = jar.build("3.5")
+    application = run("spark-submit", other, str(JOBS / "query.py"), sql)
+    assert application.rows == expected_rows * 2
+    assert [plan.uses(NATIVE_PREFIX) for plan in application.plans] == [False, False]
+    assert f"needs {built_jar.name}" in application.output

@@ -39,6 +39,9 @@ pub trait Summary: Send + Sized + 'static {
     }
 }
 
+/// `Summary::buffers` or `Summary::finish`.
+type Form<S> = fn(&S, &mut [<S as Summary>::State]) -> Result<Vec<ArrayRef>>;
+
 struct Summarising<S: Summary> {
     summary: S,
     states: Vec<S::State>,
@@ -73,10 +76,17 @@ impl<S: Summary> Summarising<S> {
         failure.map_or(Ok(()), Err)
     }
 
+    fn output(&mut self, groups: Range<usize>, form: Form<S>) -> Result<Vec<ArrayRef>> {
+        let Some(mut window) = self.window.take() else { return form(&self.summary, &mut self.states[groups]) };
+        let columns = self.output_frames(&mut window, groups, form);
+        self.window = Some(window);
+        columns
+    }
+
     /// A frame that only extends the one before it goes on from that one's state, as in Spark.
-    fn finish_frames(&mut self, window: &mut Window<S>, groups: Range<usize>) -> Result<Vec<ArrayRef>> {
+    fn output_frames(&mut self, window: &mut Window<S>, groups: Range<usize>, form: Form<S>) -> Result<Vec<ArrayRef>> {
         let Window { input, counted, frames, held } = window;
-        let (mut finished, mut places) = (vec![self.summary.finish(&mut [])?], Vec::new());
+        let (mut finished, mut places) = (vec![form(&self.summary, &mut [])?], Vec::new());
         for (index, same) in frames[groups].chunk_by(PartialEq::eq).enumerate() {
             let frame = &same[0];
             let kept = held.replace(frame.clone()).filter(|held| held.start == frame.start && held.end <= frame.end);
@@ -86,7 +96,7 @@ impl<S: Summary> Summarising<S> {
             let added =
                 Targets { rows: kept.map_or(frame.start, |kept| kept.end)..frame.end, groups: None, active: None };
             self.change(&added, counted.as_ref(), |summary, state, row| summary.add(state, input, row))?;
-            finished.push(self.summary.finish(&mut self.states)?);
+            finished.push(form(&self.summary, &mut self.states)?);
             places.extend(std::iter::repeat_n(index as u32, same.len()));
         }
         let column = |index: usize| pick(&pool(finished.iter().map(|columns| &columns[index]))?.0, &places);
@@ -117,14 +127,11 @@ impl<S: Summary> Accumulator for Summarising<S> {
     }
 
     fn buffers(&mut self, groups: Range<usize>) -> Result<Vec<ArrayRef>> {
-        self.summary.buffers(&mut self.states[groups])
+        self.output(groups, S::buffers)
     }
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Vec<ArrayRef>> {
-        let Some(mut window) = self.window.take() else { return self.summary.finish(&mut self.states[groups]) };
-        let columns = self.finish_frames(&mut window, groups);
-        self.window = Some(window);
-        columns
+        self.output(groups, S::finish)
     }
 
     fn reset(&mut self) -> Result<()> {

@@ -130,7 +130,7 @@ fn split_part(call: &Signature) -> Result<Kernel> {
             let (text, delimiter) = (valid(text)?.as_bytes(), valid(delimiter(row))?.as_bytes());
             let cuts = || (!delimiter.is_empty()).then(|| needle.occurrences(text, delimiter)).into_iter().flatten();
             let index = match number(row) {
-                0 => return Err(Otherwise::Ask),
+                0 | i32::MIN => return Err(Otherwise::Ask),
                 number @ 1.. => Some(number as usize - 1),
                 number => (cuts().count() + 1).checked_sub(number.unsigned_abs() as usize),
             };

@@ -2,7 +2,7 @@ package io.firesteel
 
 import scala.util.Try
 
-import org.apache.spark.sql.catalyst.expressions.Attribute
+import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, UserDefinedExpression}
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanExec, QueryStageExec}
@@ -41,10 +41,13 @@ object Explanation {
     case _ => plan.children ++ plan.subqueries
   }).flatMap(nodes)
 
+  private def cause(part: Expression): String =
+    if (part.isInstanceOf[UserDefinedExpression]) "a UDF runs in the JVM" else s"no kernel is exact for this use of ${part.prettyName}"
+
   private def causes(node: SparkPlan): Seq[String] = node match {
     case native: NativeExec =>
       native.step.jvmParts.map(part =>
-        s"$part in ${node.nodeName}: no kernel is exact for this use of ${part.prettyName}")
+        s"$part in ${node.nodeName}: ${cause(part)}")
     case _ =>
       node.getTagValue(NativeRule.Reason).map(reason => s"${node.nodeName.trim}: $reason").toSeq
   }

@@ -164,8 +164,13 @@ class AggregateKernelsSuite extends Differential {
     val frames = Seq("", "ORDER BY id", "ORDER BY id ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING")
     val columns =
       for (frame <- frames; function <- functions) yield s"$function OVER (PARTITION BY g $frame)"
-    inMemory(
-      inRust(spark.sql(s"SELECT id, ${columns.mkString(", ")} FROM $samples WHERE id < 600")))
+    // Over a frame that moves, a sketch is left to Spark.
+    val (onSpark, inKernels) = columns.partition(_.matches("percentile_approx.*ORDER BY.*"))
+    def query(list: Seq[String]) = spark.sql(s"SELECT id, ${list.mkString(", ")} FROM $samples WHERE id < 600")
+    inMemory {
+      inRust(query(inKernels))
+      assert(same(query(onSpark)).onSpark.contains("Window"))
+    }
   }
 
   test("either half can run on Spark") {

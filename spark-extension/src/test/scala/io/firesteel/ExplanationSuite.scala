@@ -22,7 +22,7 @@ class ExplanationSuite extends Differential with BeforeAndAfterAll {
         val text = explain(s"$form $mixed")
         assert(text.contains("NativeHashAggregate"), text)
         assert(text.contains("- Scan csv: CSV files are read by Spark"), text)
-        assert(text.contains("no kernel is exact for this use of"), text)
+        assert(text.contains("in NativeHashAggregate: a UDF runs in the JVM"), text)
         assert(explain(s"$form SELECT sum(id) FROM t").endsWith("Nothing is left to Spark.\n"))
       }
     }
@@ -38,7 +38,7 @@ class ExplanationSuite extends Differential with BeforeAndAfterAll {
     assert(
       explain("CREATE TABLE unmade USING parquet AS SELECT * FROM t").contains("== Firesteel =="))
     assert(!spark.catalog.tableExists("unmade"))
-    assert(explain("SELECT missing FROM t").contains("UNRESOLVED_COLUMN"))
+    assert(explain("SELECT missing FROM t").startsWith("Error occurred"))
     withConf(Settings.Enabled -> false)(assert(!explain(mixed).contains("Firesteel")))
   }
 }

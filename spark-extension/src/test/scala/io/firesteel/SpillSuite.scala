@@ -99,6 +99,7 @@ class SpillSuite extends Differential with BeforeAndAfterAll {
       "sliding frames" -> Seq(
         "sum(k) OVER (PARTITION BY hot ORDER BY id ROWS BETWEEN 5 PRECEDING AND 2 FOLLOWING)",
         "max(text) OVER (PARTITION BY hot ORDER BY id ROWS BETWEEN 2 FOLLOWING AND 4 FOLLOWING)",
+        "percentile(k, 0.3) OVER (PARTITION BY hot ORDER BY id ROWS 4 PRECEDING)",
         "collect_list(k) OVER (PARTITION BY hot ORDER BY id RANGE BETWEEN 3 PRECEDING AND 1 PRECEDING)",
         "sum(id) OVER (PARTITION BY hot ORDER BY k DESC RANGE BETWEEN 300 PRECEDING AND 200 FOLLOWING)"
       )

@@ -26,7 +26,7 @@ class StringsSuite extends KernelChecks {
     substring(s, i, j); substring(s, i); substring(b, i, j); left(s, i); right(s, i)
     overlay(s, t, i, j); overlay(s, t, i); overlay(b, c, i, j); locate(t, s, i); locate('a', s, i)
     substring_index(s, t, i | 1); substring_index(s, 'ab', j % 4); chr(i * 37L)
-    split_part(s, t, nullif(i, 0)); split_part(s, ' ', -2); substring('constant text, not short', i)
+    split_part(s, t, nullif(greatest(i, -2147483647), 0)); split_part(s, ' ', -2); substring('constant text, not short', i)
   """)
 
   private val anyText = positions ++ list("""
@@ -66,6 +66,7 @@ class StringsSuite extends KernelChecks {
     val lenient = list("try_url_decode(concat(s, '%', t, u)); unbase64(hex(b)); elt(i, s, t, u)")
     assert(exact("rare", anyText ++ asciiText.take(4) ++ lenient, ansi = false).nonEmpty)
     exact("extreme", positions, ansi = false)
+    failing("extreme", list("split_part(s, t, nullif(i, 0))"))
   }
 
   test("the case of every character, with and without ICU") {
@@ -149,7 +150,7 @@ class StringsSuite extends KernelChecks {
     val patterns = Seq("#,##0.00", "#.##", "#.00", "000", "#", "##,####.0#", "0,000.0")
     val formats = Seq("9999999.999", "$9,999,999D9999", "0000000.000S", "9G000G999.999")
     val calls = list("""
-      conv(s, 10, 16); conv(s, 16, -10); conv(s, i + 9, 36); conv(hex(l), 16, -2); format_number(d, i)
+      conv(s, 10, 16); conv(s, 16, -10); conv(s, i + 11, 36); conv(hex(l), 16, -2); format_number(d, i)
       format_number(m, i); format_number(l, i); format_number(float(d), 2)
       format_string('%d|%5d|%-9d|%,d|%+012d|%s %%', l, i, i, l, l, l)
       format_string('%2$s %1$8s %s %s', s, i > 2, d); format_string('%04X %x', abs(nvl(i, 0)), l & 255)

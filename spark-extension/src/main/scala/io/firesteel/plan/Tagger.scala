@@ -7,7 +7,7 @@ import org.apache.spark.sql.catalyst.expressions.{
   InputFileBlockStart,
   InputFileName
 }
-import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, QueryStageExec}
+import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, AdaptiveSparkPlanExec, QueryStageExec}
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.{LimitExec, SortExec, SparkPlan}
 import org.apache.spark.sql.execution.firesteel.NativeShuffleExchangeExec
@@ -36,7 +36,7 @@ final class Tagger {
 
   private def tag(plan: SparkPlan, demand: Demand, nativeParent: Boolean, depth: Int): Tagged =
     plan match {
-      case _: QueryStageExec | _: AQEShuffleReadExec | _: ReusedExchangeExec | _: NativeSupports =>
+      case _: QueryStageExec | _: AQEShuffleReadExec | _: ReusedExchangeExec | _: NativeSupports | _: AdaptiveSparkPlanExec =>
         Tagged(plan, Verdict.Wrapper, Nil)
       case _ if namesInputFile(plan) =>
         untouched(plan, "the name of the input file is known only to Spark's scan")
