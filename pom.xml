@@ -25,6 +25,8 @@
     <shims.4.2>before</shims.4.2>
     <shims.4.3>before</shims.4.3>
     <scala.lint>-Werror</scala.lint>
+    <!-- More options for the tests' JVM, such as -Xcheck:jni. -->
+    <firesteel.jvm/>
     <protobuf.version>4.33.0</protobuf.version>
   </properties>
 
@@ -205,7 +207,7 @@
         <version>2.2.0</version>
         <configuration>
           <argLine>
-            -Xmx3g -Xss4m -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseParallelGC
+            ${firesteel.jvm} -Xmx3g -Xss4m -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseParallelGC
             --add-opens=java.base/java.lang=ALL-UNNAMED
             --add-opens=java.base/java.lang.invoke=ALL-UNNAMED
             --add-opens=java.base/java.io=ALL-UNNAMED
@@ -217,6 +219,13 @@
             --add-opens=java.base/sun.util.calendar=ALL-UNNAMED
           </argLine>
           <stdout>D</stdout>
+          <systemProperties>
+            <firesteel.ansi>${firesteel.ansi}</firesteel.ansi>
+            <firesteel.files>${firesteel.files}</firesteel.files>
+            <firesteel.queries>${firesteel.queries}</firesteel.queries>
+            <firesteel.sparkTests>${firesteel.sparkTests}</firesteel.sparkTests>
+            <firesteel.tpch>${firesteel.tpch}</firesteel.tpch>
+          </systemProperties>
           <environmentVariables>
             <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
             <LC_ALL>C.UTF-8</LC_ALL>

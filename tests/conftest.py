@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from firesteel_dev.launch import Launch
 pytest.register_assert_rewrite("oracle")
 
 from oracle import Oracle, SharedSession  # noqa: E402
+
+# The tests' JVMs live for seconds, and the optimising compiler would take half of that time.
+os.environ["JDK_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 
 
 @pytest.fixture(scope="session")

@@ -31,8 +31,8 @@ class Cargo:
 
     def build_test_plugins(self) -> Path:
         """The example and the faulty plug-in. Gives their folder."""
-        # Built alone, they would get an Arrow with other features, and compile that again.
-        scope = ("--release", "--locked", "--workspace", "--exclude=firesteel-bridge")
+        # With fewer members, the dependencies would get other features and be compiled again.
+        scope = ("--release", "--locked", "--workspace")
         self.run("Building the example plug-ins", "build", *scope)
         return self.target / "release"
 

@@ -1,9 +1,12 @@
 package org.apache.spark.sql.execution.firesteel
 
+import org.apache.spark.SparkEnv
 import org.apache.spark.sql.execution.FileSourceScanExec
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec
 
 trait ChangedIn43 {
+  def shuffleManager: AnyRef = SparkEnv.get.shuffleManager
+
   def isPipelined(exchange: ShuffleExchangeExec): Boolean = false
 
   def isCoalesced(scan: FileSourceScanExec): Boolean = false

@@ -1,11 +1,22 @@
 package org.apache.spark.sql.execution.firesteel
 
+import org.apache.spark.sql.catalyst.expressions.objects.InvokeLike
+import org.apache.spark.sql.catalyst.expressions.{Acosh, Asinh, Cast, Expression}
 import org.apache.spark.sql.catalyst.expressions.aggregate.{Collect, CollectList, CollectSet}
 import org.apache.spark.sql.connector.read.InputPartition
 import org.apache.spark.sql.execution.SampleExec
 import org.apache.spark.sql.execution.datasources.v2.DataSourceRDDPartition
+import org.apache.spark.sql.types.TimeType
 
 trait ChangedIn42 {
+
+  /** Newer versions have other formulas for these, and keep the nanoseconds of times. */
+  def differsFromKernel(expr: Expression): Boolean = expr match {
+    case _: Asinh | _: Acosh => true
+    case _: Cast | _: InvokeLike => (expr +: expr.children).exists(_.dataType.isInstanceOf[TimeType])
+    case _ => false
+  }
+
   def seed(sample: SampleExec): Long = sample.resolvedSeed
 
   def skipsNulls(collect: Collect[_]): Boolean = collect match {

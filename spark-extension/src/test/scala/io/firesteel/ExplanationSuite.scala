@@ -38,7 +38,7 @@ class ExplanationSuite extends Differential with BeforeAndAfterAll {
     assert(
       explain("CREATE TABLE unmade USING parquet AS SELECT * FROM t").contains("== Firesteel =="))
     assert(!spark.catalog.tableExists("unmade"))
-    assert(explain("SELECT missing FROM t").startsWith("Error occurred"))
+    assert(explain("SELECT missing FROM t").matches("(?s).*(Error occurred|UNRESOLVED_COLUMN).*"))
     withConf(Settings.Enabled -> false)(assert(!explain(mixed).contains("Firesteel")))
   }
 }

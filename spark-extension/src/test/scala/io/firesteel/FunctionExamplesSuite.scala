@@ -22,6 +22,7 @@ class FunctionExamplesSuite extends Differential {
   private lazy val results: Map[Example, Result] = withConf(
     Settings.Enabled -> false,
     "spark.sql.timeType.enabled" -> true,
+    "spark.sql.timestampNanosTypes.enabled" -> true,
     "spark.sql.session.timeZone" -> "America/Los_Angeles",
     // These only make several hundred small queries quicker.
     "spark.sql.shuffle.partitions" -> 1,

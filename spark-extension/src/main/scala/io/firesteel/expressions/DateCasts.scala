@@ -41,8 +41,6 @@ object DateCasts extends Family {
     case (BooleanType, TimestampType) => inUnits(e)
     case (TimestampType, to) if Types.isIntegral(to) =>
       inUnits(e, divisor = MICROS_PER_SECOND, floors = true)
-    case (TimestampType, _: DecimalType) =>
-      SameAs(e.copy(MakeDecimal(UnixMicros(e.child), 19, 6, nullOnOverflow = false)))
     case (TimestampType, DoubleType) => Kernel.total("timestamp_to_seconds", e)
     case (TimestampType, FloatType) => SameAs(e.withNewChildren(Seq(Cast(e.child, DoubleType))))
     case (TimestampType, BooleanType) => SameAs(e.withNewChildren(Seq(UnixMicros(e.child))))

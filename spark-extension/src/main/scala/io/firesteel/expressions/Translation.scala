@@ -98,6 +98,7 @@ object Family {
       .orElse(PluginCalls.translations)
 
   def translate(expr: Expression): Option[Translation] = all.lift(expr).filter {
+    case _ if Shims.differsFromKernel(expr) => false
     case kernel: Kernel => kernel.arguments.forall(argument => Types.isSupported(argument.dataType))
     case SameAs(other) => Types.isSupported(other.dataType)
   }

@@ -10,6 +10,8 @@ import org.apache.spark.sql.catalyst.optimizer.{ConstantFolding, ReplaceExpressi
 import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan, Project}
 import org.apache.spark.sql.types.{DataType, IntegerType}
 
+import io.firesteel.expressions.Translator
+
 /** A kind of operand, with its values and the columns that hold them. */
 final case class Slot(name: String, sqlType: String, closed: Boolean, values: Seq[Literal]) {
   val dataType: DataType = values.head.dataType
@@ -66,9 +68,11 @@ final class Grammar(spark: SparkSession) {
 
   val id: Attribute = AttributeReference("id", IntegerType, nullable = false)()
 
-  /** Older versions lack some types and functions. */
+  /** Other versions lack some types and functions, and have fewer kernels. */
+  private val isOtherSpark: Boolean = !spark.version.startsWith("4.1.")
+
   private def ifKnown[T](parse: String => Seq[T])(line: String): Seq[T] =
-    if (spark.version < "4.1") Try(parse(line)).getOrElse(Nil) else parse(line)
+    if (isOtherSpark) Try(parse(line)).getOrElse(Nil) else parse(line)
 
   val slots: Seq[Slot] = read("slots").flatMap(ifKnown { line =>
     val Array(name, sqlType, values) = line.split(" : ", 3): @unchecked
@@ -96,7 +100,7 @@ final class Grammar(spark: SparkSession) {
         val operands = used.map { case (name, of) => (attributes(name), of) }
         Template(text, line.startsWith("~ "), expression, operands)
     }
-  })
+  }).filter(template => !isOtherSpark || Translator.jvmParts(template.expression).isEmpty)
 
   private val giving: Map[String, Seq[Template]] = slots.filterNot(_.closed).map { slot =>
     slot.name -> templates.filter(template =>

@@ -102,7 +102,7 @@ object Shuffle {
             (Platform.getInt(bytes, Platform.BYTE_ARRAY_OFFSET.toLong + start), frames)
           }
       }
-    val bypasses = SparkEnv.get.shuffleManager.getClass == classOf[SortShuffleManager] &&
+    val bypasses = Shims.shuffleManager.getClass == classOf[SortShuffleManager] &&
       write.getPartitions <= SparkEnv.get.conf.get(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD)
     if (bypasses && write.getPartitions > FewPartitions) {
       new FrameDependency(records, write.getPartitions, metrics) {
