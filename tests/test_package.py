@@ -25,7 +25,7 @@ QUERIES = """\ufeffCREATE TABLE t (n bigint) USING parquet;\r
 WITH s AS (SELECT id FROM range(5)) INSERT INTO t SELECT * FROM s;\r
 FROM range(5) INSERT INTO t SELECT id;\r
 SELECT assert_true(count(*) = 10) FROM t;\r
-SELECT max(reflect('java.lang.String', 'valueOf', n)) FROM t;\r
+SELECT reflect('java.lang.String', 'valueOf', n) FROM t;\r
 SELECT current_timestamp();\r
 """
 

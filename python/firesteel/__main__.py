@@ -1,6 +1,7 @@
 """Without a command, print the flags that turn Firesteel on in spark-submit."""
 
 import argparse
+import logging
 import shlex
 import sys
 from pathlib import Path
@@ -67,6 +68,8 @@ def _compare(options: argparse.Namespace) -> int:
 
     from firesteel.compare import compare
 
+    # PySpark would log each failure as a page of JSON, and the report has it in one line.
+    logging.disable(logging.ERROR)
     master = {"spark.master": options.master} if options.master else {}
     builder = SparkSession.builder.appName("firesteel compare")
     with enable(builder.config(map=dict(options.conf) | master)).getOrCreate() as spark:

@@ -22,6 +22,14 @@ trait ChangedIn41 {
 
   def evalMode(sum: Sum): EvalMode.Value = sum.evalMode
 
+  /** A copy takes its precision from the session, while a view was analysed with its own setting. */
+  def changesTypeOnCopy(expr: Expression): Boolean = expr.exists {
+    case arithmetic: BinaryArithmetic if arithmetic.dataType.isInstanceOf[DecimalType] =>
+      arithmetic.withNewChildren(arithmetic.children.map(child =>
+        Literal(null, child.dataType))).dataType != arithmetic.dataType
+    case _ => false
+  }
+
   def addition(left: Expression, right: Expression, sum: Sum): Expression =
     Add(left, right, sum.evalMode)
 

@@ -19,6 +19,8 @@ trait ChangedIn41 {
 
   def evalMode(sum: Sum): EvalMode.Value = sum.evalContext.evalMode
 
+  def changesTypeOnCopy(expr: Expression): Boolean = false
+
   /** The addition that `sum` uses. */
   def addition(left: Expression, right: Expression, sum: Sum): Expression =
     Add(left, right, sum.evalContext)

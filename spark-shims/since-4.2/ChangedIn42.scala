@@ -13,7 +13,8 @@ trait ChangedIn42 {
   /** Newer versions have other formulas for these, and keep the nanoseconds of times. */
   def differsFromKernel(expr: Expression): Boolean = expr match {
     case _: Asinh | _: Acosh => true
-    case _: Cast | _: InvokeLike => (expr +: expr.children).exists(_.dataType.isInstanceOf[TimeType])
+    case _: Cast | _: InvokeLike =>
+      (expr +: expr.children).exists(_.dataType.isInstanceOf[TimeType])
     case _ => false
   }
 

@@ -42,7 +42,8 @@ object Explanation {
   }).flatMap(nodes)
 
   private def cause(part: Expression): String =
-    if (part.isInstanceOf[UserDefinedExpression]) "a UDF runs in the JVM" else s"no kernel is exact for this use of ${part.prettyName}"
+    if (part.isInstanceOf[UserDefinedExpression]) "a UDF runs in the JVM"
+    else s"no kernel is exact for this use of ${part.prettyName}"
 
   private def causes(node: SparkPlan): Seq[String] = node match {
     case native: NativeExec =>

@@ -20,9 +20,19 @@ object Settings {
   /** Key, default and meaning. The table in `docs/settings.md` is made from these. */
   private[firesteel] val described: Seq[(String, String, String)] = Seq(
     (Enabled, "`true`", "`false` gives Spark's own plan. Read for each query."),
-    (MemoryLimit, "See [Memory](production.md#memory)", "What the native operators of one executor may hold before they spill. Read for each query."),
-    (KeyFilterMinSize, s"`$DefaultKeyFilterMinSize`", "One side of a join is filtered by the other's keys only if it reads a table of this size. Read for each query."),
-    (Plugins, "None", "[Plug-in](plugins.md) libraries, separated by commas; `text` names [the one in the jar](text.md). Read when a session is created."))
+    (
+      MemoryLimit,
+      "See [Memory](production.md#memory)",
+      "What the native operators of one executor may hold before they spill. Read for each query."),
+    (
+      KeyFilterMinSize,
+      s"`$DefaultKeyFilterMinSize`",
+      "One side of a join is filtered by the other's keys only if it reads a table of this size. Read for each query."),
+    (
+      Plugins,
+      "None",
+      "[Plug-in](plugins.md) libraries, separated by commas; `text` names [the one in the jar](text.md). Read when a session is created.")
+  )
 
   def enabled(conf: SQLConf): Boolean =
     read(conf, Enabled, "true or false")(_.toBoolean).getOrElse(true)

@@ -166,7 +166,8 @@ class AggregateKernelsSuite extends Differential {
       for (frame <- frames; function <- functions) yield s"$function OVER (PARTITION BY g $frame)"
     // Over a frame that moves, a sketch is left to Spark.
     val (onSpark, inKernels) = columns.partition(_.matches("percentile_approx.*ORDER BY.*"))
-    def query(list: Seq[String]) = spark.sql(s"SELECT id, ${list.mkString(", ")} FROM $samples WHERE id < 600")
+    def query(list: Seq[String]) =
+      spark.sql(s"SELECT id, ${list.mkString(", ")} FROM $samples WHERE id < 600")
     inMemory {
       inRust(query(inKernels))
       assert(same(query(onSpark)).onSpark.contains("Window"))

@@ -5,6 +5,8 @@ import java.nio.file.{Files, Path}
 import scala.jdk.CollectionConverters._
 import scala.util.Using
 
+import org.apache.spark.SPARK_VERSION
+
 /**
  * Runs the files of `resources/cases` with ANSI mode on and off. A statement after a line
  * `-- case: name` is compared with Spark, and must use native operators only unless it is listed
@@ -12,7 +14,10 @@ import scala.util.Using
  */
 class SqlCasesSuite extends Differential {
   private val partlyOnSpark =
-    Set("collation-group", "collation-sort", "json-repeated-keys")
+    Set(
+      "collation-group",
+      "collation-sort",
+      "json-repeated-keys") ++ Option.when(SPARK_VERSION < "4.1")("decimal-view-keeps-setting")
 
   private val folder = Path.of(getClass.getResource("/cases").toURI)
 
@@ -21,7 +26,12 @@ class SqlCasesSuite extends Differential {
     test(s"${file.getFileName} with ansi=$ansi") {
       val session = spark.conf.getAll.keySet
       spark.sql("CREATE DATABASE cases")
-      try withConf("spark.sql.ansi.enabled" -> ansi, Settings.Enabled -> false) {
+      try withConf(
+          "spark.sql.ansi.enabled" -> ansi,
+          "spark.sql.parquet.datetimeRebaseModeInWrite" -> "CORRECTED",
+          "spark.sql.parquet.int96RebaseModeInWrite" -> "CORRECTED",
+          Settings.Enabled -> false
+        ) {
           spark.sql("USE cases")
           val problems =
             Files.readString(file).split(";\\s*\n").toSeq.filter(_.trim.nonEmpty).flatMap(check)
@@ -38,6 +48,7 @@ class SqlCasesSuite extends Differential {
   private def check(statement: String): Option[String] = {
     val sql = statement.linesIterator.filterNot(_.trim.startsWith("--")).mkString("\n")
     "-- case: *(\\S+)".r.findFirstMatchIn(statement).map(_.group(1)) match {
+      case _ if SPARK_VERSION < "4" && sql.contains("st_coll") => None // It has no collations.
       case None =>
         spark.sql(sql)
         None

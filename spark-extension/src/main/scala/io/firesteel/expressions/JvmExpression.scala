@@ -29,7 +29,7 @@ final case class JvmExpression(bound: Expression, fields: Int) extends PeerFacto
     projection
   }
 
-  override def prepare(): Unit = bound match {
+  override def prepare(): Unit = bound.foreach {
     case call: PluginCall => call.function.library.load()
     case _ =>
   }
@@ -72,6 +72,8 @@ object JvmExpression {
     case _ if expr.getClass.getName == "org.apache.spark.sql.hive.HiveSimpleUDF" =>
       expr.children.size
     case _: TryEval | _: TypeOf | _: DivModLike | _: Pmod | _: RoundBase => 0
+    // These print a nested key with `toString`, which shows how it is held.
+    case _: StructsToJson | _: StructsToCsv => 0
     case _: UnaryExpression => 1
     case _: BinaryExpression | _: TernaryExpression if Shims.isNullIntolerant(expr) => 1
     case _ => 0

@@ -36,7 +36,8 @@ object Lambdas extends Family {
     case e: ArrayAggregate => kernel("fold", e)
     case e: ZipWith => kernel("zip_with", e)
     // Spark's versions disagree on whether NaN keys match.
-    case e: MapZipWith if isHashable(e.dataType) && !Types.isFloating(e.keyType) => kernel("map_zip_with", e)
+    case e: MapZipWith if isHashable(e.dataType) && !Types.isFloating(e.keyType) =>
+      kernel("map_zip_with", e)
     case e: TransformKeys if isHashable(e.dataType) =>
       kernel("transform_keys", e).copy(mode = keyPolicy)
     case e: TransformValues => kernel("transform_values", e)

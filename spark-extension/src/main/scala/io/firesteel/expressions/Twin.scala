@@ -15,6 +15,8 @@ import io.firesteel.proto.PeerRequest
 
 /** What a kernel can ask of the JVM: Spark's value for some rows, and the rules of time zones. */
 final case class Twin(expression: JvmExpression) extends PeerFactory {
+  override def prepare(): Unit = expression.prepare()
+
   override def open(partition: Int): Peer = new Peer {
     private val evaluator: Peer = expression.open(partition)
 

@@ -6,6 +6,7 @@ import org.apache.spark.SparkContext
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.SQLMetric
 
 import io.firesteel.expressions.{Translator, Types}
@@ -48,6 +49,8 @@ abstract class Operator[P <: SparkPlan](implicit tag: ClassTag[P]) {
     Operator
       .typeObstacle(plan)
       .orElse(obstacle(plan))
+      .orElse(Option.when(plan.expressions.exists(Shims.changesTypeOnCopy))(
+        "a view has another setting for decimal precision than the session"))
       .orElse(Operator.keyObstacle(keys(plan)))
       .orElse(Option.when(demand.stopsEarly)(overreaching(plan, demand)).flatMap(_.headOption).map {
         part =>

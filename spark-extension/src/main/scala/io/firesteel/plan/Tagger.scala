@@ -7,7 +7,11 @@ import org.apache.spark.sql.catalyst.expressions.{
   InputFileBlockStart,
   InputFileName
 }
-import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, AdaptiveSparkPlanExec, QueryStageExec}
+import org.apache.spark.sql.execution.adaptive.{
+  AQEShuffleReadExec,
+  AdaptiveSparkPlanExec,
+  QueryStageExec
+}
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.{LimitExec, SortExec, SparkPlan}
 import org.apache.spark.sql.execution.firesteel.NativeShuffleExchangeExec
