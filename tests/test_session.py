@@ -52,6 +52,7 @@ def test_an_error_names_its_condition(spark):
 
 def test_a_jvm_that_ends_is_reported(tmp_path):
     with Session(Launch(), tmp_path / "log") as session:
-        with pytest.raises(SparkError, match="the JVM ended with status 3"):
-            session.execute("SELECT reflect('java.lang.System', 'exit', 3)")
+        session._gateway.proc.kill()
+        with pytest.raises(SparkError, match="the JVM ended with status -9"):
+            session.execute("SELECT 1")
         assert not session.alive

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use datafusion_common::Result;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
-use parquet::basic::Type as Physical;
+use parquet::basic::{Encoding, Type as Physical};
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
 };
@@ -42,6 +42,9 @@ impl Layout {
         let in_split = groups.len();
         groups.retain(|group| !scan.bounds.iter().any(|bound| bound.excludes(group, &columns)));
         metrics.add(Metric::RowGroupsSkipped, in_split - groups.len());
+        if groups.iter().any(|group| leaves.iter().any(|leaf| may_be_refused(group.column(*leaf)))) {
+            return Err("only some of Spark's readers accept a column's encoding".into());
+        }
         let numbered = (0..).zip(&groups);
         let chunks = numbered.flat_map(|(n, group)| leaves.iter().map(move |leaf| (n, bytes_of(group.column(*leaf)))));
         if chunks.clone().any(|(_, chunk)| chunk.start > chunk.end || chunk.end > split.file_size) {
@@ -59,6 +62,12 @@ impl Layout {
         let footer = ArrowReaderMetadata::try_new(footer, ArrowReaderOptions::new().with_schema(Arc::new(hint)))?;
         Ok(Self { file, footer, columns, leaves })
     }
+}
+
+fn may_be_refused(chunk: &ColumnChunkMetaData) -> bool {
+    let is_narrow_decimal = (1..=18).contains(&chunk.column_descr().type_precision());
+    is_narrow_decimal && chunk.column_type() == Physical::BYTE_ARRAY
+        || chunk.encodings().any(|encoding| encoding == Encoding::BYTE_STREAM_SPLIT)
 }
 
 /// A row group belongs to the split that holds this position.

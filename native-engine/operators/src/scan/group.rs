@@ -7,8 +7,11 @@ use arrow::compute::take;
 use datafusion_common::{Result, exec_err};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Compression;
+use parquet::column::page::PageReader;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::properties::ReaderProperties;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::file::Layout;
@@ -36,6 +39,16 @@ fn failure(error: ParquetError) -> datafusion_common::DataFusionError {
     arrow::error::ArrowError::from(error).into()
 }
 
+/// Spark takes LZ4 only in Hadoop's frames, while the library would try other forms as well.
+fn check_framing(layout: &Layout, chunk: &ColumnChunkMetaData, rows: usize) -> Result<(), ParquetError> {
+    if chunk.compression() == Compression::LZ4 {
+        let strict = Arc::new(ReaderProperties::builder().set_backward_compatible_lz4(false).build());
+        SerializedPageReader::new_with_properties(Arc::new(layout.file.clone()), chunk, rows, None, strict)?
+            .get_next_page()?;
+    }
+    Ok(())
+}
+
 impl GroupReader {
     pub fn open(layout: &Arc<Layout>, index: usize) -> Result<Self> {
         let group = layout.footer.metadata().row_group(index);
@@ -43,6 +56,10 @@ impl GroupReader {
         let size = |chunk: &ColumnChunkMetaData| chunk.uncompressed_size().max(8 * chunk.num_values()) as usize;
         let bytes: usize = layout.leaves.iter().map(|leaf| size(group.column(*leaf))).sum();
         let batch_rows = (BATCH_BYTES / (bytes / rows.max(1)).max(1)).clamp(1, BATCH_ROWS);
+
+        for leaf in &layout.leaves {
+            check_framing(layout, group.column(*leaf), rows).map_err(failure)?;
+        }
 
         let (mut flat, mut leaves) = (Vec::new(), layout.leaves.clone());
         let mut places: Vec<_> = (0..layout.columns.0.len()).collect();

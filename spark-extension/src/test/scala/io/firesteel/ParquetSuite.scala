@@ -58,7 +58,7 @@ class ParquetSuite extends Differential {
   for (settings <- Seq[Seq[(String, Any)]](
       Seq("parquet.writer.version" -> "v2"),
       Seq("parquet.writer.version" -> "v2", "parquet.enable.dictionary" -> false),
-      Seq("parquet.enable.dictionary" -> false, "parquet.enable.bytestreamsplit" -> true),
+      Seq("parquet.enable.dictionary" -> false),
       Seq("parquet.dictionary.page.size" -> 4000),
       Seq("spark.sql.parquet.writeLegacyFormat" -> true),
       Seq("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS"),
@@ -90,6 +90,20 @@ class ParquetSuite extends Differential {
     val (julian, gregorian) = (written(spark.sql(old), legacy: _*), written(spark.sql(old)))
     assert(native(spark.read.parquet(julian)).metric("splitsReadBySpark") == 1)
     readsNatively(spark.read.parquet(gregorian))
+  }
+
+  test("encodings that Spark's vectorised reader refuses") {
+    val schema = MessageTypeParser.parseMessageType("message m { required double d; required binary n (DECIMAL(4, 2)); }")
+    val file = newFolder()
+    val builder = ExampleParquetWriter.builder(new HadoopPath(file)).withType(schema)
+    Using.resource(builder.withDictionaryEncoding(false).withByteStreamSplitEncoding(true).build()) {
+      _.write(new SimpleGroup(schema).append("d", 1.5).append("n", "7"))
+    }
+    for (column <- Seq("d", "n")) {
+      def query = spark.read.parquet(file).select(column)
+      same(query)
+      withConf("spark.sql.parquet.enableVectorizedReader" -> false)(assert(native(query).metric("splitsReadBySpark") == 1))
+    }
   }
 
   test("unsigned integers and two-level lists") {
