@@ -13,7 +13,9 @@ pytest.register_assert_rewrite("oracle")
 from oracle import Oracle, SharedSession  # noqa: E402
 
 # The tests' JVMs live for seconds, and the optimising compiler would take half of that time.
-os.environ["JDK_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+os.environ["JDK_JAVA_OPTIONS"] = (
+    "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+)
 
 
 @pytest.fixture(scope="session")

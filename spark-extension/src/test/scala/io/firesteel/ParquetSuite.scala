@@ -93,16 +93,19 @@ class ParquetSuite extends Differential {
   }
 
   test("encodings that Spark's vectorised reader refuses") {
-    val schema = MessageTypeParser.parseMessageType("message m { required double d; required binary n (DECIMAL(4, 2)); }")
+    val schema = MessageTypeParser.parseMessageType(
+      "message m { required double d; required binary n (DECIMAL(4, 2)); }")
     val file = newFolder()
     val builder = ExampleParquetWriter.builder(new HadoopPath(file)).withType(schema)
-    Using.resource(builder.withDictionaryEncoding(false).withByteStreamSplitEncoding(true).build()) {
+    Using.resource(
+      builder.withDictionaryEncoding(false).withByteStreamSplitEncoding(true).build()) {
       _.write(new SimpleGroup(schema).append("d", 1.5).append("n", "7"))
     }
     for (column <- Seq("d", "n")) {
       def query = spark.read.parquet(file).select(column)
       same(query)
-      withConf("spark.sql.parquet.enableVectorizedReader" -> false)(assert(native(query).metric("splitsReadBySpark") == 1))
+      withConf("spark.sql.parquet.enableVectorizedReader" -> false)(
+        assert(native(query).metric("splitsReadBySpark") == 1))
     }
   }
 
