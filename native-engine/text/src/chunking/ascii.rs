@@ -1,15 +1,45 @@
-//! text-splitter's chunks for the commonest call: ASCII text, sized in characters, with no overlap.
+//! text-splitter's chunks for the commonest call: text that is ASCII but for some punctuation and
+//! accents, sized in characters, with no overlap.
 //!
 //! The library segments all of the text, and searches the segments for the last that fits. Here the
 //! furthest end that fits is known at once, and the boundary is sought backwards from it. The rules
 //! are those of Unicode's annex 29, as far as they concern ASCII.
 
-pub fn is_plain(text: &str) -> bool {
-    text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\t' | b'\n' | b'\r'))
+use std::ops::Range;
+
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~' | b'\t' | b'\n' | b'\r')
 }
 
-pub fn split<'a>(mut text: &'a str, size: usize, mut emit: impl FnMut(&'a str)) {
+/// An ASCII character that the rules for words and for sentences both treat alike.
+fn stand_in(character: char) -> Option<char> {
+    Some(match character {
+        '‘' | '’' => '\'',
+        '“' | '”' | '«' | '»' => '(',
+        '–' | '—' => '-',
+        '…' | '°' | '£' | '€' | '•' => '#',
+        'À'..='Ö' | 'Ø'..='Þ' => 'A',
+        'ß'..='ö' | 'ø'..='ÿ' => 'a',
+        _ => return Some(character).filter(|_| u8::try_from(character).is_ok_and(is_plain)),
+    })
+}
+
+/// Returns false, and emits nothing, if the text has other characters.
+pub fn split<'a>(text: &'a str, size: usize, mut emit: impl FnMut(&'a str)) -> bool {
+    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
+        split_plain(text, size, |chunk| emit(&text[chunk]));
+        return true;
+    }
+    let Some(plain) = text.chars().map(stand_in).collect::<Option<String>>() else { return false };
+    let starts: Vec<_> = text.char_indices().map(|(at, _)| at).chain([text.len()]).collect();
+    split_plain(&plain, size, |chunk| emit(&text[starts[chunk.start]..starts[chunk.end]]));
+    true
+}
+
+fn split_plain(whole: &str, size: usize, mut emit: impl FnMut(Range<usize>)) {
+    let mut text = whole;
     while !text.is_empty() {
+        let start = whole.len() - text.trim_ascii_start().len();
         let after_space = |at: usize| text.len() - text.get(at..).unwrap_or("").trim_ascii_start().len();
         // Chunks are trimmed, so whitespace at either end is free.
         let (bytes, reach) = (text.as_bytes(), after_space(after_space(0) + size));
@@ -22,7 +52,7 @@ pub fn split<'a>(mut text: &'a str, size: usize, mut emit: impl FnMut(&'a str)) 
         let chunk;
         (chunk, text) = text.split_at(end);
         if !chunk.trim_ascii().is_empty() {
-            emit(chunk.trim_ascii());
+            emit(start..start + chunk.trim_ascii().len());
         }
     }
 }

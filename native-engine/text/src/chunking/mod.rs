@@ -130,11 +130,11 @@ impl Splitter {
     }
 
     fn split<'a>(&self, text: &'a str, mut emit: impl FnMut(&'a str)) {
-        let mut cut = |part| match self.shape {
-            Shape { size, overlap: 0, unit: Unit::Character } if ascii::is_plain(part) => {
-                ascii::split(part, size, &mut emit)
+        let Shape { size, overlap, unit } = self.shape;
+        let mut cut = |part| {
+            if !(overlap == 0 && unit == Unit::Character && ascii::split(part, size, &mut emit)) {
+                self.splitter.chunks(part).for_each(&mut emit);
             }
-            _ => self.splitter.chunks(part).for_each(&mut emit),
         };
         match &self.separators {
             Some(separators) => separators.split(text).for_each(cut),

@@ -81,17 +81,19 @@ fn recursive_chunks_are_trimmed_substrings_that_fit_and_cover_the_text() {
 fn ascii_text_is_cut_as_the_library_cuts_it() {
     let parts =
         [" ", " ", " ", " ", ". ", ".", "a", "b", "word", "A", "Word", "1", "23", "\n", "\r\n", "\n\n", "\r", "\t"];
+    let others: Vec<_> = "‘’“”«»–—…°£€•ÀÖØÞßéöøÿ".chars().collect();
     let mut random = Rng::with_seed(4);
-    for _ in 0..10_000 {
+    for _ in 0..20_000 {
         let (mut text, kinds) = (String::new(), random.usize(10..=parts.len()));
         for _ in 0..random.usize(..40) {
             match random.usize(..4) {
+                0 if random.bool() => text.push(others[random.usize(..others.len())]),
                 0 => text.push(random.char('!'..='~')),
                 _ => text.push_str(parts[random.usize(..kinds)]),
             }
         }
         let (size, mut chunks) = (random.usize(1..30), Vec::new());
-        ascii::split(&text, size, |chunk| chunks.push(chunk));
+        assert!(ascii::split(&text, size, |chunk| chunks.push(chunk)));
         assert_eq!(chunks, TextSplitter::new(size).chunks(&text).collect::<Vec<_>>(), "{size} {text:?}");
     }
 }
