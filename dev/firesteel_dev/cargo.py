@@ -44,10 +44,6 @@ class Cargo:
         return self.target / "release" / file
 
 
-def target_folder() -> Path:
-    return Path(os.environ.get("CARGO_TARGET_DIR") or cache_root() / "target").absolute()
-
-
 @contextmanager
 def claim_target() -> Iterator[Cargo]:
     """Holds the target folder for this checkout.
@@ -55,7 +51,7 @@ def claim_target() -> Iterator[Cargo]:
     Cargo judges freshness by file times, so it could take another checkout's build of our crates
     for a build of these sources.
     """
-    cargo = Cargo(target_folder())
+    cargo = Cargo(Path(os.environ.get("CARGO_TARGET_DIR") or cache_root() / "target").absolute())
     marker = cargo.target / "firesteel-checkout"
     with locked(cargo.target / "firesteel.lock"):
         if not marker.exists() or marker.read_text() != str(ROOT):

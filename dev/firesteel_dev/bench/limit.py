@@ -5,6 +5,7 @@ import time
 
 import duckdb
 
+from firesteel_dev.bench.engines import DUCKDB
 from firesteel_dev.bench.results import EngineResult, QueryResult, Results
 from firesteel_dev.console import say
 from firesteel_dev.suites import SUITES
@@ -18,7 +19,7 @@ def run(results: Results, master: str, runs: int) -> None:
         "threads": cores if cores.isdigit() else str(os.cpu_count()),
         "memory_limit": "12GB",
     }
-    record = results.engines["duckdb"] = EngineResult(master, settings)
+    record = results.engines[DUCKDB] = EngineResult(master, settings)
     with duckdb.connect(config={**settings, "autoinstall_known_extensions": "false"}) as database:
         for table in suite.data(results.scale).glob("*.parquet"):
             database.read_parquet(str(table)).create_view(table.stem)
@@ -31,4 +32,4 @@ def run(results: Results, master: str, runs: int) -> None:
                     result.seconds.append(time.perf_counter() - began)
             except duckdb.Error as error:
                 result.status, result.detail = "error", str(error).splitlines()[0]
-            say(f"{'duckdb':<10} {query:<5}{result.median or 0:8.2f} s  {result.detail}".rstrip())
+            say(f"{DUCKDB:<10} {query:<5}{result.median or 0:8.2f} s  {result.detail}".rstrip())

@@ -10,12 +10,13 @@ from firesteel_dev.commands.arguments import count, positive, setting, words
 
 
 def _families(text: str) -> list[str]:
-    for name in words(text):
+    names = words(text)
+    for name in names:
         if name not in FAMILIES:
             raise argparse.ArgumentTypeError(
                 f"no family {name!r}; choose from {', '.join(FAMILIES)}"
             )
-    return words(text)
+    return names
 
 
 def _expressions(parser: argparse.ArgumentParser) -> None:
