@@ -29,9 +29,7 @@ abstract class Differential extends AnyFunSuite {
   protected def native(query: => DataFrame, ordered: Boolean = false): Outcome = {
     val outcome = same(query, ordered)
     outcome.error.foreach(error => fail("the query fails on both engines", error))
-    assert(
-      outcome.onSpark.isEmpty && outcome.nodes.exists(_.isInstanceOf[NativeSupports]),
-      outcome.plan)
+    assert(outcome.onSpark.isEmpty && outcome.usesNative, outcome.plan)
     outcome
   }
 
@@ -42,14 +40,18 @@ abstract class Differential extends AnyFunSuite {
     outcome
   }
 
-  protected def run(query: => DataFrame, enabled: Boolean): Outcome =
-    withConf(Settings.Enabled -> enabled) {
+  protected def run(query: => DataFrame, enabled: Boolean): Outcome = {
+    val outcome = withConf(Settings.Enabled -> enabled) {
       try {
         val frame = query
         val rows = frame.collect().toSeq
         Outcome(rows, frame.schema.catalogString, None, Some(frame.queryExecution.executedPlan))
       } catch { case NonFatal(error) => Outcome(Nil, "", Some(error), None) }
     }
+    // A DataFrame keeps its first plan, so one that has run before would be its own reference.
+    assert(enabled || !outcome.usesNative, "the plan for Spark alone has native nodes")
+    outcome
+  }
 
   protected def withConf[T](settings: (String, Any)*)(body: => T): T = {
     SparkSession.setActiveSession(spark)
@@ -111,6 +113,8 @@ final case class Outcome(
     case _: NativeSupports | _: QueryStageExec | _: WholeStageCodegenExec => false
     case node => !Outcome.Plumbing(node.nodeName)
   }.map(_.nodeName.trim)
+
+  def usesNative: Boolean = nodes.exists(_.isInstanceOf[NativeSupports])
 
   def usesJvm: Boolean = nodes.exists(_.simpleString(Int.MaxValue).contains("jvm("))
 

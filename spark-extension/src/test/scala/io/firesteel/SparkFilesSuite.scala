@@ -7,6 +7,8 @@ import scala.jdk.CollectionConverters._
 import scala.util.{Try, Using}
 
 import org.apache.spark.sql.catalyst.plans.logical.{Command, ParsedStatement}
+import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanExec
 import org.scalatest.{BeforeAndAfterAll, DoNotDiscover}
 
 import io.firesteel.plan.NativeSupports
@@ -94,6 +96,10 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
     }.map(_.trim).filter(_.nonEmpty)
   }
 
+  private def mayRunNatively(node: SparkPlan): Boolean =
+    node.isInstanceOf[NativeSupports] || node.isInstanceOf[AdaptiveSparkPlanExec] ||
+      node.subqueries.nonEmpty
+
   private def check(sql: String): Option[String] = {
     def count(what: String): Option[String] = {
       counts(what) += 1
@@ -103,15 +109,19 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
       case _: Command | _: ParsedStatement => true
       case node => node.nodeName == "CompoundBody"
     })
-    val analysed = Try(spark.sql(sql))
-    if (!isQuery || analysed.isFailure) count("commands, and queries that Spark rejects")
+    // This also runs a command, on Spark.
+    val optimised = Try(spark.sql(sql).queryExecution).filter(_.optimizedPlan != null)
+    lazy val planned = Try(withConf(Settings.Enabled -> true)(optimised.get.executedPlan))
+    if (!isQuery) count("commands, and statements that do not parse")
+    else if (optimised.isFailure) count("queries that Spark's analyser or optimiser rejects")
+    else if (planned.toOption.exists(!_.exists(mayRunNatively)))
+      count("queries without a native operator")
     else {
-      def outcome(enabled: Boolean) = run(analysed.get.toDF(), enabled)
+      def outcome(enabled: Boolean) = run(spark.sql(sql), enabled)
       val actual = outcome(enabled = true)
-      if (actual.error.isEmpty && !actual.nodes.exists(_.isInstanceOf[NativeSupports])) {
-        count("queries without a native operator")
-      } else actual.difference(outcome(enabled = false), ordered = false) match {
+      actual.difference(outcome(enabled = false), ordered = false) match {
         case None if actual.error.isDefined => count("queries that give Spark's error")
+        case None if !actual.usesNative => count("queries without a native operator")
         case None => count("queries with native operators that give Spark's rows")
         case Some(_)
             if (1 to 3).exists(_ =>
