@@ -36,6 +36,15 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
     }
   }
 
+  test("an operand that only Spark's interpreter reaches fails only where Spark interprets") {
+    val text = "concat(if(id < 0, 'a', NULL), string(1 div (id - id)))"
+    withConf("spark.sql.ansi.enabled" -> true) {
+      inRust(spark.sql(s"SELECT max($text) FROM t"))
+      val collected = same(spark.sql(s"SELECT collect_list($text) FROM t"))
+      assert(collected.condition.contains("DIVIDE_BY_ZERO"))
+    }
+  }
+
   test("a UDF's exception comes out as itself") {
     spark.udf.register(
       "failing",

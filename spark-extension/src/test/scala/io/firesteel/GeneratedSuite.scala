@@ -3,9 +3,10 @@ package io.firesteel
 import scala.util.Random
 
 import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
 
 import io.firesteel.expressions.Translator
-import io.firesteel.generated.{Branch, Grammar, Leaf, Trial}
+import io.firesteel.generated.{Branch, Grammar, Leaf, Traps, Trial}
 
 /**
  * Compares random expression trees with Spark, over values at the edges of their types.
@@ -47,6 +48,18 @@ class GeneratedSuite extends Differential {
 
     test(s"every template gives Spark's values and errors with ansi=$ansi") {
       configured(check(grammar, new Random(seed), grammar.templates.iterator.map(grammar.plain)))
+    }
+
+    if (ansi) test("operands are skipped as Spark skips them, inside a lambda too") {
+      configured {
+        val (traps, rows) = (new Traps(grammar), grammar.rows(new Random(seed), 8))
+        val found = Seq(traps.trees, traps.trees.map(traps.inLambda)).flatMap { all =>
+          val isCompiled = !all.forall(_.expression.isInstanceOf[CodegenFallback])
+          all.grouped(TreesPerJob).flatMap(differences(grammar, rows, _, isCompiled))
+        }
+        val report = found.map { case (tree, problem) => s"${tree.sql} $problem" }
+        if (report.nonEmpty) fail(report.mkString("\n"))
+      }
     }
 
     test(s"random trees give Spark's values and errors with ansi=$ansi") {

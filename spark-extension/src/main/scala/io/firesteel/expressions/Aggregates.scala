@@ -30,7 +30,8 @@ object Aggregates {
   def jvmParts(aggregate: AggregateExpression): Seq[Expression] = {
     val function = aggregate.aggregateFunction
     val native = AggregateKernel.of(function)
-    val arguments = native.fold(extract(function)._3)(_.arguments) ++ aggregate.filter
+    val arguments =
+      asEvaluated(function, native.fold(extract(function)._3)(_.arguments)) ++ aggregate.filter
     val value = native.filter(_ => finishes(aggregate)).map(_.value)
     (if (native.isEmpty) Seq(function) else Nil) ++
       ((if (merges(aggregate)) Nil else arguments) ++ value).flatMap(Translator.jvmParts)
@@ -63,8 +64,14 @@ object Aggregates {
     }
     if (finishes(aggregate)) call.setValue(new Translator(finalColumns, input.register)(value))
     if (!merges(aggregate)) aggregate.filter.foreach(filter => call.setFilter(input(filter)))
-    call.addAllArguments(input.all(if (merges(aggregate)) inputBuffers else arguments))
+    call.addAllArguments(
+      input.all(if (merges(aggregate)) inputBuffers else asEvaluated(function, arguments)))
   }
+
+  private def asEvaluated(
+      function: AggregateFunction,
+      arguments: Seq[Expression]): Seq[Expression] =
+    if (function.isInstanceOf[ImperativeAggregate]) arguments.map(Interpreted(_)) else arguments
 
   private def extract(function: AggregateFunction)
       : (AggregateFunction, Seq[Attribute], Seq[Expression]) =

@@ -22,7 +22,9 @@ object Lambdas extends Family {
   def mapped(array: Expression)(change: Expression => Expression): Expression = {
     val of = array.dataType.asInstanceOf[ArrayType]
     val element = NamedLambdaVariable("element", of.elementType, of.containsNull)
-    ArrayTransform(array, LambdaFunction(change(element), Seq(element)))
+    val transform = ArrayTransform(array, LambdaFunction(change(element), Seq(element)))
+    transform.setTagValue(Interpreted.StandIn, ())
+    transform
   }
 
   private def higherOrder: PartialFunction[HigherOrderFunction, Translation] = {

@@ -6,9 +6,7 @@ import scala.jdk.CollectionConverters._
 import com.google.protobuf.ByteString
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
 import org.apache.spark.sql.execution.ExecSubqueryExpression
-import org.apache.spark.sql.types.DataType
 
 import io.firesteel.bridge.{PeerFactory, RowChunks}
 import io.firesteel.proto
@@ -30,9 +28,8 @@ final class Translator(columns: Seq[Attribute], val register: PeerFactory => Lon
       .build()
   }.asJava
 
-  /** Spark interprets all that lies below a higher-order function, which has its own quirks. */
   private def translate(expr: Expression, depth: Int, interpreted: Boolean): proto.Expr.Builder = {
-    val interpretsParts = interpreted || expr.isInstanceOf[HigherOrderFunction]
+    val interpretsParts = interpreted || Interpreted.below(expr)
     def asSparkWould(jvm: JvmExpression) =
       if (interpreted) jvm.copy(bound = Interpreted(jvm.bound)) else jvm
     val typed = proto.Expr.newBuilder().setType(Types.toProto(expr.dataType))
@@ -49,9 +46,9 @@ final class Translator(columns: Seq[Attribute], val register: PeerFactory => Lon
           dataType)))(InternalRow.empty)
         typed.setLiteral(ByteString.copyFrom(RowChunks.write(Iterator.single(row))))
       case _ =>
-        Translator.native(expr, depth) match {
+        Translator.native(expr, depth, interpreted) match {
           case Some(SameAs(other)) if other.dataType == expr.dataType =>
-            translate(other, depth + 1, interpreted)
+            translate(other, depth + 1, interpretsParts)
           case Some(SameAs(other)) =>
             typed.setCall(
               proto.Call.newBuilder().setName("same").addAllArguments(arguments(Seq(other))))
@@ -83,36 +80,31 @@ object Translator {
   /** Native code recurses on the task's stack, so Spark evaluates what lies deeper. */
   private val MaxDepth: Int = 48
 
-  private def native(expr: Expression, depth: Int): Option[Translation] =
-    if (depth < MaxDepth) Family.translate(expr) else None
+  private def native(expr: Expression, depth: Int, interpreted: Boolean): Option[Translation] =
+    expr match {
+      case _ if depth >= MaxDepth => None
+      case Interpreted(child) => Some(SameAs(child))
+      case _ if interpreted => Family.translate(expr).flatMap(Interpreted.adapt(expr, _))
+      case _ => Family.translate(expr)
+    }
 
   /** The parts of an operator's expression that the JVM evaluates for every row. */
   def jvmParts(root: Expression): Seq[Expression] = {
     val found = ArrayBuffer.empty[Expression]
-    def visit(expr: Expression, depth: Int): Unit = expr match {
+    def visit(expr: Expression, depth: Int, interpreted: Boolean): Unit = expr match {
       case _: Attribute | _: Literal | _: ExecSubqueryExpression =>
-      case order: SortOrder => visit(order.child, depth)
+      case order: SortOrder => visit(order.child, depth, interpreted)
       case _ =>
-        native(expr, depth) match {
-          case Some(SameAs(other)) => visit(other, depth + 1)
-          case Some(kernel: Kernel) =>
-            (kernel.arguments ++ kernel.lambdas.map(_.body)).foreach(visit(_, depth + 1))
+        val parts = native(expr, depth, interpreted) match {
+          case Some(SameAs(other)) => Seq(other)
+          case Some(kernel: Kernel) => kernel.arguments ++ kernel.lambdas.map(_.body)
           case None =>
             found += expr
-            JvmExpression.split(expr, depth < MaxDepth)._2.foreach(visit(_, depth + 1))
+            JvmExpression.split(expr, depth < MaxDepth)._2
         }
+        parts.foreach(visit(_, depth + 1, interpreted || Interpreted.below(expr)))
     }
-    visit(root, 0)
+    visit(root, 0, interpreted = false)
     found.toSeq
   }
-}
-
-/** Has its child evaluated by Spark's interpreter. */
-private final case class Interpreted(child: Expression) extends UnaryExpression
-    with CodegenFallback {
-  override def dataType: DataType = child.dataType
-
-  override def eval(input: InternalRow): Any = child.eval(input)
-
-  override protected def withNewChildInternal(newChild: Expression): Expression = copy(newChild)
 }

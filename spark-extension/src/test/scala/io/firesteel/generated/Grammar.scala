@@ -122,7 +122,10 @@ final class Grammar(spark: SparkSession) {
         Leaf(slot.columns(position % slot.columns.size))
       })
 
-  def tree(random: Random, depth: Int): Branch = grow(random, any(random, templates), depth)
+  /** Spark cannot plan a tree whose nullability depends on a constant that fails. */
+  def tree(random: Random, depth: Int): Branch =
+    Iterator.continually(grow(random, any(random, templates), depth))
+      .filter(tree => Try(tree.expression.foreach(_.nullable)).isSuccess).next()
 
   private def grow(random: Random, template: Template, depth: Int): Branch =
     Branch(
