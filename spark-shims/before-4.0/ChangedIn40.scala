@@ -8,6 +8,8 @@ trait ChangedIn40 {
 
   def isVariant(dataType: DataType): Boolean = false
 
+  def slicesBinaryAsKernels: Boolean = false
+
   def isNullIntolerant(expr: Expression): Boolean = expr.isInstanceOf[NullIntolerant]
 
   object Murmur3 {

@@ -5,7 +5,6 @@ import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateFunction, L
 import org.apache.spark.sql.types._
 
 import io.firesteel.expressions.AggregateKernel.{collecting, hasKnownHash, summary, typeOf}
-import io.firesteel.expressions.Invocations.Static
 import io.firesteel.expressions.Kernel.{asking, total}
 
 /** The functions that came with Spark 4.0, or took their present form there. */
@@ -13,12 +12,6 @@ object AddedIn40 extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
     case e: DayName => asking("day_name", e)
     case e: MonthName => asking("month_name", e)
-    case e @ Cast(instant, _: DecimalType, _, _) if instant.dataType == TimestampType =>
-      SameAs(e.copy(MakeDecimal(UnixMicros(instant), 19, 6, nullOnOverflow = false)))
-    case e: Substring if e.dataType == BinaryType => asking("substring", e)
-    case e: Overlay if e.dataType == BinaryType => asking("overlay", e)
-    case e @ Static("ByteArray.lpad", _) => asking("pad_left", e)
-    case e @ Static("ByteArray.rpad", _) => asking("pad_right", e)
     case e: MapSort if Collections.isOrdered(e.dataType) => total("map_sort", e)
   }
 

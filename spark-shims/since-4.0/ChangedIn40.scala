@@ -8,6 +8,8 @@ trait ChangedIn40 {
 
   def isVariant(dataType: DataType): Boolean = dataType.isInstanceOf[VariantType]
 
+  def slicesBinaryAsKernels: Boolean = true
+
   def isNullIntolerant(expr: Expression): Boolean = expr.nullIntolerant
 
   /** Matches the forms of Murmur3, which agree on strings without a collation. Gives the seed. */

@@ -43,6 +43,8 @@ object DateCasts extends Family {
       inUnits(e, divisor = MICROS_PER_SECOND, floors = true)
     case (TimestampType, DoubleType) => Kernel.total("timestamp_to_seconds", e)
     case (TimestampType, FloatType) => SameAs(e.withNewChildren(Seq(Cast(e.child, DoubleType))))
+    case (TimestampType, _: DecimalType) if keepsMicros =>
+      SameAs(e.copy(MakeDecimal(UnixMicros(e.child), 19, 6, nullOnOverflow = false)))
     case (TimestampType, BooleanType) => SameAs(e.withNewChildren(Seq(UnixMicros(e.child))))
 
     case (from, to) if isInterval(from) && Types.isIntegral(to) => inUnits(e, divisor = unit(from))
@@ -56,6 +58,12 @@ object DateCasts extends Family {
         if Seq(from, to).exists(array => isTemporal(array.elementType)) &&
           Kernel.mode(e.evalMode) != EvalMode.TRY =>
       SameAs(Lambdas.mapped(e.child)(element => e.copy(element, to.elementType)))
+  }
+
+  /** Older releases take a timestamp to a decimal by way of a double. */
+  private lazy val keepsMicros: Boolean = {
+    val last = Literal(Long.MaxValue, TimestampType)
+    Cast(last, DecimalType(19, 6), Some("UTC")).eval() == Decimal(Long.MaxValue, 19, 6)
   }
 
   private def isTemporal(dataType: DataType): Boolean =

@@ -62,9 +62,7 @@ object Dates extends Family {
     case e: ConvertTimezone => asking("convert_timezone", e)
     case e: TruncTimestamp if isUnit(e.format, s"$DateUnits|$ClockUnits|DD") =>
       asking("truncate_timestamp", e).and(zone(e))
-    case e: Shims.TimestampPlusInterval =>
-      asking("timestamp_add_interval", e).and(zone(e, e.dataType))
-    case e: TimestampAddYMInterval =>
+    case e: TimeZoneAwareExpression if addsInterval(e) =>
       asking("timestamp_add_interval", e).and(zone(e, e.dataType))
     case e: TimestampAdd if isArithmeticUnit(e.unit) =>
       asking("timestamp_add", e).and(Literal(e.unit), zone(e, e.dataType))
@@ -103,6 +101,9 @@ object Dates extends Family {
       if (e.dataType != LongType) SameAs(instant)
       else inUnits(e.withNewChildren(Seq(instant, e.right)), divisor = MICROS_PER_SECOND)
   }
+
+  private def addsInterval(e: Expression): Boolean =
+    e.isInstanceOf[Shims.TimestampPlusInterval] || e.isInstanceOf[TimestampAddYMInterval]
 
   /** For a wrong constant, Spark does not evaluate the other operand. */
   private def isUnit(unit: Expression, names: String): Boolean = unit match {

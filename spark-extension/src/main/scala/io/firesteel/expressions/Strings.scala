@@ -3,6 +3,7 @@ package io.firesteel.expressions
 import java.util.Locale
 
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.types._
 
 import io.firesteel.expressions.Invocations.{over, Static}
@@ -49,8 +50,8 @@ object Strings extends Family {
     case e: Length => asking("length", e)
     case e: OctetLength => asking("octet_length", e)
     case e: BitLength => asking("bit_length", e)
-    case e: Substring if e.dataType != BinaryType => asking("substring", e)
-    case e: Overlay if e.dataType != BinaryType => asking("overlay", e)
+    case e: Substring if fitsKernel(e) => asking("substring", e)
+    case e: Overlay if fitsKernel(e) => asking("overlay", e)
     case e: Concat if isBytes(e.dataType) => asking("concat", e)
     case e: ConcatWs => asking("concat_ws", e).eager
     case e: StringTrim => asking("trim", e)
@@ -58,6 +59,8 @@ object Strings extends Family {
     case e: StringTrimRight => asking("trim_right", e)
     case e: StringLPad => asking("pad_left", e)
     case e: StringRPad => asking("pad_right", e)
+    case e @ Static("ByteArray.lpad", _) if fitsKernel(e) => asking("pad_left", e)
+    case e @ Static("ByteArray.rpad", _) if fitsKernel(e) => asking("pad_right", e)
     case e: StringRepeat => asking("repeat", e)
     case e: StringSpace => over("repeat", e, Literal(" "), e.child)
     case e: Reverse if e.dataType.isInstanceOf[StringType] => asking("reverse_string", e)
@@ -70,6 +73,9 @@ object Strings extends Family {
       over("elt_out_of_range", e, e.children.head)
     case e: Elt if e.children.head.deterministic => SameAs(choice(e))
   }
+
+  private def fitsKernel(e: Expression): Boolean =
+    e.dataType != BinaryType || Shims.slicesBinaryAsKernels
 
   private def isBytes(dataType: DataType): Boolean =
     dataType == BinaryType || dataType.isInstanceOf[StringType]
