@@ -21,6 +21,13 @@ assert frame.collect()[0][0] == 45 and firesteel.reasons(frame) == []
 assert "NativeHashAggregate" in frame._jdf.queryExecution().executedPlan().toString()
 print(spark.conf.get("spark.jars"), spark.conf.get("spark.sql.extensions"))
 """
+CONNECT_CLIENT = """
+import firesteel
+from pyspark.sql import SparkSession
+builder = SparkSession.builder.remote("sc://127.0.0.1")
+builder.getOrCreate = lambda: print(list(builder._options))
+firesteel.enable(builder).getOrCreate()
+"""
 QUERIES = """\ufeffCREATE TABLE t (n bigint) USING parquet;\r
 WITH s AS (SELECT id FROM range(5)) INSERT INTO t SELECT * FROM s;\r
 FROM range(5) INSERT INTO t SELECT id;\r
@@ -85,3 +92,9 @@ def test_compare(python, tmp_path):
     assert "on Spark: reflect(" in done.stdout
     assert "[7/7]" in done.stderr
     assert done.returncode == 1
+
+
+def test_enable_on_a_connect_client_points_to_the_server(python):
+    done = python("-c", CONNECT_CLIENT)
+    assert done.stdout == "['spark.remote']\n", done.stderr
+    assert "start the server with the flags" in done.stderr

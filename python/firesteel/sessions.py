@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
 
 EXTENSION = "io.firesteel.FiresteelExtension"
 JARS, EXTENSIONS = "spark.jars", "spark.sql.extensions"
+ON_THE_SERVER = (
+    "A client cannot add Firesteel to a Spark Connect server; "
+    "start the server with the flags that `python -m firesteel` prints"
+)
 
 
 def enable(builder: SparkSession.Builder) -> SparkSession.Builder:
@@ -36,11 +41,13 @@ def enable(builder: SparkSession.Builder) -> SparkSession.Builder:
     def get_or_create() -> SparkSession:
         from pyspark import SparkContext
 
-        if SparkContext._active_spark_context is not None:
-            if EXTENSION not in (
-                SparkContext._active_spark_context.getConf().get(EXTENSIONS) or ""
-            ):
-                warnings.warn("Spark is running without Firesteel; stop it first", stacklevel=2)
+        running = SparkContext._active_spark_context
+        remote = options.get("spark.remote", os.environ.get("SPARK_REMOTE", "")).startswith("sc://")
+        if remote:
+            warnings.warn(ON_THE_SERVER, stacklevel=2)
+        elif running and EXTENSION not in (running.getConf().get(EXTENSIONS) or ""):
+            warnings.warn("Spark is running without Firesteel; stop it first", stacklevel=2)
+        if remote or running:
             for key in ours:
                 options.pop(key, None)
             return create()
