@@ -1,5 +1,6 @@
 package io.firesteel
 
+import java.io.File
 import java.lang.management.ManagementFactory
 import java.nio.file.{Files, Path}
 
@@ -10,6 +11,7 @@ import scala.jdk.CollectionConverters._
 import scala.util.Using
 
 import com.sun.management.UnixOperatingSystemMXBean
+import org.apache.commons.io.FileUtils
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.functions.udf
@@ -22,10 +24,11 @@ class FaultsSuite extends Differential {
   private def soon(check: => Any): Unit =
     eventually(timeout(30.seconds), interval(50.millis))(check)
 
-  private def shuffleFiles(): Set[Path] = Internals.localFolders.toSet.flatMap { (folder: String) =>
-    Using.resource(
-      Files.walk(Path.of(folder)))(_.iterator.asScala.filter(_.toString.endsWith(".data")).toSet)
+  private def localFiles(): Set[Path] = Internals.localFolders.toSet.flatMap { (folder: String) =>
+    FileUtils.listFiles(new File(folder), null, true).asScala.map(_.toPath).toSet
   }
+
+  private def shuffleFiles(): Set[Path] = localFiles().filter(_.toString.endsWith(".data"))
 
   /** Starts a query that would run for hours, and kills it once native code is at work. */
   private def cancel(query: => DataFrame): Unit = {
@@ -117,12 +120,17 @@ class FaultsSuite extends Differential {
 
     kinds.foreach(_.apply())
     soon(assert(NativeUsage.read().bytes < (1 << 20)))
-    val before = held
+    val (before, filesBefore) = (held, localFiles())
     (0 until queries).foreach(index => kinds(index % kinds.size)())
     val slack = Seq(32L << 10, 2L, 4L, 4L)
     soon(assert(
       held.zip(before).zip(slack).forall { case ((now, was), more) => now <= was + more },
       s"$before became $held"))
+    soon {
+      // Spark deletes a shuffle's files once its dependency has been collected.
+      System.gc()
+      assert((localFiles() -- filesBefore).isEmpty)
+    }
     info(s"bytes, open files, native threads and JNI references: $before, then $held")
   }
 }
