@@ -3,9 +3,12 @@
 import statistics
 from dataclasses import dataclass
 
-from firesteel_dev.console import DevError, heartbeat
+from firesteel_dev.answers import Answer, compare
+from firesteel_dev.console import DevError, heartbeat, say
 from firesteel_dev.plans import PlanNode
 from firesteel_dev.session import Session
+
+TIME_COLUMNS = ["spark, s", "firesteel, s", "speed-up"]
 
 
 @dataclass(frozen=True)
@@ -15,15 +18,16 @@ class Duel:
     plan: PlanNode
 
     @property
+    def speed_up(self) -> float:
+        return self.spark / self.firesteel
+
+    @property
     def times(self) -> list[str]:
-        return [f"{self.spark:.3f}", f"{self.firesteel:.3f}", f"{self.spark / self.firesteel:.2f}x"]
+        return [f"{self.spark:.3f}", f"{self.firesteel:.3f}", f"{self.speed_up:.2f}x"]
 
     @property
     def left_to_spark(self) -> str:
         return ", ".join(self.plan.fallbacks()) or "nothing"
-
-
-TIME_COLUMNS = ["spark, s", "firesteel, s", "speed-up"]
 
 
 def duel(session: Session, name: str, sql: str, runs: int = 1, warm_up: int = 0) -> Duel:
@@ -34,7 +38,13 @@ def duel(session: Session, name: str, sql: str, runs: int = 1, warm_up: int = 0)
             with session.unaccelerated():
                 off.append(session.execute(sql))
             on.append(session.execute(sql))
-            if on[-1].answer != off[-1].answer:
+            if not _same(off[-1].answer, on[-1].answer):
                 raise DevError(f"{name}: Firesteel gives {on[-1].answer}, Spark {off[-1].answer}")
     spark, firesteel = (statistics.median(r.seconds for r in all[warm_up:]) for all in (off, on))
-    return Duel(spark, firesteel, on[-1].plan)
+    result = Duel(spark, firesteel, on[-1].plan)
+    say(f"{name:<50}{result.speed_up:6.2f}x")
+    return result
+
+
+def _same(expected: Answer, actual: Answer) -> bool:
+    return compare(expected, actual, tie_groups=list).matches

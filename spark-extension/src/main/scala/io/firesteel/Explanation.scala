@@ -16,27 +16,34 @@ import io.firesteel.plan.{NativeExec, NativeRule}
 object Explanation {
 
   /** One line for each cause. For a query that has not run, these are the ones to expect. */
-  def reasons(execution: QueryExecution): Array[String] =
-    NativeRule.obstacle(execution.executedPlan).fold(
-      nodes(execution.executedPlan).flatMap(causes))(Seq(_)).distinct.toArray
+  def reasons(execution: QueryExecution): Array[String] = reasons(execution.executedPlan)
 
   /** The section that `EXPLAIN` adds. */
   def text(execution: QueryExecution): String = {
-    val expected = execution.executedPlan match {
-      case adaptive: AdaptiveSparkPlanExec if !adaptive.isFinalPlan =>
-        s"Unless adaptive execution changes it, the plan will run as:\n${NativeRule(adaptive.executedPlan).treeString}\n"
-      case _ => ""
-    }
-    val verdict = reasons(execution) match {
+    val plan = expected(execution.executedPlan)
+    val tree =
+      if (plan eq execution.executedPlan) ""
+      else s"Unless adaptive execution changes it, the plan will run as:\n${plan.treeString}\n"
+    val verdict = reasons(plan) match {
       case Array() => "Nothing is left to Spark."
       case lines => lines.mkString("Left to Spark:\n- ", "\n- ", "")
     }
-    s"== Firesteel ==\n$expected$verdict\n"
+    s"== Firesteel ==\n$tree$verdict\n"
+  }
+
+  private def reasons(plan: SparkPlan): Array[String] =
+    NativeRule.obstacle(plan).fold(nodes(plan).flatMap(causes))(Seq(_)).distinct.toArray
+
+  /** Adaptive execution builds native nodes only as it runs. */
+  private def expected(plan: SparkPlan): SparkPlan = plan match {
+    case adaptive: AdaptiveSparkPlanExec if !adaptive.isFinalPlan =>
+      NativeRule(adaptive.executedPlan)
+    case _ => plan
   }
 
   private def nodes(plan: SparkPlan): Seq[SparkPlan] = plan +: (plan match {
     case adaptive: AdaptiveSparkPlanExec if adaptive.isFinalPlan => Seq(adaptive.executedPlan)
-    case adaptive: AdaptiveSparkPlanExec => Seq(NativeRule(adaptive.executedPlan))
+    case _: AdaptiveSparkPlanExec => Seq(expected(plan))
     case stage: QueryStageExec => Seq(stage.plan)
     case _ => plan.children ++ plan.subqueries
   }).flatMap(nodes)
