@@ -45,6 +45,12 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
     }
   }
 
+  test("Spark evaluates a try_ function that may leave a map half built") {
+    val entries = "size(map_concat(map(id % 2, 0), map(id % 3, 0)))"
+    val sql = s"SELECT id, try_divide(make_dt_interval(id), $entries) FROM range(0, 50, 1, 1)"
+    assert(native(spark.sql(sql)).usesJvm)
+  }
+
   test("a UDF's exception comes out as itself") {
     spark.udf.register(
       "failing",

@@ -1,7 +1,7 @@
 package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.types.{ArrayType, IntegerType}
+import org.apache.spark.sql.types.{ArrayType, IntegerType, MapType}
 
 import io.firesteel.expressions.Collections.{isHashable, isOrdered, keyPolicy}
 import io.firesteel.expressions.Kernel.ansiIf
@@ -11,12 +11,16 @@ import io.firesteel.proto.EvalMode
 object Lambdas extends Family {
   override val translations: PartialFunction[Expression, Translation] = Function.unlift {
     case e: HigherOrderFunction if e.functions.forall(isTranslatable) => higherOrder.lift(e)
-    case e: TryEval if isRepeatable(e) =>
+    case e: TryEval if isRepeatable(e) && !catchesInMap(e) =>
       val captured = columnsIn(Seq(e))
       val twin = Some(bind(e, captured, 0))
       Some(Kernel("attempt", captured, twin = twin, lambdas = Seq(Lambda(captured, e.child))).eager)
     case _ => None
   }
+
+  /** After a caught error, Spark's half-built map becomes part of the next row's. */
+  def catchesInMap(expr: Expression): Boolean = expr.isInstanceOf[TryEval] &&
+    expr.exists(part => part.children.nonEmpty && part.dataType.isInstanceOf[MapType])
 
   /** An array with `change` applied to each element. */
   def mapped(array: Expression)(change: Expression => Expression): Expression = {

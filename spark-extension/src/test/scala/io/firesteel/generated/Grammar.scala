@@ -10,7 +10,7 @@ import org.apache.spark.sql.catalyst.optimizer.{ConstantFolding, ReplaceExpressi
 import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan, Project}
 import org.apache.spark.sql.types.{DataType, IntegerType}
 
-import io.firesteel.expressions.Translator
+import io.firesteel.expressions.{Lambdas, Translator}
 
 /** A kind of operand, with its values and the columns that hold them. */
 final case class Slot(name: String, sqlType: String, closed: Boolean, values: Seq[Literal]) {
@@ -122,10 +122,16 @@ final class Grammar(spark: SparkSession) {
         Leaf(slot.columns(position % slot.columns.size))
       })
 
-  /** Spark cannot plan a tree whose nullability depends on a constant that fails. */
   def tree(random: Random, depth: Int): Branch =
-    Iterator.continually(grow(random, any(random, templates), depth))
-      .filter(tree => Try(tree.expression.foreach(_.nullable)).isSuccess).next()
+    Iterator.continually(grow(random, any(random, templates), depth)).filter(hasAnswer).next()
+
+  /**
+   * Spark cannot plan a tree whose nullability depends on a constant that fails. Nor can a row be
+   * judged on its own if it depends on the one before.
+   */
+  private def hasAnswer(tree: Tree): Boolean =
+    Try(tree.expression.foreach(_.nullable)).isSuccess &&
+      !tree.expression.exists(Lambdas.catchesInMap)
 
   private def grow(random: Random, template: Template, depth: Int): Branch =
     Branch(

@@ -50,12 +50,12 @@ final class Trial(grammar: Grammar, rows: Seq[InternalRow], compiled: Boolean) {
       if (!compiled) fresh.eval(_)
       else GenerateMutableProjection.generate(Seq(fresh)).andThen(_.get(0, bound.dataType))
     }
-    // An error, even a caught one, can leave a map half built, which would show in the next row.
-    val (keepsState, catches) = (bound.exists(_.stateful), bound.exists(_.isInstanceOf[TryEval]))
+    // An error can leave a map half built, which would show in the next row.
+    val keepsState = bound.exists(_.stateful)
     var evaluate = oracle()
     rows.map { row =>
       val outcome = evaluate.map(value => InternalRow.copyValue(value(row)))
-      if (keepsState && (outcome.isFailure || catches)) evaluate = oracle()
+      if (outcome.isFailure && keepsState) evaluate = oracle()
       outcome
     }
   }
