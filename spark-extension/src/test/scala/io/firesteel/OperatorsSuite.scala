@@ -84,4 +84,25 @@ class OperatorsSuite extends Differential with BeforeAndAfterAll {
       assert(!outcome.nodes.exists(_.nodeName.contains("Exchange")))
     }
   }
+
+  test("range frames take each offset that Spark allows for their key") {
+    val clock = Seq("INTERVAL '1' MONTH", "INTERVAL '1' DAY", "INTERVAL '30:05' MINUTE TO SECOND")
+    // Before Spark 4.0, a date takes no interval of days.
+    val days = if (spark.version < "4") Nil else Seq("INTERVAL '2' DAY")
+    val offsets = Seq(
+      "day" -> (Seq("2", "INTERVAL '1' MONTH") ++ days),
+      "moment" -> clock,
+      "local" -> clock,
+      "months" -> Seq("INTERVAL '2' MONTH"),
+      "span" -> Seq("INTERVAL '2' HOUR"),
+      "price" -> Seq("0.5")
+    ) ++ Seq("tiny", "small", "single", "real", "huge").map(_ -> Seq("2"))
+    for ((key, allowed) <- offsets) {
+      val sums = for (offset <-
+          allowed;
+        direction <- Seq("ASC", "DESC"))
+        yield s"sum(id) OVER (ORDER BY $key $direction RANGE BETWEEN $offset PRECEDING AND $offset FOLLOWING)"
+      native(spark.sql(sums.mkString("SELECT id, ", ", ", " FROM t")))
+    }
+  }
 }

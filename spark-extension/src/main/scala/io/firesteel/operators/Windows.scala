@@ -130,6 +130,7 @@ object Window extends Operator[WindowExec] {
     (key.dataType, offset.dataType) match {
       case (DateType, IntegerType) => DateAdd(key, offset)
       case (DateType, _: YearMonthIntervalType) => DateAddYMInterval(key, offset)
+      case (DateType, _: DayTimeIntervalType) => DateAdd(key, ExtractANSIIntervalDays(offset))
       case (TimestampType | TimestampNTZType, _: YearMonthIntervalType) =>
         TimestampAddYMInterval(key, offset, Some(zone))
       case (TimestampType | TimestampNTZType, _) =>
