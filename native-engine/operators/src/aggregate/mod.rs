@@ -1,5 +1,6 @@
 //! Hash aggregation, which stands in for all three of Spark's aggregate operators.
 
+mod effort;
 mod groups;
 mod words;
 
@@ -12,17 +13,13 @@ use datafusion_common::Result;
 use firesteel_expressions::aggregates::{Accumulator, Targets};
 use firesteel_expressions::{Expr, Rows, SparkType};
 
+use self::effort::Effort;
 use self::groups::Groups;
 use crate::batch::{BATCH_ROWS, assemble, evaluate};
 use crate::memory::Reservation;
 use crate::node::{Node, Operator, Plan, Source};
 use crate::schema;
 use crate::spill::{Divided, MAX_DEPTH};
-
-/// A partial aggregate stops grouping if it has this many groups and they are nearly one per row.
-const TRIAL_GROUPS: usize = 256 << 10;
-/// With this many, it outputs them if rows come clustered by key, so that its table stays cached.
-const CACHED_GROUPS: usize = 16 << 10;
 
 pub struct AggregateCall {
     pub accumulator: Box<dyn Accumulator>,
@@ -75,15 +72,13 @@ impl Aggregate {
             Ok(Aggregating {
                 memory: node.reservation(),
                 node,
+                effort: self.may_repeat_groups.then(Effort::new),
                 how: self,
                 key_schema,
                 state_schema,
                 work: vec![(source, 0)],
                 table: None,
                 groups: 0,
-                rows_in_table: 0,
-                grouping: true,
-                clustered: false,
                 spill: None,
                 draining: None,
             })
@@ -101,10 +96,8 @@ struct Aggregating {
     work: Vec<(Source, u32)>,
     table: Option<Groups>,
     groups: usize,
-    rows_in_table: usize,
-    grouping: bool,
-    /// The latest batch went on with the last group at most, and with no earlier one.
-    clustered: bool,
+    /// Only a partial aggregate has a choice.
+    effort: Option<Effort>,
     memory: Reservation,
     spill: Option<Divided>,
     /// The keys of all groups, and the groups not output yet.
@@ -118,14 +111,16 @@ impl Aggregating {
         let keys = if spilled { batch.columns()[..first_buffer].to_vec() } else { evaluate(&self.how.keys, &rows)? };
         if keys.is_empty() {
             self.groups = 1;
-        } else if self.grouping {
+        } else if self.effort.as_mut().is_none_or(|effort| effort.groups_batch(rows.len)) {
             let table = match &mut self.table {
                 Some(table) => table,
                 empty => empty.insert(Groups::new(&self.key_schema)?),
             };
             ids = table.find(&keys, rows.len)?;
-            self.clustered = ids.iter().all(|id| id + 1 >= self.groups);
-            (self.groups, self.rows_in_table) = (table.len(), self.rows_in_table + rows.len);
+            self.groups = table.len();
+            if let Some(effort) = &mut self.effort {
+                effort.observe(&ids, self.groups);
+            }
         } else {
             ids.extend(0..rows.len);
             self.groups = rows.len;
@@ -151,10 +146,8 @@ impl Aggregating {
         let Some(table) = &self.table else { return Ok(()) };
         let size = table.size() + self.how.calls.iter().map(|call| call.accumulator.size()).sum::<usize>();
         let full = !self.memory.resize(size)? || self.how.calls.iter().any(|c| c.accumulator.crowds_heap());
-        if self.how.may_repeat_groups {
-            let reduces = self.rows_in_table * 10 > self.groups * 11;
-            self.grouping = reduces || self.groups < TRIAL_GROUPS;
-            if full || !self.grouping || (reduces && self.clustered && self.groups > CACHED_GROUPS) {
+        if let Some(effort) = &mut self.effort {
+            if effort.outputs_table(full) {
                 self.draining = Some((self.take_keys()?, 0..self.groups));
             }
         } else if full && depth < MAX_DEPTH && self.groups > 1 {
@@ -186,7 +179,7 @@ impl Aggregating {
     }
 
     fn reset(&mut self) -> Result<()> {
-        (self.groups, self.rows_in_table) = (0, 0);
+        self.groups = 0;
         self.memory.free()?;
         self.how.calls.iter_mut().try_for_each(|call| call.accumulator.reset())
     }
