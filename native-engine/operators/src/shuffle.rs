@@ -20,6 +20,8 @@ use crate::{Metric, frames, schema};
 /// Rows are gathered until frames have about this many, so that many partitions cost little.
 const ROWS_PER_FRAME: usize = 2048;
 const MAX_GATHERED_BYTES: usize = 32 << 20;
+/// A batch that waits for no more than this many like it is not worth compacting.
+const BRIEFLY_HELD: usize = 4;
 
 pub enum Partitioning {
     Single,
@@ -79,7 +81,8 @@ impl Shuffle {
             self.node.metrics.add(Metric::DataSize, size);
             self.node.metrics.add(Metric::OutputRows, batch.num_rows());
             self.assign(&batch, &mut ids)?;
-            batches.push(if ids.len() < self.partitions * ROWS_PER_FRAME { compact(&batch)? } else { batch });
+            let wanted = (self.partitions * ROWS_PER_FRAME).saturating_sub(ids.len());
+            batches.push(if wanted > BRIEFLY_HELD * batch.num_rows() { compact(&batch)? } else { batch });
             if !self.memory.grow(size)? {
                 break;
             }

@@ -68,14 +68,19 @@ impl Groups {
         self.batch.resize(rows * self.width, 0);
         let mut first = 0;
         for (index, column) in columns.iter().enumerate() {
-            self.coders[index].encode(column, &mut self.batch[first..], self.width)?;
-            let (words, flags) = (first..first + self.coders[index].width(), self.first_flag_word() + index / 64);
-            for row in column.nulls().map(|nulls| !nulls.inner()).iter().flat_map(BooleanBuffer::set_indices) {
-                let key = &mut self.batch[row * self.width..];
-                key[words.clone()].fill(0);
-                key[flags] |= 1 << (index % 64);
+            let (end, flags) = (first + self.coders[index].width(), self.first_flag_word() + index / 64);
+            if column.null_count() == rows {
+                self.batch.chunks_exact_mut(self.width).for_each(|key| key[flags] |= 1 << (index % 64));
+            } else {
+                self.coders[index].encode(column, &mut self.batch[first..], self.width)?;
+                for row in column.nulls().map(|nulls| !nulls.inner()).iter().flat_map(BooleanBuffer::set_indices) {
+                    let key = &mut self.batch[row * self.width..];
+                    // A value has one word or two.
+                    (key[first], key[end - 1]) = (0, 0);
+                    key[flags] |= 1 << (index % 64);
+                }
             }
-            first = words.end;
+            first = end;
         }
         self.make_room(rows)?;
         let mut numbers = vec![0; rows];
@@ -125,6 +130,11 @@ impl Groups {
         for (row, ((key, hash), number)) in batch.chunks_exact(width).zip(&*hashes).zip(numbers).enumerate() {
             if let Some(later) = ahead.get(row) {
                 crate::prefetch(slots, (later >> shift) as usize);
+                // This slot was fetched some rows ago, and says where its key is.
+                let slot = slots[(hashes[row + LOOK_AHEAD / 2] >> shift) as usize];
+                let first = (slot as u32 as usize).saturating_sub(1) * width;
+                crate::prefetch(keys, first);
+                crate::prefetch(keys, first + width - 1);
             }
             let mut place = (hash >> shift) as usize;
             *number = loop {

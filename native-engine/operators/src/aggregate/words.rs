@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanArray};
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use datafusion_common::{Result, internal_err};
@@ -15,7 +15,8 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 /// A string of up to seven bytes is its own word, with its length in the lowest byte. A longer one
 /// has this there, and its number above.
 const LISTED: u64 = 0xff;
-const RECENT_VIEWS: usize = 1024;
+/// The least and the most views whose words are remembered.
+const RECENT_VIEWS: (usize, usize) = (1 << 10, 1 << 17);
 
 pub enum Coder {
     Fixed(DataType),
@@ -64,7 +65,7 @@ impl Coder {
                 T => fill(words, stride, T::values(column).iter().map(|n| Into::<i128>::into(*n) as u64)),
                 return internal_err!("a key of type {of}")
             ),
-            Self::Strings(listing) => listing.encode(column.as_binary_view(), words, stride),
+            Self::Strings(listing) => fill(words, stride, listing.words_of(column).iter().copied()),
             Self::Nested(converter, listing) => {
                 let rows = converter.convert_columns(std::slice::from_ref(column))?;
                 fill(words, stride, rows.iter().map(|row| listing.number(row.data()).into()));
@@ -126,13 +127,17 @@ pub struct Listing {
     /// Part of each string's hash, and its number.
     table: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
-    /// Views of this batch and their words. Strings from a dictionary or a join repeat their views.
-    recent: Vec<(u128, u64)>,
+    /// Views into `buffers`, and their words. Strings from a dictionary or a join repeat their views.
+    recent: Vec<([u64; 2], u64)>,
+    buffers: Option<Arc<[Buffer]>>,
+    /// The latest column and its words. Grouping sets bring the same column several times over.
+    column: Option<ArrayRef>,
+    words: Vec<u64>,
 }
 
 impl Listing {
     fn size(&self) -> usize {
-        self.bytes + 32 * self.strings.len() + self.table.allocation_size()
+        self.bytes + 32 * self.strings.len() + size_of_val(&*self.recent) + self.table.allocation_size()
     }
 
     fn number(&mut self, string: &[u8]) -> u32 {
@@ -149,25 +154,45 @@ impl Listing {
         number
     }
 
-    fn encode(&mut self, strings: &BinaryViewArray, words: &mut [u64], stride: usize) {
+    /// All batches from one join table share its buffers, so what is known of their views still holds.
+    fn expect_views_into(&mut self, buffers: &Arc<[Buffer]>) {
+        let (least, most) = RECENT_VIEWS;
+        let same = self.buffers.as_ref().is_some_and(|known| Arc::ptr_eq(known, buffers));
+        let size = if same { (4 * self.strings.len()).next_power_of_two().clamp(least, most) } else { least };
+        if !same || size != self.recent.len() {
+            self.recent.clear();
+            self.recent.resize(size, Default::default());
+            self.buffers = Some(Arc::clone(buffers));
+        }
+    }
+
+    fn words_of(&mut self, column: &ArrayRef) -> &[u64] {
+        if !self.column.as_ref().is_some_and(|known| Arc::ptr_eq(known, column)) {
+            (self.words, self.column) = (self.encode(column.as_binary_view()), Some(Arc::clone(column)));
+        }
+        &self.words
+    }
+
+    fn encode(&mut self, strings: &BinaryViewArray) -> Vec<u64> {
         let short = |view: u128| ((view >> 32) as u64) << 8 | u64::from(view as u8);
         let views = strings.views();
         if views.iter().fold(0, |lengths, view| lengths | *view as u32) < 8 {
-            return fill(words, stride, views.iter().map(|view| short(*view)));
+            return views.iter().map(|view| short(*view)).collect();
         }
-        self.recent.clear();
-        self.recent.resize(RECENT_VIEWS, (0, 0));
+        self.expect_views_into(strings.data_buffers());
+        let shift = 64 - self.recent.len().trailing_zeros();
         let word = |(row, view): (usize, &u128)| {
             if (*view as u32) < 8 || strings.is_null(row) {
                 return short(*view);
             }
-            let mixed = (*view as u64 ^ (*view >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-            let place = (mixed >> (64 - RECENT_VIEWS.trailing_zeros())) as usize;
-            if self.recent[place].0 != *view {
-                self.recent[place] = (*view, u64::from(self.number(strings.value(row))) << 8 | LISTED);
+            let halves = [*view as u64, (*view >> 64) as u64];
+            let mixed = (halves[0] ^ halves[1].rotate_left(32)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            let place = (mixed >> shift) as usize;
+            if self.recent[place].0 != halves {
+                self.recent[place] = (halves, u64::from(self.number(strings.value(row))) << 8 | LISTED);
             }
             self.recent[place].1
         };
-        fill(words, stride, views.iter().enumerate().map(word));
+        views.iter().enumerate().map(word).collect()
     }
 }
