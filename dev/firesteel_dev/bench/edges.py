@@ -16,6 +16,7 @@ UDF = """
 public class IsEarly implements org.apache.spark.sql.api.java.UDF1<Integer, Boolean> {
   public Boolean call(Integer line) { return line < 7; }
 }"""
+CACHED = "TableCacheQueryStage"
 TRIVIAL = {
     "filter on 25 rows": "SELECT n_name FROM nation WHERE n_nationkey = 7",
     "aggregate of 25 rows": "SELECT max(n_name) FROM nation",
@@ -37,14 +38,20 @@ def run(scale: float, runs: int) -> None:
             spark = lineitem.sparkSession()
             spark.udf().registerJava("is_early", "IsEarly", None)
             lineitem.write().csv(f"{folder}/csv")
-            sources = {
-                "q1 with a UDF": lambda: lineitem.where("is_early(l_linenumber)"),
-                "q1 over CSV": lambda: spark.read().schema(lineitem.schema()).csv(f"{folder}/csv"),
-                "q1 over a cached table": lineitem.cache,
-            }
-            for name, source in sources.items():
-                source().createOrReplaceTempView("lineitem")
+            csv = spark.read().schema(lineitem.schema()).csv(f"{folder}/csv")
+            # Each with the part of the plan that Spark must run.
+            for name, source, part in [
+                ("q1 with a UDF", lineitem.where("is_early(l_linenumber)"), "jvm(is_early"),
+                ("q1 over CSV", csv, "Scan csv"),
+                ("q1 over a cached table", lineitem, CACHED),
+            ]:
+                source.createOrReplaceTempView("lineitem")
+                if part == CACHED:
+                    # Replacing a view drops its cache, so this comes second.
+                    session.execute("CACHE TABLE lineitem")
                 result = duel(session, name, q1, runs, warm_up=1)
+                if part not in result.left_to_spark:
+                    raise console.DevError(f"the plan of {name} has no {part}")
                 table.append([name, *result.times, result.left_to_spark])
             for name, sql in TRIVIAL.items():
                 result = duel(session, name, sql, runs=100, warm_up=100)
