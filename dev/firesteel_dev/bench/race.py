@@ -52,7 +52,7 @@ class Race:
                             f"{engine.name:<10} {query:<5}{time}  {report.remarks(result)}".rstrip()
                         )
                         if session.alive:
-                            record.peak_resident_bytes = session.peak_resident_bytes()
+                            _record_memory(record, engine, session)
                         if not (pending and session.alive):
                             break
             except SparkError as error:
@@ -115,3 +115,9 @@ class Race:
             return reference.tie_groups
 
         return compare(reference.answer, answer, tie_groups)
+
+
+def _record_memory(record: EngineResult, engine: Engine, session: Session) -> None:
+    record.peak_resident_bytes = session.peak_resident_bytes()
+    if engine is FIRESTEEL:
+        record.peak_native_bytes = max(record.peak_native_bytes, session.native_peak_bytes())

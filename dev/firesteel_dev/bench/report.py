@@ -91,6 +91,8 @@ def _notes(queries: list[str], engines: dict[str, EngineResult]) -> list[str]:
             notes.append(f"{name} did not run: {_provenance(engine, engines)}.")
         if engine.peak_resident_bytes:
             notes.append(f"{name} had at most {engine.peak_resident_bytes / 1e9:.1f} GB resident.")
+        if engine.peak_native_bytes:
+            notes.append(f"{name} allocated at most {engine.peak_native_bytes / 2**20:.0f} MiB.")
         if name not in (SPARK.name, DUCKDB):
             matched = sum(result.status == "ok" for result in engine.queries.values())
             notes.append(f"{name} gave Spark's answer to {matched} of {len(queries)} queries.")

@@ -53,6 +53,8 @@ class EngineResult:
     jar: str | None = None
     java: str | None = None
     peak_resident_bytes: int | None = None
+    # As Firesteel's allocator counts them, in the driver's JVM.
+    peak_native_bytes: int = 0
     started: str = field(
         default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds")
     )
