@@ -65,19 +65,20 @@ fn changing(
         let text = args.strings(0);
         args.each_string(|row, out| {
             let text = text(row);
-            if text.is_ascii() {
-                out.extend(text);
-                ascii(out);
-                return Ok(());
-            }
-            let mut previous = ' ';
-            for next in valid(text)?.chars() {
-                if !(neutral && is_settled(next)) {
-                    return Err(Otherwise::Ask);
+            let mut copied = 0;
+            if !text.is_ascii() {
+                for (at, next) in valid(text)?.char_indices().filter(|(_, next)| !next.is_ascii()) {
+                    if !(neutral && is_settled(next)) {
+                        return Err(Otherwise::Ask);
+                    }
+                    out.extend(&text[copied..at]);
+                    other(next, at == 0 || text[at - 1] == b' ', out)?;
+                    copied = at + next.len_utf8();
                 }
-                other(next, previous == ' ', out)?;
-                previous = next;
             }
+            out.extend(&text[copied..]);
+            // ASCII letters that `other` wrote, such as the SS of ß, already have this case.
+            ascii(out);
             Ok(())
         })
     })
