@@ -57,3 +57,15 @@ def test_a_baseline_supplies_only_the_engines_that_do_not_run(tmp_path):
     assert table(results)[-1] == ["Total", "12.00", "3.00", "4.00x"]
     assert "spark did not run: its results are from old.json" in report.markdown(results)
     assert "with a different master" in report.markdown(results)
+
+
+def test_sparks_settings_are_compared_only_for_a_baseline_that_ran_on_spark():
+    times = [took(2), took(1)]
+    results = results_of(spark=times, firesteel=times, duckdb=times)
+    results.engines["firesteel"].settings = {"spark.sql.shuffle.partitions": "200"}
+    results.engines["spark"].baseline = results.engines["duckdb"].baseline = "old.json"
+
+    noted = [line for line in report.markdown(results).splitlines() if "a different" in line]
+
+    assert [line.split()[1] for line in noted] == ["spark"]
+    assert noted[0].endswith("with a different spark.sql.shuffle.partitions.")

@@ -88,7 +88,7 @@ def _notes(queries: list[str], engines: dict[str, EngineResult]) -> list[str]:
     notes = []
     for name, engine in engines.items():
         if engine.baseline:
-            notes.append(f"{name} did not run: {_provenance(engine, engines)}.")
+            notes.append(f"{name} did not run: {_provenance(name, engines)}.")
         if engine.peak_resident_bytes:
             notes.append(f"{name} had at most {engine.peak_resident_bytes / 1e9:.1f} GB resident.")
         if engine.peak_native_bytes:
@@ -107,7 +107,8 @@ def _notes(queries: list[str], engines: dict[str, EngineResult]) -> list[str]:
     return notes
 
 
-def _provenance(earlier: EngineResult, engines: dict[str, EngineResult]) -> str:
+def _provenance(name: str, engines: dict[str, EngineResult]) -> str:
+    earlier = engines[name]
     text = f"its results are from {earlier.baseline}, measured at {earlier.started}"
     now = next((engine for engine in engines.values() if not engine.baseline), earlier)
     changed = [
@@ -116,7 +117,8 @@ def _provenance(earlier: EngineResult, engines: dict[str, EngineResult]) -> str:
     changed += [
         key
         for key in sorted(earlier.settings.keys() | now.settings.keys())
-        if key.startswith("spark.sql.")
+        if name != DUCKDB
+        and key.startswith("spark.sql.")
         and key != "spark.sql.extensions"
         and earlier.settings.get(key) != now.settings.get(key)
     ]
