@@ -45,7 +45,9 @@ FAMILIES = {
             "CASE WHEN i < 100 THEN l WHEN x > 50 THEN k END",
         ],
     ),
-    "maths": Family(SUMMED, ["sqrt(x)", "ln(x)", "exp(x / 1000)", "pow(x, 1.5)", "sin(x)"]),
+    "maths": Family(
+        SUMMED, ["sqrt(x)", "cbrt(x)", "ln(x)", "exp(x / 1000)", "pow(x, 1.5)", "sin(x)", "tan(x)"]
+    ),
     "dates": Family(
         HASHED,
         [

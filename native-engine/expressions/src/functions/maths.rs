@@ -1,6 +1,8 @@
 //! Mathematical functions.
 //!
 //! Where Java computes with fdlibm, so does `libm`, whose results are the same on every platform.
+//! Circular functions and cube roots come from `pxfm`, which rounds correctly and is faster than
+//! the C library.
 
 use std::cmp::Ordering;
 use std::f64::consts::LN_2;
@@ -20,7 +22,7 @@ use crate::with_primitive;
 
 pub const TABLE: Table = &[
     ("sqrt", |_| unary(f64::sqrt)),
-    ("cbrt", |_| unary(libm::cbrt)),
+    ("cbrt", |_| unary(pxfm::f_cbrt)),
     ("exp", |_| unary(libm::exp)),
     ("expm1", |_| unary(libm::expm1)),
     ("ln", |_| logarithm(0.0, libm::log)),
@@ -30,12 +32,12 @@ pub const TABLE: Table = &[
     ("log", |_| kernel(|args| args.binary(logarithm_to_base))),
     ("pow", |_| binary(power)),
     ("hypot", |_| binary(libm::hypot)),
-    ("sin", |_| unary(f64::sin)),
-    ("cos", |_| unary(f64::cos)),
-    ("tan", |_| unary(f64::tan)),
-    ("csc", |_| unary(|x| 1.0 / x.sin())),
-    ("sec", |_| unary(|x| 1.0 / x.cos())),
-    ("cot", |_| unary(|x| 1.0 / x.tan())),
+    ("sin", |_| unary(pxfm::f_sin)),
+    ("cos", |_| unary(pxfm::f_cos)),
+    ("tan", |_| unary(pxfm::f_tan)),
+    ("csc", |_| unary(|x| 1.0 / pxfm::f_sin(x))),
+    ("sec", |_| unary(|x| 1.0 / pxfm::f_cos(x))),
+    ("cot", |_| unary(|x| 1.0 / pxfm::f_tan(x))),
     ("asin", |_| unary(libm::asin)),
     ("acos", |_| unary(libm::acos)),
     ("atan", |_| unary(libm::atan)),
