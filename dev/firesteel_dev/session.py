@@ -81,6 +81,9 @@ class Session:
             process.wait()
         process.stdin.close()
 
+    def java_class(self, name: str) -> JavaObject:
+        return getattr(self._jvm, name)
+
     def java_version(self) -> str:
         return str(self._jvm.System.getProperty("java.runtime.version"))
 

@@ -13,8 +13,9 @@ from firesteel_dev.session import Session
 from firesteel_dev.suites import TPCH
 
 UDF = """
-public class IsEarly implements org.apache.spark.sql.api.java.UDF1<Integer, Boolean> {
-  public Boolean call(Integer line) { return line < 7; }
+object IsEarly {
+  def register(spark: org.apache.spark.sql.SparkSession): Unit =
+    spark.udf.register("is_early", (line: Int) => line < 7)
 }"""
 CACHED = "TableCacheQueryStage"
 TRIVIAL = {
@@ -27,21 +28,22 @@ def run(scale: float, runs: int) -> None:
     tables, q1 = TPCH.data(scale), TPCH.queries()["q1"]
     table = [["Query", *TIME_COLUMNS, "left to Spark"]]
     with tempfile.TemporaryDirectory(prefix="firesteel-bench-") as folder:
-        (Path(folder) / "IsEarly.java").write_text(UDF)
-        compiler = ["javac", "-proc:none", "-cp", f"{spark_home()}/jars/*", "IsEarly.java"]
-        console.run("Compiling a UDF", compiler, Path(folder))
+        (Path(folder) / "IsEarly.scala").write_text(UDF)
+        # Spark's jars include the compiler of its own Scala version.
+        scalac = ["java", "-cp", f"{spark_home()}/jars/*", "scala.tools.nsc.Main", "-usejavacp"]
+        console.run("Compiling a UDF", [*scalac, "IsEarly.scala"], Path(folder))
         launch = FIRESTEEL.launch(Launch.master)
         launch = launch.with_settings({"spark.driver.extraClassPath": folder})
         with Session(launch, new_log("bench-edges")) as session:
             session.use_tables(tables)
             lineitem = session.frame("TABLE lineitem")
             spark = lineitem.sparkSession()
-            spark.udf().registerJava("is_early", "IsEarly", None)
+            session.java_class("IsEarly").register(spark)
             lineitem.write().csv(f"{folder}/csv")
             csv = spark.read().schema(lineitem.schema()).csv(f"{folder}/csv")
             # Each with the part of the plan that Spark must run.
             for name, source, part in [
-                ("q1 with a UDF", lineitem.where("is_early(l_linenumber)"), "jvm(is_early"),
+                ("q1 with a Scala UDF", lineitem.where("is_early(l_linenumber)"), "jvm(is_early"),
                 ("q1 over CSV", csv, "Scan csv"),
                 ("q1 over a cached table", lineitem, CACHED),
             ]:
