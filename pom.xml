@@ -140,6 +140,7 @@
               <sources>
                 <source>spark-shims/${shims.4.0}-4.0</source>
                 <source>spark-shims/${shims.4.1}-4.1</source>
+                <source>spark-shims/${shims.4.1}-4.1-${shims.4.2}-4.2</source>
                 <source>spark-shims/${shims.4.2}-4.2</source>
                 <source>spark-shims/${shims.4.3}-4.3</source>
               </sources>

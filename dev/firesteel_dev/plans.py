@@ -27,9 +27,13 @@ PLUMBING = frozenset(
         "Subquery",
         "SubqueryAdaptiveBroadcast",
         "SubqueryBroadcast",
+        "TableCacheQueryStage",
         "WholeStageCodegen",
     }
 )
+
+# The child of each stays in the plan, but does no work.
+STAND_INS = frozenset({"NativeCacheScan", "NativeStreamScan"})
 
 # Stands above a write, and only commits its files.
 COMMITTING = "Execute InsertIntoHadoopFsRelationCommand"
@@ -75,6 +79,8 @@ def read_plan(node: JavaObject, with_metrics: bool = False) -> PlanNode:
     name = node.nodeName()
     if name == "AdaptiveSparkPlan":
         children = [node.executedPlan()]
+    elif name in STAND_INS:
+        children = []
     elif name == "CommandResult":
         children = [node.commandPhysicalPlan()]
     elif name.endswith("QueryStage"):

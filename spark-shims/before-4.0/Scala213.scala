@@ -21,6 +21,7 @@ package io.firesteel {
   }
 
   package object bridge extends Scala213
+  package object cache extends Scala213
   package object expressions extends Scala213
   package object generated extends Scala213
   package object operators extends Scala213

@@ -7,11 +7,14 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
 import org.apache.spark.sql.execution.UnionExec
 import org.apache.spark.sql.execution.exchange.BroadcastExchangeExec
+import org.apache.spark.sql.execution.streaming.{EventTimeWatermarkExec, FileStreamSink}
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types._
 
 trait ChangedIn41 {
   type TimestampPlusInterval = TimeAdd
+  type Watermark = EventTimeWatermarkExec
+  type FileSink = FileStreamSink
 
   def isTime(dataType: DataType): Boolean = false
 

@@ -7,11 +7,15 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
 import org.apache.spark.sql.catalyst.plans.physical.UnknownPartitioning
 import org.apache.spark.sql.execution.UnionExec
+import org.apache.spark.sql.execution.streaming.operators.stateful.EventTimeWatermarkExec
+import org.apache.spark.sql.execution.streaming.sinks.FileStreamSink
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types._
 
 trait ChangedIn41 {
   type TimestampPlusInterval = TimestampAddInterval
+  type Watermark = EventTimeWatermarkExec
+  type FileSink = FileStreamSink
 
   def isTime(dataType: DataType): Boolean = dataType.isInstanceOf[TimeType]
 

@@ -73,6 +73,14 @@ def _lakehouse(parser: argparse.ArgumentParser) -> None:
     add("--only", type=words, default=[], help="delta or iceberg (default: both)")
 
 
+def _jobs(parser: argparse.ArgumentParser) -> None:
+    """Time Python functions, the cache, a stream and toPandas beside Spark."""
+    add = parser.add_argument
+    add("--scale", type=positive, default=1.0, help="of TPC-H (default: 1)")
+    add("--runs", type=count, default=3, help="timed runs (default: 3)")
+    add("--only", type=words, default=[], help="such as pandas_udf,cache (default: all)")
+
+
 def _text(parser: argparse.ArgumentParser) -> None:
     """Time the text plug-in against fenic, and against Spark with pandas UDFs."""
     parser.add_argument("--scale", type=positive, default=1.0, help="table sizes (default: 1)")
@@ -88,6 +96,7 @@ STUDIES: dict[str, tuple[Callable[[argparse.ArgumentParser], None], str]] = {
     "sources": (_sources, "sources"),
     "writes": (_writes, "writes"),
     "lakehouse": (_lakehouse, "lakehouse"),
+    "jobs": (_jobs, "jobs"),
     "text": (_text, "text.race"),
 }
 

@@ -17,8 +17,8 @@ from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
 
 USUAL_PARTS = [*parts.PARTS, "versions", "lakehouse"]
-LAKEHOUSE_SET = ("Delta", "Iceberg", "GeneratedTables")
-QUICK_SET = ("SqlCases", "Tpch", "Explanation", "Writes")
+LAKEHOUSE_SET = ("Delta", "Iceberg", "GeneratedTables", "TableStreams")
+QUICK_SET = ("SqlCases", "Tpch", "Explanation", "Writes", "Cache", "Streams")
 LONG_RUN = {
     "FIRESTEEL_LONG": "1",
     "FIRESTEEL_PLANS": "20000",

@@ -33,11 +33,12 @@ pub enum Request {
     ParseRecords,
     MatchSchema,
     CountRows,
+    EventTimes,
 }
 
 impl Request {
     /// In the order of their numbers.
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 23] = [
         Self::Next,
         Self::Evaluate,
         Self::ReadSplit,
@@ -60,6 +61,7 @@ impl Request {
         Self::ParseRecords,
         Self::MatchSchema,
         Self::CountRows,
+        Self::EventTimes,
     ];
 }
 

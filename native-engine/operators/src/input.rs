@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use datafusion_common::{Result, internal_datafusion_err};
-use firesteel_expressions::{JvmCallback, Request, SparkType};
+use firesteel_expressions::{JvmCallback, SparkType};
 
+use crate::batch::{BATCH_ROWS, Slices, slices};
 use crate::frames::Decoder;
 use crate::node::{Node, Operator, Plan, Source};
 use crate::schema;
@@ -14,7 +15,7 @@ use crate::schema;
 pub type ChunkReader = fn(Vec<u8>, &[SparkType]) -> Result<(Vec<ArrayRef>, usize)>;
 
 pub fn chunks(node: Node, callback: JvmCallback, types: Vec<SparkType>, read: ChunkReader) -> Result<Plan> {
-    node.run("ChunkInput", move |node, []| Ok(ChunkInput { node, callback, types, read }))
+    node.run("ChunkInput", move |node, []| Ok(ChunkInput { node, callback, types, read, rest: Slices::default() }))
 }
 
 pub fn frames(node: Node, callback: JvmCallback, types: &[SparkType]) -> Result<Plan> {
@@ -33,13 +34,22 @@ struct ChunkInput {
     callback: JvmCallback,
     types: Vec<SparkType>,
     read: ChunkReader,
+    rest: Slices,
 }
 
 impl Operator for ChunkInput {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(chunk) = self.callback.send(Request::Next, &[])? else { return Ok(None) };
+        if let Some(slice) = self.rest.next() {
+            return Ok(Some(slice));
+        }
+        let Some(chunk) = self.node.next_piece(&self.callback)? else { return Ok(None) };
         let (columns, count) = (self.read)(chunk, &self.types)?;
-        self.node.assemble(columns, count).map(Some)
+        let batch = self.node.assemble(columns, count)?;
+        if count <= BATCH_ROWS {
+            return Ok(Some(batch));
+        }
+        self.rest = slices(batch);
+        Ok(self.rest.next())
     }
 }
 
@@ -57,7 +67,7 @@ impl Operator for FrameInput {
         while !self.done && !self.decoder.is_full() {
             if self.position < self.bytes.len() {
                 self.position += self.decoder.append(&self.bytes[self.position..])?;
-            } else if let Some(bytes) = self.callback.send(Request::Next, &[])? {
+            } else if let Some(bytes) = self.node.next_piece(&self.callback)? {
                 (self.bytes, self.position) = (bytes, 0);
             } else {
                 self.done = true;
@@ -85,7 +95,7 @@ impl Operator for CallInput {
                     .assemble(batch.columns().iter().map(Arc::clone).collect(), batch.num_rows())
                     .map(Some);
             }
-            let Some(handle) = self.callback.send(Request::Next, &[])? else { return Ok(None) };
+            let Some(handle) = self.node.next_piece(&self.callback)? else { return Ok(None) };
             let handle = handle.try_into().map_err(|_| internal_datafusion_err!("malformed handle"))?;
             self.current = Some(Source::new((self.node.task.adopt)(u64::from_le_bytes(handle))?));
         }

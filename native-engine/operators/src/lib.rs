@@ -5,6 +5,7 @@
 
 pub mod aggregate;
 mod batch;
+pub mod cache;
 mod coalesce;
 pub mod expand;
 mod frames;
@@ -17,7 +18,9 @@ mod memory;
 mod node;
 pub mod output;
 mod paced;
+pub mod python;
 pub mod range;
+mod rebatch;
 mod runs;
 pub mod sample;
 pub mod scan;

@@ -16,6 +16,7 @@ use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use firesteel_expressions::limits::interrupt::{self, Watching};
 use firesteel_expressions::limits::{Pace, Repetition};
+use firesteel_expressions::{JvmCallback, Request};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::batch::Slices;
@@ -102,6 +103,14 @@ impl Node {
 
     pub(crate) fn reservation(&self) -> Reservation {
         Reservation::new(&self.task.memory, &self.metrics)
+    }
+
+    /// The next piece of an input. The wait for it is Spark's work, and counts for no native node.
+    pub(crate) fn next_piece(&self, input: &JvmCallback) -> Result<Option<Vec<u8>>> {
+        let started = Instant::now();
+        let piece = input.send(Request::Next, &[]);
+        self.task.charged_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        piece
     }
 
     /// For work whose results are output as they come.

@@ -3,6 +3,7 @@
 use datafusion_common::{Result, plan_err};
 use firesteel_expressions::order::KeyEncoder;
 use firesteel_expressions::rows;
+use firesteel_operators::cache::CacheFill;
 use firesteel_operators::shuffle::{self, Partitioning};
 use firesteel_operators::{Plan, output};
 
@@ -17,6 +18,11 @@ impl Planner {
             Encoding::Frames => output::frames(node),
             other => plan_err!("{other:?} are for inputs only"),
         }
+    }
+
+    pub fn cache_fill(&mut self, at: Wanted, how: &proto::CacheFill) -> Result<Plan> {
+        let fill = CacheFill { types: at.types()?, max_rows: how.max_rows as usize, compresses: how.compresses };
+        fill.plan(self.node(at, at.columns)?)
     }
 
     pub fn shuffle_write(&mut self, at: Wanted, how: &proto::ShuffleWrite) -> Result<Plan> {

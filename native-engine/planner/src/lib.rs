@@ -5,6 +5,7 @@ mod exchanges;
 mod expressions;
 mod joins;
 pub mod plugins;
+mod python;
 mod rows;
 mod scan_filters;
 mod sources;
@@ -103,6 +104,9 @@ impl Planner {
             Operator::OutputAs(output) => self.output(at, output),
             Operator::ShuffleWrite(write) => self.shuffle_write(at, write),
             Operator::FileWrite(write) => self.file_write(at, write),
+            Operator::CacheFill(fill) => self.cache_fill(at, fill),
+            Operator::PythonInput(input) => self.python_input(at, input),
+            Operator::PythonResults(results) => self.python_results(at, results),
             Operator::KeySet(set) => self.key_set(at, set),
             Operator::KeyFilter(filter) => self.key_filter(at, filter),
         }

@@ -16,6 +16,7 @@ use crate::proto::{self, PhysicalPlanNode, expr};
 fn origin(node: &PhysicalPlanNode, column: usize) -> Option<(u64, usize)> {
     let (child, column) = match node.operator.as_ref()? {
         Operator::Scan(scan) => return Some((scan.callback, column)),
+        Operator::PassThrough(how) if how.sees_all_rows => return None,
         Operator::PassThrough(_) | Operator::KeyFilter(_) => (0, column),
         _ if !node.harmless => return None,
         Operator::Filter(_) => (0, column),
@@ -34,6 +35,23 @@ fn origin(node: &PhysicalPlanNode, column: usize) -> Option<(u64, usize)> {
         _ => return None,
     };
     origin(node.children.get(child)?, column)
+}
+
+/// The callback of the scan whose columns a node only picks, and the scan's column for each.
+fn picked_from_scan(node: &PhysicalPlanNode) -> Option<(u64, Vec<usize>)> {
+    match node.operator.as_ref()? {
+        Operator::Scan(scan) => Some((scan.callback, (0..node.output.len()).collect())),
+        Operator::PassThrough(how) if !how.sees_all_rows => picked_from_scan(node.children.first()?),
+        Operator::Project(projection) => {
+            let (scan, below) = picked_from_scan(node.children.first()?)?;
+            let pick = |expr: &proto::Expr| match expr.kind {
+                Some(expr::Kind::Column(column)) => below.get(column as usize).copied(),
+                _ => None,
+            };
+            Some((scan, projection.exprs.iter().map(pick).collect::<Option<_>>()?))
+        }
+        _ => None,
+    }
 }
 
 fn columns_read<'e>(input: &PhysicalPlanNode, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<bool> {
@@ -59,11 +77,7 @@ impl Planner {
 
     /// Gives a harmless condition to the scan right below it, or else returns false.
     pub fn give_to_scan(&mut self, input: &PhysicalPlanNode, condition: &proto::Expr) -> Result<bool> {
-        let scan = match &input.operator {
-            Some(Operator::Scan(scan)) => scan,
-            Some(Operator::PassThrough(_)) => return self.give_to_scan(&input.children[0], condition),
-            _ => return Ok(false),
-        };
+        let Some((scan, picked)) = picked_from_scan(input) else { return Ok(false) };
         let terms = match &condition.kind {
             Some(expr::Kind::Call(call)) if call.name == "all_true" => call.arguments.as_slice(),
             _ => std::slice::from_ref(condition),
@@ -73,9 +87,8 @@ impl Planner {
             by_columns.entry(columns_read(input, [&term])).or_default().push(term);
         }
         for (read, terms) in by_columns {
-            let columns = read.iter().enumerate().map(|(index, read)| read.then_some(index)).collect();
-            let filter_slot =
-                ScanFilterSlot { filters: self.scan_filters.entry(scan.callback).or_default().clone(), columns };
+            let columns = read.iter().zip(&picked).map(|(read, column)| read.then_some(*column)).collect();
+            let filter_slot = ScanFilterSlot { filters: self.scan_filters.entry(scan).or_default().clone(), columns };
             firesteel_operators::select::filter_in_scan(&filter_slot, terms);
         }
         Ok(true)

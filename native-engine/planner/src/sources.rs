@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::new_null_array;
 use datafusion_common::{Result, plan_err};
-use firesteel_expressions::columnar::{Field, vectors};
+use firesteel_expressions::columnar::{Field, cached, vectors};
 use firesteel_expressions::{SparkType, rows};
 use firesteel_operators::Plan;
 use firesteel_operators::input::{self, ChunkReader};
@@ -85,6 +85,7 @@ fn chunk_reader(encoding: Encoding) -> Result<ChunkReader> {
     match encoding {
         Encoding::Rows => Ok(rows::read),
         Encoding::Vectors => Ok(vectors::read),
+        Encoding::Cached => Ok(cached::read),
         other => plan_err!("{other:?} are no chunks"),
     }
 }

@@ -1,14 +1,18 @@
 //! Arrow's ordinary type for each of Spark's, with names, nullability and field ids.
 
 use std::collections::HashMap;
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BinaryViewArray, ListArray, MapArray, NullArray, StringArray, StructArray,
-    make_array, new_null_array,
+    Array, ArrayRef, AsArray, BinaryArray, BinaryViewArray, GenericBinaryArray, ListArray, MapArray, NullArray,
+    OffsetSizeTrait, StringArray, StructArray, make_array, new_null_array,
 };
-use arrow::buffer::{Buffer, OffsetBuffer};
-use arrow::datatypes::{DataType, Decimal128Type, Field as ArrowField, Fields, Int64Type, IntervalUnit, TimeUnit};
+use arrow::buffer::{BooleanBuffer, Buffer, OffsetBuffer};
+use arrow::compute::{filter, is_null, nullif};
+use arrow::datatypes::{
+    DataType, Decimal128Type, Field as ArrowField, FieldRef, Fields, Int64Type, IntervalUnit, TimeUnit,
+};
 
 use super::Field;
 use crate::{SparkType, list_array, struct_array};
@@ -26,6 +30,8 @@ pub enum Strings {
     Replacing,
     /// Arrow's binary type, which loses nothing.
     AsBytes,
+    /// The same, and with offsets of 64 bits for binary values too.
+    AsLargeBytes,
 }
 
 pub fn arrow_field(field: &Field, strings: Strings) -> Result<ArrowField> {
@@ -35,6 +41,7 @@ pub fn arrow_field(field: &Field, strings: Strings) -> Result<ArrowField> {
         SparkType::Null => DataType::Null,
         SparkType::Decimal { precision, scale } => DataType::Decimal128(*precision, *scale as i8),
         SparkType::String if strings == Strings::Replacing => DataType::Utf8,
+        SparkType::String | SparkType::Binary if strings == Strings::AsLargeBytes => DataType::LargeBinary,
         SparkType::String | SparkType::Binary => DataType::Binary,
         SparkType::Date => DataType::Date32,
         SparkType::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
@@ -89,29 +96,35 @@ pub fn spark_type(of: &DataType) -> Result<SparkType> {
     })
 }
 
-/// `to` must be the type of an [`arrow_field`] for the array.
+/// `to` must be the type of an [`arrow_field`] for the array. As in the vectors that Spark writes, a
+/// null list has no elements, and the fields of a null struct are null.
 pub fn export(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match to {
         DataType::Null => Arc::new(NullArray::new(array.len())),
         DataType::Utf8 => Arc::new(valid_strings(packed(array.as_binary_view())?)),
-        DataType::Binary => Arc::new(packed(array.as_binary_view())?),
+        DataType::Binary => Arc::new(packed::<i32>(array.as_binary_view())?),
+        DataType::LargeBinary => Arc::new(packed::<i64>(array.as_binary_view())?),
         DataType::Decimal128(..=18, _) => {
             let wide = array.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from);
             Arc::new(wide.with_data_type(to.clone()))
         }
         DataType::List(element) => {
-            let (offsets, elements) = used_elements(array.as_list());
+            let (offsets, elements) = used_elements(array.as_list())?;
             Arc::new(ListArray::try_new(Arc::clone(element), offsets, export(&elements, element.data_type())?, nulls)?)
         }
         DataType::Map(entry, _) => {
-            let (offsets, entries) = used_elements(array.as_list());
+            let (offsets, entries) = used_elements(array.as_list())?;
             let entries = export(&entries, entry.data_type())?.as_struct().clone();
             Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, false)?)
         }
         DataType::Struct(fields) => {
-            let members = array.as_struct().columns().iter().zip(fields);
-            let members = members.map(|(member, field)| export(member, field.data_type())).collect::<Result<_>>()?;
+            let absent = (array.null_count() > 0).then(|| is_null(array)).transpose()?;
+            let member = |(member, field): (&ArrayRef, &FieldRef)| match &absent {
+                Some(absent) => export(&nullif(member, absent)?, field.data_type()),
+                None => export(member, field.data_type()),
+            };
+            let members = array.as_struct().columns().iter().zip(fields).map(member).collect::<Result<_>>()?;
             Arc::new(StructArray::try_new(fields.clone(), members, nulls)?)
         }
         _ => relabel(array, to.clone())?,
@@ -123,10 +136,11 @@ pub fn import(array: &ArrayRef, of: &SparkType) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match of {
         SparkType::Null => new_null_array(&of.arrow(), array.len()),
-        SparkType::String | SparkType::Binary => match array.as_string_opt::<i32>() {
-            Some(strings) => Arc::new(BinaryViewArray::from(&BinaryArray::from(strings.clone()))),
-            None => Arc::new(BinaryViewArray::from(array.as_binary::<i32>())),
-        },
+        SparkType::String | SparkType::Binary => Arc::new(match array.data_type() {
+            DataType::Utf8 => BinaryViewArray::from(&BinaryArray::from(array.as_string::<i32>().clone())),
+            DataType::LargeBinary => BinaryViewArray::from(array.as_binary::<i64>()),
+            _ => BinaryViewArray::from(array.as_binary::<i32>()),
+        }),
         SparkType::Decimal { precision, .. } => {
             let decimals = array.as_primitive::<Decimal128Type>();
             decimals.validate_decimal_precision(*precision)?;
@@ -157,22 +171,29 @@ fn relabel(array: &ArrayRef, to: DataType) -> Result<ArrayRef> {
     Ok(make_array(array.to_data().into_builder().data_type(to).build()?))
 }
 
-/// A slice of a list still holds the elements of all rows.
-fn used_elements(list: &ListArray) -> (OffsetBuffer<i32>, ArrayRef) {
+/// A slice of a list still holds the elements of all rows, and a null row may have some.
+fn used_elements(list: &ListArray) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
     let (first, end) = (list.offsets()[0], list.offsets()[list.len()]);
-    let offsets = OffsetBuffer::new(list.offsets().iter().map(|offset| offset - first).collect());
-    (offsets, list.values().slice(first as usize, (end - first) as usize))
+    let elements = list.values().slice(first as usize, (end - first) as usize);
+    let rows = || list.offsets().lengths().enumerate().map(|(row, length)| (list.is_valid(row), length));
+    let offsets = OffsetBuffer::from_lengths(rows().map(|(is_valid, length)| if is_valid { length } else { 0 }));
+    if offsets[list.len()] == end - first {
+        return Ok((offsets, elements));
+    }
+    let used: BooleanBuffer = rows().flat_map(|(is_valid, length)| repeat_n(is_valid, length)).collect();
+    Ok((offsets, filter(&elements, &used.into())?))
 }
 
-fn packed(views: &BinaryViewArray) -> Result<BinaryArray> {
+fn packed<O: OffsetSizeTrait>(views: &BinaryViewArray) -> Result<GenericBinaryArray<O>> {
     let mut bytes = Vec::with_capacity(views.lengths().map(|length| length as usize).sum());
     let mut offsets = Vec::with_capacity(views.len() + 1);
-    offsets.push(0);
+    offsets.push(O::default());
     for value in views {
         bytes.extend_from_slice(value.unwrap_or_default());
-        offsets.push(i32::try_from(bytes.len()).map_err(|_| "a column holds more than 2 GiB in one batch")?);
+        offsets.push(O::from_usize(bytes.len()).ok_or("a column holds more than 2 GiB in one batch")?);
     }
-    Ok(BinaryArray::try_new(OffsetBuffer::new(offsets.into()), Buffer::from_vec(bytes), views.nulls().cloned())?)
+    let offsets = OffsetBuffer::new(offsets.into());
+    Ok(GenericBinaryArray::try_new(offsets, Buffer::from_vec(bytes), views.nulls().cloned())?)
 }
 
 fn valid_strings(bytes: BinaryArray) -> StringArray {

@@ -3,6 +3,7 @@
 //! Inside, an array has a physical type only, and its parts are nullable and named by position.
 //! Outside, a column has a logical type, names, nullability and perhaps field ids.
 
+pub mod cached;
 mod calendar;
 pub mod logical;
 pub mod vectors;

@@ -1,13 +1,17 @@
-//! Counts rows into a metric of Spark's, as the commands that change tables do.
+//! Tells Spark's accumulators of rows, for the history of a table and the watermark of a stream.
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{Int64Type, ToByteSlice};
 use datafusion_common::Result;
 
 use super::Table;
 use crate::Request;
 use crate::kernel::{Args, kernel};
 
-pub const TABLE: Table = &[("counted", |_| kernel(counted))];
+pub const TABLE: Table = &[("counted", |_| kernel(counted)), ("event_times", |_| kernel(event_times))];
 
 /// Gives its second argument, and counts the rows for which the first is true.
 fn counted(args: &mut Args) -> Result<ArrayRef> {
@@ -19,4 +23,14 @@ fn counted(args: &mut Args) -> Result<ArrayRef> {
         args.twin.send(Request::CountRows, &count.to_le_bytes())?;
     }
     args.array(1)
+}
+
+/// Is true, and reports its argument. Spark takes a null for zero.
+fn event_times(args: &mut Args) -> Result<ArrayRef> {
+    let times = args.array(0)?;
+    let is_active = |row: &usize| args.active.is_none_or(|active| active.value(*row));
+    let rows = times.as_primitive::<Int64Type>().iter().enumerate().filter(|(row, _)| is_active(row));
+    let micros: Vec<i64> = rows.map(|(_, time)| time.unwrap_or(0)).collect();
+    args.twin.send(Request::EventTimes, micros.to_byte_slice())?;
+    Ok(Arc::new(BooleanArray::new(BooleanBuffer::new_set(times.len()), None)))
 }

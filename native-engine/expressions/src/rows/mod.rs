@@ -14,7 +14,7 @@ mod read;
 mod write;
 
 use arrow::datatypes::DataType;
-pub use read::read;
+pub use read::{from_minimal_bytes, read, read_nested};
 pub use write::{RowWriter, estimated_size, minimal_bytes, size_apart};
 
 use crate::SparkType;

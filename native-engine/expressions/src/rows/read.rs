@@ -23,6 +23,21 @@ pub fn read(chunk: Vec<u8>, types: &[SparkType]) -> Result<(Vec<ArrayRef>, usize
     Ok((chunk.fields(&rows, types.iter())?, rows.len()))
 }
 
+/// Structs, arrays or maps that start at these places. A null has none.
+pub fn read_nested(bytes: Buffer, starts: &[Option<u32>], of: &SparkType) -> Result<ArrayRef> {
+    Chunk(bytes).nested(starts, of, nulls_where(starts.len(), |row| starts[row].is_some()))
+}
+
+/// The number that Java's `BigInteger` makes of these bytes.
+pub fn from_minimal_bytes(big_endian: &[u8]) -> i128 {
+    let sign = -i128::from(big_endian.first().is_some_and(|byte| *byte >= 0x80));
+    big_endian.iter().fold(sign, |value, byte| value << 8 | i128::from(*byte))
+}
+
+fn nulls_where(rows: usize, is_valid: impl Fn(usize) -> bool) -> Option<NullBuffer> {
+    Some(NullBuffer::new(BooleanBuffer::collect_bool(rows, is_valid))).filter(|nulls| nulls.null_count() > 0)
+}
+
 #[derive(Clone, Copy, Default)]
 struct Slot {
     /// Where the row or array that has this slot starts.
@@ -95,14 +110,19 @@ impl Chunk {
     }
 
     fn column(&self, slots: &[Slot], of: &SparkType) -> Result<ArrayRef> {
-        let valid = BooleanBuffer::collect_bool(slots.len(), |row| slots[row].valid);
-        let nulls = Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0);
-        let starts = || slots.iter().map(|slot| self.start(slot));
-        match of {
-            SparkType::Struct(fields) => {
-                let rows: Vec<_> = starts().collect();
-                struct_array(self.fields(&rows, fields.iter().map(|field| &field.1))?, nulls)
+        let nulls = nulls_where(slots.len(), |row| slots[row].valid);
+        match of.arrow() {
+            physical if physical.is_nested() => {
+                self.nested(&slots.iter().map(|slot| self.start(slot)).collect::<Vec<_>>(), of, nulls)
             }
+            physical => self.atomic(slots, &physical, nulls),
+        }
+    }
+
+    fn nested(&self, values: &[Option<u32>], of: &SparkType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        let starts = || values.iter().copied();
+        match of {
+            SparkType::Struct(fields) => struct_array(self.fields(values, fields.iter().map(|field| &field.1))?, nulls),
             SparkType::Array(element) => {
                 let (offsets, elements) = self.elements(starts(), element)?;
                 list_array(offsets, elements, nulls)
@@ -113,7 +133,7 @@ impl Chunk {
                 let (_, values) = self.elements(starts().map(|map| map.map(after_keys)), value)?;
                 list_array(offsets, struct_array(vec![keys, values], None)?, nulls)
             }
-            _ => self.atomic(slots, &of.arrow(), nulls),
+            _ => exec_err!("{of:?} has no parts"),
         }
     }
 
@@ -125,11 +145,7 @@ impl Chunk {
                 Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(slots.len(), value), nulls))
             }
             D::Decimal128(..) => {
-                let value = |slot| {
-                    let bytes = self.variable(slot).1;
-                    let sign = -i128::from(bytes.first().is_some_and(|byte| *byte >= 0x80));
-                    bytes.iter().fold(sign, |value, byte| value << 8 | i128::from(*byte))
-                };
+                let value = |slot| from_minimal_bytes(self.variable(slot).1);
                 i128::array(slots.iter().map(value).collect(), nulls)
             }
             D::BinaryView => {

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 use firesteel_expressions::columnar::logical::{self, FIELD_ID, Strings};
-use firesteel_expressions::columnar::{Field, vectors};
+use firesteel_expressions::columnar::{Field, cached, vectors};
 use firesteel_expressions::primitive::Primitive;
 use firesteel_expressions::rows::{self, RowWriter};
 use firesteel_expressions::{SparkType, XorShift, list_array, struct_array};
@@ -65,6 +65,48 @@ fn columns() -> impl Iterator<Item = (SparkType, ArrayRef)> {
         let column = any_column(&mut random, &of, 40).slice(7, 30);
         (of, column)
     })
+}
+
+fn through_cache(column: &ArrayRef, of: &SparkType, compresses: bool) -> (ArrayRef, usize) {
+    let data = cached::write(column, of, compresses).unwrap().data;
+    let chunk = [&(column.len() as u32).to_le_bytes()[..], &(data.len() as u32).to_le_bytes(), &data].concat();
+    for cut in [0, 6, 10, chunk.len() / 2].into_iter().filter(|cut| *cut < chunk.len()) {
+        assert!(cached::read(chunk[..cut].to_vec(), std::slice::from_ref(of)).is_err());
+    }
+    (cached::read(chunk, std::slice::from_ref(of)).unwrap().0.remove(0), data.len())
+}
+
+#[test]
+fn through_sparks_cache() {
+    for (of, column) in columns() {
+        for compresses in [false, true] {
+            assert_eq!(&through_cache(&column, &of, compresses).0, &column, "{of:?}");
+        }
+    }
+}
+
+#[test]
+fn the_cache_compresses_runs_steps_and_few_values() {
+    let shapes: [fn(i64) -> i64; 3] =
+        [|row| row / 500, |row| (i64::MAX - 900).wrapping_add(row), |row| (row % 7) << 40];
+    for shape in shapes {
+        let column = i64::collect((0..2000).map(|row| (row % 100 > 0).then(|| shape(row))));
+        let (read, size) = through_cache(&column, &SparkType::Long, true);
+        assert_eq!(&read, &column);
+        assert!(size < 2000 * 3, "{size}");
+    }
+}
+
+#[test]
+fn exported_nulls_hide_nothing() {
+    let elements = i32::array(vec![1, 2, 3], None);
+    let lists = list_array(OffsetBuffer::from_lengths([2, 1]), elements, None).unwrap();
+    let structs = struct_array(vec![lists], Some(vec![false, true].into())).unwrap();
+    let of = SparkType::Struct(vec![("list".into(), SparkType::Array(SparkType::Int.into()))]);
+    let field = logical::arrow_field(&Field::new("", &of), Strings::AsBytes).unwrap();
+    let exported = logical::export(&structs, field.data_type()).unwrap();
+    let lists = exported.as_struct().column(0).as_list::<i32>();
+    assert_eq!((lists.iter().flatten().count(), i32::values(lists.values())), (1, &[3][..]));
 }
 
 #[test]

@@ -9,7 +9,7 @@ import org.apache.spark.sql.execution.{ColumnarRule, SparkPlan}
 import org.slf4j.LoggerFactory
 
 import io.firesteel.plugins.Plugins
-import io.firesteel.rules.{ColumnarInputRule, DeltaWriteRule, KeyFilterRule, NativeRule}
+import io.firesteel.rules._
 
 /** The value of `spark.sql.extensions` that turns Firesteel on. */
 class FiresteelExtension extends (SparkSessionExtensions => Unit) {
@@ -34,6 +34,8 @@ private object Injection {
   def apply(extensions: SparkSessionExtensions): Unit = {
     extensions.injectPostHocResolutionRule(_ => ExplainRule)
     extensions.injectPostHocResolutionRule(_ => new DeltaWriteRule)
+    extensions.injectPostHocResolutionRule(new CacheRule(_))
+    extensions.injectPostHocResolutionRule(_ => FileSinkRule)
     extensions.injectQueryStagePrepRule(_ => KeyFilterRule)
     Plugins.register(extensions)
     extensions.injectColumnar { _ =>

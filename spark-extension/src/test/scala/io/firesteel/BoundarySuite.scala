@@ -3,12 +3,11 @@ package io.firesteel
 import java.util.Properties
 
 import org.apache.spark.sql.functions.udf
-import org.apache.spark.sql.streaming.Trigger
 import org.scalatest.BeforeAndAfterAll
 
 import io.firesteel.rules.NativeRule
 
-/** Where native operators meet Spark's code: UDFs, other sources, writes and streams. */
+/** Where native operators meet Spark's code: UDFs, other sources and writes. */
 class BoundarySuite extends Differential with BeforeAndAfterAll {
   private def rows =
     spark.range(0, 3000, 1, 2).selectExpr("id", "nullif(id % 7, 0) AS k", "string(id % 13) AS text")
@@ -94,19 +93,6 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
       table("source", rows)
       assert(inRust(spark.sql(summary)).nodes.exists(_.nodeName == "NativeBatchScan"))
     }
-  }
-
-  test("a streaming query is left to Spark") {
-    val folder = newFolder()
-    rows.write.parquet(folder)
-    val counts = spark.readStream.schema(rows.schema).parquet(folder).groupBy("k").count()
-    val query = counts.writeStream.format(
-      "memory").queryName("counts").outputMode("complete").trigger(Trigger.AvailableNow()).start()
-    query.awaitTermination()
-    assert(spark.table("counts").collect().toSet == rows.groupBy("k").count().collect().toSet)
-    val plan = new java.io.ByteArrayOutputStream
-    Console.withOut(plan)(query.explain())
-    assert(plan.toString.contains("StateStoreSave") && !plan.toString.contains("Native"))
   }
 
   test("a filter between Spark's rows stays on Spark, and says why") {

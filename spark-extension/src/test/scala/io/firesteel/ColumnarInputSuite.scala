@@ -46,12 +46,6 @@ class ColumnarInputSuite extends Differential {
       }
     }
 
-  test("a cached table") {
-    val cached = everyType.select("c0", "c2", "c5", "id").cache()
-    try entersByColumns(cached.sortWithinPartitions("c5"))
-    finally cached.unpersist()
-  }
-
   test("a few huge values among small ones, and a batch without columns") {
     val folder = orc(spark.range(0, 3000, 1, 1).selectExpr(
       "id",

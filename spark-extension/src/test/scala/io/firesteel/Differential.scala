@@ -12,6 +12,8 @@ import org.apache.spark.sql.{DataFrame, Row, SparkSession}
 import org.scalatest.funsuite.AnyFunSuite
 
 import io.firesteel.bridge.NativeCall
+import io.firesteel.cache.CachedTable
+import io.firesteel.operators.{NativeCacheScanExec, NativeStreamScanExec, NativeWatermarkExec}
 import io.firesteel.plan.NativeSupports
 import io.firesteel.runtime.NativeMetrics
 
@@ -133,8 +135,16 @@ final case class Outcome(
 
   def onSpark: Seq[String] = nodes.filter {
     case _: NativeSupports | _: QueryStageExec | _: WholeStageCodegenExec => false
+    case node if stoodFor.exists(_ eq node) => false
     case node => !Outcome.Plumbing(node.nodeName)
   }.map(_.nodeName.trim)
+
+  /** Spark's nodes that stay in the plan, but do no work. */
+  private lazy val stoodFor: Seq[SparkPlan] = nodes.flatMap {
+    case cache: NativeCacheScanExec => CachedTable.scan(cache.child)
+    case stream @ (_: NativeStreamScanExec | _: NativeWatermarkExec) => stream.children
+    case _ => Nil
+  }
 
   def usesNative: Boolean = nodes.exists(_.isInstanceOf[NativeSupports])
 

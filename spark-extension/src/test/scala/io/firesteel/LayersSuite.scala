@@ -22,6 +22,8 @@ class LayersSuite extends AnyFunSuite {
     s"$SparksPackage.exchange",
     "io.firesteel.sources",
     "io.firesteel.sinks",
+    "io.firesteel.cache",
+    "io.firesteel.python",
     "io.firesteel.operators",
     "io.firesteel.rules",
     "io.firesteel"

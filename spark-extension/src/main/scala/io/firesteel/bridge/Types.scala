@@ -24,6 +24,10 @@ object Types {
     case _ => kind(dataType).exists(_ != Kind.OPAQUE) && members(dataType).forall(isComparable)
   }
 
+  /** Whether all of a value's parts are known to native code, so that it can lay them out anew. */
+  def isTransparent(dataType: DataType): Boolean =
+    kind(dataType).exists(_ != Kind.OPAQUE) && members(dataType).forall(isTransparent)
+
   /** A string with the default, binary collation. */
   def isPlainString(dataType: DataType): Boolean = dataType match {
     case string: StringType => Shims.hasBinaryCollation(string)

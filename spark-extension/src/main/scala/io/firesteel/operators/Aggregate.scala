@@ -9,7 +9,7 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.{Aggregates, Translator}
-import io.firesteel.plan.{Demand, WholeStage}
+import io.firesteel.plan.{Demand, Streams, WholeStage}
 import io.firesteel.proto
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
@@ -23,6 +23,8 @@ object Aggregate extends Operator[BaseAggregateExec] {
     NativeMetrics.spilling(context)
 
   override def obstacle(plan: BaseAggregateExec): Option[String] = plan match {
+    // What these output is kept in checkpoints.
+    case _ if Streams.isStreaming(plan) && !isFirstHalf(plan) => Some("it merges a stream's state")
     case _: HashAggregateExec | _: ObjectHashAggregateExec | _: SortAggregateExec =>
       plan.aggregateExpressions.flatMap(call =>
         Aggregates.obstacle(call.aggregateFunction)).headOption

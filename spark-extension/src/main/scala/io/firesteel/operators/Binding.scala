@@ -21,11 +21,12 @@ private final class Binding[P <: SparkPlan](
 
   override def inputs: Seq[(SparkPlan, Demand)] = operator.inputs(plan, demand)
 
-  override def isLight: Boolean = operator.isLight
+  override def isLight: Boolean = operator.isLight(plan)
 
   override def jvmParts: Seq[Expression] = operator.jvmParts(plan).distinct
 
-  override def metrics(context: SparkContext): Map[String, SQLMetric] = operator.metrics(context)
+  override def metrics(context: SparkContext): Map[String, SQLMetric] =
+    operator.metrics(context) ++ operator.sparksMetrics(plan)
 
   override def details(maxFields: Int): String = Option(plan).fold("") { plan =>
     val jvm = jvmParts.map(part => s", jvm($part)")

@@ -7,7 +7,7 @@ import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, ExchangeQuer
 import org.apache.spark.sql.execution.exchange.{Exchange, ReusedExchangeExec}
 import org.apache.spark.sql.execution.joins._
 
-import io.firesteel.plan.{Demand, Harmless, WholeStage}
+import io.firesteel.plan.{Demand, Harmless, Streams, WholeStage}
 import io.firesteel.proto
 import io.firesteel.proto.Join.Reading
 
@@ -60,6 +60,7 @@ private[operators] object JoinSides {
   private def isUnnoticed(plan: SparkPlan): Boolean = plan match {
     case _: Exchange | _: ReusedExchangeExec | _: ExchangeQueryStageExec | _: AQEShuffleReadExec =>
       true
+    case _ if Streams.isSource(plan) => false
     case sort: SortExec =>
       sort.sortOrder.forall(key => Harmless(key.child)) && isUnnoticed(sort.child)
     case _ =>

@@ -22,7 +22,7 @@ object KeyFilter extends Operator[KeyFilterExec] {
   /** Each task sends a whole set to the driver. */
   private val MaxTasks: Int = 4
 
-  override def isLight: Boolean = true
+  override def isLight(plan: KeyFilterExec): Boolean = true
 
   override def inputs(plan: KeyFilterExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.left -> demand.inexact, plan.right -> Demand.AnyOrder)

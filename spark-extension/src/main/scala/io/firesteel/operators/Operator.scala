@@ -36,12 +36,15 @@ abstract class Operator[P <: SparkPlan](implicit tag: ClassTag[P]) {
   def overreaching(plan: P, demand: Demand): Seq[Expression] = Nil
 
   /** Whether the node does too little to pay for a conversion of rows. */
-  def isLight: Boolean = false
+  def isLight(plan: P): Boolean = false
 
   /** The expressions that Spark takes for dynamic pruning only as long as they hold a subquery. */
   def pruning(plan: P): Seq[Expression] = Nil
 
   def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.create(context)
+
+  /** Those of Spark's node that Spark's own code still counts. */
+  def sparksMetrics(plan: P): Map[String, SQLMetric] = Map.empty
 
   /** A shorter way to all rows than running every partition. */
   def collect(plan: P, children: Seq[SparkPlan]): Option[Array[InternalRow]] = None
@@ -61,9 +64,10 @@ abstract class Operator[P <: SparkPlan](implicit tag: ClassTag[P]) {
 }
 
 object Operator {
-  private lazy val all: Seq[Operator[_ <: SparkPlan]] = Seq(
+  private lazy val all: Seq[Operator[_ <: SparkPlan]] = Seq[Operator[_ <: SparkPlan]](
     FileScan,
     BatchScan,
+    MicroBatchScan,
     InputFile,
     Range,
     Project,
@@ -86,12 +90,13 @@ object Operator {
     CartesianProduct,
     Window,
     WindowGroupLimit
-  )
+  ) ++ PythonOperators.all
 
   /** How a node runs natively, or why it cannot. */
   def bind(plan: SparkPlan, demand: Demand): Either[String, BoundOperator] = {
     val attempts = all.iterator.flatMap(_.tryBind(plan, demand))
-    if (attempts.hasNext) attempts.next() else Left(s"${plan.nodeName} has no native form")
+    if (attempts.hasNext) attempts.next()
+    else Left(PythonOperators.absence(plan).getOrElse(s"${plan.nodeName} has no native form"))
   }
 
   /** Native code finds the row that fails by evaluating rows again, which these would show. */

@@ -55,7 +55,7 @@ object TopK extends Operator[TakeOrderedAndProjectExec] {
 }
 
 object LocalLimit extends Operator[LocalLimitExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: LocalLimitExec): Boolean = true
 
   override def inputs(plan: LocalLimitExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> Demand.first(plan.limit))
@@ -65,7 +65,7 @@ object LocalLimit extends Operator[LocalLimitExec] {
 }
 
 object GlobalLimit extends Operator[GlobalLimitExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: GlobalLimitExec): Boolean = true
 
   override def inputs(plan: GlobalLimitExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> Demand.first(plan.limit))
@@ -75,7 +75,7 @@ object GlobalLimit extends Operator[GlobalLimitExec] {
 }
 
 object CollectLimit extends Operator[CollectLimitExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: CollectLimitExec): Boolean = true
 
   override def inputs(plan: CollectLimitExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> Demand.first(plan.limit))

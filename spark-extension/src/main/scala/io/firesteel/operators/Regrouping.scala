@@ -11,7 +11,7 @@ import io.firesteel.runtime.{CallRDD, Fragment}
 // whose batches pass to the parent's call without leaving native memory.
 
 object Union extends Operator[UnionExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: UnionExec): Boolean = true
 
   override def execute(plan: UnionExec, context: OperatorContext): Fragment = {
     val parts = plan.children.indices.map(index => CallRDD.handles(context.input(index)))
@@ -20,7 +20,7 @@ object Union extends Operator[UnionExec] {
 }
 
 object Coalesce extends Operator[CoalesceExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: CoalesceExec): Boolean = true
 
   override def execute(plan: CoalesceExec, context: OperatorContext): Fragment = {
     val parts = CallRDD.handles(context.input())

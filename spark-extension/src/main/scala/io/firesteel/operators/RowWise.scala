@@ -29,7 +29,13 @@ object Range extends Operator[RangeExec] {
 }
 
 object Project extends Operator[ProjectExec] {
-  override def isLight: Boolean = true
+
+  /** Parsing pays for the conversion, as when a stream's messages are JSON. */
+  override def isLight(plan: ProjectExec): Boolean =
+    !plan.projectList.exists(_.exists(isParser)) || jvmParts(plan).nonEmpty
+
+  private def isParser(expr: Expression): Boolean =
+    expr.isInstanceOf[JsonToStructs] || expr.isInstanceOf[CsvToStructs]
 
   override def inputs(plan: ProjectExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> (if (plan.projectList.forall(_.deterministic)) demand else demand.inOrder))
@@ -44,7 +50,7 @@ object Project extends Operator[ProjectExec] {
 }
 
 object Filter extends Operator[FilterExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: FilterExec): Boolean = true
 
   override def inputs(plan: FilterExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> (if (plan.condition.deterministic) demand.inexact
@@ -70,7 +76,7 @@ object Filter extends Operator[FilterExec] {
 }
 
 object Expand extends Operator[ExpandExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: ExpandExec): Boolean = true
 
   override def inputs(plan: ExpandExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> demand.inexact)
@@ -87,7 +93,7 @@ object Expand extends Operator[ExpandExec] {
 }
 
 object Generate extends Operator[GenerateExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: GenerateExec): Boolean = true
 
   override def inputs(plan: GenerateExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> demand.inexact)
@@ -143,7 +149,7 @@ object Generate extends Operator[GenerateExec] {
 }
 
 object Sample extends Operator[SampleExec] {
-  override def isLight: Boolean = true
+  override def isLight(plan: SampleExec): Boolean = true
 
   override def inputs(plan: SampleExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> demand.inexact.inOrder)

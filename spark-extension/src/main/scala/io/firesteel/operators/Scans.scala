@@ -5,7 +5,7 @@ import scala.reflect.ClassTag
 import org.apache.spark.SparkContext
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
-import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
+import org.apache.spark.sql.execution.datasources.v2.{BatchScanExec, MicroBatchScanExec}
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 import org.apache.spark.sql.execution.{FileSourceScanExec, SQLExecution, SparkPlan}
 
@@ -89,4 +89,9 @@ object BatchScan extends ScanOperator[BatchScanExec] {
 
   override protected def unknown(plan: BatchScanExec): String =
     s"${plan.scan.getClass.getSimpleName} is read by Spark"
+}
+
+object MicroBatchScan extends ScanOperator[MicroBatchScanExec] {
+  override protected def unknown(plan: MicroBatchScanExec): String =
+    s"${plan.stream.getClass.getSimpleName} is read by Spark"
 }

@@ -3,7 +3,6 @@ package io.firesteel.rules
 import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.execution.QueryExecution
 
 import io.firesteel.Settings
 import io.firesteel.bridge.NativeLibrary
@@ -21,12 +20,9 @@ final class DeltaWriteRule extends Rule[LogicalPlan] {
 }
 
 private object DeltaWriteRule {
-
-  /** A batch of a stream has a subclass of `QueryExecution`. */
   private def isWanted(data: Dataset[_]): Boolean = {
     val session = data.sparkSession.sessionState
     session.analyzer.postHocResolutionRules.exists(_.isInstanceOf[DeltaWriteRule]) &&
-    Settings.enabled(session.conf) && data.queryExecution.getClass == classOf[QueryExecution] &&
-    !data.isStreaming && NativeLibrary.isAvailable
+    Settings.enabled(session.conf) && NativeLibrary.isAvailable
   }
 }

@@ -9,7 +9,7 @@ import org.apache.spark.sql.execution.exchange.{Exchange, ReusedExchangeExec}
 import org.apache.spark.sql.execution.joins.BroadcastHashJoinExec
 
 import io.firesteel.operators.{InputFileExec, Operator}
-import io.firesteel.plan.Demand
+import io.firesteel.plan.{Demand, Streams}
 import io.firesteel.sources.ScanSource
 
 /**
@@ -24,6 +24,7 @@ private object InputFileColumns {
   private val Unknown: Seq[Expression] = Seq(Literal(""), Literal(-1L), Literal(-1L))
 
   def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
+    case node if Streams.isStreaming(node) => node
     case node @ (_: ProjectExec | _: FilterExec | _: GenerateExec) if areCalledBy(node) =>
       rewrite(node).getOrElse(node)
     case node: BaseAggregateExec if areCalledBy(node) && readsOnlyExchanges(node) =>

@@ -16,7 +16,7 @@ import org.apache.spark.sql.execution.joins.{BaseJoinExec, BroadcastHashJoinExec
 
 import io.firesteel.Settings
 import io.firesteel.bridge.Types
-import io.firesteel.plan.{Harmless, KeyFilterExec}
+import io.firesteel.plan.{Harmless, KeyFilterExec, Streams}
 
 /**
  * Filters the large side of a join by the keys of a selective side, before the large side is
@@ -25,7 +25,7 @@ import io.firesteel.plan.{Harmless, KeyFilterExec}
 object KeyFilterRule extends Rule[SparkPlan] {
   override def apply(plan: SparkPlan): SparkPlan = {
     val applies = conf.exchangeReuseEnabled && plan.exists(_.isInstanceOf[BaseJoinExec]) &&
-      NativeRule.obstacle(plan).isEmpty &&
+      NativeRule.obstacle(plan).isEmpty && !plan.exists(Streams.isStreaming) &&
       Estimate.of(plan).largestScan >= Settings.keyFilterMinSize(conf)
     if (applies) new KeyFilters(plan, Settings.keyFilterMinSize(conf)).rewrite(plan) else plan
   }

@@ -14,7 +14,8 @@ import org.apache.spark.sql.execution.{InSubqueryExec, SparkPlan, SubqueryBroadc
 
 import io.firesteel.Settings
 import io.firesteel.bridge.NativeLibrary
-import io.firesteel.plan.{NativeExec, Subqueries}
+import io.firesteel.operators.NativeStreamScanExec
+import io.firesteel.plan.{NativeExec, Streams, Subqueries}
 import io.firesteel.sinks.{IcebergWriteExec, NativeWriteFilesExec}
 import io.firesteel.sources.DeltaSource
 
@@ -31,7 +32,7 @@ object NativeRule extends Rule[SparkPlan] {
   /** Why all of a plan stays on Spark. */
   def obstacle(plan: SparkPlan): Option[String] =
     if (!Settings.enabled(conf)) Some(s"${Settings.Enabled} is false")
-    else if (plan.exists(_.logicalLink.exists(_.isStreaming))) Some("the query is a streaming one")
+    else if (Streams.isContinuous(plan)) Some("the stream's trigger has no micro-batches")
     else if (DeltaSource.readsLog(plan)) Some("Delta's queries over its log are too small to gain")
     else if (!NativeLibrary.isAvailable) Some("Firesteel's library did not load; see the warning")
     else None
@@ -39,6 +40,8 @@ object NativeRule extends Rule[SparkPlan] {
   private def convert(node: Tagged): SparkPlan = {
     val children = node.children.map(convert)
     (node.verdict, node.plan) match {
+      case (Verdict.Native(_), source) if Streams.isSource(source) =>
+        inPlaceOf(source, NativeStreamScanExec(source))
       case (Verdict.Native(operator), plan) =>
         inPlaceOf(plan, NativeExec(operator, Subqueries.of(plan), children))
       case (Verdict.NativeExchange, shuffle: ShuffleExchangeExec) =>

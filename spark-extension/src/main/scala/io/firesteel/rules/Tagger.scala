@@ -7,15 +7,18 @@ import org.apache.spark.sql.execution.adaptive.{
   AdaptiveSparkPlanExec,
   QueryStageExec
 }
+import org.apache.spark.sql.execution.columnar.InMemoryTableScanExec
 import org.apache.spark.sql.execution.command.DataWritingCommandExec
 import org.apache.spark.sql.execution.datasources.WriteFilesExec
 import org.apache.spark.sql.execution.datasources.v2.V2ExistingTableWriteExec
 import org.apache.spark.sql.execution.exchange._
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.firesteel.exchange.Exchanges
 import org.apache.spark.sql.execution.{LimitExec, SortExec, SparkPlan}
 
+import io.firesteel.cache.CachedTable
 import io.firesteel.operators.Operator
-import io.firesteel.plan.{BoundOperator, Demand, NativeSupports}
+import io.firesteel.plan.{BoundOperator, Demand, NativeSupports, Streams}
 import io.firesteel.sinks.{IcebergWriteExec, NativeWriteFilesExec}
 
 sealed trait Verdict
@@ -27,7 +30,7 @@ object Verdict {
   final case class NativeIcebergWrite(encoding: IcebergWriteExec) extends Verdict
   final case class OnSpark(reason: String) extends Verdict
 
-  /** A node of adaptive execution or reuse, or a command that commits what lies below it. */
+  /** A node of Spark's that does no work on rows: adaptive execution, reuse, a cache or a commit. */
   case object Wrapper extends Verdict
 }
 
@@ -60,8 +63,13 @@ final class Tagger {
         val encoding = IcebergWriteExec.of(command)
         val child = tag(command.query, Demand.InOrder, encoding.isRight, depth + 1)
         Tagged(plan, encoding.fold(Verdict.OnSpark, Verdict.NativeIcebergWrite), Seq(child))
-      case merge: MergeCountsExec =>
-        Tagged(plan, Verdict.Wrapper, Seq(tag(merge.child, demand, nativeParent, depth)))
+      case Tagger.Observer(child) =>
+        Tagged(plan, Verdict.Wrapper, Seq(tag(child, demand, nativeParent, depth)))
+      case scan: InMemoryTableScanExec =>
+        Tagged(
+          plan,
+          CachedTable.obstacle(scan).fold[Verdict](Verdict.Wrapper)(Verdict.OnSpark),
+          Nil)
       case exchange: Exchange =>
         val obstacle = Exchanges.obstacle(exchange)
         val child = tag(exchange.child, Demand.AnyOrder, obstacle.isEmpty, 0)
@@ -96,7 +104,8 @@ final class Tagger {
       case read: AQEShuffleReadExec => gain(read.child)
       case reused: ReusedExchangeExec => gain(reused.child)
       case _: NativeSupports => true
-      case merge: MergeCountsExec => gain(merge.child)
+      case Tagger.Observer(child) => gain(child)
+      case scan: InMemoryTableScanExec => CachedTable.isReadable(scan)
       case exchange: Exchange => Exchanges.obstacle(exchange).isEmpty
       case _ => Operator.bind(plan, Demand.AnyOrder).exists(operator =>
           !operator.isLight || plan.children.exists(gain))
@@ -112,4 +121,12 @@ object Tagger {
   private val MaxDepth: Int = 100
 
   private val NoGain: String = "converting Spark's rows would cost more than this operator gains"
+
+  /** Gives the child of a node that only counts rows, and that a native parent reads through. */
+  private object Observer {
+    def unapply(plan: SparkPlan): Option[SparkPlan] = PartialFunction.condOpt(plan) {
+      case merge: MergeCountsExec => merge.child
+      case watermark: Shims.Watermark if Streams.isPlain(watermark) => watermark.child
+    }
+  }
 }

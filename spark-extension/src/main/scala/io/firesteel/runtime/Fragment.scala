@@ -16,13 +16,14 @@ final case class Fragment(
 
   def program: Program = Program(plan.toByteArray, callbacks, metrics, memoryLimit)
 
-  def outputAs(encoding: Encoding, metricsId: Long = 0): Fragment = copy(plan = PhysicalPlanNode
-    .newBuilder()
-    .setMetricsId(metricsId)
-    .addAllOutput(plan.getOutputList)
-    .addChildren(plan)
-    .setOutputAs(Output.newBuilder().setEncoding(encoding))
-    .build())
+  def outputAs(encoding: Encoding, metricsId: Long = 0): Fragment =
+    below(_.setMetricsId(metricsId).setOutputAs(Output.newBuilder().setEncoding(encoding)))
+
+  /** Adds a root that stands for no node of Spark's. */
+  def below(root: PhysicalPlanNode.Builder => PhysicalPlanNode.Builder): Fragment = {
+    val above = PhysicalPlanNode.newBuilder().addAllOutput(plan.getOutputList).addChildren(plan)
+    copy(plan = root(above).build())
+  }
 }
 
 /** An input of a native plan that has one partition for each of the plan's. */

@@ -10,6 +10,7 @@ import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.{StructField, StructType}
 
 import io.firesteel.bridge.Foreign
+import io.firesteel.plan.Streams
 import io.firesteel.proto
 import io.firesteel.proto.ScanColumn
 import io.firesteel.runtime.FragmentBuilder
@@ -26,6 +27,8 @@ object DeltaSource {
     case scan: FileSourceScanExec if Files.standsFor(scan.relation.fileFormat) =>
       val format = Foreign(scan.relation.fileFormat)
       Libraries.unknownDelta(format).orElse(Libraries.unknownDeltaRead(format.protocol))
+        .orElse(Option.when(Streams.isSource(scan) && scan.output.exists(_.name == IsDeleted))(
+          "the stream's progress counts the rows that deletion vectors mark"))
         .toLeft(source(scan, format))
   }
 

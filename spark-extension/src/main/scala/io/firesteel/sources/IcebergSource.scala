@@ -3,7 +3,11 @@ package io.firesteel.sources
 import org.apache.hadoop.conf.Configuration
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.execution.SparkPlan
-import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
+import org.apache.spark.sql.execution.datasources.v2.{
+  BatchScanExec,
+  DataSourceV2ScanExecBase,
+  MicroBatchScanExec
+}
 import org.apache.spark.sql.types.{DataType, StructType}
 
 import io.firesteel.bridge.{Foreign, Types}
@@ -13,7 +17,7 @@ import io.firesteel.proto.ScanColumn.Role
 import io.firesteel.runtime.FragmentBuilder
 
 /** A scan of an Iceberg table, whose tasks the library has planned. */
-private final class IcebergSource(plan: BatchScanExec) extends ScanSource {
+private final class IcebergSource(plan: DataSourceV2ScanExecBase) extends ScanSource {
   import IcebergSource._
 
   private val scan: Foreign = Foreign(plan.scan)
@@ -21,7 +25,13 @@ private final class IcebergSource(plan: BatchScanExec) extends ScanSource {
   private val projection: Foreign = projectionOf(scan)
   private val columns: Seq[IcebergColumn] = IcebergColumn.all(projection.columns)
 
-  private lazy val tasks: Seq[Foreign] = scan.taskGroups.elements.flatMap(_.tasks.elements)
+  private lazy val tasks: Seq[Foreign] = {
+    val groups = plan match {
+      case stream: MicroBatchScanExec => stream.inputPartitions.map(Foreign(_).taskGroup)
+      case _ => scan.taskGroups.elements
+    }
+    groups.flatMap(_.tasks.elements)
+  }
 
   /** The columns by which any file has rows deleted. None stands for a field that is nested. */
   private lazy val keys: Seq[Option[IcebergColumn]] = {
@@ -83,7 +93,7 @@ private final class IcebergSource(plan: BatchScanExec) extends ScanSource {
             !Types.isFloating(field.dataType) => field.name
     }
     val conditions =
-      if (!Queries(plan.scan.getClass.getSimpleName)) Nil
+      if (!plan.isInstanceOf[BatchScanExec] || !Queries(plan.scan.getClass.getSimpleName)) Nil
       else if (scan.has("filterExpressions")) scan.filterExpressions.elements
       else scan.filters.elements
     new PushedFilters(StructType(stored.map(_._2)), plan.conf)
@@ -119,7 +129,7 @@ private object IcebergSource {
   private val Scans: Set[String] = (Queries ++ Rewrites).map(name => s"$Package.$name")
 
   val sources: PartialFunction[SparkPlan, Either[String, ScanSource]] = {
-    case plan: BatchScanExec if Scans(plan.scan.getClass.getName) =>
+    case plan: DataSourceV2ScanExecBase if Scans(plan.scan.getClass.getName) =>
       val scan = Foreign(plan.scan)
       Libraries.unknownIceberg(scan).orElse(Libraries.unknownIcebergTable(scan.table))
         .toLeft(new IcebergSource(plan))

@@ -3,10 +3,12 @@ package org.apache.spark.sql.execution.firesteel
 import java.util.concurrent.{ExecutorService, ScheduledExecutorService}
 import java.util.{Date, UUID}
 
+import org.apache.arrow.vector.types.pojo.Field
 import org.apache.spark.internal.config
 import org.apache.spark.internal.io.{FileCommitProtocol, SparkHadoopWriterUtils}
 import org.apache.spark.memory.{MemoryMode, TaskMemoryManager}
 import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.errors.QueryExecutionErrors
 import org.apache.spark.sql.execution.datasources.{
   FileFormatWriter,
@@ -14,8 +16,9 @@ import org.apache.spark.sql.execution.datasources.{
   WriteTaskResult
 }
 import org.apache.spark.sql.types.{DataType, UserDefinedType}
+import org.apache.spark.sql.util.ArrowUtils
 import org.apache.spark.storage.TempLocalBlockId
-import org.apache.spark.util.ThreadUtils
+import org.apache.spark.util.{ThreadUtils, Utils}
 import org.apache.spark.{InterruptibleIterator, SparkContext, SparkEnv, TaskContext}
 
 /** Members that Spark shows only to its own packages. */
@@ -26,6 +29,10 @@ object Internals {
     case defined: UserDefinedType[_] => defined.sqlType
     case _ => dataType
   }
+
+  /** The time zone of its timestamps is not that of the session. */
+  def arrowField(column: Attribute, largeOffsets: Boolean): Field =
+    ArrowUtils.toArrowField(column.name, column.dataType, column.nullable, "UTC", largeOffsets)
 
   def encryptsLocalFiles: Boolean = SparkEnv.get.serializerManager.encryptionEnabled
 
@@ -50,6 +57,9 @@ object Internals {
     Option.when[AutoCloseable](granted)(() =>
       manager.releaseStorageMemory(bytes, MemoryMode.ON_HEAP))
   }
+
+  def withClassLoader[T](loader: ClassLoader)(work: => T): T =
+    Utils.withContextClassLoader(loader)(work)
 
   def daemonTimer(name: String): ScheduledExecutorService =
     ThreadUtils.newDaemonSingleThreadScheduledExecutor(name)

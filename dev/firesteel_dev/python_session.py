@@ -1,0 +1,44 @@
+"""PySpark's own session, for work that calls Python functions. A process can hold only one."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest import mock
+
+import pyspark
+from pyspark.sql import DataFrame, SparkSession
+
+from firesteel_dev.launch import FIRESTEEL_SWITCH, Launch, environment
+from firesteel_dev.plans import PlanNode, read_plan
+
+SPARK_LINE = pyspark.__version__.rpartition(".")[0]
+
+
+@contextmanager
+def started(launch: Launch) -> Iterator[SparkSession]:
+    arguments = shlex.join([*launch.arguments(), "pyspark-shell"])
+    with mock.patch.dict(os.environ, environment(), PYSPARK_SUBMIT_ARGS=arguments, clear=True):
+        spark = SparkSession.builder.getOrCreate()
+    with spark:
+        yield spark
+
+
+@contextmanager
+def configured(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
+    """The settings must have their defaults before."""
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        for key in settings:
+            spark.conf.unset(key)
+
+
+def switch(is_on: bool) -> dict[str, str]:
+    return {FIRESTEEL_SWITCH: str(is_on).lower()}
+
+
+def plan_of(frame: DataFrame) -> PlanNode:
+    return read_plan(frame._jdf.queryExecution().executedPlan())

@@ -1,0 +1,23 @@
+package io.firesteel.plan
+
+import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.firesteel.Shims
+import org.apache.spark.sql.types.TimestampType
+
+/** The parts of a plan that belong to Structured Streaming. */
+object Streams {
+
+  /** The sources of the triggers that pass rows on one by one, in tasks that last. */
+  private val Continuous: Set[String] = Set("ContinuousScanExec", "RealTimeStreamScanExec")
+
+  def isStreaming(plan: SparkPlan): Boolean = plan.logicalLink.exists(_.isStreaming)
+
+  /** Each row that it gives counts in the stream's progress. */
+  def isSource(plan: SparkPlan): Boolean = plan.children.isEmpty && isStreaming(plan)
+
+  def isContinuous(plan: SparkPlan): Boolean =
+    plan.exists(node => Continuous(node.getClass.getSimpleName))
+
+  /** The event time may be a window too. */
+  def isPlain(watermark: Shims.Watermark): Boolean = watermark.eventTime.dataType == TimestampType
+}

@@ -1,0 +1,77 @@
+package io.firesteel.rules
+
+import org.apache.spark.internal.Logging
+import org.apache.spark.sql.DataFrame
+import org.apache.spark.sql.catalyst.expressions.{Ascending, Attribute, SortOrder}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.catalyst.streaming.WriteToStream
+import org.apache.spark.sql.execution.datasources.{FileFormat, V1WritesUtils, WriteFilesExec}
+import org.apache.spark.sql.execution.firesteel.Shims
+import org.apache.spark.sql.execution.streaming.Sink
+import org.apache.spark.sql.execution.{ProjectExec, QueryExecution, SortExec, SparkPlan}
+
+import io.firesteel.Settings
+import io.firesteel.bridge.Foreign
+import io.firesteel.operators.Operator
+import io.firesteel.plan.{Demand, NativeExec}
+import io.firesteel.sinks.NativeWriteFilesExec
+
+/** Has a stream's files encoded natively. No rule for plans can tell what a stream's sink is. */
+object FileSinkRule extends Rule[LogicalPlan] {
+  override def apply(plan: LogicalPlan): LogicalPlan = plan match {
+    case stream: WriteToStream
+        if Settings.enabled(conf) && stream.sink.getClass == classOf[Shims.FileSink] =>
+      stream.copy(sink = new NativeFileSink(stream.sink.asInstanceOf[Sink]))
+    case _ => plan
+  }
+}
+
+/** Spark's file sink still skips, names and commits each batch. It is given a plan that writes. */
+private final class NativeFileSink(sparks: Sink) extends Sink with Logging {
+  private val format: FileFormat = Foreign(sparks).read("fileFormat").as[FileFormat]
+  private val keyNames: Seq[String] = Foreign(sparks).read("partitionColumnNames").as[Seq[String]]
+  private val options: Map[String, String] = Foreign(sparks).read("options").as[Map[String, String]]
+
+  override def toString: String = sparks.toString
+
+  override def addBatch(batchId: Long, data: DataFrame): Unit =
+    writing(data.queryExecution.executedPlan) match {
+      case Right(write) => sparks.addBatch(batchId, executing(data, write))
+      case Left(reason) =>
+        logInfo(s"The stream's files are written by Spark: $reason")
+        sparks.addBatch(batchId, data)
+    }
+
+  private def writing(query: SparkPlan): Either[String, SparkPlan] = {
+    val keys = keyNames.flatMap(name => query.output.find(c => query.conf.resolver(c.name, name)))
+    val write = WriteFilesExec(query, format, keys, None, options, Map.empty)
+    for {
+      _ <- NativeRule.obstacle(query).orElse(NativeWriteFilesExec.obstacle(write)).toLeft(())
+      rows <- arranged(query, keys)
+    } yield NativeWriteFilesExec.from(write, rows)
+  }
+
+  /**
+   * Takes empty partition values for null, and sorts by partition. The query's own nodes are never
+   * copied, since the stream's progress is read from them.
+   */
+  private def arranged(query: SparkPlan, keys: Seq[Attribute]): Either[String, SparkPlan] = {
+    def native(node: SparkPlan): Either[String, SparkPlan] =
+      Operator.bind(node, Demand.InOrder).map(NativeExec(_, Nil, node.children))
+    val columns = V1WritesUtils.convertEmptyToNull(query.output, keys)
+    val withNulls = if (columns.isEmpty) Right(query) else native(ProjectExec(columns, query))
+    withNulls.flatMap { rows =>
+      val order = keys.map(key => SortOrder(rows.output(query.output.indexOf(key)), Ascending))
+      if (keys.isEmpty) Right(rows) else native(SortExec(order, global = false, rows))
+    }
+  }
+
+  private def executing(data: DataFrame, plan: SparkPlan): DataFrame = {
+    val original = data.queryExecution
+    val execution = new QueryExecution(original.sparkSession, original.analyzed) {
+      override lazy val executedPlan: SparkPlan = plan
+    }
+    Foreign(data).construct(execution, data.encoder).as[DataFrame]
+  }
+}

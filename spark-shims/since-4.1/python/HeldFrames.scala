@@ -1,0 +1,48 @@
+package io.firesteel.python
+
+import org.apache.spark.TaskContext
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+import org.apache.spark.sql.execution.firesteel.Internals
+import org.apache.spark.sql.execution.python.HybridRowQueue
+import org.apache.spark.unsafe.Platform
+
+import io.firesteel.proto.PythonPiece
+
+/**
+ * The columns that wait while a Python function computes more. It may read all of its input first,
+ * so they wait in Spark's own queue, which can spill. To that queue a frame is a row without
+ * fields.
+ */
+final class HeldFrames(task: TaskContext) {
+  private val queue: HybridRowQueue = HybridRowQueue(Internals.memoryManager(task), 0)
+
+  /** The rows of the results so far, less those of the frames that have followed them. */
+  private var unmatched: Long = 0
+
+  task.addTaskCompletionListener[Unit](_ => queue.close())
+
+  /** Keeps the frames as they come, and passes on the rest. */
+  def takenFrom(pieces: Iterator[Piece]): Iterator[Array[Byte]] = pieces.flatMap { piece =>
+    if (piece.kind != PythonPiece.HELD_FRAME) Some(piece.bytes)
+    else {
+      val frame = new UnsafeRow(0)
+      frame.pointTo(piece.bytes, piece.bytes.length)
+      queue.add(frame)
+      None
+    }
+  }
+
+  /** Puts the frames for its rows after each result. */
+  def after(results: Iterator[Result]): Iterator[Array[Byte]] = results.flatMap { result =>
+    unmatched += result.rows
+    val frames = Iterator.continually(unmatched).takeWhile(_ > 0).map(_ => nextFrame())
+    Iterator.single(result.record) ++ frames
+  }
+
+  private def nextFrame(): Array[Byte] = {
+    val frame = queue.remove()
+    unmatched -= Platform.getInt(frame.getBaseObject, frame.getBaseOffset)
+    Piece.record(PythonPiece.HELD_FRAME, frame.getSizeInBytes)(
+      frame.writeToMemory(_, Platform.BYTE_ARRAY_OFFSET.toLong))
+  }
+}

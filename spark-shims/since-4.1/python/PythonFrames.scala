@@ -1,0 +1,135 @@
+package io.firesteel.operators
+
+import scala.reflect.ClassTag
+
+import org.apache.spark.rdd.RDD
+import org.apache.spark.resource.ResourceProfile
+import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, PythonUDF}
+import org.apache.spark.sql.catalyst.types.DataTypeUtils.fromAttributes
+import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.firesteel.PythonWorkers
+import org.apache.spark.sql.execution.python._
+import org.apache.spark.sql.types.StructType
+import org.apache.spark.sql.vectorized.ColumnarBatch
+
+import io.firesteel.bridge.{Foreign, Types}
+import io.firesteel.plan.Demand
+import io.firesteel.python.{ArrowStreams, Piece, Results}
+import io.firesteel.runtime.Fragment
+
+/** A Python function from data frames, or Arrow's batches, to others. */
+private sealed abstract class FrameFunction[P <: SparkPlan: ClassTag] extends PythonOperator[P] {
+
+  override def obstacle(plan: P): Option[String] =
+    arrowObstacle(plan.children.flatMap(_.output), plan.conf)
+
+  override def inputs(plan: P, demand: Demand): Seq[(SparkPlan, Demand)] =
+    plan.children.map(_ -> demand.inexact.inOrder)
+
+  override def jvmParts(plan: P): Seq[Expression] = Nil
+
+  protected def workers(function: Expression, context: OperatorContext): PythonWorkers = {
+    val udf = function.asInstanceOf[PythonUDF]
+    new PythonWorkers(Seq(udf), udf.evalType, context.node)
+  }
+
+  protected def inStruct(schema: StructType): StructType = new StructType().add("struct", schema)
+
+  /** Turns the worker's batches, whose one column is a struct, into records. */
+  protected def unpacking(plan: P): Iterator[ColumnarBatch] => Iterator[Array[Byte]] = {
+    val (output, largeOffsets) = (plan.output, plan.conf.arrowUseLargeVarTypes)
+    batches => {
+      val results = new Results(output, largeOffsets)
+      batches.flatMap { batch =>
+        results.ofColumns(output.indices.map(batch.column(0).getChild), batch.numRows)
+      }.map(_.record)
+    }
+  }
+
+  /** The groups of one child, with their columns, and where a worker finds keys and data in those. */
+  protected def grouped(
+      context: OperatorContext,
+      index: Int,
+      keys: Seq[Attribute],
+      asStruct: Boolean): (RDD[Piece], StructType, Array[Int]) = {
+    val child = context.node.children(index)
+    val (columns, offsets) = Foreign(child)
+      .module("org.apache.spark.sql.execution.python.PandasGroupUtils")
+      .resolveArgOffsets(child.output, keys).as[(Seq[Attribute], Array[Int])]
+    val rows = context.builder.project(context.input(index), child.output, columns ++ keys)
+    val pieces = sent(context, rows, asArrow(child.conf, asStruct).setKeyColumns(keys.size))
+    (pieces, if (asStruct) inStruct(fromAttributes(columns)) else fromAttributes(columns), offsets)
+  }
+}
+
+/** The function is called for empty partitions too, or else a barrier would wait for them. */
+private sealed abstract class MapPartitions[P <: MapInBatchExec: ClassTag]
+    extends FrameFunction[P] {
+  protected def map(
+      plan: P,
+      context: OperatorContext,
+      function: Expression,
+      isBarrier: Boolean,
+      profile: Option[ResourceProfile]): Fragment = {
+    val pieces = sent(context, context.input(), asArrow(plan.conf, asStruct = true))
+    val (python, unpack) = (workers(function, context), unpacking(plan))
+    val schema = inStruct(plan.child.schema)
+    val run = (batches: Iterator[Piece]) => {
+      val input = new ArrowStreams(python.arrowSchema(schema)).one(batches.map(_.bytes))
+      unpack(python.map(schema, input))
+    }
+    val records = if (isBarrier) pieces.barrier().mapPartitions(run) else pieces.mapPartitions(run)
+    received(context, profile.fold(records)(records.withResources))
+  }
+}
+
+private object MapInPandas extends MapPartitions[MapInPandasExec] {
+  override def execute(plan: MapInPandasExec, context: OperatorContext): Fragment =
+    map(plan, context, plan.func, plan.isBarrier, plan.profile)
+}
+
+private object MapInArrow extends MapPartitions[MapInArrowExec] {
+  override def execute(plan: MapInArrowExec, context: OperatorContext): Fragment =
+    map(plan, context, plan.func, plan.isBarrier, plan.profile)
+}
+
+/** `applyInPandas` and `applyInArrow`. */
+private object MapGroups extends FrameFunction[FlatMapGroupsInBatchExec] {
+  override def keys(plan: FlatMapGroupsInBatchExec): Seq[Expression] = plan.groupingAttributes
+
+  override def execute(plan: FlatMapGroupsInBatchExec, context: OperatorContext): Fragment = {
+    val asStruct = plan.isInstanceOf[FlatMapGroupsInArrowExec]
+    val (groups, schema, offsets) = grouped(context, 0, plan.groupingAttributes, asStruct)
+    val (python, unpack) = (workers(plan.func, context), unpacking(plan))
+    val records = groups.mapPartitions { pieces =>
+      def input = ArrowStreams.ofGroups(new ArrowStreams(python.arrowSchema(schema)), pieces)
+      if (pieces.hasNext) unpack(python.apply(schema, offsets, input)) else Iterator.empty
+    }
+    received(context, records)
+  }
+}
+
+private object MapCogroups extends FrameFunction[FlatMapCoGroupsInBatchExec] {
+  override def keys(plan: FlatMapCoGroupsInBatchExec): Seq[Expression] =
+    plan.leftGroup ++ plan.rightGroup
+
+  override def obstacle(plan: FlatMapCoGroupsInBatchExec): Option[String] = super.obstacle(plan)
+    .orElse(Option.when(Types.of(plan.leftGroup) != Types.of(plan.rightGroup))(
+      "the two sides have keys of different types"))
+
+  override def execute(plan: FlatMapCoGroupsInBatchExec, context: OperatorContext): Fragment = {
+    val (lefts, leftSchema, leftOffsets) = grouped(context, 0, plan.leftGroup, asStruct = false)
+    val (rights, rightSchema, rightOffsets) = grouped(context, 1, plan.rightGroup, asStruct = false)
+    val (python, unpack) = (workers(plan.func, context), unpacking(plan))
+    val keyTypes = Types.of(plan.leftGroup)
+    val records = lefts.zipPartitions(rights) { (left, right) =>
+      def input = ArrowStreams.ofCogroups(
+        new ArrowStreams(python.arrowSchema(leftSchema)) -> left,
+        new ArrowStreams(python.arrowSchema(rightSchema)) -> right,
+        keyTypes)
+      if (left.isEmpty && right.isEmpty) Iterator.empty
+      else unpack(python.applyToPairs(leftSchema, rightSchema, leftOffsets ++ rightOffsets, input))
+    }
+    received(context, records)
+  }
+}
