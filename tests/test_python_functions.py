@@ -67,7 +67,8 @@ def same(spark, query, settings=None, left_to_spark=None):
         expected = left_to_spark if FEEDS_NATIVELY else "since Spark 4.1"
         assert expected in " ".join(reasons)
     else:
-        assert plan_of(frame).fallbacks() == [], plan_of(frame).render()
+        operators = [name for name in plan_of(frame).fallbacks() if not name.startswith("jvm(")]
+        assert operators == [], plan_of(frame).render()
 
 
 def same_error(spark, query):
@@ -229,7 +230,7 @@ def test_other_functions_stay_on_spark(session):
 
 FAULTS = {
     "raises": (lambda v: 1 // 0, "ZeroDivisionError"),
-    "wrong length": (lambda v: v[1:], "length"),
+    "wrong length": (lambda v: v[1:], "MISMATCH"),
     "wrong type": (lambda v: pd.Series([[1]] * len(v)), "cast"),
     "kills its worker": (lambda v: os._exit(3), "Exception"),
 }

@@ -74,7 +74,7 @@ class CacheSuite extends Differential {
         assert(isFilledNatively(relation))
         assert(batches(relation).map(_.numRows) == expected.map(_.numRows))
         for ((ours, sparks) <- batches(relation).zip(expected); column <- sparks.buffers.indices) {
-          val sql = ("id" +: columns)(column)
+          val sql = ("id" +: columns).apply(column)
           assert(ours.buffers(column).sameElements(sparks.buffers(column)), sql)
           val types = relation.partitionStatistics.schema.map(_.dataType)
           val hasBounds = sparks.stats.getInt(5 * column + 2) < sparks.numRows
