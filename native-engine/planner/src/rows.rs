@@ -50,11 +50,9 @@ impl Planner {
 
     pub fn sort(&mut self, at: Wanted, how: &proto::Sort) -> Result<Plan> {
         let keys = self.sort_keys(&how.keys)?;
-        sort::plan(
-            self.node(at, &all_columns(at.node))?,
-            keys,
-            how.eager_keys as usize,
-            how.fetch.map(|rows| rows as usize),
-        )
+        let fetch = how.fetch.map(|rows| rows as usize);
+        let first = keys.first().filter(|_| fetch.is_some()).map(|key| std::slice::from_ref(&key.expr));
+        let scan = first.and_then(|first| self.filter_slot(&at.node.children[0], first));
+        sort::plan(self.node(at, &all_columns(at.node))?, keys, how.eager_keys as usize, fetch, scan)
     }
 }

@@ -9,6 +9,7 @@ use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
 
 use super::bag::{Bag, integer};
+use super::percentiles::WordPercentiles;
 use super::summary::Summary;
 use super::value_bytes::{ValueBytes, column, cut_short, lists, next, read_rows};
 use super::{Accumulator, Definition};
@@ -26,8 +27,12 @@ pub fn mode(definition: &Definition) -> Result<Box<dyn Accumulator>> {
 /// weight of a row.
 pub fn percentiles(definition: &Definition, discrete: bool) -> Result<Box<dyn Accumulator>> {
     let descending = definition.constant(2)?.1.as_boolean().value(0);
-    let answer = Answer::Percentiles { fractions: definition.doubles(1)?, descending, discrete };
-    frequencies(definition, i64::values(definition.constant(3)?.1)[0], answer)
+    let wanted = Wanted { fractions: definition.doubles(1)?, descending, discrete };
+    let (of, weight) = (definition.constant(0)?.0.clone(), i64::values(definition.constant(3)?.1)[0]);
+    if of.arrow().primitive_width().is_some_and(|width| width <= 8) {
+        return Ok(WordPercentiles { of, weight, wanted }.accumulator());
+    }
+    frequencies(definition, weight, Answer::Percentiles(wanted))
 }
 
 fn frequencies(definition: &Definition, weight: i64, answer: Answer) -> Result<Box<dyn Accumulator>> {
@@ -37,7 +42,40 @@ fn frequencies(definition: &Definition, weight: i64, answer: Answer) -> Result<B
 
 enum Answer {
     Mode { greatest: Option<bool> },
-    Percentiles { fractions: Vec<f64>, descending: bool, discrete: bool },
+    Percentiles(Wanted),
+}
+
+pub struct Wanted {
+    fractions: Vec<f64>,
+    descending: bool,
+    discrete: bool,
+}
+
+impl Wanted {
+    /// The percentiles of each group, from its values in ascending order, with their counts.
+    pub fn of_each(&self, groups: impl Iterator<Item = Result<Vec<(f64, i64)>>>) -> Result<ArrayRef> {
+        let (mut values, mut lengths) = (Vec::new(), Vec::new());
+        for counted in groups {
+            let mut ranked = counted?;
+            if self.descending {
+                ranked.reverse();
+            }
+            (1..ranked.len()).for_each(|index| ranked[index].1 = ranked[index].1.wrapping_add(ranked[index - 1].1));
+            if !ranked.is_empty() {
+                values.extend(self.fractions.iter().map(|fraction| percentile(&ranked, *fraction, self.discrete)));
+            }
+            lengths.push((!ranked.is_empty()).then_some(self.fractions.len()));
+        }
+        lists(lengths.into_iter(), f64::array(values, None))
+    }
+}
+
+pub fn decimal_as_double(unscaled: i128, scale: u8) -> Result<f64> {
+    // With both operands exact, the one division rounds correctly.
+    if scale <= 22 && unscaled.abs() < 1 << 52 {
+        return Ok(unscaled as f64 / 10f64.powi(scale.into()));
+    }
+    format!("{unscaled}e-{scale}").parse().or(Err(cut_short()))
 }
 
 struct Frequencies {
@@ -92,32 +130,16 @@ impl Frequencies {
         }
     }
 
-    fn number(&self, mut cell: &[u8]) -> Result<f64> {
-        Ok(match self.entry[0] {
-            SparkType::Double => f64::from_le_bytes(next(&mut cell)?),
-            SparkType::Float => f32::from_le_bytes(next(&mut cell)?).into(),
-            // With both operands exact, the one division rounds correctly.
-            SparkType::Decimal { scale: scale @ ..=22, .. } if integer(cell).abs() < 1 << 52 => {
-                integer(cell) as f64 / 10f64.powi(scale.into())
-            }
-            SparkType::Decimal { scale, .. } => format!("{}e-{scale}", integer(cell)).parse().or(Err(cut_short()))?,
-            _ => integer(cell) as f64,
-        })
-    }
-
-    /// The values in order, each with the number of rows up to and with it.
-    fn ranked(&self, state: &Counted, descending: bool) -> Result<Vec<(f64, i64)>> {
-        let pairs = state.bag.iter().zip(&state.counts).map(|(cell, count)| Ok((self.number(cell)?, *count)));
-        let mut pairs: Vec<(f64, i64)> = pairs.collect::<Result<_>>()?;
-        pairs.sort_unstable_by(|a, b| a.0.normal().total_cmp(&b.0.normal()));
-        if descending {
-            pairs.reverse();
-        }
-        (1..pairs.len()).for_each(|index| pairs[index].1 = pairs[index].1.wrapping_add(pairs[index - 1].1));
-        Ok(pairs)
+    /// Only wide decimals have their percentiles found here.
+    fn ascending(&self, state: &Counted) -> Result<Vec<(f64, i64)>> {
+        let scale = self.entry[0].digits().map_or(0, |(_, scale)| scale);
+        let mut pairs: Vec<_> = state.bag.iter().map(integer).zip(state.counts.iter().copied()).collect();
+        pairs.sort_unstable();
+        pairs.into_iter().map(|(unscaled, count)| Ok((decimal_as_double(unscaled, scale)?, count))).collect()
     }
 }
 
+/// Each value has the number of rows up to and with it.
 fn percentile(ranked: &[(f64, i64)], fraction: f64, discrete: bool) -> f64 {
     let last = ranked.len() - 1;
     let at = |rank: i64| ranked[ranked.partition_point(|pair| pair.1 < rank).min(last)];
@@ -202,17 +224,7 @@ impl Summary for Frequencies {
             Answer::Mode { greatest } => {
                 column(states.iter().map(|state| self.mode(state, *greatest)), &self.entry[0])?
             }
-            Answer::Percentiles { fractions, descending, discrete } => {
-                let mut values = Vec::new();
-                for state in states.iter().filter(|state| state.bag.len() > 0) {
-                    let ranked = self.ranked(state, *descending)?;
-                    values.extend(fractions.iter().map(|fraction| percentile(&ranked, *fraction, *discrete)));
-                }
-                lists(
-                    states.iter().map(|state| (state.bag.len() > 0).then_some(fractions.len())),
-                    f64::array(values, None),
-                )?
-            }
+            Answer::Percentiles(wanted) => wanted.of_each(states.iter().map(|state| self.ascending(state)))?,
         }])
     }
 

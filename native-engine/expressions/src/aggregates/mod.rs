@@ -8,6 +8,7 @@ mod frequency;
 mod gate;
 mod jvm;
 mod moments;
+mod percentiles;
 mod pick;
 mod pick_by;
 mod pivot;
@@ -156,6 +157,11 @@ impl Frames {
 }
 
 impl Targets<'_> {
+    /// Whether all rows count, and for one group.
+    fn is_one_run(&self, nulls: Option<&NullBuffer>) -> bool {
+        self.groups.is_none() && self.active.is_none() && nulls.is_none_or(|nulls| nulls.null_count() == 0)
+    }
+
     /// Visits the active rows that are valid in `nulls`.
     #[inline]
     fn visit<S>(&self, states: &mut [S], nulls: Option<&NullBuffer>, mut visit: impl FnMut(&mut S, usize)) {

@@ -39,7 +39,12 @@ impl Fold for Count {
 
     fn update(&mut self, states: &mut [i64], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
         let union = |all: Option<NullBuffer>, next: &ArrayRef| NullBuffer::union(all.as_ref(), next.nulls());
-        targets.visit(states, arguments.iter().fold(None, union).as_ref(), |count, _| *count += 1);
+        let nulls = arguments.iter().fold(None, union);
+        if targets.is_one_run(nulls.as_ref()) {
+            states[0] += targets.rows.len() as i64;
+        } else {
+            targets.visit(states, nulls.as_ref(), |count, _| *count += 1);
+        }
         Ok(())
     }
 
@@ -64,6 +69,12 @@ impl Fold for LongSum {
 
     fn update(&mut self, states: &mut [Self::State], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
         let values = i64::values(&arguments[0]);
+        if targets.is_one_run(arguments[0].nulls())
+            && let Some(sum) = add_small(states[0].0, &values[targets.rows.clone()])
+        {
+            states[0] = (sum, true);
+            return Ok(());
+        }
         let mut overflow = None;
         targets.visit(states, arguments[0].nulls(), |state, row| {
             let (sum, wrapped) = state.0.overflowing_add(values[row]);
@@ -86,6 +97,14 @@ impl Fold for LongSum {
     fn buffers(&self, states: &[Self::State], _: bool) -> Vec<ArrayRef> {
         vec![column(states, |state| state.0, |state| state.1)]
     }
+}
+
+/// Adds on vector instructions, unless the values are so large that a partial sum might overflow.
+fn add_small(start: i64, values: &[i64]) -> Option<i64> {
+    let add = |(sum, bits): (i64, i64), value: &i64| (sum.wrapping_add(*value), bits | (value ^ value >> 63));
+    let (sum, bits) = values.iter().fold((start, 0), add);
+    let farthest = i128::from(start).abs() + (i128::from(bits) + 1) * values.len() as i128;
+    (!values.is_empty() && farthest <= i64::MAX.into()).then_some(sum)
 }
 
 fn column<S, T: Primitive>(states: &[S], value: impl Fn(&S) -> T, valid: impl Fn(&S) -> bool) -> ArrayRef {

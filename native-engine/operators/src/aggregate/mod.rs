@@ -2,6 +2,7 @@
 
 mod call;
 mod groups;
+mod listing;
 mod policy;
 mod words;
 

@@ -14,6 +14,7 @@ use firesteel_expressions::primitive::{Integer, Primitive};
 use firesteel_expressions::with_integer;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
+use super::flat_keys::FlatKeys;
 use crate::batch::flags;
 
 /// A packed key that no build row has.
@@ -35,6 +36,8 @@ enum Numbering {
     Keyless,
     Bitmap(Packing, Vec<Word>),
     Words(Packing, HashMap<u64, u32>),
+    Flat(FlatKeys),
+    /// Keys of any other types.
     Bytes {
         converter: RowConverter,
         keys: row::Rows,
@@ -55,8 +58,7 @@ impl Index {
         if count >= u32::MAX as usize {
             return exec_err!("a join cannot build on {count} rows in one task");
         }
-        let (numbering, distinct) = Numbering::new(keys, count)?;
-        let hits = numbering.find(keys, count)?;
+        let (numbering, hits, distinct) = Numbering::new(keys, count)?;
         let (mut starts, mut rows) = (Vec::new(), vec![0; hits.len()]);
         if distinct == hits.len() {
             hits.iter().for_each(|(row, key)| rows[*key as usize] = *row);
@@ -110,12 +112,22 @@ pub fn valid_rows(keys: &[ArrayRef], count: usize) -> impl Iterator<Item = usize
 }
 
 impl Numbering {
-    /// Also returns the number of distinct keys.
-    fn new(keys: &[ArrayRef], count: usize) -> Result<(Self, usize)> {
-        if keys.is_empty() {
-            return Ok((Self::Keyless, count.min(1)));
-        }
-        let Some(packing) = Packing::new(keys) else { return Self::of_bytes(keys, count) };
+    /// Also returns each row that has a key, with its number, and how many keys there are.
+    fn new(keys: &[ArrayRef], count: usize) -> Result<(Self, Vec<Hit>, usize)> {
+        let (numbering, distinct) = match Packing::new(keys) {
+            _ if keys.is_empty() => (Self::Keyless, count.min(1)),
+            Some(packing) => Self::of_integers(packing, keys, count),
+            None if FlatKeys::can_hold(keys) => {
+                let (table, hits, distinct) = FlatKeys::new(keys, count)?;
+                return Ok((Self::Flat(table), hits, distinct));
+            }
+            None => Self::of_bytes(keys, count)?,
+        };
+        let hits = numbering.find(keys, count)?;
+        Ok((numbering, hits, distinct))
+    }
+
+    fn of_integers(packing: Packing, keys: &[ArrayRef], count: usize) -> (Self, usize) {
         let packed = packing.pack(keys).into_iter().filter(|key| *key != ABSENT);
         if packing.size > 128 * count as u64 + (1 << 22) {
             let mut numbers = HashMap::with_capacity(count);
@@ -124,7 +136,7 @@ impl Numbering {
                 numbers.entry(key).or_insert(next);
             }
             let distinct = numbers.len();
-            return Ok((Self::Words(packing, numbers), distinct));
+            return (Self::Words(packing, numbers), distinct);
         }
         // The last word stays empty, for keys out of range.
         let mut words = vec![Word::default(); packing.size.div_ceil(64) as usize + 1];
@@ -134,7 +146,7 @@ impl Numbering {
             word.rank = rank;
             rank += word.bits.count_ones();
         }
-        Ok((Self::Bitmap(packing, words), rank as usize))
+        (Self::Bitmap(packing, words), rank as usize)
     }
 
     fn of_bytes(columns: &[ArrayRef], count: usize) -> Result<(Self, usize)> {
@@ -170,6 +182,7 @@ impl Numbering {
                 let packed = (0..).zip(packing.pack(columns)).filter(|(_, key)| *key != ABSENT);
                 packed.filter_map(|(row, key)| Some((row, *numbers.get(&key)?))).collect()
             }
+            Self::Flat(table) => table.find(columns, count),
             Self::Bytes { converter, keys, firsts, hasher } => {
                 let wanted = converter.convert_columns(columns)?;
                 let hit = |row: usize| {

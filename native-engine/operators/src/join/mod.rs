@@ -1,5 +1,6 @@
 //! One hash join for all of Spark's join operators. Without keys, it is a nested-loop join.
 
+mod flat_keys;
 mod index;
 mod merge;
 mod pairing;

@@ -3,6 +3,7 @@
 mod merge;
 mod permutation;
 mod run;
+mod threshold;
 mod ties;
 
 use std::sync::Arc;
@@ -18,9 +19,11 @@ use firesteel_expressions::order::{KeyEncoder, SortKey};
 
 use self::merge::Merge;
 use self::run::Run;
-use crate::batch::{BATCH_ROWS, assemble, compact, footprint, keep};
+use self::threshold::Threshold;
+use crate::batch::{assemble, compact, footprint, keep};
 use crate::memory::Reservation;
 use crate::node::{Node, Operator, Plan, Source};
+use crate::scan::ScanFilterSlot;
 use crate::schema;
 use crate::spill::SpillFile;
 
@@ -28,12 +31,23 @@ use crate::spill::SpillFile;
 const FAN_IN: usize = 32;
 /// What sorting takes for a row, besides its keys.
 const ENTRY_BYTES: usize = 44;
+/// A sort for the top rows holds twice as many, and at least twice these, before it drops the others.
+const LEAST_KEPT: usize = 128;
 
 /// With `fetch`, only that many first rows are output. Spark evaluates the first `eager` keys for
-/// every row, and the others only where it compares them.
-pub fn plan(node: Node, keys: Vec<SortKey>, eager: usize, fetch: Option<usize>) -> Result<Plan> {
+/// every row, and the others only where it compares them. `scan` is for a test of the first key.
+pub fn plan(
+    node: Node,
+    keys: Vec<SortKey>,
+    eager: usize,
+    fetch: Option<usize>,
+    scan: Option<ScanFilterSlot>,
+) -> Result<Plan> {
     node.run("Sort", move |node, [source]| {
         let keys = Keys::new(keys, eager, &source.schema)?;
+        if let (Some(threshold), Some(scan)) = (&keys.threshold, &scan) {
+            threshold.share_with(scan);
+        }
         Ok(Sorting::new(node, source, keys, fetch.unwrap_or(usize::MAX)))
     })
 }
@@ -50,6 +64,7 @@ struct Keys {
     eager: usize,
     columns: Vec<usize>,
     schema: SchemaRef,
+    threshold: Option<Threshold>,
 }
 
 impl Keys {
@@ -62,7 +77,8 @@ impl Keys {
             })
         };
         let columns = keys.iter().map(column).collect();
-        Ok(Self { encoder: KeyEncoder::new(keys)?, eager, columns, schema: schema(types) })
+        let threshold = keys.first().and_then(Threshold::of);
+        Ok(Self { encoder: KeyEncoder::new(keys)?, eager, columns, schema: schema(types), threshold })
     }
 
     /// Gives nothing if a key fails that Spark might not evaluate.
@@ -108,7 +124,15 @@ impl Gathering {
 
     /// Reads up to the end, or else returns the batch for which a key has failed.
     async fn gather(&mut self, source: &mut Source) -> Result<Option<RecordBatch>> {
-        while let Some(plain) = source.next().await? {
+        while let Some(mut plain) = source.next().await? {
+            if let Some(threshold) = &self.keys.threshold
+                && let Some(admitted) = threshold.admits(plain.columns())?
+            {
+                plain = keep(&plain, admitted)?;
+                if plain.num_rows() == 0 {
+                    continue;
+                }
+            }
             let Some(mut batch) = self.keys.append(&plain)? else { return Ok(Some(plain)) };
             if let Some(cutoff) = &self.cutoff {
                 let keys = self.keys.encode(&batch)?;
@@ -116,7 +140,7 @@ impl Gathering {
             }
             if !self.hold(&batch)? {
                 self.spill().await?;
-            } else if self.held_rows / 2 >= self.fetch.max(BATCH_ROWS / 4) {
+            } else if self.held_rows / 2 >= self.fetch.max(LEAST_KEPT) {
                 self.keep_first()?;
             }
         }
@@ -161,6 +185,7 @@ impl Gathering {
     fn keep_first(&mut self) -> Result<()> {
         let first = self.sort_held()?.into_batch()?;
         self.cutoff = self.keys.encode(&first)?.iter().next_back().map(|key| key.owned());
+        self.keys.threshold.iter().try_for_each(|threshold| threshold.raise(first.columns()))?;
         self.memory.free()?;
         self.hold(&first).map(drop)
     }

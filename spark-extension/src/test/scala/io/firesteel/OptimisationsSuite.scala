@@ -54,6 +54,25 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
     }
   }
 
+  test("a sort for the top rows has the scan drop those that cannot be among them") {
+    table(
+      "ranked",
+      spark.range(0, 600000, 1, 1).selectExpr(
+        "id",
+        "xxhash64(id) % 5000 AS n",
+        "IF(id % 99991 = 7, NULL, string(id * 7919 % 100003)) AS s",
+        "element_at(array(0.0D, -0.0D, double('NaN'), id, -id), int(id % 5) + 1) AS d"
+      )
+    )
+    for (key <- Seq("n", "s", "abs(n)", "d");
+      order <- Seq("", "DESC", "NULLS LAST", "DESC NULLS FIRST")) {
+      val top =
+        native(spark.sql(s"SELECT * FROM ranked ORDER BY $key $order, id DESC LIMIT 20"), true)
+      val scanned = named(top, "NativeFileScan").head.metrics("numOutputRows").value
+      assert(scanned < 400000 || key.length > 1 || key == "d", s"$key $order")
+    }
+  }
+
   test("a runtime Bloom filter thins the shuffle") {
     val threshold = "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold"
     withConf(Broadcast -> -1, threshold -> 1) {

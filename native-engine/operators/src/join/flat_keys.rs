@@ -1,0 +1,215 @@
+//! Numbers the distinct join keys that are strings, or strings and numbers.
+//!
+//! A large table does not fit the cache. So a batch is hashed first, then looked up by hash alone
+//! with its slots fetched ahead, and only then compared.
+
+use std::hash::BuildHasher;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
+use arrow::buffer::Buffer;
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
+use hashbrown::DefaultHashBuilder;
+
+use super::index::{Hit, valid_rows};
+use crate::batch::gather;
+use crate::prefetch;
+
+/// How many rows ahead a slot is fetched from memory.
+const LOOK_AHEAD: usize = 16;
+
+/// A longer string is not wholly in its view.
+const INLINE: u32 = 12;
+
+pub struct FlatKeys {
+    /// The top half of a key's hash, and one more than its number. At least a third are zero.
+    slots: Vec<u64>,
+    /// The distinct keys, by their numbers.
+    known: Vec<Column>,
+    hasher: DefaultHashBuilder,
+}
+
+enum Column {
+    Strings(BinaryViewArray),
+    Fixed(Buffer, usize),
+}
+
+impl Column {
+    fn new(array: &ArrayRef) -> Self {
+        let Some(width) = array.data_type().primitive_width() else {
+            return Self::Strings(array.as_binary_view().clone());
+        };
+        let data = array.to_data();
+        Self::Fixed(data.buffers()[0].slice_with_length(data.offset() * width, array.len() * width), width)
+    }
+
+    fn mix_into(&self, hashes: &mut [u64], hasher: &DefaultHashBuilder) {
+        match self {
+            Self::Strings(strings) => {
+                for (row, (hash, view)) in hashes.iter_mut().zip(strings.views()).enumerate() {
+                    let is_long = *view as u32 > INLINE && strings.is_valid(row);
+                    *hash = if is_long {
+                        hasher.hash_one((*hash, strings.value(row)))
+                    } else {
+                        hasher.hash_one((*hash, view))
+                    };
+                }
+            }
+            Self::Fixed(bytes, width) => {
+                hashes
+                    .iter_mut()
+                    .zip(bytes.chunks(*width))
+                    .for_each(|(hash, value)| *hash = hasher.hash_one((*hash, value)));
+            }
+        }
+    }
+
+    #[inline]
+    fn equals(&self, row: usize, other: &Self, other_row: usize) -> bool {
+        match (self, other) {
+            (Self::Strings(these), Self::Strings(those)) => {
+                let (this, that) = (these.views()[row], those.views()[other_row]);
+                if this as u32 <= INLINE {
+                    return this == that;
+                }
+                this as u64 == that as u64 && these.value(row) == those.value(other_row)
+            }
+            (Self::Fixed(these, width), Self::Fixed(those, _)) => {
+                these[row * width..][..*width] == those[other_row * width..][..*width]
+            }
+            _ => false,
+        }
+    }
+
+    #[inline]
+    fn fetch(&self, row: usize) {
+        match self {
+            Self::Strings(strings) => prefetch(strings.views(), row),
+            Self::Fixed(bytes, width) => prefetch(bytes, row * width),
+        }
+    }
+}
+
+#[inline]
+fn equal(these: &[Column], row: u32, those: &[Column], other_row: u32) -> bool {
+    these.iter().zip(those).all(|(this, that)| this.equals(row as usize, that, other_row as usize))
+}
+
+impl FlatKeys {
+    pub fn can_hold(keys: &[ArrayRef]) -> bool {
+        keys.iter().all(|key| key.data_type() == &DataType::BinaryView || key.data_type().is_primitive())
+    }
+
+    /// Also returns each row that has a key, with its number, and how many keys there are.
+    pub fn new(keys: &[ArrayRef], count: usize) -> Result<(Self, Vec<Hit>, usize)> {
+        let slots = vec![0; count + count / 2 + 1];
+        let mut table = Self { slots, known: keys.iter().map(Column::new).collect(), hasher: Default::default() };
+        let hashes = table.hashes(&table.known, count);
+        let (mut firsts, mut hits) = (Vec::<u32>::new(), Vec::with_capacity(count));
+        for row in valid_rows(keys, count) {
+            table.fetch_ahead(&hashes, row);
+            let (columns, hash, row) = (&table.known, hashes[row], row as u32);
+            let number = table.seek(hash, |number| equal(columns, row, columns, firsts[number as usize]));
+            let number = number.unwrap_or_else(|free| {
+                firsts.push(row);
+                table.slots[free] = hash >> 32 << 32 | firsts.len() as u64;
+                firsts.len() as u32 - 1
+            });
+            hits.push((row, number));
+        }
+        let distinct = firsts.len();
+        if distinct < count {
+            table.known = gather(keys, &firsts.into())?.iter().map(Column::new).collect();
+        }
+        Ok((table, hits, distinct))
+    }
+
+    pub fn find(&self, keys: &[ArrayRef], count: usize) -> Vec<Hit> {
+        let columns: Vec<_> = keys.iter().map(Column::new).collect();
+        let hashes = self.hashes(&columns, count);
+        let mut hits = Vec::with_capacity(count);
+        for row in valid_rows(keys, count) {
+            self.fetch_ahead(&hashes, row);
+            if let Ok(number) = self.seek(hashes[row], |_| true) {
+                self.known[0].fetch(number as usize);
+                hits.push((row as u32, number));
+            }
+        }
+        hits.retain_mut(|(row, number)| {
+            let is_it = |number| equal(&columns, *row, &self.known, number);
+            is_it(*number) || self.seek(hashes[*row as usize], is_it).map(|found| *number = found).is_ok()
+        });
+        hits
+    }
+
+    fn hashes(&self, columns: &[Column], count: usize) -> Vec<u64> {
+        let mut hashes = vec![0; count];
+        columns.iter().for_each(|column| column.mix_into(&mut hashes, &self.hasher));
+        hashes
+    }
+
+    /// The slot keeps the top half of the hash, so its place comes from the other half.
+    #[inline]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash.rotate_left(32)) * self.slots.len() as u128) >> 64) as usize
+    }
+
+    #[inline]
+    fn fetch_ahead(&self, hashes: &[u64], row: usize) {
+        if let Some(hash) = hashes.get(row + LOOK_AHEAD) {
+            prefetch(&self.slots, self.home(*hash));
+        }
+    }
+
+    /// The number of a key that has this hash and `is_it`, or else the free place for one.
+    #[inline]
+    fn seek(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Result<u32, usize> {
+        let mut place = self.home(hash);
+        loop {
+            let slot = self.slots[place];
+            let number = (slot as u32).checked_sub(1).ok_or(place)?;
+            if slot >> 32 == hash >> 32 && is_it(number) {
+                return Ok(number);
+            }
+            place = if place + 1 == self.slots.len() { 0 } else { place + 1 };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::Int32Array;
+    use firesteel_expressions::XorShift;
+
+    use super::*;
+
+    type Key = (Option<Vec<u8>>, i32);
+
+    /// Short and long strings that share their first bytes.
+    fn any_keys(random: &mut XorShift, count: usize) -> (Vec<Key>, Vec<ArrayRef>) {
+        let mut key = || {
+            let text = format!("{}{}", "same".repeat(random.next_below(5) as usize), random.next_below(40));
+            ((random.next_below(9) > 0).then(|| text.into_bytes()), random.next_below(3) as i32)
+        };
+        let keys: Vec<Key> = (0..=count).map(|_| key()).collect();
+        let strings: BinaryViewArray = keys.iter().map(|key| key.0.clone()).collect();
+        let numbers = Int32Array::from_iter_values(keys.iter().map(|key| key.1));
+        (keys[1..].to_vec(), vec![Arc::new(strings.slice(1, count)), Arc::new(numbers.slice(1, count))])
+    }
+
+    #[test]
+    fn equal_keys_and_no_others_share_a_number() {
+        let mut random = XorShift::new(1);
+        for count in [0, 1, 2, 30, 700] {
+            let ((built, columns), (sought, probes)) = (any_keys(&mut random, count), any_keys(&mut random, 500));
+            let (table, numbered, _) = FlatKeys::new(&columns, count).unwrap();
+            let number_of = |key: &Key| numbered.iter().find(|(row, _)| built[*row as usize] == *key).map(|hit| hit.1);
+            assert_eq!(numbered.len(), built.iter().filter(|key| key.0.is_some()).count());
+            assert!(numbered.iter().all(|(row, number)| number_of(&built[*row as usize]) == Some(*number)));
+            let expected: Vec<Hit> = (0..).zip(&sought).filter_map(|(row, key)| Some((row, number_of(key)?))).collect();
+            assert_eq!(table.find(&probes, sought.len()), expected);
+        }
+    }
+}
