@@ -1,12 +1,13 @@
-"""TPC-H and TPC-DS: generated tables, and the query texts of Spark's own tests."""
+"""The suites of queries: TPC-H and TPC-DS in the texts of Spark's own tests, and two of our own."""
 
+import hashlib
 import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from firesteel_dev import maven, virtualenv
-from firesteel_dev.console import DevError, run
+from firesteel_dev.console import DevError, run, step
 from firesteel_dev.files import cached_folder
 
 
@@ -62,6 +63,38 @@ class Suite:
         return cached_folder(f"data/tpcgen-{generator}/{self.name}-sf{scale:g}", generate)
 
 
+@dataclass(frozen=True)
+class OwnSuite(Suite):
+    """Its scale is in millions of rows. DuckDB makes its tables, and can run its queries too."""
+
+    def queries(self) -> dict[str, str]:
+        return _statements(f"{self.name}.sql")
+
+    def data(self, scale: float) -> Path:
+        tables = _statements(f"{self.name}_tables.sql")
+
+        def generate(folder: Path) -> None:
+            # It can be imported only inside the virtualenv.
+            import duckdb
+
+            with step(f"Generating {self.title} at scale {scale:g}"), duckdb.connect() as database:
+                database.execute(f"SET VARIABLE n = {round(scale * 1e6)}")
+                database.execute(tables["macros"])
+                for name in tables.keys() - {"macros"}:
+                    database.sql(tables[name]).write_parquet(str(folder / f"{name}.parquet"))
+
+        version = hashlib.sha256(str(tables).encode()).hexdigest()[:8]
+        return cached_folder(f"data/{self.name}-{version}-sf{scale:g}", generate)
+
+
+def _statements(file: str) -> dict[str, str]:
+    """Each follows a line such as `-- q1: What it does`."""
+    _, *parts = re.split(
+        r"(?m)^-- (\w+):.*\n", (Path(__file__).parent / "bench" / file).read_text()
+    )
+    return dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))
+
+
 def _names(count: int, in_two_parts: tuple[int, ...] = ()) -> tuple[str, ...]:
     return tuple(
         f"q{number}{part}"
@@ -72,4 +105,6 @@ def _names(count: int, in_two_parts: tuple[int, ...] = ()) -> tuple[str, ...]:
 
 TPCH = Suite("tpch", "TPC-H", _names(22), warm_up=("q1", "q3", "q13"))
 TPCDS = Suite("tpcds", "TPC-DS", _names(99, (14, 23, 24, 39)), warm_up=("q3", "q97", "q98"))
-SUITES = {suite.name: suite for suite in (TPCH, TPCDS)}
+EVENTS = OwnSuite("events", "Events", tuple(_statements("events.sql")), warm_up=("q2", "q6", "q13"))
+FRAMES = OwnSuite("frames", "Frames", tuple(_statements("frames.sql")), warm_up=("q1", "q7", "q10"))
+SUITES = {suite.name: suite for suite in (TPCH, TPCDS, EVENTS, FRAMES)}

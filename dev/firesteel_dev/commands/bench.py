@@ -1,5 +1,6 @@
-"""Time Spark, Firesteel and Comet on TPC-H or TPC-DS, and check their answers against Spark's.
+"""Time Spark, Firesteel and Comet on a suite of queries, and check their answers against Spark's.
 
+The scale of the suites `events` and `frames` is in millions of rows.
 Engines run one after another, each in its own JVM, on the same Parquet files. Progress goes to
 stderr and a Markdown table to stdout. The exit status is 1 if a query fails or an answer differs.
 
