@@ -111,7 +111,22 @@ object Generate extends Operator[GenerateExec] {
     case JsonTuple(json +: keys) if json.dataType == StringType =>
       val names = keys.collect { case StringLiteral(name) => name }
       Option.when(names.distinct.size == keys.size)(CreateArray(Seq(JsonFields(json, names))))
+    case stack: Stack if stack.children.head.eval().asInstanceOf[Int] <= stack.children.size =>
+      Some(rowsOf(stack)).filter(_.checkInputDataTypes().isSuccess)
     case _ => None
+  }
+
+  /** Nulls fill up the last rows, of which there may be no more than arguments. */
+  private def rowsOf(stack: Stack): Expression = {
+    val types = stack.elementSchema.map(_.dataType)
+    val count = stack.children.head.eval().asInstanceOf[Int]
+    val values = stack.children.tail
+    CreateArray(Seq.tabulate(count) { row =>
+      CreateNamedStruct(types.zipWithIndex.flatMap { case (of, column) =>
+        val value = values.lift(row * types.size + column).getOrElse(Literal(null, of))
+        Seq(Literal(s"col$column"), value)
+      })
+    })
   }
 
   override def overreaching(plan: GenerateExec, demand: Demand): Seq[Expression] =
