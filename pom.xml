@@ -27,6 +27,7 @@
     <scala.lint>-Werror</scala.lint>
     <!-- More options for the tests' JVM, such as -Xcheck:jni. -->
     <firesteel.jvm/>
+    <protoc.platform>linux-x86_64</protoc.platform>
     <protobuf.version>4.33.0</protobuf.version>
   </properties>
 
@@ -118,7 +119,7 @@
         <version>0.6.1</version>
         <configuration>
           <protoSourceRoot>proto</protoSourceRoot>
-          <protocArtifact>com.google.protobuf:protoc:${protobuf.version}:exe:linux-x86_64</protocArtifact>
+          <protocArtifact>com.google.protobuf:protoc:${protobuf.version}:exe:${protoc.platform}</protocArtifact>
           <checkStaleness>true</checkStaleness>
           <attachProtoSources>false</attachProtoSources>
         </configuration>
@@ -304,6 +305,20 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>linux-aarch64</id>
+      <activation>
+        <os><name>linux</name><arch>aarch64</arch></os>
+      </activation>
+      <properties><protoc.platform>linux-aarch_64</protoc.platform></properties>
+    </profile>
+    <profile>
+      <id>macosx-aarch64</id>
+      <activation>
+        <os><family>mac</family><arch>aarch64</arch></os>
+      </activation>
+      <properties><protoc.platform>osx-aarch_64</protoc.platform></properties>
+    </profile>
     <!-- -Dspark.line=3.5 chooses a Spark other than 4.1. -->
     <profile>
       <id>spark-3.5</id>

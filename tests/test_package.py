@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -88,10 +89,33 @@ def test_compare(python, tmp_path):
     switched = "SELECT '${spark.firesteel.enabled}'"
     (tmp_path / "queries.sql").write_bytes((QUERIES + switched).encode())
     done = python("-m", "firesteel", "compare", "queries.sql", "--runs", "1")
-    assert done.stdout.splitlines()[-1] == "3 ran once, 2 same, 1 varies, 1 different", done.stdout
+    assert done.stdout.splitlines()[-1] == "1 ran once, 4 same, 1 varies, 1 different", done.stdout
     assert "on Spark: reflect(" in done.stdout
     assert "[7/7]" in done.stderr
     assert done.returncode == 1
+
+
+def test_a_jar_of_the_users_needs_no_compiler(built_jar, tmp_path):
+    renamed = shutil.copy(built_jar, tmp_path / "mine.jar")
+    pip = [sys.executable, "-m", "pip", "--quiet", "install", "--no-build-isolation", "--no-index"]
+    for site, variables in [
+        ("with", {"FIRESTEEL_JAR": "mine.jar"}),
+        ("without", {"FIRESTEEL_SPARK": "none"}),
+    ]:
+        environment = os.environ | variables | {"PATH": "/nowhere", "PWD": str(tmp_path)}
+        subprocess.run([*pip, "--target", site, ROOT], cwd=tmp_path, env=environment, check=True)
+
+    def flags(site, *options, **variables):
+        environment = launch.environment() | {"PYTHONPATH": str(tmp_path / site)} | variables
+        command = [sys.executable, tmp_path / site / "bin/firesteel", *options]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    assert f"lib/{built_jar.name}" in flags("with")
+    assert "set FIRESTEEL_JAR" in flags("without")
+    assert f"--jars {renamed}" in flags("without", FIRESTEEL_JAR=str(renamed))
+    assert "is for Spark 4.1, but" in flags("without", "--jar", renamed, "--spark", "3.5.1")
+    assert "is not a jar of Firesteel's" in flags("without", "--jar", __file__)
 
 
 def test_enable_on_a_connect_client_points_to_the_server(python):

@@ -17,7 +17,7 @@ ARROW = "spark.sql.execution.arrow"
 COLUMNS = {
     "flag": "id % 2 = 0",
     "small": "CAST(id % 100 AS SMALLINT)",
-    "ratio": "CASE id % 5 WHEN 0 THEN double('NaN') WHEN 1 THEN -0.0D WHEN 2 THEN 0.0D ELSE id % 7 END",
+    "ratio": "array(double('NaN'), -0.0D, 0.0D, id % 7, id % 3)[int(id % 5)]",
     "price": "CAST(id / 7 AS DECIMAL(12, 2))",
     "wide": "CAST(id * -1e20 AS DECIMAL(30, 3))",
     "name": "repeat(concat('é', id % 9), CAST(id % 8 AS INT))",

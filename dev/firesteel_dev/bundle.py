@@ -5,28 +5,39 @@ import json
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from firesteel_dev import platforms
 from firesteel_dev.cargo import ENGINE, TEXT_PLUGIN, claim_target
 from firesteel_dev.files import ROOT, replacing
+from firesteel_dev.platforms import Platform
 
 # pom.xml takes this folder as resources.
 FOLDER = ROOT / "target" / "bundle"
 LICENCE_FILE = re.compile(r"(licen[cs]e|copying|notice|copyright)([-_.][\w.-]*)?(?<!\.rs)", re.I)
 
 
-def build() -> None:
-    with claim_target() as cargo:
-        for library in cargo.build_library(), cargo.build_text_plugin():
-            copy = FOLDER / "native" / "linux-amd64" / library.name
-            if not (copy.exists() and filecmp.cmp(library, copy)):
-                with replacing(copy) as partial:
-                    shutil.copy2(library, partial)
-                with replacing(FOLDER / "META-INF" / "licenses" / f"{library.stem}.txt") as partial:
-                    manifest = TEXT_PLUGIN if library.stem.endswith("text") else ENGINE
-                    partial.write_bytes(b"\n".join(_licences(manifest)))
+def build(others: Sequence[Platform] = ()) -> None:
+    """Builds for this machine and for `others`. Any further libraries would be stale, and go."""
+    wanted = {platform.name: platform for platform in (platforms.host(), *others)}
+    for folder in FOLDER.glob("native/*"):
+        if folder.name not in wanted:
+            shutil.rmtree(folder)
+    for platform in wanted.values():
+        with claim_target(platform) as cargo:
+            _add(cargo.build_library(), platform, ENGINE)
+            _add(cargo.build_text_plugin(), platform, TEXT_PLUGIN)
+
+
+def _add(library: Path, platform: Platform, manifest: str) -> None:
+    copy = FOLDER / "native" / platform.name / library.name
+    if not (copy.exists() and filecmp.cmp(library, copy)):
+        with replacing(copy) as partial:
+            shutil.copy2(library, partial)
+        with replacing(FOLDER / "META-INF" / "licenses" / f"{library.stem}.txt") as partial:
+            partial.write_bytes(b"\n".join(_licences(manifest)))
 
 
 def crates(manifest: str) -> list[dict[str, Any]]:
@@ -38,7 +49,7 @@ def crates(manifest: str) -> list[dict[str, Any]]:
 
     tree = ask("tree", "--edges=normal,no-proc-macro", "--prefix=none")
     linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
-    platform = "--filter-platform=x86_64-unknown-linux-gnu"
+    platform = f"--filter-platform={platforms.host().rust_target}"
     known = json.loads(ask("metadata", "--format-version=1", platform))["packages"]
     return [
         crate

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from firesteel_dev import console, zig
+from firesteel_dev import console, platforms, zig
 from firesteel_dev.files import ROOT, cache_root, locked
+from firesteel_dev.platforms import Platform
 
 TEXT_PLUGIN = "native-engine/text/Cargo.toml"
 # The text plug-in is a workspace of its own.
@@ -22,6 +23,7 @@ WHOLE_WORKSPACE = ("--release", "--locked", "--workspace")
 @dataclass(frozen=True)
 class Cargo:
     target: Path
+    platform: Platform
 
     def run(self, title: str, *arguments: str) -> None:
         console.run(title, ["cargo", *arguments], ROOT, self._environment())
@@ -43,10 +45,10 @@ class Cargo:
         self.run("Rust tests", "test", *WHOLE_WORKSPACE, "--manifest-path", manifest, *unoptimised)
 
     def build_library(self) -> Path:
-        return self._build("the native library", ENGINE, "libfiresteel.so")
+        return self._build("the native library", ENGINE, "firesteel")
 
     def build_text_plugin(self) -> Path:
-        return self._build("the text plug-in", TEXT_PLUGIN, "libfiresteel_text.so")
+        return self._build("the text plug-in", TEXT_PLUGIN, "firesteel_text")
 
     def build_test_plugins(self) -> Path:
         """The example and the faulty plug-in. Gives their folder."""
@@ -66,24 +68,40 @@ class Cargo:
         }
 
     def _environment(self) -> dict[str, str]:
-        return {**os.environ, "CARGO_TARGET_DIR": str(self.target), "CC": str(zig.compiler())}
+        compiler, triple = str(zig.compiler(self.platform)), self.platform.rust_target
+        cross = {
+            "CARGO_BUILD_TARGET": triple,
+            f"CARGO_TARGET_{triple.upper().replace('-', '_')}_LINKER": compiler,
+            "TARGET_CC": compiler,
+        }
+        tools = cross if self._is_foreign else {"CC": compiler}
+        return {**os.environ, "CARGO_TARGET_DIR": str(self.target), **tools}
 
-    def _build(self, what: str, manifest: str, file: str) -> Path:
+    @property
+    def _is_foreign(self) -> bool:
+        return self.platform != platforms.host()
+
+    def _build(self, what: str, manifest: str, stem: str) -> Path:
         # `cargo rustc` changes the linker for this one crate, so tests share its dependencies.
-        link = ("-C", f"linker={zig.compiler()}", "-C", "strip=debuginfo")
+        link = ("-C", f"linker={zig.compiler(self.platform)}", "-C", "strip=debuginfo")
         scope = ("--release", "--locked", "--lib", "--manifest-path", manifest)
-        self.run(f"Building {what}", "rustc", *scope, "--", *link)
-        return self.target / "release" / file
+        self.run(f"Building {what} for {self.platform.name}", "rustc", *scope, "--", *link)
+        folder = self.target / self.platform.rust_target if self._is_foreign else self.target
+        return folder / "release" / self.platform.library(stem)
 
 
 @contextmanager
-def claim_target() -> Iterator[Cargo]:
+def claim_target(platform: Platform | None = None) -> Iterator[Cargo]:
     """Holds the target folder for this checkout.
 
     Cargo judges freshness by file times, so it could take another checkout's build of our crates
     for a build of these sources.
     """
-    cargo = Cargo(Path(os.environ.get("CARGO_TARGET_DIR") or cache_root() / "target").absolute())
+    target = Path(os.environ.get("CARGO_TARGET_DIR") or cache_root() / "target").absolute()
+    # Cargo gives the host's build scripts other flags when it builds for another platform.
+    if platform and platform != platforms.host():
+        target /= platform.name
+    cargo = Cargo(target, platform or platforms.host())
     marker = cargo.target / "firesteel-checkout"
     with locked(cargo.target / "firesteel.lock"):
         if not marker.exists() or marker.read_text() != str(ROOT):

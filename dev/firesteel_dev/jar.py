@@ -3,11 +3,13 @@
 import os
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from firesteel_dev import bundle, maven, prerequisites
 from firesteel_dev.console import DevError
 from firesteel_dev.files import ROOT, replacing
+from firesteel_dev.platforms import Platform
 
 SPARK_LINES = ("3.5", "4.0", "4.1", "4.2", "4.3")
 DEFAULT_SPARK_LINE = "4.1"
@@ -26,9 +28,9 @@ def existing(spark_line: str = DEFAULT_SPARK_LINE) -> Path:
     return jar
 
 
-def build(*spark_lines: str) -> list[Path]:
+def build(*spark_lines: str, others: Sequence[Platform] = ()) -> list[Path]:
     prerequisites.require(*prerequisites.BUILD_TOOLS)
-    bundle.build()
+    bundle.build(others)
     return [_package(line) for line in spark_lines or [DEFAULT_SPARK_LINE]]
 
 
@@ -43,6 +45,10 @@ def _package(spark_line: str) -> Path:
     if jar.exists() and jar.stat().st_mtime_ns > _last_change():
         return jar
     began = time.time_ns()
+    # Maven would keep its copies of libraries that are no longer in the bundle.
+    shutil.rmtree(
+        ROOT / "target" / f"spark-{spark_line}" / "classes" / "native", ignore_errors=True
+    )
     options = ("-q", "package", "-Dmaven.test.skip", "-DskipTests", f"-Dspark.line={spark_line}")
     maven.run(f"Packaging the jar for Spark {spark_line}", *options)
     with replacing(jar) as partial:

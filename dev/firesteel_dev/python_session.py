@@ -1,9 +1,10 @@
-"""PySpark's own session, for work that calls Python functions. A process can hold only one."""
+"""PySpark's own session, for work that calls Python functions. One runs at a time."""
 
 import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from unittest import mock
 
 import pyspark
@@ -20,8 +21,21 @@ def started(launch: Launch) -> Iterator[SparkSession]:
     arguments = shlex.join([*launch.arguments(), "pyspark-shell"])
     with mock.patch.dict(os.environ, environment(), PYSPARK_SUBMIT_ARGS=arguments, clear=True):
         spark = SparkSession.builder.getOrCreate()
-    with spark:
+    try:
         yield spark
+    finally:
+        spark.stop()
+        _end_jvm()
+
+
+def _end_jvm() -> None:
+    """PySpark would give the next session this JVM, with its jars and settings."""
+    context: Any = pyspark.SparkContext
+    gateway, context._gateway, context._jvm = context._gateway, None, None
+    gateway.shutdown()
+    # The JVM ends with its input.
+    gateway.proc.stdin.close()
+    gateway.proc.wait()
 
 
 @contextmanager

@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import os
+import uuid
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from firesteel.jars import jar
+from firesteel import jars
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 EXTENSION = "io.firesteel.FiresteelExtension"
 JARS, EXTENSIONS = "spark.jars", "spark.sql.extensions"
+SWITCH = "spark.firesteel.enabled"
+ABSENT = f"Firesteel is not in this session: {EXTENSIONS} lacks {EXTENSION}"
 ON_THE_SERVER = (
     "A client cannot add Firesteel to a Spark Connect server; "
     "start the server with the flags that `python -m firesteel` prints"
 )
 
 
-def enable(builder: SparkSession.Builder) -> SparkSession.Builder:
+def enable(
+    builder: SparkSession.Builder, jar: str | os.PathLike[str] | None = None
+) -> SparkSession.Builder:
     """Adds the jar and the extension to those that the session would otherwise have."""
-    ours = {JARS: jar().as_uri(), EXTENSIONS: EXTENSION}
+    ours = {JARS: (jars.checked(jar) if jar else jars.jar()).as_uri(), EXTENSIONS: EXTENSION}
     options: dict[str, Any] = builder._options
     create = builder.getOrCreate
 
@@ -69,7 +76,44 @@ def _start_jvm(options: dict[str, Any]) -> Any:
     return SparkContext._jvm
 
 
+def is_installed(spark: SparkSession) -> bool:
+    return EXTENSION in (spark.conf.get(EXTENSIONS, "") or "")
+
+
+@contextmanager
+def switched(spark: SparkSession, is_on: bool) -> Iterator[None]:
+    before = spark.conf.get(SWITCH, None)
+    spark.conf.set(SWITCH, str(is_on).lower())
+    try:
+        yield
+    finally:
+        if before is None:
+            spark.conf.unset(SWITCH)
+        else:
+            spark.conf.set(SWITCH, before)
+
+
 def reasons(frame: DataFrame) -> list[str]:
     """What of a query is left to Spark, and why. Before the query has run, what to expect."""
-    jvm: Any = frame.sparkSession._jvm
-    return list(jvm.io.firesteel.Explanation.reasons(frame._jdf.queryExecution()))
+    spark = frame.sparkSession
+    if type(frame).__module__.startswith("pyspark.sql.connect"):
+        return _reasons_from_server(frame)
+    jvm: Any = spark._jvm
+    explanation = jvm.io.firesteel.Explanation
+    # Py4J takes a class that it cannot find for a package.
+    if type(explanation).__name__ == "JavaPackage":
+        return [ABSENT]
+    return list(explanation.reasons(frame._jdf.queryExecution()))
+
+
+def _reasons_from_server(frame: DataFrame) -> list[str]:
+    """A client of Spark Connect has only the text of `EXPLAIN`."""
+    spark, view = frame.sparkSession, f"firesteel_{uuid.uuid4().hex}"
+    frame.toDF(*(f"c{index}" for index in range(len(frame.columns)))).createTempView(view)
+    try:
+        text: str = spark.sql(f"EXPLAIN TABLE {view}").collect()[0][0]
+    finally:
+        spark.catalog.dropTempView(view)
+    if "== Firesteel ==" not in text:
+        return [f"{SWITCH} is false" if is_installed(spark) else ABSENT]
+    return text.partition("\nLeft to Spark:")[2].rstrip("\n").split("\n- ")[1:]

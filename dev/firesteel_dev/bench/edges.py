@@ -1,4 +1,4 @@
-"""Time the queries that gain least: with a UDF, over a cached table, and on a tiny table."""
+"""Time the queries that gain least: with a UDF, and on a tiny table."""
 
 import tempfile
 from pathlib import Path
@@ -17,7 +17,6 @@ object IsEarly {
   def register(spark: org.apache.spark.sql.SparkSession): Unit =
     spark.udf.register("is_early", (line: Int) => line < 7)
 }"""
-CACHED = "TableCacheQueryStage"
 TRIVIAL = {
     "filter on 25 rows": "SELECT n_name FROM nation WHERE n_nationkey = 7",
     "aggregate of 25 rows": "SELECT max(n_name) FROM nation",
@@ -39,19 +38,12 @@ def run(scale: float, runs: int) -> None:
             lineitem = session.frame("TABLE lineitem")
             spark = lineitem.sparkSession()
             session.java_class("IsEarly").register(spark)
-            # Each with the part of the plan that Spark must run.
-            for name, source, part in [
-                ("q1 with a Scala UDF", lineitem.where("is_early(l_linenumber)"), "jvm(is_early"),
-                ("q1 over a cached table", lineitem, CACHED),
-            ]:
-                source.createOrReplaceTempView("lineitem")
-                if part == CACHED:
-                    # Replacing a view drops its cache, so this comes second.
-                    session.execute("CACHE TABLE lineitem")
-                result = duel(session, name, q1, runs, warm_up=1)
-                if part not in result.left_to_spark:
-                    raise console.DevError(f"the plan of {name} has no {part}")
-                table.append([name, *result.times, result.left_to_spark])
+            lineitem.where("is_early(l_linenumber)").createOrReplaceTempView("lineitem")
+            name = "q1 with a Scala UDF"
+            result = duel(session, name, q1, runs, warm_up=1)
+            if "jvm(is_early" not in result.left_to_spark:
+                raise console.DevError(f"the plan of {name} does not call the UDF")
+            table.append([name, *result.times, result.left_to_spark])
             for name, sql in TRIVIAL.items():
                 result = duel(session, name, sql, runs=100, warm_up=100)
                 table.append([name, *result.times, result.left_to_spark])

@@ -10,6 +10,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as f
+from pyspark.sql.pandas.functions import pandas_udf
 
 from firesteel_dev import python_session
 from firesteel_dev.bench.duel import TIME_COLUMNS
@@ -52,7 +53,7 @@ class Jobs:
         }
 
     def pandas_udf(self) -> object:
-        doubled = f.pandas_udf(lambda numbers: numbers * 2, "bigint")  # type: ignore[call-overload]
+        doubled = pandas_udf(lambda numbers: numbers * 2, "bigint")  # type: ignore[call-overload]
         return self._totals(doubled("l_partkey"))
 
     def plain_udf(self) -> object:
@@ -98,7 +99,7 @@ class Jobs:
 
     def to_pandas(self) -> object:
         rows = self.lineitem.where("l_linenumber = 1")
-        frame = rows.select("l_orderkey", "l_shipmode", "l_comment").toPandas()
+        frame: Any = rows.select("l_orderkey", "l_shipmode", "l_comment").toPandas()
         return len(frame), frame.l_orderkey.sum()
 
 

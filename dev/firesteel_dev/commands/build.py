@@ -3,6 +3,7 @@
 import argparse
 
 from firesteel_dev import jar
+from firesteel_dev.platforms import PLATFORMS
 
 
 def main() -> None:
@@ -13,5 +14,13 @@ def main() -> None:
         default=jar.DEFAULT_SPARK_LINE,
         help="the Spark version to build for (default: %(default)s)",
     )
-    chosen = parser.parse_args().spark
-    print(*jar.build(*(jar.SPARK_LINES if chosen == "all" else [chosen])), sep="\n")
+    parser.add_argument(
+        "--platform",
+        choices=PLATFORMS,
+        action="append",
+        default=[],
+        help="add a library for another platform than this one; may be repeated",
+    )
+    options = parser.parse_args()
+    lines = jar.SPARK_LINES if options.spark == "all" else [options.spark]
+    print(*jar.build(*lines, others=[PLATFORMS[name] for name in options.platform]), sep="\n")

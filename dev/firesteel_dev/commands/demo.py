@@ -1,8 +1,12 @@
-"""Run a few TPC-H queries with Firesteel off and on, and show both times and a native plan."""
+"""Run a few TPC-H queries with Firesteel off and on, and show both times and a native plan.
+Then do the same for a small job that reads CSV and writes a table."""
 
 import argparse
 import shlex
+import tempfile
+from contextlib import nullcontext
 from functools import partial
+from typing import TYPE_CHECKING
 
 from firesteel_dev import jar, launch, virtualenv
 from firesteel_dev.answers import compare
@@ -11,6 +15,9 @@ from firesteel_dev.files import new_log
 from firesteel_dev.plans import NATIVE_PREFIX
 from firesteel_dev.suites import TPCH
 
+if TYPE_CHECKING:
+    from firesteel_dev.session import Session
+
 SCALE = 1
 QUERIES = {
     "q1": "pricing summary",
@@ -18,6 +25,9 @@ QUERIES = {
     "q9": "profit by product type",
     "q18": "large-volume customers",
 }
+JOB = """
+    SELECT o_orderkey, o_custkey, o_totalprice, trim(o_comment) AS note, year(o_orderdate) AS year
+    FROM orders_csv WHERE o_orderstatus != 'P'"""
 PLAN_SHOWN = "q3"
 PLAN_WIDTH = 120
 SETTINGS = {"spark.driver.memory": "4g", "spark.sql.shuffle.partitions": "8"}
@@ -60,6 +70,8 @@ def main() -> None:
                 f"{off.seconds / on.seconds:9.1f}x  {outcome} {verdict.detail}".rstrip(),
                 flush=True,
             )
+        if not _run_job(session):
+            different.append("the job")
 
     print(f"\nThe plan that ran {PLAN_SHOWN}:\n")
     for line in plans[PLAN_SHOWN].render().splitlines():
@@ -71,3 +83,30 @@ def main() -> None:
     )
     if different:
         raise DevError(f"Firesteel's answer differs from Spark's for {', '.join(different)}")
+
+
+def _run_job(session: "Session") -> bool:
+    """Prints its times, and returns whether both engines wrote the same rows."""
+    seconds, checksums = [], []
+    with tempfile.TemporaryDirectory(prefix="firesteel-demo-") as scratch:
+        session.write("TABLE orders", f"{scratch}/csv", "USING csv")
+        schema = session.frame("TABLE orders").schema().toDDL()
+        path = f"{scratch}/csv".replace("\\", "\\\\").replace("'", "\\'")
+        session.execute(f"CREATE TEMP VIEW orders_csv ({schema}) USING csv OPTIONS (path '{path}')")
+        # The first two runs warm the engines up.
+        for run, is_native in enumerate((False, True) * 2):
+            with nullcontext() if is_native else session.unaccelerated():
+                written = session.write(
+                    JOB, f"{scratch}/{run}", "USING parquet PARTITIONED BY (year)"
+                )
+            seconds.append(written.seconds)
+            checksums.append(
+                session.execute("SELECT count(*), bit_xor(xxhash64(*)) FROM written").answer
+            )
+    off, on = seconds[-2:]
+    matches = checksums[-2] == checksums[-1]
+    print(
+        f"{'CSV to a partitioned table':<28}{off:7.2f} s{on:9.2f} s{off / on:9.1f}x  "
+        f"{'match' if matches else 'DIFFER'}"
+    )
+    return matches

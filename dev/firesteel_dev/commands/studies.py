@@ -30,7 +30,7 @@ def _expressions(parser: argparse.ArgumentParser) -> None:
 
 
 def _edges(parser: argparse.ArgumentParser) -> None:
-    """Time the queries that gain least: with a UDF, over a cached table, on a tiny table."""
+    """Time the queries that gain least: with a UDF, and on a tiny table."""
     parser.add_argument("--scale", type=positive, default=1.0, help="of TPC-H (default: 1)")
     parser.add_argument("--runs", type=count, default=3, help="timed runs of q1 (default: 3)")
 

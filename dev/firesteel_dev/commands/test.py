@@ -1,7 +1,8 @@
 """Build Firesteel and run its tests: Cargo's, ScalaTest's, and pytest's on the built jar.
 
 These use Spark 4.1. The part `versions` runs a quick set on other Sparks, `lakehouse` the tests
-with Delta and Iceberg, and `cases` only the SQL cases. Long suites run a seeded sample;
+with Delta and Iceberg, `cases` only the SQL cases, and `arm` the library for ARM under emulation.
+Long suites run a seeded sample;
 dev/test-long runs them in full.
 """
 
@@ -10,7 +11,16 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from firesteel_dev import bundle, jar, libraries, maven, prerequisites, suites, virtualenv
+from firesteel_dev import (
+    bundle,
+    emulation,
+    jar,
+    libraries,
+    maven,
+    prerequisites,
+    suites,
+    virtualenv,
+)
 from firesteel_dev.cargo import WORKSPACES, claim_target
 from firesteel_dev.commands import parts
 from firesteel_dev.console import run
@@ -42,7 +52,7 @@ def main_long() -> None:
 
 
 def _parse(parser: argparse.ArgumentParser, default_sparks: list[str]) -> argparse.Namespace:
-    parts.add_argument(parser, [*USUAL_PARTS, "cases"], default=USUAL_PARTS)
+    parts.add_argument(parser, [*USUAL_PARTS, "cases", "arm"], default=USUAL_PARTS)
     parser.add_argument(
         "--spark",
         action="append",
@@ -58,6 +68,14 @@ def _parse(parser: argparse.ArgumentParser, default_sparks: list[str]) -> argpar
 
 
 def _run(options: argparse.Namespace) -> None:
+    # It builds a jar of its own, so no other part may run beside it.
+    if "arm" in options.parts:
+        emulation.test()
+    if set(options.parts) != {"arm"}:
+        _run_on_host(options)
+
+
+def _run_on_host(options: argparse.Namespace) -> None:
     if {"python", "versions"} & set(options.parts):
         jar.build()
     elif list(options.parts) == ["rust"]:

@@ -2,43 +2,59 @@ package io.firesteel
 
 import scala.util.Try
 
-import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, UserDefinedExpression}
+import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanExec, QueryStageExec}
 import org.apache.spark.sql.execution.command.{ExplainCommand, LeafRunnableCommand}
-import org.apache.spark.sql.execution.{CommandExecutionMode, QueryExecution, SparkPlan}
+import org.apache.spark.sql.execution.{
+  CommandExecutionMode,
+  CommandResultExec,
+  QueryExecution,
+  SparkPlan
+}
 import org.apache.spark.sql.{Row, SparkSession}
 
-import io.firesteel.plan.NativeExec
-import io.firesteel.rules.NativeRule
+import io.firesteel.plan.CommandReasons
+import io.firesteel.rules.{NativeRule, Reasons}
 
 /** What of a query is left to Spark, and why. */
 object Explanation {
 
   /** One line for each cause. For a query that has not run, these are the ones to expect. */
-  def reasons(execution: QueryExecution): Array[String] = reasons(execution.executedPlan)
+  def reasons(execution: QueryExecution): Array[String] = {
+    ExplainHook.offer(execution.sparkSession.sessionState.conf)
+    reasons(execution.executedPlan)
+  }
 
   /** The section that `EXPLAIN` adds. */
-  def text(execution: QueryExecution): String = {
-    val plan = expected(execution.executedPlan)
+  def text(execution: QueryExecution): String = s"== Firesteel ==\n${body(execution.executedPlan)}"
+
+  private[firesteel] def body(original: SparkPlan): String = {
+    val plan = expected(original)
     val tree =
-      if (plan eq execution.executedPlan) ""
+      if (plan eq original) ""
       else s"Unless adaptive execution changes it, the plan will run as:\n${plan.treeString}\n"
     val verdict = reasons(plan) match {
+      case Array() if CommandReasons.plansAsItRuns(plan) =>
+        "The command plans its queries as it runs. Its result then has their reasons."
       case Array() => "Nothing is left to Spark."
       case lines => lines.mkString("Left to Spark:\n- ", "\n- ", "")
     }
-    s"== Firesteel ==\n$tree$verdict\n"
+    s"$tree$verdict\n"
   }
 
-  private def reasons(plan: SparkPlan): Array[String] =
-    NativeRule.obstacle(plan).fold(nodes(plan).flatMap(causes))(Seq(_)).distinct.toArray
+  private def reasons(plan: SparkPlan): Array[String] = {
+    def causes =
+      nodes(plan).flatMap(node => Reasons.of(node) ++ CommandReasons.of(node).toSeq.flatten)
+    NativeRule.obstacle(plan).fold(causes)(Seq(_)).distinct.toArray
+  }
 
   /** Adaptive execution builds native nodes only as it runs. */
   private def expected(plan: SparkPlan): SparkPlan = plan match {
     case adaptive: AdaptiveSparkPlanExec if !adaptive.isFinalPlan =>
-      NativeRule(adaptive.executedPlan)
+      val current = adaptive.executedPlan
+      if (NativeRule.obstacle(current).isEmpty) NativeRule.converted(current) else current
     case _ => plan
   }
 
@@ -46,20 +62,9 @@ object Explanation {
     case adaptive: AdaptiveSparkPlanExec if adaptive.isFinalPlan => Seq(adaptive.executedPlan)
     case _: AdaptiveSparkPlanExec => Seq(expected(plan))
     case stage: QueryStageExec => Seq(stage.plan)
+    case result: CommandResultExec => Seq(result.commandPhysicalPlan)
     case _ => plan.children ++ plan.subqueries
   }).flatMap(nodes)
-
-  private def cause(part: Expression): String =
-    if (part.isInstanceOf[UserDefinedExpression]) "a UDF runs in the JVM"
-    else s"no kernel is exact for this use of ${part.prettyName}"
-
-  private def causes(node: SparkPlan): Seq[String] = node match {
-    case native: NativeExec =>
-      native.operator.jvmParts.map(part =>
-        s"$part in ${node.nodeName}: ${cause(part)}")
-    case _ =>
-      node.getTagValue(NativeRule.Reason).map(reason => s"${node.nodeName.trim}: $reason").toSeq
-  }
 }
 
 private object ExplainRule extends Rule[LogicalPlan] {

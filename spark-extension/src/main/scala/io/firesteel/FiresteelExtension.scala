@@ -42,7 +42,12 @@ private object Injection {
       new ColumnarRule {
         override def preColumnarTransitions: Rule[SparkPlan] = NativeRule
 
-        override def postColumnarTransitions: Rule[SparkPlan] = ColumnarInputRule
+        override def postColumnarTransitions: Rule[SparkPlan] = new Rule[SparkPlan] {
+          override def apply(plan: SparkPlan): SparkPlan = {
+            ExplainHook.update(plan)
+            ColumnarInputRule(plan)
+          }
+        }
       }
     }
   }

@@ -52,6 +52,14 @@ class DeltaSuite extends Lakehouse {
         scanned(s"SELECT id FROM $table WHERE id > 2000"))
     }
 
+  test("the result of MERGE has the reasons of its queries") {
+    spark.udf.register("twice", (n: Long) => 2 * n)
+    prepare("CREATE TABLE reasoned USING delta AS SELECT id, id AS n FROM range(9)")
+    val merged = spark.sql("""MERGE INTO reasoned t USING (SELECT id FROM range(5)) s ON t.id = s.id
+      WHEN MATCHED THEN UPDATE SET n = twice(s.id)""")
+    assert(Explanation.reasons(merged.queryExecution).exists(_.contains("a UDF runs in the JVM")))
+  }
+
   test("a vector counts rows of the whole file, whatever is split or skipped") {
     val table =
       withConf("parquet.block.size" -> 20000)(created(s"TBLPROPERTIES ($Vectors)", 20000)).ours

@@ -1,5 +1,8 @@
 package io.firesteel
 
+import org.apache.spark.SPARK_VERSION
+import org.apache.spark.sql.Row
+import org.apache.spark.sql.execution.SimpleMode
 import org.apache.spark.sql.functions.udf
 import org.scalatest.BeforeAndAfterAll
 
@@ -32,6 +35,33 @@ class ExplanationSuite extends Differential with BeforeAndAfterAll {
     val expected = Explanation.reasons(query.queryExecution).toSet
     query.collect()
     assert(expected.size == 2 && Explanation.reasons(query.queryExecution).toSet == expected)
+  }
+
+  test("explain() shows the native plan before a run, and leaves no setting behind") {
+    assume(!SPARK_VERSION.startsWith("3."))
+    def explained = spark.sql(mixed).queryExecution.explainString(SimpleMode)
+    assert(explained.contains("NativeHashAggregate") && explained.contains("ORC files are read"))
+    spark.sql("CREATE VIEW explained AS SELECT 1 AS one")
+    assert(!spark.sql("SHOW TBLPROPERTIES explained").collect().mkString.contains("ExplainHook"))
+    spark.sql("DROP VIEW explained")
+    withConf(Settings.Enabled -> false)(assert(!explained.contains("Firesteel")))
+  }
+
+  test("a command that has run has the reasons of its queries") {
+    def reasons(sql: String) = Explanation.reasons(spark.sql(sql).queryExecution).toSeq
+    assert(reasons("CREATE TABLE made USING parquet AS SELECT * FROM t").isEmpty)
+    assert(reasons("INSERT INTO made SELECT * FROM lines").exists(_.contains("ORC files are read")))
+    val created = reasons("CREATE TABLE made_too USING parquet AS SELECT twice(id) AS n FROM t")
+    assert(created.size == 1 && created.head.contains("a UDF runs in the JVM"), created)
+    Seq("made", "made_too").foreach(table => spark.sql(s"DROP TABLE $table"))
+  }
+
+  test("the time in Spark's expressions is counted, and that of Spark's operators is not native") {
+    spark.udf.register("slow", udf { (n: Long) => Thread.sleep(20); n })
+    assert(native(spark.sql("SELECT sum(slow(id)) FROM t")).metric("jvmTime") >= 200e6)
+    val rows = spark.range(10).rdd.map { n => Thread.sleep(300); Row(n) }
+    val below = same(spark.createDataFrame(rows, spark.table("t").schema).groupBy().sum())
+    assert(below.usesNative && below.metric("nativeTime") < 3e9)
   }
 
   test("EXPLAIN runs no command, shows Spark's errors, and is Spark's own when switched off") {

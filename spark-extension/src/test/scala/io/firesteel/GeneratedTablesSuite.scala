@@ -98,10 +98,11 @@ class GeneratedTablesSuite extends Lakehouse {
         dice.maybe(80)("WHEN NOT MATCHED THEN INSERT * ") +
         dice.maybe(30)(s"WHEN NOT MATCHED BY SOURCE AND ${condition("t.")} THEN DELETE")
 
+    /** Iceberg's reader may skip -0.0 for `= 0`, depending on where row groups end, so none is made. */
     private def assignment(of: String): String = dice.pick(
       s"text = concat(${of}text, 'é')",
       s"part = CAST(${of}id % 3 AS INT)",
-      s"ratio = -${of}ratio, price = NULL")
+      s"ratio = 0 - ${of}ratio, price = NULL")
 
     /** A name that was dropped may come back, without its old values. */
     private def alteration: String = columns.last match {

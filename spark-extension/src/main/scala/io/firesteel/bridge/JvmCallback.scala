@@ -28,3 +28,20 @@ trait CallbackFactory extends Serializable {
   /** Gives a twin the metric of the node that it serves. */
   def countingTwinRows(metric: Option[SQLMetric]): CallbackFactory = this
 }
+
+/** Adds the time that a callback takes to a metric, unless it only hands over data. */
+final case class TimedCallback(factory: CallbackFactory, nanos: SQLMetric) extends CallbackFactory {
+  override def prepare(): Unit = factory.prepare()
+
+  override def open(partition: Int): JvmCallback = new JvmCallback {
+    private val timed: JvmCallback = factory.open(partition)
+
+    override def answer(request: CallbackRequest, payload: Array[Byte]): Array[Byte] = {
+      val began = System.nanoTime()
+      try timed.answer(request, payload)
+      finally if (request != CallbackRequest.NEXT) nanos += System.nanoTime() - began
+    }
+
+    override def close(): Unit = timed.close()
+  }
+}

@@ -2,9 +2,7 @@ package io.firesteel.bridge
 
 import java.io.{InputStream, NotSerializableException}
 import java.nio.file.{Files, Path, StandardCopyOption}
-import java.util.Locale
 
-import scala.jdk.CollectionConverters._
 import scala.util.Try
 import scala.util.control.NonFatal
 
@@ -16,9 +14,6 @@ import io.firesteel.{NativeException, Settings}
 
 /** Loads the library inside the jar, once for all sessions of a JVM. */
 object NativeLibrary {
-
-  /** The part of x86-64-v3 that tells it from older levels, as Linux names it. */
-  private val instructions: Set[String] = Set("avx2", "bmi1", "bmi2", "fma", "movbe")
 
   private lazy val failure: Option[String] =
     try {
@@ -74,20 +69,7 @@ object NativeLibrary {
   }
 
   private def load(): Unit = {
-    val platform = s"${sys.props("os.name")}-${sys.props("os.arch")}".toLowerCase(Locale.ROOT)
-    val resource = Option(getClass.getResource(s"/native/$platform/libfiresteel.so")).getOrElse {
-      throw new NativeException(s"the jar has none for $platform; run on Linux on x86-64")
-    }
-    checkProcessor()
-    withCopy(resource.openStream())(System.load)
+    withCopy(Platform.library("firesteel"))(System.load)
     JniBridge.startLogging(JniBridge.enabledLevel)
-  }
-
-  private def checkProcessor(): Unit = {
-    val flags = Files.readAllLines(Path.of("/proc/cpuinfo")).asScala.find(_.startsWith("flags"))
-    val missing = instructions -- flags.toSeq.flatMap(_.split("\\s+"))
-    if (missing.nonEmpty)
-      throw new NativeException(
-        s"the processor lacks ${missing.mkString(", ")}; run on one with AVX2")
   }
 }

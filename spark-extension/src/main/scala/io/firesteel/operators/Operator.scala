@@ -56,7 +56,7 @@ abstract class Operator[P <: SparkPlan](implicit tag: ClassTag[P]) {
         .ofColumns(plan)
         .orElse(obstacle(plan))
         .orElse(Option.when(plan.expressions.exists(Shims.changesTypeOnCopy))(
-          "a view has another setting for decimal precision than the session"))
+          "a view has another spark.sql.decimalOperations.allowPrecisionLoss than the session"))
         .orElse(TypeObstacles.ofKeys(keys(plan)))
         .orElse(if (demand.stopsEarly) Operator.limitObstacle(overreaching(plan, demand)) else None)
         .toLeft(new Binding(this, plan, demand))

@@ -2,6 +2,7 @@ package io.firesteel.plan
 
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression}
 import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.types.StringType
 
 import io.firesteel.bridge.Types
 
@@ -16,7 +17,11 @@ object TypeObstacles {
   def ofKeys(keys: Seq[Expression]): Option[String] =
     keys
       .find(key => !Types.isSupported(key.dataType) || !Types.isComparable(key.dataType))
-      .map(key => s"values of type ${key.dataType.simpleString} are compared only by Spark")
+      .map(key =>
+        s"values of type ${key.dataType.simpleString} are compared only by Spark" + remedy(key))
+
+  private def remedy(key: Expression): String =
+    if (key.dataType.isInstanceOf[StringType]) ", unlike those of the collation UTF8_BINARY" else ""
 
   /** Rows of an Iceberg table without partitions have this column while they are changed. */
   private def isNoPartition(column: Attribute): Boolean =

@@ -10,7 +10,7 @@ import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.{SparkContext, SparkFiles}
 
 import io.firesteel.NativeException
-import io.firesteel.bridge.NativeLibrary
+import io.firesteel.bridge.{NativeLibrary, Platform}
 import io.firesteel.proto.PluginDescription
 
 /**
@@ -59,7 +59,5 @@ object Library {
       new Library(digest, Some(context.broadcast(content)))
     }
 
-  private def bundled(name: String): InputStream =
-    Option(getClass.getResourceAsStream(s"/native/linux-amd64/libfiresteel_$name.so"))
-      .getOrElse(throw new NativeException("this jar was built without it"))
+  private def bundled(name: String): InputStream = Platform.library(s"firesteel_$name")
 }

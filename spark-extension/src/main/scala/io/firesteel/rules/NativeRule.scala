@@ -15,7 +15,7 @@ import org.apache.spark.sql.execution.{InSubqueryExec, SparkPlan, SubqueryBroadc
 import io.firesteel.Settings
 import io.firesteel.bridge.NativeLibrary
 import io.firesteel.operators.NativeStreamScanExec
-import io.firesteel.plan.{NativeExec, Streams, Subqueries}
+import io.firesteel.plan.{CommandReasons, NativeExec, Streams, Subqueries}
 import io.firesteel.sinks.{IcebergWriteExec, NativeWriteFilesExec}
 import io.firesteel.sources.DeltaSource
 
@@ -25,9 +25,20 @@ object NativeRule extends Rule[SparkPlan] {
   /** Set on each node that stays on Spark. */
   val Reason: TreeNodeTag[String] = TreeNodeTag("firesteel.reason")
 
-  override def apply(plan: SparkPlan): SparkPlan =
-    if (obstacle(plan).isDefined) plan
-    else convert(new Tagger().tag(Deferral(InputFileColumns(MergeSteps(withNativePruning(plan))))))
+  override def apply(plan: SparkPlan): SparkPlan = obstacle(plan) match {
+    case Some(reason) =>
+      if (Settings.enabled(conf)) Reasons.recordForAll(plan, reason)
+      plan
+    case None =>
+      if (CommandReasons.plansAsItRuns(plan)) CommandReasons.start(plan)
+      val native = converted(plan)
+      Reasons.record(native)
+      native
+  }
+
+  /** For a plan without an obstacle. It leaves no record, so it may be asked ahead of a run. */
+  def converted(plan: SparkPlan): SparkPlan =
+    convert(new Tagger().tag(Deferral(InputFileColumns(MergeSteps(withNativePruning(plan))))))
 
   /** Why all of a plan stays on Spark. */
   def obstacle(plan: SparkPlan): Option[String] =

@@ -14,11 +14,11 @@ import org.apache.spark.sql.execution.datasources.v2.V2ExistingTableWriteExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.firesteel.exchange.Exchanges
-import org.apache.spark.sql.execution.{LimitExec, SortExec, SparkPlan}
+import org.apache.spark.sql.execution.{CommandResultExec, LimitExec, SortExec, SparkPlan}
 
 import io.firesteel.cache.CachedTable
 import io.firesteel.operators.Operator
-import io.firesteel.plan.{BoundOperator, Demand, NativeSupports, Streams}
+import io.firesteel.plan.{BoundOperator, CommandReasons, Demand, NativeSupports, Streams}
 import io.firesteel.sinks.{IcebergWriteExec, NativeWriteFilesExec}
 
 sealed trait Verdict
@@ -46,6 +46,8 @@ final class Tagger {
   private def tag(plan: SparkPlan, demand: Demand, nativeParent: Boolean, depth: Int): Tagged =
     plan match {
       case _: QueryStageExec | _: AQEShuffleReadExec | _: ReusedExchangeExec | _: NativeSupports | _: AdaptiveSparkPlanExec =>
+        Tagged(plan, Verdict.Wrapper, Nil)
+      case _ if CommandReasons.plansAsItRuns(plan) || plan.isInstanceOf[CommandResultExec] =>
         Tagged(plan, Verdict.Wrapper, Nil)
       case _ if InputFileColumns.areCalledBy(plan) =>
         untouched(plan, "the name of the input file is known only to Spark's scan")

@@ -11,7 +11,7 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, SortOrd
 import org.apache.spark.sql.execution.{CollectMetricsExec, SparkPlan}
 import org.apache.spark.sql.types.DataType
 
-import io.firesteel.bridge.{CallbackFactory, MetricSink, RowChunks, Types}
+import io.firesteel.bridge.{CallbackFactory, MetricSink, RowChunks, TimedCallback, Types}
 import io.firesteel.expressions.{CommonParts, Translator}
 import io.firesteel.plan.Demand
 import io.firesteel.proto.{Encoding, PhysicalPlanNode}
@@ -31,7 +31,9 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
 
   def callback(factory: CallbackFactory): Long = {
     val id = FragmentBuilder.newId()
-    callbacks(id) = factory.countingTwinRows(owner.metrics.get(NativeMetrics.TwinRows))
+    val counting = factory.countingTwinRows(owner.metrics.get(NativeMetrics.TwinRows))
+    callbacks(id) =
+      owner.metrics.get(NativeMetrics.JvmTime).fold(counting)(TimedCallback(counting, _))
     id
   }
 

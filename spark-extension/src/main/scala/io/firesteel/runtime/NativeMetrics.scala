@@ -31,11 +31,17 @@ object NativeMetrics {
   /** The JVM counts these itself, as they arrive. */
   val TwinRows: String = "twinRows"
 
+  /** The part of a node's native time for which it waits for Spark's expressions. */
+  val JvmTime: String = "jvmTime"
+
   /** The row counts, the time, and some more. */
   def create(context: SparkContext, more: Metric*): Map[String, SQLMetric] =
     (Seq(Metric.OUTPUT_ROWS, Metric.NANOSECONDS) ++ more).map(table).map { case (key, make) =>
       key -> make(context)
-    }.toMap + (TwinRows -> createMetric(context, "number of rows handed to Spark's expressions"))
+    }.toMap ++ Map(
+      TwinRows -> createMetric(context, "number of rows handed to Spark's expressions"),
+      JvmTime -> createNanoTimingMetric(context, "time in Spark's expressions")
+    )
 
   /** For an operator that holds rows. */
   def spilling(context: SparkContext): Map[String, SQLMetric] =

@@ -14,6 +14,7 @@ import org.apache.spark.sql.types.StructType
 import org.apache.spark.util.SerializableConfiguration
 
 import io.firesteel.bridge.{Foreign, Types}
+import io.firesteel.plan.CommandReasons
 import io.firesteel.sources.Libraries
 
 /**
@@ -41,6 +42,7 @@ private final class DeltaWrite(
   def isPossible: Boolean = {
     val reason = obstacle
     reason.foreach(reason => logInfo(s"Delta's write runs on Spark: $reason"))
+    CommandReasons.add(reason.toSeq.map(reason => s"Delta's write: $reason"))
     reason.isEmpty
   }
 

@@ -100,7 +100,7 @@ object NativeWriteFilesExec {
     TypeObstacles.ofColumns(write)
       .orElse(encoder(write, data).left.toOption)
       .orElse(Option.when(sortsFloats)(
-        "several partitions of a floating-point column are to be open at once"))
+        "spark.sql.maxConcurrentOutputFileWriters is set, and a partition column is a float"))
   }
 
   private def encoder(write: WriteFilesExec, data: Seq[Attribute]): Either[String, FileEncoder] =

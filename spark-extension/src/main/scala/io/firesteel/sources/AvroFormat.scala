@@ -36,9 +36,9 @@ private object AvroFormat extends Format {
 
   override def obstacle(read: FileRead): Option[String] =
     if (new FileSourceOptions(read.options).ignoreCorruptFiles)
-      Some("corrupt files are to be ignored")
+      Some("ignoreCorruptFiles is set")
     else if (read.hadoop.getBoolean("avro.mapred.ignore.inputs.without.extension", false))
-      Some("files without the extension .avro are to be ignored")
+      Some("avro.mapred.ignore.inputs.without.extension is set")
     else Unsupported.find(CaseInsensitiveMap(read.options).contains).map(name =>
       s"the option $name is set")
       .orElse(RecordOptions.requireColumns(read.data)(_ => true).left.toOption)

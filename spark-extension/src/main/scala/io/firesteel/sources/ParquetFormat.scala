@@ -34,13 +34,14 @@ object ParquetFormat extends Format {
   override def obstacle(read: FileRead): Option[String] = {
     val options = new ParquetOptions(read.options, read.conf)
     val filtersRecords = read.conf.parquetRecordFilterEnabled && !isVectorised(read)
-    if (read.conf.isParquetINT96TimestampConversion) Some("INT96 timestamps are to be shifted")
+    if (read.conf.isParquetINT96TimestampConversion)
+      Some("spark.sql.parquet.int96TimestampConversion is set")
     else if (filtersRecords && (options.ignoreCorruptFiles || !isHarmless(read)))
-      Some("Spark's reader drops single rows, on which a filter or the file may fail")
+      Some("spark.sql.parquet.recordLevelFilter.enabled drops rows on which a query may fail")
     else if (read.data.exists(field => isRowIndex(field) && field.dataType != LongType))
       Some(s"a column is called $ROW_INDEX_TEMPORARY_COLUMN_NAME")
     else if (read.data.exists(Shims.extractsFromVariant))
-      Some("Spark's reader picks from a variant")
+      Some("spark.sql.variant.pushVariantIntoScan has Spark's reader pick from a variant")
     else if (Try(ResolveDefaultColumns.existenceDefaultValues(read.data)).isFailure)
       Some("a column's default value is not valid")
     else None

@@ -24,7 +24,7 @@ private abstract class RecordFormat(syntax: Syntax) extends Format {
 
   override def obstacle(read: FileRead): Option[String] =
     if (new FileSourceOptions(read.options).ignoreCorruptFiles)
-      Some("corrupt files are to be ignored")
+      Some("ignoreCorruptFiles is set")
     else if (read.hadoop.get(RecordFormat.LongestLine) != null)
       Some(s"${RecordFormat.LongestLine} is set")
     else dialect(read).left.toOption

@@ -7,6 +7,7 @@ import org.apache.arrow.vector.types.pojo.Field
 import org.apache.spark.internal.config
 import org.apache.spark.internal.io.{FileCommitProtocol, SparkHadoopWriterUtils}
 import org.apache.spark.memory.{MemoryMode, TaskMemoryManager}
+import org.apache.spark.scheduler.SparkListenerEvent
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.errors.QueryExecutionErrors
@@ -60,6 +61,10 @@ object Internals {
 
   def withClassLoader[T](loader: ClassLoader)(work: => T): T =
     Utils.withContextClassLoader(loader)(work)
+
+  def logsEvents(context: SparkContext): Boolean = context.isEventLogEnabled
+
+  def post(context: SparkContext, event: SparkListenerEvent): Unit = context.listenerBus.post(event)
 
   def daemonTimer(name: String): ScheduledExecutorService =
     ThreadUtils.newDaemonSingleThreadScheduledExecutor(name)

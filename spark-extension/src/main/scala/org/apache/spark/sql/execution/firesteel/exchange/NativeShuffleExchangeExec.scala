@@ -89,13 +89,13 @@ object NativeShuffleExchangeExec {
 
   def obstacle(original: ShuffleExchangeExec): Option[String] = original.outputPartitioning match {
     case _ if Shims.mustCheckShuffledRows(original.conf) =>
-      Some("Spark is set to checksum each shuffled row")
+      Some("spark.sql.shuffle.orderIndependentChecksum asks for a checksum of each row")
     case _ if Shims.isPipelined(original) => Some("the exchange is pipelined")
     case SinglePartition | _: HashPartitioning => None
     case RangePartitioning(order, _) => TypeObstacles.ofKeys(order)
     case _: RoundRobinPartitioning =>
       Option.when(
-        !original.conf.sortBeforeRepartition)("round-robin partitioning is set not to sort")
+        !original.conf.sortBeforeRepartition)("spark.sql.execution.sortBeforeRepartition is false")
     case other => Some(s"${other.getClass.getSimpleName} has no native form")
   }
 }

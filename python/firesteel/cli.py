@@ -1,0 +1,111 @@
+"""Without a command, print the flags that turn Firesteel on in spark-submit."""
+
+import argparse
+import logging
+import shlex
+from pathlib import Path
+
+from firesteel import EXTENSION, UnsupportedSparkError, enable, jars, statements
+from firesteel.report import events, page, text
+from firesteel.report.tally import Tally
+
+
+def main() -> int:
+    parser = _parser()
+    options = parser.parse_args()
+    try:
+        return {None: _flags, "compare": _compare, "report": _report}[options.command](options)
+    except (UnsupportedSparkError, OSError) as error:
+        parser.exit(2, f"firesteel: {error}\n")
+    except (statements.SqlFileError, events.LogError, UnicodeDecodeError) as error:
+        parser.exit(2, f"firesteel: {options.file}: {error}\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="firesteel", description=__doc__)
+    parser.add_argument("--spark", metavar="VERSION", help="(default: the installed PySpark's)")
+    parser.add_argument(
+        "--jar", help=f"a jar of your own (default: ${jars.OWN_JAR}, or this package's)"
+    )
+    commands = parser.add_subparsers(dest="command")
+
+    compare = commands.add_parser(
+        "compare",
+        help="run your queries with Firesteel on and off",
+        description="Run each query of a file with Firesteel on and off, and compare the rows. "
+        "INSERT and CREATE TABLE AS are compared on scratch tables. They and all other statements "
+        "then run once, on Spark. Exits with 1 on a difference or a failure.",
+    )
+    add = compare.add_argument
+    add("file", type=Path, help="statements in UTF-8, each ending in a semicolon")
+    add("--master", help="the Spark master")
+    add(
+        "--conf",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a Spark setting",
+    )
+    add(
+        "--runs",
+        type=int,
+        choices=range(1, 100),
+        default=2,
+        metavar="N",
+        help="runs of each query, of which the fastest counts (default: 2)",
+    )
+    add("--scratch", metavar="FOLDER", help="for the scratch tables (default: Spark's warehouse)")
+
+    report = commands.add_parser(
+        "report",
+        help="say where an application's time went",
+        description="Read Spark's event log of an application, and say what ran natively or would.",
+    )
+    report.add_argument(
+        "file", type=Path, metavar="EVENT_LOG", help="a file, or a rolling log's folder"
+    )
+    report.add_argument("--html", type=Path, metavar="FILE", help="write a page with a chart too")
+    return parser
+
+
+def _setting(setting: str) -> tuple[str, str]:
+    key, equals, value = setting.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{setting!r} is not of the form KEY=VALUE")
+    return key, value
+
+
+def _jar(options: argparse.Namespace) -> Path:
+    return jars.checked(options.jar, options.spark) if options.jar else jars.jar(options.spark)
+
+
+def _flags(options: argparse.Namespace) -> int:
+    print(shlex.join(["--jars", str(_jar(options)), "--conf", f"spark.sql.extensions={EXTENSION}"]))
+    return 0
+
+
+def _compare(options: argparse.Namespace) -> int:
+    found = list(statements.split(options.file.read_text(encoding="utf-8-sig")))
+    if not found:
+        raise statements.SqlFileError("the file has no statement")
+    jar = _jar(options)
+    from pyspark.sql import SparkSession
+
+    from firesteel.compare import compare
+
+    # PySpark would log each failure as a page of JSON, and the report has it in one line.
+    logging.disable(logging.ERROR)
+    master = {"spark.master": options.master} if options.master else {}
+    builder = SparkSession.builder.appName("firesteel compare")
+    with enable(builder.config(map=dict(options.conf) | master), jar).getOrCreate() as spark:
+        return 0 if compare(spark, found, options.runs, options.scratch) else 1
+
+
+def _report(options: argparse.Namespace) -> int:
+    log = events.EventLog(options.file)
+    summary = Tally.of(log).summary(log.gaps)
+    print(text.render(summary))
+    if options.html:
+        options.html.write_text(page.render(summary), encoding="utf-8", errors="replace")
+    return 0

@@ -1,0 +1,1 @@
+"""`firesteel report`: where an application's task time went, from Spark's event log."""

@@ -1,0 +1,34 @@
+"""What a report says, whatever its form."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Part:
+    label: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Summary:
+    application: str
+    # Why the report is partial, if it is.
+    warning: str | None
+    findings: list[str]
+    task_seconds: float
+    sections: list[Section]
+
+    def share(self, part: Part) -> float:
+        return part.seconds / self.task_seconds if self.task_seconds else 0
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 10 * 3600:
+        return f"{seconds / 3600:,.0f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 600 else f"{seconds:.1f} s"

@@ -1,0 +1,236 @@
+"""Adds up an application's tasks, in memory that does not grow with its log."""
+
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from firesteel.report import plans, tasks
+from firesteel.report.events import Event
+from firesteel.report.plans import Node, Pipeline
+from firesteel.report.summary import Part, Section, Summary, duration
+from firesteel.report.tasks import Cause, Task
+
+# Of each of these, the oldest or least are forgotten.
+MAX_OPEN = 2_000
+MAX_REASONS = 20_000
+SHOWN = 8
+QUERY_CHARACTERS = 300
+
+# How many times less time native code takes for the same operators, and what a task then still
+# costs in the JVM: about as on TPC-H. See "Where did the time go?" in docs/troubleshooting.md.
+USUAL_GAIN = 7.0
+JVM_SHARE = 0.2
+
+Key = TypeVar("Key")
+
+
+@dataclass
+class Query:
+    text: str = ""
+    is_switched_off: bool = False
+    seconds: float = 0
+    owners: dict[int, tuple[Node, Pipeline | None]] = field(default_factory=dict)
+    reason_for_all: str | None = None
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._name = "An application"
+        self._has_ended = False
+        self._has_native_nodes = False
+        self._queries: dict[int, Query] = {}
+        self._query_of_stage: dict[int, int] = {}
+        self._reasons: dict[str, list[str]] = {}
+        self._measured: dict[Cause, float] = defaultdict(float)
+        self._estimated: dict[Cause, float] = defaultdict(float)
+        self._longest: list[tuple[float, str]] = []
+        self._twin_rows = self._spilled_bytes = self._malformed = 0
+
+    @staticmethod
+    def of(events: Iterable[Event]) -> "Tally":
+        tally = Tally()
+        for event in events:
+            try:
+                tally._add(event)
+            except (KeyError, TypeError, ValueError, AttributeError):
+                tally._malformed += 1
+        return tally
+
+    def _add(self, event: Event) -> None:
+        match event["Event"].rpartition(".")[2].removeprefix("SparkListener"):
+            case "ApplicationStart":
+                self._name = str(event["App Name"])
+            case "ApplicationEnd":
+                self._has_ended = True
+            case "SQLExecutionStart":
+                self._start_query(event)
+            case "SQLAdaptiveExecutionUpdate":
+                self._add_plan(event)
+            case "SQLExecutionEnd":
+                self._end_query(event["executionId"])
+            case "LeftToSpark":
+                self._add_reasons(event)
+            case "StageSubmitted":
+                self._start_stage(event)
+            case "TaskEnd":
+                self._add_task(event)
+
+    def _query(self, number: int) -> Query:
+        if number not in self._queries and len(self._queries) >= MAX_OPEN:
+            self._end_query(next(iter(self._queries)))
+        return self._queries.setdefault(number, Query())
+
+    def _start_query(self, event: Event) -> None:
+        query = self._query(event["executionId"])
+        query.text = " ".join(event["description"][: 10 * QUERY_CHARACTERS].split())[
+            :QUERY_CHARACTERS
+        ]
+        settings = event.get("modifiedConfigs") or {}
+        query.is_switched_off = settings.get("spark.firesteel.enabled", "").lower() == "false"
+        self._add_plan(event)
+
+    def _add_plan(self, event: Event) -> None:
+        query = self._query(event["executionId"])
+        for number, node, pipeline in plans.metric_owners(event["sparkPlanInfo"]):
+            query.owners[number] = node, pipeline
+            self._has_native_nodes |= node.is_native
+
+    def _end_query(self, number: int) -> None:
+        if (query := self._queries.pop(number, None)) and query.seconds:
+            self._longest = heapq.nlargest(SHOWN, [*self._longest, (query.seconds, query.text)])
+
+    def _add_reasons(self, event: Event) -> None:
+        by_node = defaultdict(list)
+        for entry in event["reasons"]:
+            # Spark's numbers for columns would keep equal reasons apart.
+            reason = re.sub(r"#\d+L?", "", entry["reason"])[: plans.TEXT_LENGTH]
+            if entry.get("node"):
+                by_node[plans.key(entry["node"])].append(reason)
+            elif event.get("execution"):
+                self._query(int(event["execution"])).reason_for_all = reason
+        for key, reasons in by_node.items():
+            _remember(self._reasons, key, list(dict.fromkeys(reasons)), MAX_REASONS)
+
+    def _start_stage(self, event: Event) -> None:
+        if number := (event.get("Properties") or {}).get("spark.sql.execution.id"):
+            _remember(
+                self._query_of_stage, event["Stage Info"]["Stage ID"], int(number), 50 * MAX_OPEN
+            )
+
+    def _add_task(self, event: Event) -> None:
+        if not (metrics := event.get("Task Metrics")):
+            return
+        number = self._query_of_stage.get(event["Stage ID"])
+        query = Query() if number is None else self._queries.get(number, Query())
+        written = metrics["Shuffle Write Metrics"]["Shuffle Write Time"] / 1e9
+        task = Task(
+            total=metrics["Executor Run Time"] / 1e3,
+            cpu=metrics["Executor CPU Time"] / 1e9,
+            shuffle=written + metrics["Shuffle Read Metrics"]["Fetch Wait Time"] / 1e3,
+            is_sql=number is not None,
+        )
+        self._add_sql_metrics(task, query, event["Task Info"]["Accumulables"])
+        self._spilled_bytes += metrics["Disk Bytes Spilled"]
+        query.seconds += task.total
+        _add_up(self._measured, tasks.measured(task, lambda node: self._reasons_of(node, query)))
+        _add_up(self._estimated, tasks.estimated(task))
+
+    def _add_sql_metrics(self, task: Task, query: Query, updates: list[dict[str, Any]]) -> None:
+        pipelines: dict[Pipeline, None] = {}
+        for update in updates:
+            node, pipeline = query.owners.get(update["ID"], (Node("A write", ""), None))
+            if pipeline:
+                pipelines[pipeline] = None
+            match update.get("Name"):
+                case "native time":
+                    task.native += max(int(update["Update"]), 0) / 1e9
+                case "time in Spark's expressions" if int(update["Update"]) > 0:
+                    task.in_expressions[node] = int(update["Update"]) / 1e9
+                case "number of rows handed to Spark's expressions":
+                    self._twin_rows += int(update["Update"])
+                case "number of output rows" if not node.is_python and not node.obstacle():
+                    task.rows += int(update["Update"])
+        task.nodes = [node for pipeline in pipelines for node in pipeline.nodes]
+        task.is_sql |= bool(task.native)
+
+    def _reasons_of(self, node: Node, query: Query) -> list[str]:
+        if query.is_switched_off:
+            return ["spark.firesteel.enabled is false"]
+        if query.reason_for_all:
+            return [query.reason_for_all]
+        return self._reasons.get(plans.key(node.text), [])
+
+    def summary(self, gaps: list[str]) -> Summary:
+        for number in list(self._queries):
+            self._end_query(number)
+        causes = self._measured if self._has_native_nodes else self._estimated
+        kinds: dict[str, float] = defaultdict(float)
+        for (kind, _), seconds in causes.items():
+            kinds[kind] += seconds
+        total = sum(kinds.values())
+        reasons = _ranked((reason, seconds) for (_, reason), seconds in causes.items() if reason)
+        verb = "is" if self._has_native_nodes else "would stay"
+        sections = [
+            Section("Task time", _ranked(kinds.items())),
+            Section(f"What {verb} outside native code, by its cost", reasons),
+            Section("Longest queries", [Part(text, seconds) for seconds, text in self._longest]),
+        ]
+        findings = self._findings(kinds, total, reasons) if total else ["No task has ended."]
+        shown = [section for section in sections if section.parts]
+        return Summary(self._name, self._warning(gaps), findings, total, shown)
+
+    def _findings(self, kinds: dict[str, float], total: float, reasons: list[Part]) -> list[str]:
+        if self._has_native_nodes:
+            ours = Part("native code", kinds[tasks.NATIVE])
+            findings = [
+                f"With Firesteel: {ours.seconds / total:.0%} of the task time was in native code.",
+                f"{self._twin_rows:,} rows were handed to Spark's expressions, and "
+                f"{self._spilled_bytes / 1e6:,.0f} MB were spilled.",
+            ]
+        else:
+            ours = Part("operators that would be native", kinds[tasks.CONVERTIBLE])
+            converted = ours.seconds / USUAL_GAIN
+            after = total - ours.seconds + converted
+            today, native = ours.seconds / total, converted * (1 - JVM_SHARE) / after
+            findings = [
+                f"Without Firesteel. With it, about {native:.0%} of the task time would be in "
+                f"native code, and the tasks would take about {duration(after)}.",
+                f"Today, {ours.label} take {today:.0%} of the task time.",
+            ]
+        others = [Part(kind.lower(), kinds[kind]) for kind in (tasks.SHUFFLE, tasks.OVERHEAD)]
+        main = max([ours, *reasons, *others], key=lambda part: part.seconds)
+        return [*findings, f"Main cost: {main.label}."]
+
+    def _warning(self, gaps: list[str]) -> str | None:
+        unfinished = (
+            [] if self._has_ended else ["it is cut off, or the application is still running"]
+        )
+        malformed = [f"{self._malformed} of its events are malformed"] if self._malformed else []
+        missing = [*unfinished, *gaps, *malformed]
+        return (
+            f"This report is partial. The log is incomplete: {'; '.join(missing)}."
+            if missing
+            else None
+        )
+
+
+def _remember(recent: dict[Key, Any], key: Key, value: object, most: int) -> None:
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > most:
+        del recent[next(iter(recent))]
+
+
+def _add_up(totals: dict[Cause, float], shares: list[tuple[Cause, float]]) -> None:
+    for (kind, reason), seconds in shares:
+        # Past the limit, time still counts for its kind.
+        is_known = (kind, reason) in totals or len(totals) < MAX_REASONS
+        totals[kind, reason if is_known else None] += seconds
+
+
+def _ranked(costs: Iterable[tuple[str, float]]) -> list[Part]:
+    parts = [Part(label, seconds) for label, seconds in costs if seconds >= 0.0005]
+    return heapq.nlargest(SHOWN, parts, key=lambda part: part.seconds)

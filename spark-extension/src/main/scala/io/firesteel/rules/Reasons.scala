@@ -1,0 +1,55 @@
+package io.firesteel.rules
+
+import org.apache.spark.scheduler.SparkListenerEvent
+import org.apache.spark.sql.catalyst.expressions.{Expression, UserDefinedExpression}
+import org.apache.spark.sql.execution.firesteel.Internals
+import org.apache.spark.sql.execution.{SQLExecution, SparkPlan}
+
+import io.firesteel.plan.{CommandReasons, NativeExec}
+
+/** Why parts of a converted plan are left to Spark. */
+object Reasons {
+
+  /** So much of a node's text is enough for `firesteel report` to find the node again. */
+  private val NodeText: Int = 400
+
+  def of(node: SparkPlan): Seq[String] = node match {
+    case native: NativeExec =>
+      native.operator.jvmParts.map(part => s"$part in ${node.nodeName}: ${cause(part)}")
+    case _ =>
+      node.getTagValue(NativeRule.Reason).map(reason => s"${node.nodeName.trim}: $reason").toSeq
+  }
+
+  /** Keeps them for the running command, and for the event log. */
+  private[rules] def record(converted: SparkPlan): Unit = {
+    CommandReasons.add(converted.flatMap(of))
+    log(converted) {
+      converted.flatMap { node =>
+        def text = node.simpleString(node.conf.maxToStringFields).take(NodeText)
+        of(node).map(reason => NodeReason(Some(text), reason))
+      }
+    }
+  }
+
+  private[rules] def recordForAll(plan: SparkPlan, reason: String): Unit =
+    log(plan)(Seq(NodeReason(None, reason)))
+
+  private def log(plan: SparkPlan)(reasons: => Seq[NodeReason]): Unit =
+    for (context <- Option(plan.session).map(_.sparkContext) if Internals.logsEvents(context)) {
+      val execution = Option(context.getLocalProperty(SQLExecution.EXECUTION_ID_KEY))
+      val event = LeftToSpark(execution, reasons)
+      if (event.reasons.nonEmpty) Internals.post(context, event)
+    }
+
+  private def cause(part: Expression): String =
+    if (part.isInstanceOf[UserDefinedExpression])
+      "a UDF runs in the JVM, unlike built-in functions and plug-ins"
+    else s"no kernel is exact for this use of ${part.prettyName}"
+}
+
+/** @param node the start of its text, or none for all nodes of the execution */
+final case class NodeReason(node: Option[String], reason: String)
+
+/** A history server without the jar skips this event. */
+final case class LeftToSpark(execution: Option[String], reasons: Seq[NodeReason])
+    extends SparkListenerEvent
