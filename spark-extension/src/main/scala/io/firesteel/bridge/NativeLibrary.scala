@@ -69,7 +69,7 @@ object NativeLibrary {
   }
 
   private def load(): Unit = {
-    withCopy(Platform.library("firesteel"))(System.load)
+    withCopy(Platforms.library("firesteel"))(System.load)
     JniBridge.startLogging(JniBridge.enabledLevel)
   }
 }

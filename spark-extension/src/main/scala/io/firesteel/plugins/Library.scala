@@ -10,7 +10,7 @@ import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.{SparkContext, SparkFiles}
 
 import io.firesteel.NativeException
-import io.firesteel.bridge.{NativeLibrary, Platform}
+import io.firesteel.bridge.{NativeLibrary, Platforms}
 import io.firesteel.proto.PluginDescription
 
 /**
@@ -59,5 +59,5 @@ object Library {
       new Library(digest, Some(context.broadcast(content)))
     }
 
-  private def bundled(name: String): InputStream = Platform.library(s"firesteel_$name")
+  private def bundled(name: String): InputStream = Platforms.library(s"firesteel_$name")
 }

@@ -11,7 +11,7 @@ import scala.util.Using
 import io.firesteel.NativeException
 
 /** The jar's libraries for this machine. `platforms.csv` lists the platforms, for the build too. */
-object Platform {
+object Platforms {
   private val name: String =
     s"${sys.props("os.name")}-${sys.props("os.arch")}".toLowerCase(Locale.ROOT).replace(" ", "")
 
