@@ -252,11 +252,11 @@ impl<'a> Args<'a> {
     ) -> Result<ArrayRef> {
         let (left, right) = (&self.values[0], &self.values[1]);
         let (a, b) = (A::values(&left.array), B::values(&right.array));
-        let results = match (left.scalar, right.scalar) {
-            (false, false) => all_ordinary(a.iter().zip(b).map(|(a, b)| apply(*a, *b))),
-            (false, true) => all_ordinary(a.iter().map(|a| apply(*a, b[0]))),
-            (true, false) => all_ordinary(b.iter().map(|b| apply(a[0], *b))),
-            (true, true) => None,
+        let results = match (left.scalar, right.scalar, a, b) {
+            (false, false, ..) => all_ordinary(a.iter().zip(b).map(|(a, b)| apply(*a, *b))),
+            (false, true, _, &[b]) => all_ordinary(a.iter().map(|a| apply(*a, b))),
+            (true, false, &[a], _) => all_ordinary(b.iter().map(|b| apply(a, *b))),
+            _ => None,
         };
         if let Some(results) = results {
             return Ok(O::array(results, self.nulls()));
@@ -328,12 +328,12 @@ impl<'a> Args<'a> {
     }
 }
 
-fn all_ordinary<O: Primitive>(results: impl Iterator<Item = RowResult<O>>) -> Option<Vec<O>> {
-    let mut unusual = false;
-    let value = |result: RowResult<O>| {
+/// Through `collect`, the flag would live in memory, and the loop would not be vectorised.
+fn all_ordinary<O: Primitive>(results: impl ExactSizeIterator<Item = RowResult<O>>) -> Option<Vec<O>> {
+    let (mut values, mut unusual) = (vec![O::default(); results.len()], false);
+    for (value, result) in values.iter_mut().zip(results) {
         unusual |= result.is_err();
-        result.unwrap_or_default()
-    };
-    let values = results.map(value).collect();
+        *value = result.unwrap_or_default();
+    }
     (!unusual).then_some(values)
 }

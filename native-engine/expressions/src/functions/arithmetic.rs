@@ -1,5 +1,7 @@
 //! Arithmetic on integers and floats.
 
+use std::ops::{BitAnd, BitXor};
+
 use arrow::array::ArrowNativeTypeOp;
 use datafusion_common::Result;
 
@@ -59,8 +61,8 @@ macro_rules! shift {
 }
 
 pub const TABLE: Table = &[
-    ("add", overflowing!(binary, |a, b| a.overflowing_add(b), a + b)),
-    ("subtract", overflowing!(binary, |a, b| a.overflowing_sub(b), a - b)),
+    ("add", overflowing!(binary, |a, b| sum(a, b), a + b)),
+    ("subtract", overflowing!(binary, |a, b| difference(a, b), a - b)),
     ("multiply", overflowing!(binary, |a, b| a.overflowing_mul(b), a * b)),
     ("negate", overflowing!(unary, |a| a.overflowing_neg(), -a)),
     ("abs", overflowing!(unary, |a| a.overflowing_abs(), a.abs())),
@@ -83,6 +85,19 @@ pub const TABLE: Table = &[
     ("shift_right", shift!(|a, by| a.wrapping_shr(by))),
     ("shift_right_unsigned", shift!(|a, by| a.cast_unsigned().wrapping_shr(by))),
 ];
+
+/// As `overflowing_add`, which the compiler keeps from vector instructions.
+#[inline]
+fn sum<T: Integer + BitXor<Output = T> + BitAnd<Output = T>>(a: T, b: T) -> (T, bool) {
+    let sum = a.add_wrapping(b);
+    (sum, (a ^ sum) & (b ^ sum) < T::ZERO)
+}
+
+#[inline]
+fn difference<T: Integer + BitXor<Output = T> + BitAnd<Output = T>>(a: T, b: T) -> (T, bool) {
+    let difference = a.sub_wrapping(b);
+    (difference, (a ^ b) & (a ^ difference) < T::ZERO)
+}
 
 fn dividing<T: Primitive>(
     call: &Signature,

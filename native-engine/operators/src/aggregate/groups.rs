@@ -4,9 +4,9 @@
 
 use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::SchemaRef;
 use datafusion_common::{Result, exec_err};
 
+use super::listing::LISTED;
 use super::words::Coder;
 
 /// How many rows ahead a slot is fetched from memory.
@@ -22,6 +22,8 @@ pub struct Groups {
     keys: Vec<u64>,
     /// The top half of a key's hash, and one more than its number. At least half are zero.
     slots: Vec<u64>,
+    /// If the only key is a string: the group of each listed one. These have no slots.
+    of_listed: Vec<u32>,
     batch: Vec<u64>,
     hashes: Vec<u32>,
 }
@@ -38,13 +40,31 @@ fn hash(key: &[u64]) -> u32 {
     ((sum ^ sum >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32) as u32
 }
 
+/// A new key is added.
+#[inline(always)]
+fn number_of(key: &[u64], hash: u32, slots: &mut [u64], keys: &mut Vec<u64>) -> usize {
+    let mut place = (hash >> (32 - slots.len().trailing_zeros())) as usize;
+    loop {
+        let slot = slots[place];
+        let Some(known) = (slot as u32 as usize).checked_sub(1) else {
+            keys.extend_from_slice(key);
+            let count = keys.len() / key.len();
+            slots[place] = u64::from(hash) << 32 | count as u64;
+            return count - 1;
+        };
+        if (slot >> 32) as u32 == hash && keys[known * key.len()..][..key.len()].iter().zip(key).all(|(a, b)| a == b) {
+            return known;
+        }
+        place = (place + 1) & (slots.len() - 1);
+    }
+}
+
 impl Groups {
-    pub fn new(schema: &SchemaRef) -> Result<Self> {
-        let coders: Vec<_> =
-            schema.fields().iter().map(|field| Coder::new(field.data_type())).collect::<Result<_>>()?;
+    pub fn new(sample: &[ArrayRef]) -> Result<Self> {
+        let coders: Vec<_> = sample.iter().map(Coder::new).collect::<Result<_>>()?;
         let width = coders.iter().map(Coder::width).sum();
         let (keys, slots, batch, hashes) = (Vec::new(), vec![0; 1 << 10], Vec::new(), Vec::new());
-        Ok(Self { coders, width, has_flags: false, keys, slots, batch, hashes })
+        Ok(Self { coders, width, has_flags: false, keys, slots, of_listed: Vec::new(), batch, hashes })
     }
 
     pub fn len(&self) -> usize {
@@ -52,7 +72,8 @@ impl Groups {
     }
 
     pub fn size(&self) -> usize {
-        8 * (self.keys.capacity() + self.slots.len()) + self.coders.iter().map(Coder::size).sum::<usize>()
+        let own = 8 * (self.keys.capacity() + self.slots.len()) + 4 * self.of_listed.capacity();
+        own + self.coders.iter().map(Coder::size).sum::<usize>()
     }
 
     fn first_flag_word(&self) -> usize {
@@ -85,10 +106,14 @@ impl Groups {
         self.make_room(rows)?;
         let mut numbers = vec![0; rows];
         match self.width {
+            1 if self.follows_listing() => self.follow_listing(1, &mut numbers),
+            2 if self.follows_listing() => self.follow_listing(2, &mut numbers),
             1 => self.probe(1, &mut numbers),
             2 => self.probe(2, &mut numbers),
             3 => self.probe(3, &mut numbers),
             4 => self.probe(4, &mut numbers),
+            5 => self.probe(5, &mut numbers),
+            6 => self.probe(6, &mut numbers),
             width => self.probe(width, &mut numbers),
         }
         Ok(numbers)
@@ -101,8 +126,8 @@ impl Groups {
     }
 
     fn make_room(&mut self, rows: usize) -> Result<()> {
-        let wanted = (2 * (self.len() + rows)).next_power_of_two();
-        if wanted > 1 << 32 {
+        let wanted = (2 * (self.len() - self.of_listed.len() + rows)).next_power_of_two();
+        if self.len() + rows > 1 << 31 {
             return exec_err!("an aggregate cannot hold {} groups at once", self.len());
         } else if wanted <= self.slots.len() {
             return Ok(());
@@ -118,14 +143,38 @@ impl Groups {
         Ok(())
     }
 
+    /// Decided by the first batch, since a group is then found in one way only.
+    fn follows_listing(&self) -> bool {
+        let listed = || self.batch.iter().step_by(self.width).filter(|word| *word & 0xff == LISTED).count();
+        let starts_so = || self.keys.is_empty() && 16 * listed() > self.batch.len() / self.width;
+        matches!(self.coders[..], [Coder::Strings(_)]) && (!self.of_listed.is_empty() || starts_so())
+    }
+
+    /// The listing has numbered its strings in the order of the rows, so they need no second search.
+    #[inline(always)]
+    fn follow_listing(&mut self, width: usize, numbers: &mut [usize]) {
+        let Self { keys, slots, of_listed, batch, .. } = self;
+        for (key, number) in batch.chunks_exact(width).zip(numbers) {
+            if key[0] & 0xff != LISTED {
+                *number = number_of(key, hash(key), slots, keys);
+                continue;
+            }
+            let listed = (key[0] >> 8) as usize;
+            if listed == of_listed.len() {
+                of_listed.push((keys.len() / width) as u32);
+                keys.extend_from_slice(key);
+            }
+            *number = of_listed[listed] as usize;
+        }
+    }
+
     /// Inlined, so that each usual width has a loop of its own.
     #[inline(always)]
     fn probe(&mut self, width: usize, numbers: &mut [usize]) {
-        let mut count = self.len();
         let Self { keys, slots, batch, hashes, .. } = self;
         hashes.clear();
         hashes.extend(batch.chunks_exact(width).map(hash));
-        let (shift, mask) = (32 - slots.len().trailing_zeros(), slots.len() - 1);
+        let shift = 32 - slots.len().trailing_zeros();
         let ahead = if slots.len() > CACHED_SLOTS { hashes.get(LOOK_AHEAD..).unwrap_or_default() } else { &[] };
         for (row, ((key, hash), number)) in batch.chunks_exact(width).zip(&*hashes).zip(numbers).enumerate() {
             if let Some(later) = ahead.get(row) {
@@ -136,21 +185,7 @@ impl Groups {
                 crate::prefetch(keys, first);
                 crate::prefetch(keys, first + width - 1);
             }
-            let mut place = (hash >> shift) as usize;
-            *number = loop {
-                let slot = slots[place];
-                if slot == 0 {
-                    keys.extend_from_slice(key);
-                    count += 1;
-                    slots[place] = u64::from(*hash) << 32 | count as u64;
-                    break count - 1;
-                }
-                let known = slot as u32 as usize - 1;
-                if (slot >> 32) as u32 == *hash && keys[known * width..][..width].iter().zip(key).all(|(a, b)| a == b) {
-                    break known;
-                }
-                place = (place + 1) & mask;
-            };
+            *number = number_of(key, *hash, slots, keys);
         }
     }
 

@@ -21,6 +21,8 @@ const CACHED_STRINGS: usize = 1 << 13;
 
 #[derive(Default)]
 pub struct Listing {
+    /// Shorter strings are not listed.
+    shortest: u32,
     strings: BinaryViewBuilder,
     bytes: usize,
     /// Half of a string's hash, and one more than its number. At least a quarter are zero.
@@ -51,6 +53,11 @@ fn halves(view: u128) -> [u64; 2] {
 }
 
 impl Listing {
+    /// The words of strings from eight bytes up to `shortest` are arbitrary.
+    pub fn from_length(shortest: u32) -> Box<Self> {
+        Box::new(Self { shortest, ..Self::default() })
+    }
+
     pub fn size(&self) -> usize {
         self.bytes + 32 * self.strings.len() + size_of_val(&*self.recent) + size_of_val(&*self.slots)
     }
@@ -134,14 +141,15 @@ impl Listing {
     fn encode(&mut self, strings: &BinaryViewArray) -> Vec<u64> {
         let views = strings.views();
         let mut words: Vec<_> = views.iter().map(|view| short_word(*view)).collect();
-        if views.iter().fold(0, |lengths, view| lengths | *view as u32) < 8 {
+        if views.iter().fold(0, |longest, view| longest.max(*view as u32)) < self.shortest {
             return words;
         }
         self.expect_views_into(strings.data_buffers());
         self.make_room(BLOCK);
         let shift = 64 - self.recent.len().trailing_zeros();
-        let mut block = Vec::with_capacity(BLOCK);
-        for (row, view) in views.iter().enumerate().filter(|(row, view)| **view as u32 >= 8 && strings.is_valid(*row)) {
+        let (mut block, shortest) = (Vec::with_capacity(BLOCK), self.shortest);
+        let is_listed = |(row, view): &(usize, &u128)| **view as u32 >= shortest && strings.is_valid(*row);
+        for (row, view) in views.iter().enumerate().filter(is_listed) {
             let [low, high] = halves(*view);
             let recent = ((low ^ high.rotate_left(32)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> shift) as usize;
             if self.recent[recent].0 == [low, high] {
@@ -185,7 +193,7 @@ mod tests {
     #[test]
     fn strings_are_numbered_once_however_many_there_are() {
         let string = |row: usize| format!("{:1$}", row * 7919 % 30_011, 8 + row * 7919 % 30_011 % 20).into_bytes();
-        let mut listing = Listing::default();
+        let mut listing = Listing::from_length(8);
         let mut words = Vec::new();
         for first in (0..70_000).step_by(7000) {
             let column: ArrayRef = Arc::new(BinaryViewArray::from_iter_values((first..first + 7000).map(string)));

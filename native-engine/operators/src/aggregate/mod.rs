@@ -34,9 +34,9 @@ pub struct Aggregate {
 
 impl Aggregate {
     pub fn plan(self, node: Node) -> Result<Plan> {
-        let key_types = || self.keys.iter().map(|key| key.data_type().arrow());
+        let key_types = self.keys.iter().map(|key| key.data_type().arrow());
         let buffer_types = self.calls.iter().flat_map(|call| &call.buffers).map(SparkType::arrow);
-        let (key_schema, state_schema) = (schema(key_types()), schema(key_types().chain(buffer_types)));
+        let state_schema = schema(key_types.chain(buffer_types));
         let reading =
             self.calls.iter().map(AggregateCall::input_repetition).fold(Expr::repetition(&self.keys), Ord::max);
         let writing = self.calls.iter().map(AggregateCall::output_repetition).max().unwrap_or_default();
@@ -49,7 +49,6 @@ impl Aggregate {
                 node,
                 policy: self.may_repeat_groups.then(PartialAggregatePolicy::new),
                 how: self,
-                key_schema,
                 state_schema,
                 table: None,
                 groups: 0,
@@ -71,7 +70,6 @@ struct Aggregating {
 struct Grouping {
     node: Node,
     how: Aggregate,
-    key_schema: SchemaRef,
     /// The keys and buffers, as they are spilled.
     state_schema: SchemaRef,
     table: Option<Groups>,
@@ -123,7 +121,7 @@ impl Grouping {
         }
         let table = match &mut self.table {
             Some(table) => table,
-            empty => empty.insert(Groups::new(&self.key_schema)?),
+            empty => empty.insert(Groups::new(&keys)?),
         };
         let ids = table.find(&keys, rows)?;
         self.groups = table.len();

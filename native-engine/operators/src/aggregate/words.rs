@@ -1,5 +1,6 @@
 //! Turns the values of a key column into words, and back. Equal values get equal words.
 
+use std::slice::Chunks;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray};
@@ -14,7 +15,10 @@ use super::listing::{LISTED, Listing};
 
 pub enum Coder {
     Fixed(DataType),
+    /// One word: a string of up to seven bytes, or a listed one's number.
     Strings(Box<Listing>),
+    /// Two words: the view of a string of up to twelve bytes, or a listed one's number.
+    Views(Box<Listing>),
     Nested(RowConverter, Box<Listing>),
 }
 
@@ -22,23 +26,35 @@ fn fill(words: &mut [u64], stride: usize, values: impl Iterator<Item = u64>) {
     words.chunks_mut(stride).zip(values).for_each(|(key, value)| key[0] = value);
 }
 
+const IN_WORD: u32 = 7;
+const IN_VIEW: u32 = 12;
+
+fn mostly_fit_only_a_view(strings: &BinaryViewArray) -> bool {
+    2 * strings.lengths().filter(|length| (IN_WORD + 1..=IN_VIEW).contains(length)).count() > strings.len()
+}
+
 impl Coder {
-    pub fn new(of: &DataType) -> Result<Self> {
+    /// Any coder takes all values of its type. The `sample` only picks the quickest.
+    pub fn new(sample: &ArrayRef) -> Result<Self> {
+        let of = sample.data_type();
         Ok(match of {
-            DataType::BinaryView => Self::Strings(Box::default()),
+            DataType::BinaryView if mostly_fit_only_a_view(sample.as_binary_view()) => {
+                Self::Views(Listing::from_length(IN_VIEW + 1))
+            }
+            DataType::BinaryView => Self::Strings(Listing::from_length(IN_WORD + 1)),
             _ if of.is_nested() => Self::Nested(RowConverter::new(vec![SortField::new(of.clone())])?, Box::default()),
             _ => Self::Fixed(of.clone()),
         })
     }
 
     pub fn width(&self) -> usize {
-        if matches!(self, Self::Fixed(DataType::Decimal128(..))) { 2 } else { 1 }
+        if matches!(self, Self::Fixed(DataType::Decimal128(..)) | Self::Views(_)) { 2 } else { 1 }
     }
 
     pub fn size(&self) -> usize {
         match self {
             Self::Fixed(_) => 0,
-            Self::Strings(listing) | Self::Nested(_, listing) => listing.size(),
+            Self::Strings(listing) | Self::Views(listing) | Self::Nested(_, listing) => listing.size(),
         }
     }
 
@@ -60,6 +76,13 @@ impl Coder {
                 return internal_err!("a key of type {of}")
             ),
             Self::Strings(listing) => fill(words, stride, listing.words_of(column).iter().copied()),
+            Self::Views(listing) => {
+                let rows = column.as_binary_view().views().iter().zip(listing.words_of(column));
+                for (key, (view, word)) in words.chunks_mut(stride).zip(rows) {
+                    let both = if *view as u32 <= IN_VIEW { *view } else { u128::from(*word) };
+                    (key[0], key[1]) = (both as u64, (both >> 64) as u64);
+                }
+            }
             Self::Nested(converter, listing) => {
                 let rows = converter.convert_columns(std::slice::from_ref(column))?;
                 fill(words, stride, rows.iter().map(|row| listing.number(row.data()).into()));
@@ -87,15 +110,10 @@ impl Coder {
                 return internal_err!("a key of type {of}")
             ),
             Self::Strings(listing) => {
-                let listed = listing.into_strings();
-                let view = |word: u64| match word & 0xff {
-                    LISTED => listed.views()[(word >> 8) as usize],
-                    length => u128::from(word >> 8) << 32 | u128::from(length),
-                };
-                let (views, buffers) = (values.map(view).collect(), listed.data_buffers().to_vec());
-                // SAFETY: each view is one of `listed`, or a short one that `encode` took apart.
-                Arc::new(unsafe { BinaryViewArray::new_unchecked(views, buffers.into(), nulls) })
+                let short = |key: &[u64]| u128::from(key[0] >> 8) << 32 | u128::from(key[0] & 0xff);
+                strings(*listing, keys, short, nulls)
             }
+            Self::Views(listing) => strings(*listing, keys, |key| u128::from(key[1]) << 64 | u128::from(key[0]), nulls),
             Self::Nested(converter, listing) => {
                 let null = converter.convert_columns(&[arrow::array::new_null_array(&nested_type(&converter)?, 1)])?;
                 let (listed, parser) = (listing.into_strings(), converter.parser());
@@ -107,6 +125,15 @@ impl Coder {
             }
         })
     }
+}
+
+/// `short` gives the view of a string that is not listed.
+fn strings(listing: Listing, keys: Chunks<u64>, short: impl Fn(&[u64]) -> u128, nulls: Option<NullBuffer>) -> ArrayRef {
+    let listed = listing.into_strings();
+    let view = |key: &[u64]| if key[0] & 0xff == LISTED { listed.views()[(key[0] >> 8) as usize] } else { short(key) };
+    let (views, buffers) = (keys.map(view).collect(), listed.data_buffers().to_vec());
+    // SAFETY: each view is one of `listed`, or a short one that `encode` took apart.
+    Arc::new(unsafe { BinaryViewArray::new_unchecked(views, buffers.into(), nulls) })
 }
 
 fn nested_type(converter: &RowConverter) -> Result<DataType> {

@@ -1,15 +1,16 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, BinaryViewArray, BooleanArray, BooleanBufferBuilder, NullArray, NullBufferBuilder, RecordBatch, make_view,
-};
+use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, NullArray, NullBufferBuilder, RecordBatch};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, SchemaRef};
-use datafusion_common::{DataFusionError, Result, exec_datafusion_err, internal_err};
-use firesteel_expressions::primitive::{Integer, Primitive};
+use datafusion_common::{Result, internal_err};
+use firesteel_expressions::primitive::Primitive;
 use firesteel_expressions::{list_array, struct_array, with_integer};
 
+use super::numbers::{read_doubles, read_integers};
+use super::strings::Strings;
+use super::{damaged, little_endian, next};
 use crate::batch::{BATCH_ROWS, assemble};
 
 /// Joins frames into batches.
@@ -53,21 +54,6 @@ impl Decoder {
     }
 }
 
-fn next<'a>(rest: &mut &'a [u8], size: usize) -> Result<&'a [u8]> {
-    rest.split_off(..size).ok_or_else(damaged)
-}
-
-fn damaged() -> DataFusionError {
-    exec_datafusion_err!("a frame of shuffled or spilled rows is damaged")
-}
-
-#[inline]
-fn little_endian(bytes: &[u8]) -> i128 {
-    let mut wide = [0; 16];
-    wide[..bytes.len()].copy_from_slice(bytes);
-    i128::from_le_bytes(wide)
-}
-
 fn bits(rest: &mut &[u8], count: usize) -> Result<BooleanBuffer> {
     Ok(BooleanBuffer::new(Buffer::from(next(rest, count.div_ceil(8))?), 0, count))
 }
@@ -82,15 +68,15 @@ impl Column {
         let values: Box<dyn Values> = match of {
             DataType::Null => Box::new(Nulls(0)),
             DataType::Boolean => Box::new(BooleanBufferBuilder::new(0)),
-            DataType::Float32 => Box::new(Floats(Vec::new(), f32::from_le_bytes)),
-            DataType::Float64 => Box::new(Floats(Vec::new(), f64::from_le_bytes)),
+            DataType::Float32 => Box::new(Numbers(Vec::new(), read_floats)),
+            DataType::Float64 => Box::new(Numbers(Vec::new(), read_doubles)),
             DataType::BinaryView => Box::new(Strings::default()),
             DataType::Struct(fields) => {
                 Box::new(Fields(fields.iter().map(|field| Self::new(field.data_type())).collect::<Result<_>>()?))
             }
-            DataType::List(element) => Box::new(Lists(Integers(Vec::new()), Self::new(element.data_type())?)),
+            DataType::List(element) => Box::new(Lists(Vec::new(), Self::new(element.data_type())?)),
             other => {
-                with_integer!(other, T => Box::new(Integers::<T>(Vec::new())), return internal_err!("{other} in a frame"))
+                with_integer!(other, T => Box::new(Numbers::<T>(Vec::new(), read_integers)), return internal_err!("{other} in a frame"))
             }
         };
         Ok(Self { nulls: NullBufferBuilder::new(0), values })
@@ -139,14 +125,13 @@ impl Values for BooleanBufferBuilder {
     }
 }
 
-struct Floats<T, F, const WIDTH: usize>(Vec<T>, F)
-where
-    F: Fn([u8; WIDTH]) -> T;
+type Reader<T> = fn(&mut &[u8], usize, &mut Vec<T>) -> Result<()>;
 
-impl<T: Primitive, F: Fn([u8; WIDTH]) -> T + Send, const WIDTH: usize> Values for Floats<T, F, WIDTH> {
+struct Numbers<T>(Vec<T>, Reader<T>);
+
+impl<T: Primitive> Values for Numbers<T> {
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
-        self.0.extend(next(rest, WIDTH * count)?.as_chunks().0.iter().copied().map(&self.1));
-        Ok(())
+        self.1(rest, count, &mut self.0)
     }
 
     fn array(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
@@ -154,69 +139,18 @@ impl<T: Primitive, F: Fn([u8; WIDTH]) -> T + Send, const WIDTH: usize> Values fo
     }
 }
 
-struct Integers<T>(Vec<T>);
-
-impl<T: Integer> Integers<T> {
-    fn unpack<const WIDTH: usize>(&mut self, packed: &[u8], least: T) {
-        let value = |bytes: &[u8; WIDTH]| T::truncate(little_endian(bytes)).add_wrapping(least);
-        self.0.extend(packed.as_chunks().0.iter().map(value));
-    }
-}
-
-impl<T: Integer> Values for Integers<T> {
-    fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
-        let width = next(rest, 1)?[0] as usize;
-        let least = T::truncate(little_endian(next(rest, size_of::<T>())?));
-        let packed = next(rest, width * count)?;
-        match width {
-            0 => self.0.resize(self.0.len() + count, least),
-            1 => self.unpack::<1>(packed, least),
-            2 => self.unpack::<2>(packed, least),
-            4 => self.unpack::<4>(packed, least),
-            8 => self.unpack::<8>(packed, least),
-            16 => self.unpack::<16>(packed, least),
-            _ => return Err(damaged()),
-        }
-        Ok(())
-    }
-
-    fn array(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        Ok(T::array(take(&mut self.0), nulls))
-    }
-}
-
-#[derive(Default)]
-struct Strings {
-    views: Vec<u128>,
-    data: Vec<u8>,
+fn read_floats(rest: &mut &[u8], count: usize, out: &mut Vec<f32>) -> Result<()> {
+    out.extend(next(rest, 4 * count)?.as_chunks().0.iter().copied().map(f32::from_le_bytes));
+    Ok(())
 }
 
 impl Values for Strings {
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
-        let mut lengths = Integers::<i32>(Vec::new());
-        lengths.read(rest, count)?;
-        let bytes = next(rest, lengths.0.iter().map(|length| *length as u32 as usize).sum())?;
-        let (base, mut start) = (self.data.len(), 0);
-        if lengths.0.iter().any(|length| *length > 12) {
-            self.data.extend_from_slice(bytes);
-        }
-        self.views.extend(lengths.0.iter().map(|length| {
-            let (offset, length) = (start, *length as usize);
-            start += length;
-            match bytes[offset..].first_chunk() {
-                Some(ahead) if length <= 12 => {
-                    (u128::from_le_bytes(*ahead) & ((1 << (8 * length)) - 1)) << 32 | length as u128
-                }
-                _ => make_view(&bytes[offset..start], 0, (base + offset) as u32),
-            }
-        }));
-        Ok(())
+        self.read(rest, count)
     }
 
     fn array(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        let (views, data) = (take(&mut self.views).into(), vec![Buffer::from_vec(take(&mut self.data))]);
-        // SAFETY: `read` made each view from bytes that it holds inline or that it appended to `data`.
-        Ok(Arc::new(unsafe { BinaryViewArray::new_unchecked(views, data.into(), nulls) }))
+        Ok(self.finish(nulls))
     }
 }
 
@@ -232,13 +166,13 @@ impl Values for Fields {
     }
 }
 
-struct Lists(Integers<i32>, Column);
+struct Lists(Vec<i32>, Column);
 
 impl Values for Lists {
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         let Self(lengths, elements) = self;
-        lengths.read(rest, count)?;
-        let total: usize = lengths.0.iter().rev().take(count).map(|length| *length as u32 as usize).sum();
+        read_integers(rest, count, lengths)?;
+        let total: usize = lengths.iter().rev().take(count).map(|length| *length as u32 as usize).sum();
         // Equal elements take no room, so the encoder adds a bit for each, which bounds their count.
         next(rest, total / 8)?;
         elements.append(rest, total)
@@ -246,7 +180,7 @@ impl Values for Lists {
 
     fn array(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         let Self(lengths, elements) = self;
-        let offsets = OffsetBuffer::from_lengths(take(&mut lengths.0).into_iter().map(|length| length as usize));
+        let offsets = OffsetBuffer::from_lengths(take(lengths).into_iter().map(|length| length as usize));
         list_array(offsets, elements.finish()?, nulls)
     }
 }

@@ -15,6 +15,27 @@ fn integers<T: Integer>(random: &mut XorShift, rows: usize, nulls: Option<NullBu
     T::array((0..rows).map(value).collect(), nulls)
 }
 
+/// Mostly with few decimal places.
+fn doubles(random: &mut XorShift, rows: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+    let divisor = [1.0, 100.0, 1e6, 3.0][random.next_below(4) as usize];
+    let odd = [-0.0, f64::NAN, f64::INFINITY, 1e300, 5e-324];
+    let value = |_| match odd.get(random.next_below(400) as usize) {
+        Some(odd) => *odd,
+        None => (f64::from(random.next_below(1 << 20)) - 1000.0) / divisor,
+    };
+    f64::array((0..rows).map(value).collect(), nulls)
+}
+
+/// Of like or unlike lengths, and with few or many repeats.
+fn strings(random: &mut XorShift, rows: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+    let (shortest, spread) = (random.next_below(14), [1, 2, 30][random.next_below(3) as usize]);
+    let variety = [2, 200][random.next_below(2) as usize];
+    let text = |_| (0..shortest + random.next_below(spread)).map(|_| random.next_below(256) as u8).collect::<Vec<_>>();
+    let distinct = BinaryViewArray::from_iter_values((0..variety).map(text));
+    let views = (0..rows).map(|_| distinct.views()[random.next_below(variety) as usize]).collect();
+    Arc::new(BinaryViewArray::new(views, distinct.data_buffers().clone(), nulls))
+}
+
 fn column(random: &mut XorShift, rows: usize, depth: u32) -> ArrayRef {
     let nulls = (random.next_below(2) == 0).then(|| (0..rows).map(|_| random.next_below(4) > 0).collect());
     match random.next_below(if depth == 0 { 8 } else { 10 }) {
@@ -23,13 +44,9 @@ fn column(random: &mut XorShift, rows: usize, depth: u32) -> ArrayRef {
         2 => integers::<i32>(random, rows, nulls),
         3 => integers::<i64>(random, rows, nulls),
         4 => integers::<i128>(random, rows, nulls),
-        5 => f64::array((0..rows).map(|_| random.next_below(1000).into()).collect(), nulls),
+        5 => doubles(random, rows, nulls),
         6 => Arc::new(BooleanArray::new((0..rows).map(|_| random.next_below(2) == 0).collect(), nulls)),
-        7 => {
-            let text =
-                |_| (random.next_below(5) > 0).then(|| vec![random.next_below(256) as u8; random.next_below(30) as _]);
-            Arc::new((0..rows).map(text).collect::<BinaryViewArray>())
-        }
+        7 => strings(random, rows, nulls),
         8 => struct_array((0..2).map(|_| column(random, rows, depth - 1)).collect(), nulls).unwrap(),
         _ => {
             let offsets = OffsetBuffer::<i32>::from_lengths((0..rows).map(|_| random.next_below(4) as usize));
@@ -59,6 +76,15 @@ fn slices_come_back_joined() {
         assert_eq!(first + decoder.append(&bytes[first..]).unwrap(), bytes.len());
         assert_eq!(decoder.finish().unwrap(), concat_batches(&rows.schema(), &slices).unwrap());
     }
+}
+
+#[test]
+fn a_repeated_string_is_written_once() {
+    let large = BinaryViewArray::from_iter_values([vec![7; 10_000]]);
+    let repeated = BinaryViewArray::new(vec![large.views()[0]; 500].into(), large.data_buffers().clone(), None);
+    let mut bytes = Vec::new();
+    encode(&batch(vec![Arc::new(repeated)]), &mut bytes).unwrap();
+    assert!(bytes.len() < 10_100, "{}", bytes.len());
 }
 
 #[test]

@@ -10,7 +10,7 @@ use arrow::compute::filter;
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
 
-/// A test that only saves work rests for this many batches when most rows pass it.
+/// A test that only saves work rests when most rows pass it: twice as long each time, up to this.
 const REST_BATCHES: u32 = 32;
 
 pub type Check = Box<dyn Fn(&Rows) -> Result<BooleanBuffer> + Send>;
@@ -25,7 +25,7 @@ pub struct ScanFilterSlot {
 impl ScanFilterSlot {
     /// Unless a test is `binding`, the scan may output rows that fail it.
     pub fn add(&self, binding: bool, check: Check) {
-        let test = Test { columns: self.columns.clone(), check, binding, passing: 0.5, rest: 0 };
+        let test = Test { columns: self.columns.clone(), check, binding, passing: 0.5, rest: 0, next_rest: 1 };
         self.filters.0.lock().unwrap_or_else(PoisonError::into_inner).push(test);
     }
 }
@@ -40,6 +40,7 @@ struct Test {
     /// The share of recent rows that passed.
     passing: f64,
     rest: u32,
+    next_rest: u32,
 }
 
 /// Gives a column's values for all rows of a batch, or for some. It is asked once for each column.
@@ -109,7 +110,7 @@ impl ScanFilters {
             let before = std::mem::replace(&mut left, passing.count_set_bits());
             test.passing += (left as f64 / before as f64 - test.passing) / 2.0;
             if !test.binding && test.passing > 0.85 {
-                test.rest = REST_BATCHES;
+                (test.rest, test.next_rest) = (test.next_rest, REST_BATCHES.min(2 * test.next_rest));
             }
             if left == 0 {
                 return Ok((Vec::new(), 0));

@@ -16,6 +16,7 @@ mod format;
 mod handover;
 pub mod parquet;
 pub mod records;
+mod snappy;
 #[cfg(test)]
 mod tests;
 

@@ -1,12 +1,11 @@
 //! Spill files that divide rows by the hash of their keys.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
-use arrow::row::{RowConverter, SortField};
 use datafusion_common::Result;
+use firesteel_expressions::murmur3;
 
 use super::SpillFile;
 use crate::batch::split;
@@ -29,13 +28,9 @@ impl Divided {
     }
 
     pub fn write(&mut self, batch: &RecordBatch, keys: &[ArrayRef]) -> Result<()> {
-        let converter = RowConverter::new(keys.iter().map(|key| SortField::new(key.data_type().clone())).collect())?;
-        let way = |key: arrow::row::Row| {
-            let mut hasher = DefaultHasher::new();
-            (self.depth, key).hash(&mut hasher);
-            (hasher.finish() % WAYS as u64) as u32
-        };
-        let ways: Vec<_> = converter.convert_columns(keys)?.iter().map(way).collect();
+        // A shuffle has divided these rows with the seed 42, and by the lowest bits.
+        let hashes = murmur3(keys, batch.num_rows(), self.depth as i32)?;
+        let ways: Vec<_> = hashes.into_iter().map(|hash| hash as u32 >> (32 - WAYS.ilog2())).collect();
         split(batch, &ways, WAYS)?.into_iter().try_for_each(|(way, rows)| self.parts[way].append(rows))
     }
 

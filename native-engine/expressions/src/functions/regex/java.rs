@@ -1,10 +1,10 @@
 //! Reads the syntax of `java.util.regex.Pattern`, and gives up wherever the meaning could differ.
 //!
-//! Java backtracks and the `regex` crates do not, but both prefer the same match. Constructs that
-//! need backtracking are refused. Those whose meaning differs only for some texts come with
-//! `Conditions` that a text must meet.
+//! Constructs whose meaning differs only for some texts come with `Conditions` that a text must meet.
 
-use regex_syntax::hir::{Capture, Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
+use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Look};
+
+use super::tree::Node;
 
 /// Groups are read by recursion.
 const MAX_DEPTH: usize = 16;
@@ -34,7 +34,7 @@ impl Conditions {
 }
 
 pub struct Translation {
-    pub hir: Hir,
+    pub tree: Node,
     pub conditions: Conditions,
     pub groups: usize,
     /// Java does not always forget what a group inside a repetition took on a path that failed.
@@ -43,21 +43,11 @@ pub struct Translation {
 
 pub fn translate(pattern: &str) -> Option<Translation> {
     let mut parser = Parser { rest: pattern, ..Parser::default() };
-    let hir = parser.alternatives(0)?;
-    parser.conditions.basic_plane |= can_be_empty(&hir);
-    let Parser { rest, conditions, groups, repeats_inner_group, .. } = parser;
-    rest.is_empty().then_some(Translation { hir, conditions, groups, groups_are_exact: !repeats_inner_group })
-}
-
-fn can_be_empty(hir: &Hir) -> bool {
-    match hir.kind() {
-        HirKind::Empty | HirKind::Look(_) => true,
-        HirKind::Literal(_) | HirKind::Class(_) => false,
-        HirKind::Repetition(repetition) => repetition.min == 0 || can_be_empty(&repetition.sub),
-        HirKind::Capture(group) => can_be_empty(&group.sub),
-        HirKind::Concat(items) => items.iter().all(can_be_empty),
-        HirKind::Alternation(items) => items.iter().any(can_be_empty),
-    }
+    let tree = parser.alternatives(0)?;
+    parser.conditions.basic_plane |= tree.can_be_empty();
+    let Parser { rest, conditions, groups, repeats_inner_group, has_reference, .. } = parser;
+    let is_understood = rest.is_empty() && !(has_reference && repeats_inner_group);
+    is_understood.then_some(Translation { tree, conditions, groups, groups_are_exact: !repeats_inner_group })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,7 +63,12 @@ struct Parser<'a> {
     flags: Flags,
     conditions: Conditions,
     groups: usize,
+    names: Vec<(&'a str, usize)>,
+    /// The groups that have ended, and those of them that take at least a character.
+    closed: Vec<usize>,
+    never_empty: Vec<usize>,
     repeats_inner_group: bool,
+    has_reference: bool,
 }
 
 enum Escape {
@@ -94,10 +89,6 @@ fn negated_if(negated: bool, mut set: ClassUnicode) -> ClassUnicode {
     set
 }
 
-fn class(set: ClassUnicode) -> Hir {
-    Hir::class(Class::Unicode(set))
-}
-
 impl<'a> Parser<'a> {
     fn next(&mut self) -> Option<char> {
         let next = self.rest.chars().next()?;
@@ -115,26 +106,18 @@ impl<'a> Parser<'a> {
         Some(taken)
     }
 
-    fn alternatives(&mut self, depth: usize) -> Option<Hir> {
+    fn alternatives(&mut self, depth: usize) -> Option<Node> {
         let mut alternatives = vec![self.sequence(depth)?];
         while self.eat("|") {
             alternatives.push(self.sequence(depth)?);
         }
-        // `Hir::alternation` would factor out a common prefix, which changes the preferred match if
-        // the prefix can match in several ways. An alternative that never matches prevents that.
-        let start = |hir: &Hir| if let HirKind::Concat(items) = hir.kind() { items.first().cloned() } else { None };
-        if alternatives.len() > 1 && start(&alternatives[0]).is_some_and(|first| start(&alternatives[1]) == Some(first))
-        {
-            let never = Hir::concat(vec![Hir::look(Look::End), Hir::literal(*b"."), Hir::look(Look::Start)]);
-            alternatives.push(never);
-        }
-        Some(Hir::alternation(alternatives))
+        Some(Node::Alternatives(alternatives))
     }
 
-    fn sequence(&mut self, depth: usize) -> Option<Hir> {
+    fn sequence(&mut self, depth: usize) -> Option<Node> {
         let mut items = Vec::new();
         while !self.rest.is_empty() && !self.rest.starts_with(['|', ')']) {
-            let (groups_before, captures) = (self.groups, self.rest.starts_with('(') && !self.rest.starts_with("(?"));
+            let groups_before = self.groups;
             let atom = if self.eat("\\Q") {
                 let quoted = self.until("\\E").unwrap_or_else(|| std::mem::take(&mut self.rest));
                 items.extend(quoted.chars().map(|next| self.literal(next)));
@@ -142,47 +125,50 @@ impl<'a> Parser<'a> {
             } else {
                 self.atom(depth)?
             };
-            let has_inner_group = self.groups - groups_before > usize::from(captures);
+            let has_inner_group = self.groups - groups_before > usize::from(matches!(atom, Node::Group(..)));
             items.push(self.repeated(atom, has_inner_group)?);
         }
-        Some(Hir::concat(items))
+        Some(Node::Sequence(items))
     }
 
-    fn atom(&mut self, depth: usize) -> Option<Hir> {
+    fn atom(&mut self, depth: usize) -> Option<Node> {
         Some(match self.next()? {
             '(' if depth < MAX_DEPTH => self.group(depth + 1)?,
             '(' | '*' | '+' | '?' | '{' => return None,
-            '[' => class(self.set()?),
-            '.' if self.flags.dot_all => class(negated_if(true, ClassUnicode::empty())),
-            '.' => class(negated_if(true, ClassUnicode::new(LINE_BREAKS.map(|end| ClassUnicodeRange::new(end, end))))),
+            '[' => Node::Set(self.set()?),
+            '.' if self.flags.dot_all => Node::Set(negated_if(true, ClassUnicode::empty())),
+            '.' => {
+                Node::Set(negated_if(true, ClassUnicode::new(LINE_BREAKS.map(|end| ClassUnicodeRange::new(end, end)))))
+            }
             anchor @ ('^' | '$') if self.flags.multi_line => {
                 self.conditions.plain_lines = true;
-                Hir::look(if anchor == '^' { Look::StartLF } else { Look::EndLF })
+                Node::Look(if anchor == '^' { Look::StartLF } else { Look::EndLF })
             }
-            '^' => Hir::look(Look::Start),
+            '^' => Node::Look(Look::Start),
             '$' => self.end_of_last_line(),
-            '\\' if self.eat("A") => Hir::look(Look::Start),
-            '\\' if self.eat("z") => Hir::look(Look::End),
+            '\\' if self.eat("A") => Node::Look(Look::Start),
+            '\\' if self.eat("z") => Node::Look(Look::End),
             '\\' if self.eat("Z") => self.end_of_last_line(),
             '\\' if self.rest.starts_with(['b', 'B']) => {
                 self.conditions.ascii = true;
-                Hir::look(if self.next()? == 'b' { Look::WordAscii } else { Look::WordAsciiNegate })
+                Node::Look(if self.next()? == 'b' { Look::WordAscii } else { Look::WordAsciiNegate })
             }
+            '\\' if self.rest.starts_with(|next| matches!(next, '1'..='9' | 'k')) => self.reference()?,
             '\\' => match self.escape()? {
                 Escape::Character(next) => self.literal(next),
-                Escape::Set(set) => class(set),
+                Escape::Set(set) => Node::Set(set),
             },
             next => self.literal(next),
         })
     }
 
-    fn end_of_last_line(&mut self) -> Hir {
+    fn end_of_last_line(&mut self) -> Node {
         self.conditions.no_final_break = true;
-        Hir::look(Look::End)
+        Node::Look(Look::End)
     }
 
-    fn literal(&self, next: char) -> Hir {
-        class(self.range(next, next))
+    fn literal(&self, next: char) -> Node {
+        Node::Set(self.range(next, next))
     }
 
     /// Ignoring case applies to ASCII only.
@@ -197,35 +183,76 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows an opening parenthesis. Flags last to the end of the enclosing group.
-    fn group(&mut self, depth: usize) -> Option<Hir> {
+    fn group(&mut self, depth: usize) -> Option<Node> {
         let outer = self.flags;
-        let mut index = None;
-        if self.eat("?") {
-            let mut value = true;
-            loop {
-                match self.next()? {
-                    'i' => self.flags.ignore_case = value,
-                    's' => self.flags.dot_all = value,
-                    'm' => self.flags.multi_line = value,
-                    '-' if value => value = false,
-                    ':' => break,
-                    ')' if !self.rest.starts_with(['*', '+', '?', '{']) => return Some(Hir::empty()),
-                    _ => return None,
-                }
-            }
-        } else {
-            self.groups += 1;
-            index = Some(self.groups as u32);
+        let inner = |parser: &mut Self| {
+            let inner = parser.alternatives(depth)?;
+            parser.flags = outer;
+            parser.eat(")").then(|| Box::new(inner))
+        };
+        if let Some(opening) = ["?=", "?!", "?<=", "?<!", "?>"].into_iter().find(|opening| self.eat(opening)) {
+            self.conditions.basic_plane = true;
+            let (negated, inner) = (opening.ends_with('!'), inner(self)?);
+            return match opening {
+                "?>" => Some(Node::Atomic(inner)),
+                "?=" | "?!" => Some(Node::Ahead { negated, inner }),
+                _ => inner.lengths().map(|_| Node::Behind { negated, inner }),
+            };
         }
-        let inner = self.alternatives(depth)?;
-        self.flags = outer;
-        self.eat(")").then(|| match index {
-            Some(index) => Hir::capture(Capture { index, name: None, sub: Box::new(inner) }),
-            None => inner,
-        })
+        let name = if self.eat("?<") { Some(self.new_name()?) } else { None };
+        if name.is_some() || !self.eat("?") {
+            self.groups += 1;
+            let index = self.groups;
+            self.names.extend(name.map(|name| (name, index)));
+            let group = Node::Group(index, inner(self)?);
+            self.closed.push(index);
+            self.never_empty.extend((!group.can_be_empty()).then_some(index));
+            return Some(group);
+        }
+        let mut value = true;
+        loop {
+            match self.next()? {
+                'i' => self.flags.ignore_case = value,
+                's' => self.flags.dot_all = value,
+                'm' => self.flags.multi_line = value,
+                '-' if value => value = false,
+                ':' => return inner(self).map(|inner| *inner),
+                ')' if !self.rest.starts_with(['*', '+', '?', '{']) => return Some(Node::Sequence(Vec::new())),
+                _ => return None,
+            }
+        }
     }
 
-    fn repeated(&mut self, atom: Hir, has_inner_group: bool) -> Option<Hir> {
+    fn new_name(&mut self) -> Option<&'a str> {
+        let name = self.until(">")?;
+        let is_well_formed = name.starts_with(|first: char| first.is_ascii_alphabetic())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        (is_well_formed && self.names.iter().all(|(known, _)| *known != name)).then_some(name)
+    }
+
+    /// Java takes as many digits as still name a group that has been opened.
+    fn group_number(&mut self) -> Option<usize> {
+        let mut number = self.next()?.to_digit(10)? as usize;
+        while let Some(digit) = self.rest.chars().next().and_then(|next| next.to_digit(10))
+            && 10 * number + digit as usize <= self.groups
+        {
+            number = 10 * number + self.next()?.to_digit(10)? as usize;
+        }
+        Some(number)
+    }
+
+    fn reference(&mut self) -> Option<Node> {
+        let group = if self.eat("k<") {
+            let name = self.until(">")?;
+            self.names.iter().find(|(known, _)| *known == name)?.1
+        } else {
+            self.group_number()?
+        };
+        (self.has_reference, self.conditions.basic_plane) = (true, true);
+        self.closed.contains(&group).then_some(Node::Reference { group, ignore_case: self.flags.ignore_case })
+    }
+
+    fn repeated(&mut self, atom: Node, has_inner_group: bool) -> Option<Node> {
         let count = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?;
         let (min, max): (u32, _) = match () {
             _ if self.eat("*") => (0, None),
@@ -239,13 +266,22 @@ impl<'a> Parser<'a> {
             _ => return Some(atom),
         };
         let optional = (min, max) == (0, Some(1));
-        // The two engines end a loop differently after a round that took nothing.
-        if min > 1000 || max.is_some_and(|max| max < min.max(1) || max > 1000) || !optional && can_be_empty(&atom) {
+        // Java has its own way to end a loop after a round that took nothing.
+        let can_take_nothing = match &atom {
+            Node::Reference { group, .. } => !self.never_empty.contains(group),
+            other => other.can_be_empty(),
+        };
+        if min > 1000 || max.is_some_and(|max| max < min.max(1) || max > 1000) || !optional && can_take_nothing {
             return None;
         }
         self.repeats_inner_group |= has_inner_group && !optional;
-        let greedy = !self.eat("?");
-        Some(Hir::repetition(Repetition { min, max, greedy, sub: Box::new(atom) }))
+        if !self.eat("+") {
+            return Some(Node::Repeat { min, max, greedy: !self.eat("?"), inner: Box::new(atom) });
+        }
+        // Java goes back into no round of a possessive loop, not even to reach the least number.
+        self.conditions.basic_plane = true;
+        let round = if matches!(atom, Node::Set(_)) { atom } else { Node::Atomic(Box::new(atom)) };
+        Some(Node::Atomic(Box::new(Node::Repeat { min, max, greedy: true, inner: Box::new(round) })))
     }
 
     /// What follows an opening bracket.

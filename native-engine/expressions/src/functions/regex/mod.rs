@@ -1,14 +1,16 @@
 //! Functions on regular expressions, with the results of Java's `Matcher`.
 
+mod backtrack;
 mod java;
+mod matcher;
+mod program;
+mod tree;
 
 use std::ops::Range;
 
 use datafusion_common::Result;
-use regex_automata::Input;
-use regex_automata::meta::{Cache, Regex};
-use regex_automata::util::primitives::NonMaxUsize;
 
+use self::matcher::Matcher;
 use super::Table;
 use super::string::memo::Memo;
 use super::string::output::{Strings, each_list, each_slice, lists};
@@ -26,99 +28,13 @@ pub const TABLE: Table = &[
     ("str_to_map", str_to_map),
 ];
 
-/// Bounds the memory of one compiled pattern, and of the automaton that searches build for it.
-const SIZE_LIMIT: usize = 256 << 10;
-
-struct Matcher {
-    regex: Regex,
-    cache: Cache,
-    conditions: java::Conditions,
-    groups_are_exact: bool,
-    /// The start and end of each group in the latest match.
-    slots: Vec<Option<NonMaxUsize>>,
-    /// The pattern's byte, if it is no more than that.
-    byte: Option<u8>,
-}
-
-impl Matcher {
-    fn new(pattern: &[u8]) -> Option<Self> {
-        let java::Translation { hir, conditions, groups, groups_are_exact } = java::translate(valid(pattern).ok()?)?;
-        let config = Regex::config().nfa_size_limit(Some(SIZE_LIMIT)).hybrid_cache_capacity(SIZE_LIMIT);
-        let regex = Regex::builder().configure(config).build_from_hir(&hir).ok()?;
-        let byte = match hir.kind() {
-            regex_syntax::hir::HirKind::Literal(literal) if literal.0.len() == 1 => Some(literal.0[0]),
-            _ => None,
-        };
-        let (cache, slots) = (regex.create_cache(), vec![None; 2 * (groups + 1)]);
-        Some(Self { regex, cache, conditions, groups_are_exact, slots, byte })
-    }
-
-    /// The text, if this gives Java's answers for it.
-    #[inline]
-    fn accept<'t>(&self, text: &'t [u8]) -> RowResult<&'t str> {
-        Some(valid(text)?).filter(|text| self.conditions.hold(text)).ok_or(Otherwise::Ask)
-    }
-
-    fn group_index(&self, index: i32) -> RowResult<usize> {
-        let known = |index: &usize| *index == 0 || self.groups_are_exact && *index < self.slots.len() / 2;
-        usize::try_from(index).ok().filter(known).ok_or(Otherwise::Ask)
-    }
-
-    /// The next match from `from`, which moves past it. It records the groups up to `last_group`.
-    #[inline]
-    fn find(&mut self, text: &str, from: &mut usize, last_group: usize) -> Option<Range<usize>> {
-        let rest = text.as_bytes().get(*from..)?;
-        let input = Input::new(text).range(*from..);
-        let found = if let Some(byte) = self.byte {
-            memchr::memchr(byte, rest).map(|at| *from + at..*from + at + 1)?
-        } else if last_group == 0 {
-            self.regex.search_with(&mut self.cache, &input)?.range()
-        } else {
-            self.regex.search_slots_with(&mut self.cache, &input, &mut self.slots)?;
-            self.slots[0]?.get()..self.slots[1]?.get()
-        };
-        let width = || text[found.end..].chars().next().map_or(1, char::len_utf8);
-        *from = found.end + if found.is_empty() { width() } else { 0 };
-        Some(found)
-    }
-
-    /// A group of the match just found. One that took no part is empty.
-    fn group(&self, found: &Range<usize>, index: usize) -> Range<usize> {
-        match (index, self.slots[2 * index], self.slots[2 * index + 1]) {
-            (0, ..) => found.clone(),
-            (_, Some(start), Some(end)) => start.get()..end.get(),
-            _ => 0..0,
-        }
-    }
-
-    /// As Spark's `split`: at most `limit` pieces if that is positive, and empty ones are kept.
-    fn split<'t>(
-        &mut self,
-        text: &'t str,
-        limit: i32,
-        mut piece: impl FnMut(&'t [u8]) -> RowResult<()>,
-    ) -> RowResult<()> {
-        let (mut from, mut start, mut count) = (0, 0, 1);
-        while count != limit
-            && let Some(found) = self.find(text, &mut from, 0)
-        {
-            if found.end > 0 {
-                piece(&text.as_bytes()[start..found.start])?;
-                (start, count) = (found.end, count + 1);
-            }
-        }
-        piece(&text.as_bytes()[start..])
-    }
-}
-
 fn rlike(_: &Signature) -> Result<Kernel> {
     let matchers = Memo::new();
     kernel(move |args| {
         let (text, pattern, mut matchers) = (args.strings(0), args.strings(1), matchers.lock());
         args.each_boolean(|row| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
-            let input = Input::new(matcher.accept(text(row))?).earliest(true);
-            Ok(matcher.regex.search_half_with(&mut matcher.cache, &input).is_some())
+            matcher.is_found(matcher.accept(text(row))?)
         })
     })
 }
@@ -130,7 +46,7 @@ fn instr(_: &Signature) -> Result<Kernel> {
         args.each(|row| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
             let text = matcher.accept(text(row))?;
-            let Some(found) = matcher.find(text, &mut 0, 0) else { return Ok(0) };
+            let Some(found) = matcher.find(text, &mut 0, 0)? else { return Ok(0) };
             // Versions of Spark differ in whether a surrogate pair counts as one or two.
             let before = &text[..found.start];
             if before.bytes().any(|byte| byte >= 0xF0) {
@@ -149,7 +65,7 @@ fn extract(_: &Signature) -> Result<Kernel> {
         each_slice(args, |row, text| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
             let (text, group) = (matcher.accept(text)?, matcher.group_index(group(row))?);
-            Ok(matcher.find(text, &mut 0, group).map_or(0..0, |found| matcher.group(&found, group)))
+            Ok(matcher.find(text, &mut 0, group)?.map_or(0..0, |found| matcher.group(&found, group)))
         })
     })
 }
@@ -162,7 +78,7 @@ fn extract_all(_: &Signature) -> Result<Kernel> {
         each_list(args, |row, parts| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
             let (text, group, mut from) = (matcher.accept(text(row))?, matcher.group_index(group(row))?, 0);
-            while let Some(found) = matcher.find(text, &mut from, group) {
+            while let Some(found) = matcher.find(text, &mut from, group)? {
                 parts.push(&text.as_bytes()[matcher.group(&found, group)])?;
             }
             Ok(())
@@ -185,7 +101,7 @@ fn substitute(
                 let (mut group, mut after) = (i32::from(first - b'0'), after);
                 while let [digit @ b'0'..=b'9', later @ ..] = after
                     && let longer = group * 10 + i32::from(digit - b'0')
-                    && (longer as usize) < matcher.slots.len() / 2
+                    && longer as usize <= matcher.last_group()
                 {
                     (group, after) = (longer, later);
                 }
@@ -217,8 +133,8 @@ fn replace(_: &Signature) -> Result<Kernel> {
             };
             out.extend(&text[..skipped]);
             let (text, mut from, mut copied) = (matcher.accept(&text[skipped..])?, 0, 0);
-            let last_group = if replacement.contains(&b'$') { matcher.slots.len() / 2 - 1 } else { 0 };
-            while let Some(found) = matcher.find(text, &mut from, last_group) {
+            let last_group = if replacement.contains(&b'$') { matcher.last_group() } else { 0 };
+            while let Some(found) = matcher.find(text, &mut from, last_group)? {
                 let before = out.len();
                 out.extend(&text.as_bytes()[copied..found.start]);
                 substitute(matcher, text, &found, replacement, out)?;

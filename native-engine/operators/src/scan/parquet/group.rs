@@ -21,6 +21,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::file::{Layout, Part};
 use super::flat::{self, FlatColumn};
 use super::headers::verify_pages;
+use super::pages;
 use super::shape::{Member, Shape};
 use crate::scan::columns::pick;
 
@@ -81,9 +82,8 @@ impl GroupReader {
                 {
                     leaves.retain(|leaf| leaf != index);
                     places[position + 1..].iter_mut().for_each(|place| *place -= 1);
-                    let (file, locations) = (Arc::new(layout.file.clone()), page_index.page_locations(*index).cloned());
-                    let pages = SerializedPageReader::new(file, group.column(*index), rows, locations);
-                    Some(flat::open(group.column(*index), Box::new(pages.map_err(failure)?)))
+                    let (chunk, locations) = (group.column(*index), page_index.page_locations(*index).cloned());
+                    Some(flat::open(chunk, pages::open(&layout.file, chunk, rows, locations).map_err(failure)?))
                 }
                 _ => None,
             });

@@ -6,6 +6,7 @@ mod file;
 pub mod flat;
 mod group;
 mod headers;
+mod pages;
 mod shape;
 mod sizing;
 mod skip;

@@ -19,6 +19,7 @@ class RegexSuite extends KernelChecks {
     val patterns = list("""
       ,; \s+; (\d+)-(\d+); ^[\w.+-]+@([a-z0-9-]+\.)+[a-z]{2,}$; [^a-zA-Z0-9]; (?i)error|warn(ing)?
       \|; ^\s*(.*?)\s*$; (a|ab)(c|bcd)?; \Q.+\E; [\x{4e00}-\x{9fff}]+; x*; \p{Punct}; (?s)a.b; é
+      (\w)\1+; (?<=\d)-(?=\d); (?<!\w)(?<x>[a-c])(?!\k<x>); \d++-; (?>a|ab)b; (?i)(w).*\1
     """)
     val words =
       Seq("ab", "bcd", " ", ",", "12-3", "me@a.org", "Warning", "|", ".+", "é", "日", "\tx")
@@ -41,21 +42,29 @@ class RegexSuite extends KernelChecks {
 
   test("patterns that need Java's engine show in the plan") {
     rowsIn("words", "s STRING", Seq(Seq("aab"), Seq("ab")))
-    for (pattern <- list("""(a)\1; a(?=b); a++b; [a-z&&[^b]]; (?x)a b""")) {
+    for (pattern <- list("""[a-z&&[^b]]; (?x)a b; \Ga""")) {
       assert(native(spark.table("words").selectExpr(s"s RLIKE r'$pattern'")).usesJvm, pattern)
     }
+  }
+
+  test("a pattern with too many ways gives Java's answer") {
+    rowsIn("runs", "s STRING", Seq(Seq("a" * 40 + "c"), Seq("a" * 40 + "b"), Seq("ab")))
+    computed("runs", Seq("regexp_extract(s, '^(a+)a+a+a+a+b', 1)"))
+    exact("runs", Seq("regexp_extract(s, '^(a+)a+a+a+a+(?=b)', 1)"))
   }
 
   test("generated patterns") {
     val atoms = list("""
       a; b; a; b; A; .; é; 😀; -; \d; \W; \s; \S; [ab]; [^a]; [a-c-]; []a]; [^\d\n]; [A-b]; [\w-a]; ]; }
       \.; \x41; \p{L}; \P{Lower}; [ -\x{FFFF}]; [^😀]; \Qa.\E; \n; ^; $; \b; \B; \z; \Z; (?i); (?m); (?s)
+      \1; \1; \2; \k<n>
     """)
+    val openings = list("(; (; (; (; (?:; (?i:; (?<n>; (?=; (?!; (?<=; (?<!; (?>")
+    val counts = Seq.fill(7)("") ++ list("*; +; ?; *?; +?; ??; {2}; {0,2}; {1,}?; *+; ?+; {2}+")
     def atom(depth: Int): String =
       if (depth == 0 || random.nextInt(4) > 0) pick(atoms: _*)
-      else pick("(", "(", "(?:", "(?i:") + alternatives(depth - 1) + ")"
-    def repeated(depth: Int) =
-      atom(depth) + pick("", "", "", "", "*", "+", "?", "*?", "+?", "??", "{2}", "{0,2}", "{1,}?")
+      else pick(openings: _*) + alternatives(depth - 1) + ")"
+    def repeated(depth: Int) = atom(depth) + pick(counts: _*)
     def alternatives(depth: Int): String = {
       val shared = pick("", "", repeated(0))
       Seq.fill(pick(1, 1, 2, 3))(shared + Seq.fill(pick(0, 1, 1, 2, 3))(repeated(depth)).mkString)

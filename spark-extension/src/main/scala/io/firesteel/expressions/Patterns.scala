@@ -31,10 +31,10 @@ object Patterns extends Family {
     over(name, e, e.child +: constants.map(Literal(_)): _*)
   }
 
-  /** Look-around, named and atomic groups, rare flags, possessive loops and nested sets. */
-  private val Unsupported = """\(\?(?![ism-]*[:)])|[*+?}]\+|\[\^?\]?[^\]]*(\[|&&)""".r
+  /** Rare flags and nested sets. */
+  private val Unsupported = """\(\?(?![ism-]*[:)]|[=!<>])|\[\^?\]?[^\]]*(\[|&&)""".r
 
-  private val KnownEscapes = """\\([^\p{Alnum}]|[AbBdDsSwWtnrfaeuxzZE]|[pP](L|\{\w+\}))""".r
+  private val KnownEscapes = """\\([^\p{Alnum}]|[AbBdDsSwWtnrfaeuxzZEk1-9]|[pP](L|\{\w+\}))""".r
 
   /**
    * Keeps a constant pattern that needs Java's engine away from the kernels, so that the plan shows

@@ -1,0 +1,167 @@
+//! Searches by trying a pattern's ways in Java's order.
+//!
+//! This finds the groups of an ordinary pattern several times faster than automata do, and it alone
+//! has look-around and back references. It gives up where the ways are too many.
+
+use regex_automata::util::look::{Look, LookMatcher};
+use regex_automata::util::primitives::NonMaxUsize;
+use regex_syntax::hir;
+
+use super::program::{Inner, Step};
+
+const MOST_WAYS: usize = 1 << 18;
+
+/// The start and end of each group.
+pub type Slots = [Option<NonMaxUsize>];
+
+pub struct GaveUp;
+
+/// What to do after a failure.
+pub enum Way {
+    Resume {
+        step: usize,
+        at: usize,
+    },
+    /// Resume one character before `at`, and so on down to `floor`.
+    Shorten {
+        step: usize,
+        at: usize,
+        floor: usize,
+    },
+    Restore(usize, Option<NonMaxUsize>),
+}
+
+pub struct Search<'a> {
+    pub steps: &'a [Step],
+    pub text: &'a str,
+    pub slots: &'a mut Slots,
+    pub ways: &'a mut Vec<Way>,
+    /// About how many more characters may be looked at.
+    pub budget: usize,
+}
+
+impl Search<'_> {
+    /// The end of the match that starts at `start`.
+    pub fn at(&mut self, start: usize) -> Result<Option<usize>, GaveUp> {
+        self.ways.clear();
+        self.run(0, start, None)
+    }
+
+    /// As in Java, the groups that an inner search sets stay set, whatever fails after it.
+    fn run(&mut self, mut step: usize, mut at: usize, end: Option<usize>) -> Result<Option<usize>, GaveUp> {
+        let (outer_ways, text) = (self.ways.len(), self.text);
+        loop {
+            let current = &self.steps[step];
+            step += 1;
+            let reached = match current {
+                Step::One(set) => set.pass(text, at),
+                Step::Run(set, most) => {
+                    let (floor, mut taken) = (at, 0);
+                    while taken < *most
+                        && let Some(next) = set.pass(text, at)
+                    {
+                        (at, taken) = (next, taken + 1);
+                    }
+                    if at > floor {
+                        self.remember(Way::Shorten { step, at, floor }, taken)?;
+                    }
+                    Some(at)
+                }
+                Step::Look(look) => holds(*look, text, at).then_some(at),
+                Step::Fork(first, second) => {
+                    self.remember(Way::Resume { step: *second, at }, 1)?;
+                    step = *first;
+                    Some(at)
+                }
+                Step::Jump(target) => {
+                    step = *target;
+                    Some(at)
+                }
+                Step::Save(slot) => {
+                    let old = std::mem::replace(&mut self.slots[*slot], NonMaxUsize::new(at));
+                    self.remember(Way::Restore(*slot, old), 1)?;
+                    Some(at)
+                }
+                Step::Reference { group, ignore_case } => self.repeat_group(*group, *ignore_case, at)?,
+                Step::Inner(kind, after) => self.inner(*kind, std::mem::replace(&mut step, *after), at)?,
+                Step::Accept if end.is_none_or(|end| end == at) => {
+                    self.ways.truncate(outer_ways);
+                    return Ok(Some(at));
+                }
+                Step::Accept => None,
+            };
+            match reached {
+                Some(reached) => at = reached,
+                None => match self.next_way(outer_ways)? {
+                    Some(way) => (step, at) = way,
+                    None => return Ok(None),
+                },
+            }
+        }
+    }
+
+    #[inline]
+    fn spend(&mut self, cost: usize) -> Result<(), GaveUp> {
+        self.budget = self.budget.checked_sub(cost).ok_or(GaveUp)?;
+        Ok(())
+    }
+
+    #[inline]
+    fn remember(&mut self, way: Way, cost: usize) -> Result<(), GaveUp> {
+        self.ways.push(way);
+        if self.ways.len() > MOST_WAYS { Err(GaveUp) } else { self.spend(cost) }
+    }
+
+    /// The step and the place at which to go on.
+    #[inline]
+    fn next_way(&mut self, outer_ways: usize) -> Result<Option<(usize, usize)>, GaveUp> {
+        self.spend(1)?;
+        while self.ways.len() > outer_ways
+            && let Some(way) = self.ways.pop()
+        {
+            match way {
+                Way::Restore(slot, old) => self.slots[slot] = old,
+                Way::Resume { step, at } => return Ok(Some((step, at))),
+                Way::Shorten { step, at, floor } => {
+                    let at = self.text.floor_char_boundary(at - 1);
+                    if at > floor {
+                        self.ways.push(Way::Shorten { step, at, floor });
+                    }
+                    return Ok(Some((step, at)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn repeat_group(&mut self, group: usize, ignore_case: bool, at: usize) -> Result<Option<usize>, GaveUp> {
+        let Some((start, end)) = self.slots[2 * group].zip(self.slots[2 * group + 1]) else { return Ok(None) };
+        let bytes = self.text.as_bytes();
+        let wanted = &bytes[start.get()..end.get()];
+        self.spend(wanted.len() / 16)?;
+        let is_same = |here: &&[u8]| if ignore_case { here.eq_ignore_ascii_case(wanted) } else { *here == wanted };
+        Ok(bytes.get(at..at + wanted.len()).filter(is_same).map(|here| at + here.len()))
+    }
+
+    fn inner(&mut self, kind: Inner, step: usize, at: usize) -> Result<Option<usize>, GaveUp> {
+        match kind {
+            Inner::Atomic => self.run(step, at, None),
+            Inner::Ahead { negated } => Ok((self.run(step, at, None)?.is_some() != negated).then_some(at)),
+            Inner::Behind { negated, lengths: (least, most) } => {
+                let earlier = self.text[..at].char_indices().rev().map(|(start, _)| start);
+                for start in std::iter::once(at).chain(earlier).take(most + 1).skip(least) {
+                    if self.run(step, start, Some(at))?.is_some() {
+                        return Ok((!negated).then_some(at));
+                    }
+                }
+                Ok(negated.then_some(at))
+            }
+        }
+    }
+}
+
+#[inline]
+fn holds(look: hir::Look, text: &str, at: usize) -> bool {
+    // The two crates number their assertions alike.
+    Look::from_repr(look.as_repr()).is_some_and(|look| LookMatcher::new().matches(look, text.as_bytes(), at))
+}

@@ -1,0 +1,171 @@
+//! Strings start with a byte for their form.
+//!
+//! ```text
+//! plain    lengths as integers | bytes
+//! short    lengths as integers | bytes 0 to 3, 4 to 7 and 8 to 11 of each, as three runs of integers
+//! listed   number of distinct strings: u32 | those, plain or short | each row's index, as integers
+//! ```
+
+use std::borrow::Cow;
+use std::mem::take;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BinaryViewArray, make_view};
+use arrow::buffer::{Buffer, NullBuffer};
+use datafusion_common::Result;
+
+use super::numbers::{integers, write_integers};
+use super::{damaged, little_endian, next};
+
+const PLAIN: u8 = 0;
+const SHORT: u8 = 1;
+const LISTED: u8 = 2;
+
+/// A longer string is not wholly in its view.
+const INLINE: usize = 12;
+/// The slots of the table that finds repeated views.
+const SLOT_BITS: u32 = 11;
+/// Listing ends when it has found this many more distinct strings than a third of the rows seen.
+const HEAD_START: usize = 128;
+
+pub fn write(strings: &BinaryViewArray, out: &mut Vec<u8>) {
+    let views: Cow<[u128]> = match strings.nulls() {
+        None => strings.views().as_ref().into(),
+        Some(nulls) => strings.views().iter().zip(nulls).map(|(view, valid)| if valid { *view } else { 0 }).collect(),
+    };
+    let Some((distinct, indices)) = listed(&views) else { return write_each(&views, strings.data_buffers(), out) };
+    out.push(LISTED);
+    out.extend((distinct.len() as u32).to_le_bytes());
+    write_each(&distinct, strings.data_buffers(), out);
+    write_integers(&indices, out);
+}
+
+/// Short strings repeat their views, and so do those from a dictionary or a join. A collision only
+/// lists a string twice.
+fn listed(views: &[u128]) -> Option<(Vec<u128>, Vec<i32>)> {
+    let mut slots = [0u32; 1 << SLOT_BITS];
+    let (mut distinct, mut indices) = (vec![*views.first()?], Vec::with_capacity(views.len()));
+    for view in views {
+        let folded = *view as u64 ^ ((*view >> 64) as u64).wrapping_mul(0xD6E8_FEB8_6659_FD93);
+        let slot = &mut slots[(folded.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - SLOT_BITS)) as usize];
+        if distinct[*slot as usize] != *view {
+            if distinct.len() > HEAD_START + indices.len() / 3 {
+                return None;
+            }
+            *slot = distinct.len() as u32;
+            distinct.push(*view);
+        }
+        indices.push(*slot as i32);
+    }
+    (2 * distinct.len() < views.len()).then_some((distinct, indices))
+}
+
+fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) {
+    let lengths: Vec<_> = views.iter().map(|view| *view as i32).collect();
+    let longest = lengths.iter().copied().max().unwrap_or_default() as usize;
+    let total: usize = lengths.iter().map(|length| *length as usize).sum();
+    let is_short = longest <= INLINE && 4 * total >= 3 * longest * views.len();
+    out.push(if is_short { SHORT } else { PLAIN });
+    write_integers(&lengths, out);
+    if is_short {
+        for part in 1..4 {
+            let four_bytes = |view: &u128| ordered((view >> (32 * part)) as u32, longest, part) as i32;
+            write_integers(&views.iter().map(four_bytes).collect::<Vec<_>>(), out);
+        }
+        return;
+    }
+    out.reserve(total + 16);
+    for view in views {
+        let (length, buffer, offset) = (*view as u32 as usize, (view >> 64) as u32, (view >> 96) as usize);
+        if length <= INLINE {
+            // A copy of fixed size is much faster than one of the exact size.
+            out.extend((view >> 32).to_le_bytes());
+            out.truncate(out.len() - 16 + length);
+        } else {
+            out.extend_from_slice(&buffers[buffer as usize][offset..offset + length]);
+        }
+    }
+}
+
+/// The bits of a part that no string reaches.
+#[inline]
+fn padding(longest: usize, part: usize) -> u32 {
+    8 * (4 * part).saturating_sub(longest).min(3) as u32
+}
+
+/// The last bytes of codes vary most, so they become the low ones.
+#[inline]
+fn ordered(bytes: u32, longest: usize, part: usize) -> u32 {
+    bytes.swap_bytes() >> padding(longest, part)
+}
+
+#[derive(Default)]
+pub struct Strings {
+    views: Vec<u128>,
+    data: Vec<u8>,
+}
+
+impl Strings {
+    pub fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
+        let form = next(rest, 1)?[0];
+        if form != LISTED {
+            return self.read_each(form, rest, count);
+        }
+        let (first, listed) = (self.views.len(), (little_endian(next(rest, 4)?) as usize).min(count));
+        self.read_each(next(rest, 1)?[0], rest, listed)?;
+        let (distinct, indices) = (self.views.split_off(first), integers::<i32>(rest, count)?);
+        if indices.iter().fold(0, |greatest, index| greatest.max(*index as u32)) as usize >= listed {
+            return Err(damaged());
+        }
+        self.views.extend(indices.iter().map(|index| distinct[*index as usize]));
+        Ok(())
+    }
+
+    fn read_each(&mut self, form: u8, rest: &mut &[u8], count: usize) -> Result<()> {
+        let lengths = integers::<i32>(rest, count)?;
+        let longest = lengths.iter().fold(0, |longest, length| longest.max(*length as u32)) as usize;
+        match form {
+            PLAIN => self.read_plain(&lengths, longest, rest),
+            SHORT if longest <= INLINE => self.read_short(&lengths, longest, rest),
+            _ => Err(damaged()),
+        }
+    }
+
+    fn read_short(&mut self, lengths: &[i32], longest: usize, rest: &mut &[u8]) -> Result<()> {
+        let mut part = || integers::<i32>(rest, lengths.len());
+        let (first, second, third) = (part()?, part()?, part()?);
+        let placed =
+            |bytes: i32, part| u128::from(((bytes as u32) << padding(longest, part)).swap_bytes()) << (32 * part);
+        let parts = first.into_iter().zip(second).zip(third);
+        self.views.extend(parts.zip(lengths).map(|(((first, second), third), length)| {
+            let view = *length as u128 | placed(first, 1) | placed(second, 2) | placed(third, 3);
+            view & u128::MAX >> (8 * (INLINE - *length as usize))
+        }));
+        Ok(())
+    }
+
+    fn read_plain(&mut self, lengths: &[i32], longest: usize, rest: &mut &[u8]) -> Result<()> {
+        let bytes = next(rest, lengths.iter().map(|length| *length as u32 as usize).sum())?;
+        let (base, mut start) = (self.data.len(), 0);
+        if longest > INLINE {
+            self.data.extend_from_slice(bytes);
+        }
+        self.views.extend(lengths.iter().map(|length| {
+            let (offset, length) = (start, *length as usize);
+            start += length;
+            match bytes[offset..].first_chunk().copied().map(u128::from_le_bytes) {
+                Some(ahead) if length <= INLINE => (ahead & ((1 << (8 * length)) - 1)) << 32 | length as u128,
+                Some(ahead) => ((base + offset) as u128) << 96 | u128::from(ahead as u32) << 32 | length as u128,
+                None => make_view(&bytes[offset..start], 0, (base + offset) as u32),
+            }
+        }));
+        Ok(())
+    }
+
+    pub fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {
+        let data = Some(take(&mut self.data)).filter(|data| !data.is_empty()).map(Buffer::from_vec);
+        let (views, buffers) = (take(&mut self.views).into(), data.into_iter().collect());
+        // SAFETY: each view was made from bytes that it holds inline or that were appended to `data`.
+        Arc::new(unsafe { BinaryViewArray::new_unchecked(views, buffers, nulls) })
+    }
+}
