@@ -239,7 +239,7 @@ impl<'a> Args<'a> {
     pub fn unary<A: Primitive, O: Primitive>(&mut self, apply: impl Fn(A) -> RowResult<O>) -> Result<ArrayRef> {
         let input = self.array(0)?;
         let values = A::values(&input);
-        match all_ordinary(values.iter().map(|a| apply(*a))) {
+        match all_ordinary(values.len(), |row| apply(values[row])) {
             Some(results) => Ok(O::array(results, self.nulls())),
             None => self.each(|row| apply(values[row])),
         }
@@ -253,9 +253,9 @@ impl<'a> Args<'a> {
         let (left, right) = (&self.values[0], &self.values[1]);
         let (a, b) = (A::values(&left.array), B::values(&right.array));
         let results = match (left.scalar, right.scalar, a, b) {
-            (false, false, ..) => all_ordinary(a.iter().zip(b).map(|(a, b)| apply(*a, *b))),
-            (false, true, _, &[b]) => all_ordinary(a.iter().map(|a| apply(*a, b))),
-            (true, false, &[a], _) => all_ordinary(b.iter().map(|b| apply(a, *b))),
+            (false, false, ..) if a.len() == b.len() => all_ordinary(a.len(), |row| apply(a[row], b[row])),
+            (false, true, _, &[b]) => all_ordinary(a.len(), |row| apply(a[row], b)),
+            (true, false, &[a], _) => all_ordinary(b.len(), |row| apply(a, b[row])),
             _ => None,
         };
         if let Some(results) = results {
@@ -328,12 +328,16 @@ impl<'a> Args<'a> {
     }
 }
 
-/// Through `collect`, the flag would live in memory, and the loop would not be vectorised.
-fn all_ordinary<O: Primitive>(results: impl ExactSizeIterator<Item = RowResult<O>>) -> Option<Vec<O>> {
-    let (mut values, mut unusual) = (vec![O::default(); results.len()], false);
-    for (value, result) in values.iter_mut().zip(results) {
+/// With an iterator of the results, a loop whose rows may fail is not vectorised.
+#[inline]
+fn all_ordinary<O: Primitive>(count: usize, result: impl Fn(usize) -> RowResult<O>) -> Option<Vec<O>> {
+    let (mut values, mut unusual) = (Vec::with_capacity(count), false);
+    for (row, value) in values.spare_capacity_mut()[..count].iter_mut().enumerate() {
+        let result = result(row);
         unusual |= result.is_err();
-        *value = result.unwrap_or_default();
+        value.write(result.unwrap_or_default());
     }
+    // SAFETY: the loop has written so many values.
+    unsafe { values.set_len(count) };
     (!unusual).then_some(values)
 }

@@ -27,7 +27,11 @@ use datafusion_common::{Result, plan_datafusion_err, plan_err};
 pub use self::gate::Gate;
 use crate::limits::Repetition;
 use crate::primitive::Primitive;
-use crate::{Expr, JvmCallback, Mode, SparkType};
+use crate::{Expr, JvmCallback, Mode, SparkType, prefetch};
+
+/// States that take more than this are fetched from memory so many rows ahead.
+const CACHED_BYTES: usize = 256 << 10;
+const LOOK_AHEAD: usize = 24;
 
 pub struct Definition {
     /// Empty for an aggregate that the JVM computes.
@@ -169,11 +173,13 @@ impl Targets<'_> {
         let rows = self.rows.clone();
         match (self.groups, nulls, self.active) {
             (None, None, None) => rows.for_each(|row| visit(&mut states[0], row)),
-            (Some(groups), None, None) => {
+            (Some(groups), None, None) if size_of_val(states) <= CACHED_BYTES => {
                 rows.clone().zip(&groups[rows]).for_each(|(row, group)| visit(&mut states[*group], row));
             }
             (groups, nulls, active) => {
+                let later = groups.filter(|_| size_of_val(states) > CACHED_BYTES).unwrap_or_default();
                 for row in rows {
+                    later.get(row + LOOK_AHEAD).inspect(|group| prefetch(states, **group));
                     if nulls.is_none_or(|n| n.is_valid(row)) && active.is_none_or(|a| a.value(row)) {
                         visit(&mut states[groups.map_or(0, |groups| groups[row])], row);
                     }

@@ -5,12 +5,13 @@
 use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion_common::{Result, exec_err};
+use firesteel_expressions::prefetch;
 
 use super::listing::LISTED;
 use super::words::Coder;
 
 /// How many rows ahead a slot is fetched from memory.
-const LOOK_AHEAD: usize = 16;
+const LOOK_AHEAD: usize = 48;
 /// A table with more slots than this does not stay in the cache.
 const CACHED_SLOTS: usize = 1 << 15;
 
@@ -154,7 +155,10 @@ impl Groups {
     #[inline(always)]
     fn follow_listing(&mut self, width: usize, numbers: &mut [usize]) {
         let Self { keys, slots, of_listed, batch, .. } = self;
-        for (key, number) in batch.chunks_exact(width).zip(numbers) {
+        for (row, (key, number)) in batch.chunks_exact(width).zip(numbers).enumerate() {
+            if let Some(later) = batch.get((row + LOOK_AHEAD) * width).filter(|word| *word & 0xff == LISTED) {
+                prefetch(of_listed, (later >> 8) as usize);
+            }
             if key[0] & 0xff != LISTED {
                 *number = number_of(key, hash(key), slots, keys);
                 continue;
@@ -178,12 +182,12 @@ impl Groups {
         let ahead = if slots.len() > CACHED_SLOTS { hashes.get(LOOK_AHEAD..).unwrap_or_default() } else { &[] };
         for (row, ((key, hash), number)) in batch.chunks_exact(width).zip(&*hashes).zip(numbers).enumerate() {
             if let Some(later) = ahead.get(row) {
-                crate::prefetch(slots, (later >> shift) as usize);
+                prefetch(slots, (later >> shift) as usize);
                 // This slot was fetched some rows ago, and says where its key is.
                 let slot = slots[(hashes[row + LOOK_AHEAD / 2] >> shift) as usize];
                 let first = (slot as u32 as usize).saturating_sub(1) * width;
-                crate::prefetch(keys, first);
-                crate::prefetch(keys, first + width - 1);
+                prefetch(keys, first);
+                prefetch(keys, first + width - 1);
             }
             *number = number_of(key, *hash, slots, keys);
         }
@@ -200,5 +204,44 @@ impl Groups {
             coder.decode(words, self.width, nulls)
         };
         self.coders.into_iter().enumerate().map(column).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{AsArray, BinaryViewArray};
+    use firesteel_expressions::XorShift;
+    use hashbrown::HashMap;
+
+    use super::*;
+
+    /// The lengths in the first batch choose the coder, and later batches have all others and nulls.
+    #[test]
+    fn strings_are_numbered_as_they_appear_whichever_coder_is_chosen() {
+        let mut random = XorShift::new(1);
+        for first_length in [4, 10, 20] {
+            let (mut table, mut expected, mut listed) = (None, HashMap::new(), Vec::new());
+            for batch in 0..6 {
+                let string = |_| {
+                    let length = if batch == 0 { first_length } else { random.next_below(22) as usize };
+                    let is_null = batch > 2 && random.next_below(50) == 0;
+                    (!is_null).then(|| format!("{:length$}", random.next_below(900)).into_bytes())
+                };
+                let strings: Vec<_> = (0..3000).map(string).collect();
+                let columns: [ArrayRef; 1] = [Arc::new(strings.iter().cloned().collect::<BinaryViewArray>())];
+                let groups = table.get_or_insert_with(|| Groups::new(&columns).unwrap());
+                for (string, number) in strings.iter().zip(groups.find(&columns, 3000).unwrap()) {
+                    let first_seen = expected.entry(string.clone()).or_insert_with(|| {
+                        listed.push(string.clone());
+                        listed.len() - 1
+                    });
+                    assert_eq!(number, *first_seen);
+                }
+            }
+            let keys = table.unwrap().into_keys().unwrap();
+            assert_eq!(keys[0].as_binary_view(), &listed.into_iter().collect::<BinaryViewArray>());
+        }
     }
 }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder};
 use arrow::buffer::Buffer;
+use firesteel_expressions::prefetch;
 use hashbrown::DefaultHashBuilder;
-
-use crate::prefetch;
 
 /// A string of up to seven bytes is its own word, with its length in the lowest byte. A longer one
 /// has this there, and its number above.
@@ -181,7 +180,9 @@ impl Listing {
     /// No step of this loop waits for the one before, so their misses of the cache overlap.
     fn fetch_likely_strings(&self, block: &[Sought]) {
         for number in block.iter().filter_map(|sought| self.seek(sought.hash, |_| true).ok()) {
-            prefetch(self.strings.get_value(number), 0);
+            let string = self.strings.get_value(number);
+            prefetch(string, 0);
+            prefetch(string, string.len().saturating_sub(1));
         }
     }
 }

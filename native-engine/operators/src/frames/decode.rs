@@ -18,17 +18,17 @@ pub struct Decoder {
     schema: SchemaRef,
     columns: Vec<Column>,
     rows: usize,
-    bytes: usize,
 }
 
 impl Decoder {
     pub fn new(schema: SchemaRef) -> Result<Self> {
         let columns = schema.fields().iter().map(|field| Column::new(field.data_type())).collect::<Result<_>>()?;
-        Ok(Self { schema, columns, rows: 0, bytes: 0 })
+        Ok(Self { schema, columns, rows: 0 })
     }
 
     pub fn is_full(&self) -> bool {
-        self.rows > BATCH_ROWS / 2 || self.bytes > 8 << 20
+        let unpacked: usize = self.columns.iter().map(|column| column.values.size()).sum();
+        self.rows > BATCH_ROWS / 2 || unpacked > 8 << 20
     }
 
     /// Reads the first frame, and returns its size.
@@ -39,13 +39,11 @@ impl Decoder {
             return Err(damaged());
         }
         self.columns.iter_mut().try_for_each(|column| column.append(&mut rest, rows))?;
-        let size = (frames.len() - rest.len()).next_multiple_of(8);
-        (self.rows, self.bytes) = (self.rows + rows, self.bytes + size);
-        Ok(size)
+        self.rows += rows;
+        Ok((frames.len() - rest.len()).next_multiple_of(8))
     }
 
     pub fn finish(&mut self) -> Result<RecordBatch> {
-        self.bytes = 0;
         assemble(
             &self.schema,
             self.columns.iter_mut().map(Column::finish).collect::<Result<_>>()?,
@@ -99,11 +97,18 @@ trait Values: Send {
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()>;
 
     fn array(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef>;
+
+    /// About the bytes that have been unpacked.
+    fn size(&self) -> usize;
 }
 
 struct Nulls(usize);
 
 impl Values for Nulls {
+    fn size(&self) -> usize {
+        0
+    }
+
     fn read(&mut self, _: &mut &[u8], count: usize) -> Result<()> {
         self.0 += count;
         Ok(())
@@ -115,6 +120,10 @@ impl Values for Nulls {
 }
 
 impl Values for BooleanBufferBuilder {
+    fn size(&self) -> usize {
+        self.len() / 8
+    }
+
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         self.append_packed_range(0..count, next(rest, count.div_ceil(8))?);
         Ok(())
@@ -130,6 +139,10 @@ type Reader<T> = fn(&mut &[u8], usize, &mut Vec<T>) -> Result<()>;
 struct Numbers<T>(Vec<T>, Reader<T>);
 
 impl<T: Primitive> Values for Numbers<T> {
+    fn size(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         self.1(rest, count, &mut self.0)
     }
@@ -145,6 +158,10 @@ fn read_floats(rest: &mut &[u8], count: usize, out: &mut Vec<f32>) -> Result<()>
 }
 
 impl Values for Strings {
+    fn size(&self) -> usize {
+        self.size()
+    }
+
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         self.read(rest, count)
     }
@@ -157,6 +174,10 @@ impl Values for Strings {
 struct Fields(Vec<Column>);
 
 impl Values for Fields {
+    fn size(&self) -> usize {
+        self.0.iter().map(|field| field.values.size()).sum()
+    }
+
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         self.0.iter_mut().try_for_each(|field| field.append(rest, count))
     }
@@ -169,6 +190,10 @@ impl Values for Fields {
 struct Lists(Vec<i32>, Column);
 
 impl Values for Lists {
+    fn size(&self) -> usize {
+        size_of_val(&*self.0) + self.1.values.size()
+    }
+
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         let Self(lengths, elements) = self;
         read_integers(rest, count, lengths)?;

@@ -11,9 +11,11 @@
 //! schema and never outlives its query, so the format has no version.
 
 mod decode;
+mod digits;
 mod encode;
 mod numbers;
 mod strings;
+mod tallies;
 
 use datafusion_common::{DataFusionError, Result, exec_datafusion_err};
 

@@ -3,9 +3,11 @@
 //! doubles   decimal places: u8 | the values times ten to that power, as integers
 //! ```
 //!
+//! Whole blocks of integers of up to 32 bits have the layout of the `bitpacking` crate.
 //! Doubles that no such scaling gives back exactly are as in memory, and so are floats.
 
 use arrow::datatypes::ToByteSlice;
+use bitpacking::{BitPacker, BitPacker8x};
 use datafusion_common::Result;
 use firesteel_expressions::primitive::Integer;
 
@@ -13,6 +15,12 @@ use super::{damaged, little_endian, next};
 
 /// A value of up to so many bits lies within one word, at whichever bit of a byte it starts.
 const WIDEST_PACKED: usize = 56;
+const BLOCK: usize = BitPacker8x::BLOCK_LEN;
+
+/// How many of the values are in blocks.
+fn in_blocks(count: usize, width: usize) -> usize {
+    if (1..=32).contains(&width) { count / BLOCK * BLOCK } else { 0 }
+}
 
 pub fn write_integers<T: Integer>(values: &[T], out: &mut Vec<u8>) {
     let first = values.first().copied().unwrap_or_default();
@@ -25,7 +33,22 @@ pub fn write_integers<T: Integer>(values: &[T], out: &mut Vec<u8>) {
         0 => {}
         64 => write_whole::<T, 8>(values, least, out),
         128 => write_whole::<T, 16>(values, least, out),
-        _ => pack(values, least, width, out),
+        _ => {
+            let (blocks, others) = values.split_at(in_blocks(values.len(), width));
+            pack_blocks(blocks, least, width, out);
+            pack(others, least, width, out);
+        }
+    }
+}
+
+fn pack_blocks<T: Integer>(values: &[T], least: T, width: usize, out: &mut Vec<u8>) {
+    let (start, packer, mut offsets) = (out.len(), BitPacker8x::new(), [0; BLOCK]);
+    out.resize(start + values.len() * width / 8, 0);
+    for (block, packed) in values.chunks(BLOCK).zip(out[start..].chunks_mut(BLOCK * width / 8)) {
+        for (offset, value) in offsets.iter_mut().zip(block) {
+            *offset = ((*value).into() as u32).wrapping_sub(least.into() as u32);
+        }
+        packer.compress(&offsets, packed, width as u8);
     }
 }
 
@@ -55,8 +78,15 @@ fn pack<T: Integer>(values: &[T], least: T, width: usize, out: &mut Vec<u8>) {
 pub fn read_integers<T: Integer>(rest: &mut &[u8], count: usize, out: &mut Vec<T>) -> Result<()> {
     let width = usize::from(next(rest, 1)?[0]);
     let least = T::truncate(little_endian(next(rest, size_of::<T>())?));
-    let packed = next(rest, (width * count).div_ceil(8))?;
+    let (blocks, count) = (in_blocks(count, width) / BLOCK, count - in_blocks(count, width));
     let restore = |offset: i128| T::truncate(offset).add_wrapping(least);
+    let (packer, mut offsets) = (BitPacker8x::new(), [0; BLOCK]);
+    out.reserve((blocks * BLOCK).min(8 * rest.len()));
+    for _ in 0..blocks {
+        packer.decompress(next(rest, BLOCK * width / 8)?, &mut offsets, width as u8);
+        out.extend(offsets.iter().map(|offset| restore((*offset).into())));
+    }
+    let packed = next(rest, (width * count).div_ceil(8))?;
     match width {
         0 => out.resize(out.len() + count, least),
         64 => out.extend(packed.as_chunks::<8>().0.iter().map(|bytes| restore(little_endian(bytes)))),

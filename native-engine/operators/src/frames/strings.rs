@@ -2,8 +2,10 @@
 //!
 //! ```text
 //! plain    lengths as integers | bytes
+//! digits   lengths as integers | bytes, as [`digits`] packs them
 //! short    lengths as integers | bytes 0 to 3, 4 to 7 and 8 to 11 of each, as three runs of integers
-//! listed   number of distinct strings: u32 | those, plain or short | each row's index, as integers
+//! listed   number of distinct strings: u32 | those, in a form above | each row's index, as integers
+//! tallies  see [`Tallies`]
 //! ```
 
 use std::borrow::Cow;
@@ -15,11 +17,14 @@ use arrow::buffer::{Buffer, NullBuffer};
 use datafusion_common::Result;
 
 use super::numbers::{integers, write_integers};
-use super::{damaged, little_endian, next};
+use super::tallies::Tallies;
+use super::{damaged, digits, little_endian, next};
 
 const PLAIN: u8 = 0;
 const SHORT: u8 = 1;
 const LISTED: u8 = 2;
+const DIGITS: u8 = 3;
+const TALLIES: u8 = 4;
 
 /// A longer string is not wholly in its view.
 const INLINE: usize = 12;
@@ -29,6 +34,10 @@ const SLOT_BITS: u32 = 11;
 const HEAD_START: usize = 128;
 
 pub fn write(strings: &BinaryViewArray, out: &mut Vec<u8>) {
+    if let Some(tallies) = Tallies::of(strings.iter().map(Option::unwrap_or_default)) {
+        out.push(TALLIES);
+        return tallies.write(out);
+    }
     let views: Cow<[u128]> = match strings.nulls() {
         None => strings.views().as_ref().into(),
         Some(nulls) => strings.views().iter().zip(nulls).map(|(view, valid)| if valid { *view } else { 0 }).collect(),
@@ -65,6 +74,7 @@ fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) {
     let longest = lengths.iter().copied().max().unwrap_or_default() as usize;
     let total: usize = lengths.iter().map(|length| *length as usize).sum();
     let is_short = longest <= INLINE && 4 * total >= 3 * longest * views.len();
+    let form = out.len();
     out.push(if is_short { SHORT } else { PLAIN });
     write_integers(&lengths, out);
     if is_short {
@@ -74,6 +84,7 @@ fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) {
         }
         return;
     }
+    let start = out.len();
     out.reserve(total + 16);
     for view in views {
         let (length, buffer, offset) = (*view as u32 as usize, (view >> 64) as u32, (view >> 96) as usize);
@@ -84,6 +95,9 @@ fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) {
         } else {
             out.extend_from_slice(&buffers[buffer as usize][offset..offset + length]);
         }
+    }
+    if digits::pack(out, start) {
+        out[form] = DIGITS;
     }
 }
 
@@ -108,7 +122,11 @@ pub struct Strings {
 impl Strings {
     pub fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         let form = next(rest, 1)?[0];
-        if form != LISTED {
+        if form == TALLIES {
+            let (lengths, bytes) = Tallies::read(rest, count)?.spell_out();
+            self.append(&lengths, &bytes);
+            return Ok(());
+        } else if form != LISTED {
             return self.read_each(form, rest, count);
         }
         let (first, listed) = (self.views.len(), (little_endian(next(rest, 4)?) as usize).min(count));
@@ -124,11 +142,14 @@ impl Strings {
     fn read_each(&mut self, form: u8, rest: &mut &[u8], count: usize) -> Result<()> {
         let lengths = integers::<i32>(rest, count)?;
         let longest = lengths.iter().fold(0, |longest, length| longest.max(*length as u32)) as usize;
+        let total: usize = lengths.iter().map(|length| *length as u32 as usize).sum();
         match form {
-            PLAIN => self.read_plain(&lengths, longest, rest),
-            SHORT if longest <= INLINE => self.read_short(&lengths, longest, rest),
-            _ => Err(damaged()),
+            PLAIN => self.append(&lengths, next(rest, total)?),
+            DIGITS => self.append(&lengths, &digits::unpack(next(rest, total.div_ceil(2))?, total)),
+            SHORT if longest <= INLINE => self.read_short(&lengths, longest, rest)?,
+            _ => return Err(damaged()),
         }
+        Ok(())
     }
 
     fn read_short(&mut self, lengths: &[i32], longest: usize, rest: &mut &[u8]) -> Result<()> {
@@ -144,10 +165,9 @@ impl Strings {
         Ok(())
     }
 
-    fn read_plain(&mut self, lengths: &[i32], longest: usize, rest: &mut &[u8]) -> Result<()> {
-        let bytes = next(rest, lengths.iter().map(|length| *length as u32 as usize).sum())?;
+    fn append(&mut self, lengths: &[i32], bytes: &[u8]) {
         let (base, mut start) = (self.data.len(), 0);
-        if longest > INLINE {
+        if lengths.iter().any(|length| *length as usize > INLINE) {
             self.data.extend_from_slice(bytes);
         }
         self.views.extend(lengths.iter().map(|length| {
@@ -159,7 +179,10 @@ impl Strings {
                 None => make_view(&bytes[offset..start], 0, (base + offset) as u32),
             }
         }));
-        Ok(())
+    }
+
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.views) + self.data.len()
     }
 
     pub fn finish(&mut self, nulls: Option<NullBuffer>) -> ArrayRef {

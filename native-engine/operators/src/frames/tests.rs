@@ -26,11 +26,26 @@ fn doubles(random: &mut XorShift, rows: usize, nulls: Option<NullBuffer>) -> Arr
     f64::array((0..rows).map(value).collect(), nulls)
 }
 
+/// An entry of a percentile's buffer.
+fn tally(random: &mut XorShift, is_double: bool) -> Vec<u8> {
+    let number = random.next_below(1000);
+    let slot = if is_double { (f64::from(number) / 4.0).to_bits() } else { number.into() };
+    [&24u32.to_be_bytes()[..], &[0; 8], &slot.to_le_bytes(), &u64::from(random.next_below(3)).to_le_bytes()].concat()
+}
+
 /// Of like or unlike lengths, and with few or many repeats.
 fn strings(random: &mut XorShift, rows: usize, nulls: Option<NullBuffer>) -> ArrayRef {
     let (shortest, spread) = (random.next_below(14), [1, 2, 30][random.next_below(3) as usize]);
     let variety = [2, 200][random.next_below(2) as usize];
-    let text = |_| (0..shortest + random.next_below(spread)).map(|_| random.next_below(256) as u8).collect::<Vec<_>>();
+    let kind = random.next_below(4);
+    let text = |_| {
+        let parts = 0..shortest + random.next_below(spread);
+        match kind {
+            0 => parts.map(|_| b"0123456789abcdef"[random.next_below(16) as usize]).collect(),
+            1 => parts.take(3).flat_map(|_| tally(random, spread == 1)).chain([0xff; 4]).collect(),
+            _ => parts.map(|_| random.next_below(256) as u8).collect::<Vec<_>>(),
+        }
+    };
     let distinct = BinaryViewArray::from_iter_values((0..variety).map(text));
     let views = (0..rows).map(|_| distinct.views()[random.next_below(variety) as usize]).collect();
     Arc::new(BinaryViewArray::new(views, distinct.data_buffers().clone(), nulls))
@@ -57,7 +72,8 @@ fn column(random: &mut XorShift, rows: usize, depth: u32) -> ArrayRef {
 }
 
 fn rows(random: &mut XorShift) -> RecordBatch {
-    let count = 1 + random.next_below(70) as usize;
+    let most = if random.next_below(20) == 0 { 700 } else { 70 };
+    let count = 1 + random.next_below(most) as usize;
     let unread: ArrayRef = Arc::new(NullArray::new(count));
     batch((0..4).map(|_| column(random, count, 3)).chain([unread]).collect())
 }
@@ -65,7 +81,7 @@ fn rows(random: &mut XorShift) -> RecordBatch {
 #[test]
 fn slices_come_back_joined() {
     let mut random = XorShift::new(1);
-    for _ in 0..500 {
+    for _ in 0..2000 {
         let rows = rows(&mut random);
         let cut = random.next_below(rows.num_rows() as u32) as usize;
         let slices = [rows.slice(cut, rows.num_rows() - cut), rows.slice(0, cut)];

@@ -9,14 +9,14 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use datafusion_common::Result;
+use firesteel_expressions::prefetch;
 use hashbrown::DefaultHashBuilder;
 
 use super::index::{Hit, valid_rows};
 use crate::batch::gather;
-use crate::prefetch;
 
 /// How many rows ahead a slot is fetched from memory.
-const LOOK_AHEAD: usize = 16;
+const LOOK_AHEAD: usize = 32;
 
 /// A longer string is not wholly in its view.
 const INLINE: u32 = 12;

@@ -97,9 +97,12 @@ impl Decoder<'_> {
                 if NUMBERS && tag & 0b1111_0011 == 0 {
                     let (literal, after) = ((word as usize & 0xff) / 4 + 1, word >> 16 >> (2 * (word & 0xff)));
                     let (length, offset) = element(after);
-                    if (1..=8).contains(&length) && length <= offset && offset <= written {
-                        to.cast::<u64>().write_unaligned((word >> 8).to_le());
-                        ptr::copy(to.add(literal).sub(offset), to.add(literal), 8);
+                    if length > 0 && literal + length <= 16 && (8..=written).contains(&offset) {
+                        // One store of the whole number, which a later load of it need not wait for.
+                        let (old, new) = (u64::from_le(to.sub(offset).cast::<u64>().read_unaligned()), word >> 8);
+                        let kept = u64::MAX << (8 * literal);
+                        to.cast::<u64>().write_unaligned((old & kept | new & !kept).to_le());
+                        ptr::copy(to.add(8).sub(offset), to.add(8), 8);
                         (read, written) = (read + literal + 2 + after as usize % 4, written + literal + length);
                         tag = tag_at(read);
                         continue;

@@ -28,6 +28,8 @@ pub struct Merge {
 }
 
 struct Cursor {
+    /// The first bytes of the current key, which mostly decide.
+    head: u128,
     file: SpillFile,
     rank: usize,
     block: usize,
@@ -37,12 +39,22 @@ struct Cursor {
     row: usize,
 }
 
+#[inline]
+fn head(keys: &row::Rows, row: usize) -> u128 {
+    let key = keys.row(row).data();
+    match key.first_chunk() {
+        Some(first) => u128::from_be_bytes(*first),
+        None => (0..).zip(key).fold(0, |head, (place, byte)| head | u128::from(*byte) << (120 - 8 * place)),
+    }
+}
+
 impl Merge {
     pub(super) fn new(node: &Node, keys: &Arc<Keys>, files: impl Iterator<Item = SpillFile>) -> Result<Self> {
         let (mut cursors, mut blocks) = (BinaryHeap::new(), Vec::new());
         for (rank, file) in files.filter(|file| file.blocks() > 0).enumerate() {
-            let first = file.read(0)?;
-            cursors.push(Box::new(Cursor { file, rank, block: 0, place: rank, keys: keys.encode(&first)?, row: 0 }));
+            let first = file.read_once(0)?;
+            let keys = keys.encode(&first)?;
+            cursors.push(Box::new(Cursor { head: head(&keys, 0), file, rank, block: 0, place: rank, keys, row: 0 }));
             blocks.push(first);
         }
         Ok(Self { keys: Arc::clone(keys), cursors, blocks, memory: node.reservation() })
@@ -57,6 +69,7 @@ impl Merge {
             picked.push((least.place, least.row));
             least.row += 1;
             if least.row < least.keys.num_rows() {
+                least.head = head(&least.keys, least.row);
                 continue;
             }
             least.block += 1;
@@ -66,8 +79,9 @@ impl Merge {
             }
             // The heap compares this cursor even after a failure.
             least.row = 0;
-            let block = least.file.read(least.block)?;
+            let block = least.file.read_once(least.block)?;
             (least.keys, least.place) = (self.keys.encode(&block)?, self.blocks.len());
+            least.head = head(&least.keys, 0);
             self.blocks.push(block);
         }
         Ok(picked)
@@ -101,8 +115,10 @@ impl Operator for Merge {
 
 /// The greatest cursor is the one whose row comes next.
 impl Ord for Cursor {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        (other.keys.row(other.row), other.rank).cmp(&(self.keys.row(self.row), self.rank))
+        let whole = || (other.keys.row(other.row), other.rank).cmp(&(self.keys.row(self.row), self.rank));
+        other.head.cmp(&self.head).then_with(whole)
     }
 }
 

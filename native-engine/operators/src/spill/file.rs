@@ -1,23 +1,26 @@
 //! A file of batches that can be read in any order, and more than once.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use aes::cipher::{KeyIvInit, StreamCipher};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion_common::{DataFusionError, Result, exec_datafusion_err};
 
-use crate::batch::slices_of;
+use crate::batch::{footprint, slices_of};
 use crate::frames::{self, Decoder};
+use crate::memory::lock;
 use crate::node::{Node, Operator, Source};
 use crate::{Metric, Metrics, Task};
 
 /// Small, because a merge holds a block of each of many files.
 const BLOCK_BYTES: usize = 256 << 10;
+const RECENT_BLOCKS: usize = 4;
 
 /// The file has no name, so it goes away with the process however that ends.
 pub struct SpillFile {
@@ -31,6 +34,8 @@ pub struct SpillFile {
     /// Where each block starts, and the last one ends, in bytes and in rows.
     offsets: Vec<u64>,
     first_rows: Vec<usize>,
+    /// The blocks that `read` gave last.
+    recent: Mutex<VecDeque<(usize, RecordBatch)>>,
 }
 
 fn failure(folder: &std::path::Path, error: impl std::fmt::Display) -> DataFusionError {
@@ -55,6 +60,7 @@ impl SpillFile {
             metrics: Arc::clone(&node.metrics),
             offsets: vec![0],
             first_rows: vec![0],
+            recent: Mutex::default(),
         })
     }
 
@@ -90,7 +96,21 @@ impl SpillFile {
         Ok(())
     }
 
+    /// For readers that go back and forth among a few blocks.
     pub fn read(&self, block: usize) -> Result<RecordBatch> {
+        let mut recent = lock(&self.recent);
+        if let Some((_, batch)) = recent.iter().find(|(known, _)| *known == block) {
+            return Ok(batch.clone());
+        }
+        let batch = self.read_once(block)?;
+        if footprint(&batch) <= BLOCK_BYTES {
+            recent.truncate(RECENT_BLOCKS - 1);
+            recent.push_front((block, batch.clone()));
+        }
+        Ok(batch)
+    }
+
+    pub fn read_once(&self, block: usize) -> Result<RecordBatch> {
         self.task.jvm.check_alive()?;
         let mut decoder = Decoder::new(Arc::clone(&self.schema))?;
         decoder.append(&self.frame(block)?)?;

@@ -56,16 +56,11 @@ impl Search<'_> {
             let reached = match current {
                 Step::One(set) => set.pass(text, at),
                 Step::Run(set, most) => {
-                    let (floor, mut taken) = (at, 0);
-                    while taken < *most
-                        && let Some(next) = set.pass(text, at)
-                    {
-                        (at, taken) = (next, taken + 1);
+                    let end = set.pass_many(text, at, *most);
+                    if end > at {
+                        self.remember(Way::Shorten { step, at: end, floor: at }, end - at)?;
                     }
-                    if at > floor {
-                        self.remember(Way::Shorten { step, at, floor }, taken)?;
-                    }
-                    Some(at)
+                    Some(end)
                 }
                 Step::Look(look) => holds(*look, text, at).then_some(at),
                 Step::Fork(first, second) => {
@@ -106,7 +101,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn remember(&mut self, way: Way, cost: usize) -> Result<(), GaveUp> {
         self.ways.push(way);
         if self.ways.len() > MOST_WAYS { Err(GaveUp) } else { self.spend(cost) }

@@ -1,6 +1,6 @@
 //! Compiles a pattern into the steps of a backtracking search.
 
-use regex_syntax::hir::{ClassUnicode, Look};
+use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Look};
 
 use super::tree::Node;
 
@@ -8,38 +8,65 @@ use super::tree::Node;
 const MOST_STEPS: usize = 10_000;
 
 pub struct Set {
-    ascii: [bool; 128],
+    /// The bytes that only members start with, and those that continue a character.
+    sure: [bool; 256],
     all: ClassUnicode,
+}
+
+/// The first and the last character that start with a byte.
+fn starting_with(byte: u32) -> (u32, u32) {
+    let (bits, later) = match byte {
+        ..0x80 => (byte, 0),
+        0x80..0xE0 => (byte & 0x1F, 6),
+        0xE0..0xF0 => (byte & 0x0F, 12),
+        _ => (byte & 0x07, 18),
+    };
+    (bits << later, (((bits + 1) << later) - 1).min(char::MAX.into()))
 }
 
 impl Set {
     fn new(all: &ClassUnicode) -> Box<Self> {
-        let mut set = Box::new(Self { ascii: [false; 128], all: all.clone() });
-        set.ascii = std::array::from_fn(|byte| set.contains(char::from(byte as u8)));
-        set
-    }
-
-    fn contains(&self, character: char) -> bool {
-        let ranges = self.all.ranges();
-        ranges
-            .get(ranges.partition_point(|range| range.end() < character))
-            .is_some_and(|range| range.start() <= character)
+        let sure = |byte: usize| {
+            let (first, last) = starting_with(byte as u32);
+            let covers = |range: &ClassUnicodeRange| u32::from(range.start()) <= first && last <= range.end().into();
+            byte & 0xC0 == 0x80 || all.iter().any(covers)
+        };
+        Box::new(Self { sure: std::array::from_fn(sure), all: all.clone() })
     }
 
     /// Where the character at `at` ends, if it is a member.
-    #[inline]
+    #[inline(always)]
     pub fn pass(&self, text: &str, at: usize) -> Option<usize> {
-        match self.ascii.get(usize::from(*text.as_bytes().get(at)?)) {
-            Some(is_member) => is_member.then_some(at + 1),
-            None => text[at..].chars().next().filter(|next| self.contains(*next)).map(|next| at + next.len_utf8()),
+        match *text.as_bytes().get(at)? {
+            byte @ ..0x80 => self.sure[usize::from(byte)].then_some(at + 1),
+            _ => self.pass_wide(text, at),
         }
+    }
+
+    fn pass_wide(&self, text: &str, at: usize) -> Option<usize> {
+        let (next, ranges) = (text[at..].chars().next()?, self.all.ranges());
+        let range = ranges.get(ranges.partition_point(|range| range.end() < next))?;
+        (range.start() <= next).then_some(at + next.len_utf8())
+    }
+
+    /// Where the members from `at` on end, or the first `most` of them.
+    #[inline]
+    pub fn pass_many(&self, text: &str, mut at: usize, most: Option<usize>) -> usize {
+        for _ in 0..most.unwrap_or(usize::MAX) {
+            if most.is_none() {
+                at += text.as_bytes()[at..].iter().take_while(|byte| self.sure[usize::from(**byte)]).count();
+            }
+            let Some(next) = self.pass(text, at) else { break };
+            at = next;
+        }
+        at
     }
 }
 
 pub enum Step {
     One(Box<Set>),
     /// Takes up to so many members, and gives them back one by one.
-    Run(Box<Set>, usize),
+    Run(Box<Set>, Option<usize>),
     Look(Look),
     /// Goes on at the first place, and after a failure at the second.
     Fork(usize, usize),
@@ -122,7 +149,7 @@ impl Program {
     /// Without a number, the rounds have no limit.
     fn optional_rounds(&mut self, inner: &Node, rounds: Option<usize>, greedy: bool) -> Option<()> {
         if let (Node::Set(set), true) = (inner, greedy) {
-            self.0.push(Step::Run(Set::new(set), rounds.unwrap_or(usize::MAX)));
+            self.0.push(Step::Run(Set::new(set), rounds));
             return Some(());
         }
         let mut forks = Vec::new();

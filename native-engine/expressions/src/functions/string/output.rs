@@ -25,7 +25,8 @@ pub fn each_slice(args: &mut Args, mut range: impl FnMut(usize, &[u8]) -> RowRes
         Ok(make_view(&bytes[range.clone()], buffer, offset.wrapping_add(range.start as u32)) as i128)
     })?;
     let bits = ScalarBuffer::from(views.as_primitive::<Decimal128Type>().values().inner().clone());
-    Ok(Arc::new(BinaryViewArray::try_new(bits, input.data_buffers().to_vec(), views.nulls().cloned())?))
+    // SAFETY: each view is empty, or was made of a range within one of the input's strings.
+    Ok(Arc::new(unsafe { BinaryViewArray::new_unchecked(bits, input.data_buffers().clone(), views.nulls().cloned()) }))
 }
 
 /// A growing column of strings.

@@ -8,11 +8,29 @@ use crate::kernel::{Otherwise, RowResult, Signature};
 /// Spark counts the characters of invalid UTF-8 in its own way.
 #[inline]
 pub fn valid(bytes: &[u8]) -> RowResult<&str> {
-    if bytes.is_ascii() {
-        // SAFETY: ASCII is valid UTF-8. This test is the faster of the two on short strings.
-        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+    if !bytes.is_ascii() {
+        count_characters(bytes)?;
     }
-    str::from_utf8(bytes).or(Err(Otherwise::Ask))
+    // SAFETY: it is ASCII, or has just been checked.
+    Ok(unsafe { str::from_utf8_unchecked(bytes) })
+}
+
+/// The library uses vector instructions only from this length on, so shorter strings are padded.
+const BLOCK: usize = 64;
+
+/// Fails for invalid UTF-8.
+fn count_characters(bytes: &[u8]) -> RowResult<usize> {
+    let mut padded = [0; BLOCK];
+    let checked = if bytes.len() < BLOCK {
+        padded[..bytes.len()].copy_from_slice(bytes);
+        &padded
+    } else {
+        bytes
+    };
+    simdutf8::basic::from_utf8(checked).or(Err(Otherwise::Ask))?;
+    let later_bytes = |part: &[u8]| usize::from(part.iter().map(|byte| u8::from(byte & 0xC0 == 0x80)).sum::<u8>());
+    let (blocks, rest) = checked.as_chunks::<BLOCK>();
+    Ok(bytes.len() - blocks.iter().map(|block| later_bytes(block)).sum::<usize>() - later_bytes(rest))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,8 +50,7 @@ impl Unit {
         if self == Self::Byte || bytes.is_ascii() {
             return Ok(Measured { bytes, count: bytes.len() });
         }
-        let text = str::from_utf8(bytes).or(Err(Otherwise::Ask))?;
-        Ok(Measured { bytes, count: text.chars().count() })
+        Ok(Measured { bytes, count: count_characters(bytes)? })
     }
 }
 
@@ -70,5 +87,14 @@ impl<'a> Measured<'a> {
         };
         let end = start + i64::from(length).max(0);
         self.offset(start.max(0) as usize)..self.offset(end.max(0) as usize)
+    }
+}
+
+#[test]
+fn characters_are_counted_on_both_sides_of_a_block() {
+    for count in 0..80 {
+        let text: String = "aé日😀".chars().cycle().take(count).collect();
+        assert_eq!(count_characters(text.as_bytes()), Ok(count));
+        assert_eq!(count_characters(&[text.as_bytes(), &[0xE6, 0x97]].concat()), Err(Otherwise::Ask));
     }
 }

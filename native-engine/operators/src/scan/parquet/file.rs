@@ -10,13 +10,12 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{Encoding, Type as Physical};
 use parquet::file::metadata::page_index::PageIndexBuilder;
-use parquet::file::metadata::{
-    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
-};
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData, RowGroupMetaData};
+use parquet::file::reader::Length;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::Parquet;
+use super::footer::Footer;
 use super::shape::{Matcher, Members};
 use super::sizing::batch_rows;
 use super::skip::{Selection, Selector};
@@ -30,6 +29,8 @@ pub struct Layout {
     pub file: FileBytes,
     /// With only the row groups to read.
     pub footer: ArrowReaderMetadata,
+    /// Kept for the other splits of the file.
+    _shared: Option<Arc<Footer>>,
     /// For each row group of `footer`.
     pub parts: Vec<Part>,
     pub columns: Members,
@@ -51,9 +52,10 @@ impl Layout {
     /// An error is the reason to leave the split to Spark.
     pub fn of(format: &Parquet, request: &SplitRequest) -> Result<Self, AnyError> {
         let SplitRequest { split, file, metrics, .. } = *request;
-        let footer = read_footer(file)?;
+        let whole = Footer::read(file)?;
+        let footer = &whole.parsed;
         let about = footer.file_metadata();
-        let (columns, leaves) = Matcher::new(format, &footer).match_columns()?;
+        let (columns, leaves) = Matcher::new(format, footer).match_columns()?;
 
         let skipping = format.how.skipping.as_ref().ok_or("the plan does not say what may be skipped")?;
         let may_outdo_spark = skipping.harmless && request.is_filtered && !request.ignores_damage;
@@ -61,7 +63,7 @@ impl Layout {
         let mut chosen = Vec::new();
         let mut parts = Vec::new();
         let mut skipped = 0;
-        for (first_row, group) in groups_within(&footer, split.start..split.start + split.length) {
+        for (first_row, group) in groups_within(footer, split.start..split.start + split.length) {
             let selection = selector.select(group, &leaves)?;
             if selection.rows.is_empty() {
                 skipped += usize::from(group.num_rows() > 0);
@@ -82,7 +84,8 @@ impl Layout {
         metrics.add(Metric::RowGroupsSkipped, skipped);
         metrics.add(Metric::BytesRead, bytes.clone().map(|(_, run)| (run.end - run.start) as usize).sum());
         file.expect(bytes)?;
-        Ok(Self { file: file.clone(), footer, parts, columns, leaves, verifies_pages: format.how.verifies_pages })
+        let (_shared, verifies_pages) = (whole.is_worth_keeping().then_some(whole), format.how.verifies_pages);
+        Ok(Self { file: file.clone(), footer, _shared, parts, columns, leaves, verifies_pages })
     }
 }
 
@@ -102,12 +105,6 @@ impl Part {
         }
         Ok(Self { first_row, rows: selection.rows.clone(), bytes, batch_rows: batch_rows(file, group, leaves)? })
     }
-}
-
-fn read_footer(file: &FileBytes) -> Result<ParquetMetaData, AnyError> {
-    let is_encrypted = || file.get_bytes(file.len().saturating_sub(4), 4).is_ok_and(|magic| magic == "PARE");
-    let footer = ParquetMetaDataReader::new().parse_and_finish(file);
-    footer.map_err(|error| if is_encrypted() { declined("the file is encrypted") } else { error.into() })
 }
 
 /// A footer for Arrow's reader, with the chosen row groups and the places of their pages.

@@ -4,6 +4,7 @@ mod chunks;
 mod convert;
 mod file;
 pub mod flat;
+mod footer;
 mod group;
 mod headers;
 mod pages;

@@ -37,9 +37,17 @@ impl Summaries {
         let blocks = |frame: &Range<usize>| {
             (!frame.is_empty()).then(|| [frame.start, frame.end - 1].map(|row| file.block_of(row)))
         };
-        let mut parts = Vec::new();
-        for frames in frames.chunk_by(|a, b| blocks(a) == blocks(b)) {
-            parts.push(match blocks(&frames[0]) {
+        let (mut parts, mut later) = (Vec::new(), frames.as_slice());
+        while let Some(ends) = later.first().map(blocks) {
+            let is_alike = |frame: &&Range<usize>| match ends {
+                Some([first, last]) if !frame.is_empty() => {
+                    file.rows_of(first).contains(&frame.start) && file.rows_of(last).contains(&(frame.end - 1))
+                }
+                _ => ends.is_none() && frame.is_empty(),
+            };
+            let frames;
+            (frames, later) = later.split_at(later.iter().take_while(is_alike).count());
+            parts.push(match ends {
                 _ if frames.len() == 1 && frames[0].len() == file.rows() => self.whole(file, call)?,
                 Some([first, last]) if first < last => match self.running(file, call, frames, last)? {
                     Some(values) => values,

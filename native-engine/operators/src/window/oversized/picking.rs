@@ -77,8 +77,10 @@ impl Counted<'_> {
         let wanted: Vec<_> = numbers.iter().enumerate().filter_map(|(row, number)| Some((row, (*number)?))).collect();
         let mut sources: Vec<_> = (0..numbers.len()).map(|row| (0, row)).collect();
         let mut parts = vec![defaults.clone()];
-        for wanted in wanted.chunk_by(|a, b| block_of(a.1) == block_of(b.1)) {
-            let block = block_of(wanted[0].1);
+        let mut later = wanted.as_slice();
+        while let Some(block) = later.first().map(|(_, number)| block_of(*number)) {
+            let wanted;
+            (wanted, later) = later.split_at(later.partition_point(|(_, number)| *number < self.counts[block + 1]));
             let (values, counted) = self.load(block)?;
             let rows = UInt32Array::from_iter_values(wanted.iter().map(|(_, n)| counted[n - self.counts[block]]));
             wanted.iter().enumerate().for_each(|(index, (row, _))| sources[*row] = (parts.len(), index));

@@ -108,6 +108,26 @@ impl Hybrid {
         })
     }
 
+    /// Moves past `count` values, and gives those at some ascending places. A place past them gives zero.
+    pub fn pick(&mut self, count: usize, places: &[u32], out: &mut Vec<u32>) -> Result<()> {
+        let width = self.width;
+        out.clear();
+        self.visit(count, |bytes, run, done, count| {
+            while let Some(offset) = places.get(out.len()).map(|place| *place as usize - done).filter(|at| *at < count)
+            {
+                out.push(match run {
+                    Run::Repeated(value) => value,
+                    Run::Packed(first) => {
+                        let bit = first + offset * width;
+                        (word_at(bytes, bit / 8) >> (bit % 8) & ((1 << width) - 1)) as u32
+                    }
+                });
+            }
+        })?;
+        out.resize(places.len(), 0);
+        Ok(())
+    }
+
     /// Reads values of one bit into words. One word more than they need stays empty.
     pub fn read_flags(&mut self, count: usize, out: &mut Vec<u64>) -> Result<()> {
         out.clear();

@@ -6,7 +6,7 @@ mod tests;
 mod values;
 
 use arrow::array::{ArrayRef, NullBufferBuilder};
-use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use bytes::Bytes;
 use parquet::basic::{ConvertedType, Encoding, Type};
 use parquet::column::page::{Page, PageReader};
@@ -15,6 +15,9 @@ use parquet::file::metadata::ColumnChunkMetaData;
 
 use self::hybrid::Hybrid;
 use self::values::Plain;
+
+/// If fewer than one key in so many is wanted, the others are not unpacked.
+const SPARSE: usize = 6;
 
 fn damaged() -> ParquetError {
     ParquetError::General("a page is damaged, or has an unexpected encoding".into())
@@ -34,9 +37,12 @@ pub fn is_supported(chunk: &ColumnChunkMetaData) -> bool {
         Type::BYTE_ARRAY => column.converted_type() != ConvertedType::DECIMAL,
         _ => false,
     };
+    let lists = |wanted| chunk.encodings().any(|encoding| encoding == wanted);
+    // Some writers, such as DuckDB, do not list the encoding of their null flags.
+    let has_old_flags = column.max_def_level() > 0 && lists(BIT_PACKED) && !lists(RLE);
     is_bare
         && column.max_rep_level() == 0
-        && (column.max_def_level() == 0 || chunk.encodings().any(|encoding| encoding == RLE))
+        && !has_old_flags
         && chunk
             .encodings()
             .all(|encoding| matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE | BIT_PACKED))
@@ -53,10 +59,10 @@ pub fn open(chunk: &ColumnChunkMetaData, pages: Box<dyn PageReader>) -> Box<dyn 
     }
 }
 
-struct Column<T> {
+struct Column<T: Plain> {
     pages: Box<dyn PageReader>,
     nullable: bool,
-    dictionary: Vec<T>,
+    dictionary: ScalarBuffer<T>,
     dictionary_buffers: Vec<Buffer>,
     /// The next row, and the row after the current page.
     row: usize,
@@ -93,7 +99,7 @@ impl<T: Plain> Column<T> {
         Box::new(Self {
             pages,
             nullable,
-            dictionary: Vec::new(),
+            dictionary: Vec::new().into(),
             dictionary_buffers: Vec::new(),
             row: 0,
             page_end: 0,
@@ -140,8 +146,9 @@ impl<T: Plain> Column<T> {
 
     fn load_page(&mut self) -> Result<()> {
         let (mut bytes, rows, encoding, flag_bytes) = match self.pages.get_next_page()?.ok_or_else(damaged)? {
-            Page::DictionaryPage { mut buf, num_values, .. } if self.page_end == 0 && self.dictionary.is_empty() => {
-                return T::read(&mut buf, num_values as usize, &mut self.dictionary, &mut self.dictionary_buffers);
+            Page::DictionaryPage { buf, num_values, .. } if self.page_end == 0 && self.dictionary.is_empty() => {
+                self.dictionary = T::dictionary(buf, num_values as usize, &mut self.dictionary_buffers)?;
+                return Ok(());
             }
             Page::DataPage { buf, num_values, encoding, .. } if !self.nullable => (buf, num_values, encoding, 0),
             Page::DataPage { mut buf, num_values, encoding, def_level_encoding: Encoding::RLE, .. } => {
@@ -202,8 +209,13 @@ impl<T: Plain> Column<T> {
                 out.values.extend(look_up(plain, places.iter().copied()));
             }
             Stored::Keys(stored) => {
-                keys.resize(values, 0);
-                stored.read(keys)?;
+                if !places.is_empty() && SPARSE * places.len() < values {
+                    stored.pick(values, places, keys)?;
+                    places.clear();
+                } else {
+                    keys.resize(values, 0);
+                    stored.read(keys)?;
+                }
                 if keys.iter().fold(0, |greatest, key| greatest.max(*key)) as usize >= self.dictionary.len() {
                     return Err(damaged());
                 } else if places.is_empty() {

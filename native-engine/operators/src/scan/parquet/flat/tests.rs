@@ -87,3 +87,17 @@ fn damaged_pages_give_an_error_or_valid_arrays() {
     }
     assert!(refused > 100, "{refused}");
 }
+
+#[test]
+#[allow(deprecated, reason = "old writers list BIT_PACKED")]
+fn a_chunk_need_not_list_the_encoding_of_its_null_flags() {
+    use parquet::basic::Encoding::{BIT_PACKED, PLAIN, RLE};
+    let schema = parquet::schema::parser::parse_message_type("message m { optional int32 n; }").unwrap();
+    let column = parquet::schema::types::SchemaDescriptor::new(schema.into()).column(0);
+    let is_supported = |encodings: &[_]| {
+        let chunk = super::ColumnChunkMetaData::builder(column.clone()).set_encodings(encodings.to_vec());
+        super::is_supported(&chunk.build().unwrap())
+    };
+    assert!(is_supported(&[PLAIN]) && is_supported(&[PLAIN, RLE, BIT_PACKED]));
+    assert!(!is_supported(&[PLAIN, BIT_PACKED]));
+}

@@ -3,21 +3,31 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray, make_view};
-use arrow::buffer::{Buffer, NullBuffer};
+use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::ArrowNativeType;
 use bytes::{Buf, Bytes};
 use firesteel_expressions::primitive::Primitive;
 use parquet::errors::Result;
 
 use super::damaged;
 
-pub trait Plain: Copy + Default + Send + 'static {
+pub trait Plain: ArrowNativeType {
     /// Takes `count` values off the front of `bytes`. What they point into is added to `buffers`.
     fn read(bytes: &mut Bytes, count: usize, out: &mut Vec<Self>, buffers: &mut Vec<Buffer>) -> Result<()>;
+
+    fn dictionary(page: Bytes, count: usize, buffers: &mut Vec<Buffer>) -> Result<ScalarBuffer<Self>> {
+        copied(page, count, buffers)
+    }
 
     /// # Safety
     ///
     /// Each value is the default, or `read` made it when the same buffers were at these places.
     unsafe fn finish(values: Vec<Self>, buffers: Vec<Buffer>, nulls: Option<NullBuffer>) -> ArrayRef;
+}
+
+fn copied<T: Plain>(mut page: Bytes, count: usize, buffers: &mut Vec<Buffer>) -> Result<ScalarBuffer<T>> {
+    let mut values = Vec::new();
+    T::read(&mut page, count, &mut values, buffers).map(|()| values.into())
 }
 
 macro_rules! numbers {
@@ -28,6 +38,11 @@ macro_rules! numbers {
                 out.extend(stored.iter().map(|value| Self::from_le_bytes(*value)));
                 bytes.advance(count * size_of::<Self>());
                 Ok(())
+            }
+
+            fn dictionary(page: Bytes, count: usize, buffers: &mut Vec<Buffer>) -> Result<ScalarBuffer<Self>> {
+                let is_usable = page.as_ptr().cast::<Self>().is_aligned() && count <= page.len() / size_of::<Self>();
+                if is_usable { Ok(ScalarBuffer::new(page.into(), 0, count)) } else { copied(page, count, buffers) }
             }
 
             unsafe fn finish(values: Vec<Self>, _: Vec<Buffer>, nulls: Option<NullBuffer>) -> ArrayRef {

@@ -64,6 +64,15 @@ class KeyFilterSuite extends Differential with BeforeAndAfterAll {
     }
   }
 
+  test("a shuffled scan with two uses is repeated only if both get a filter") {
+    def use(condition: String) =
+      s"SELECT /*+ BROADCAST(tiny) */ id, small.name, colour FROM big JOIN small USING (k) JOIN tiny ON g = tiny.tag WHERE $condition"
+    val both = native(spark.sql(s"${use("colour = 3")} UNION ALL ${use("colour = 4")}"))
+    assert(filters(both).size == 2 && mostShuffled(both) < 2000, both.plan)
+    val one = native(spark.sql(s"${use("colour = 3")} UNION ALL ${use("true")}"))
+    assert(filters(one).isEmpty && one.nodes.count(_.nodeName == "ReusedExchange") == 2, one.plan)
+  }
+
   test("a side that turns out small is broadcast before the large one is shuffled") {
     withConf("spark.sql.adaptive.autoBroadcastJoinThreshold" -> "4k") {
       assert(mostShuffled(native(spark.sql(s"SELECT * FROM big JOIN $chosen USING (k)"))) < 100)

@@ -73,6 +73,20 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
     }
   }
 
+  test("a rollup copies its finest groups, and not its rows") {
+    def copies(calls: String, sets: String): Long = {
+      val keyed = "SELECT id, nullif(part, 3) AS a, string(k % 7) AS b FROM fact"
+      val outcome =
+        native(spark.sql(s"SELECT a, b, grouping_id(), $calls FROM ($keyed) GROUP BY $sets"))
+      named(outcome, "NativeExpand").head.metrics("numOutputRows").value
+    }
+    val totals = "count(*), sum(id) FILTER (WHERE id > 9), avg(decimal(id)), min(b), max(a + id)"
+    for (sets <- Seq("ROLLUP (a, b)", "CUBE (a, b)", "GROUPING SETS ((a, b), (b), (b))"))
+      assert(copies(totals, sets) <= 4 * 70, sets)
+    assert(copies(totals, "GROUPING SETS ((a), (b))") == 40000)
+    assert(copies("max_by(id, id)", "ROLLUP (a, b)") == 60000)
+  }
+
   test("a runtime Bloom filter thins the shuffle") {
     val threshold = "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold"
     withConf(Broadcast -> -1, threshold -> 1) {

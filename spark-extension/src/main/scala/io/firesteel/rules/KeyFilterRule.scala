@@ -7,6 +7,7 @@ import org.apache.spark.sql.catalyst.trees.TreePattern
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive.ExchangeQueryStageExec
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
+import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 import org.apache.spark.sql.execution.exchange.{
   BroadcastExchangeLike,
   Exchange,
@@ -27,24 +28,45 @@ object KeyFilterRule extends Rule[SparkPlan] {
     val applies = conf.exchangeReuseEnabled && plan.exists(_.isInstanceOf[BaseJoinExec]) &&
       NativeRule.obstacle(plan).isEmpty && !plan.exists(Streams.isStreaming) &&
       Estimate.of(plan).largestScan >= Settings.keyFilterMinSize(conf)
-    if (applies) new KeyFilters(plan, Settings.keyFilterMinSize(conf)).rewrite(plan) else plan
+    if (applies) filtered(plan) else plan
+  }
+
+  /**
+   * Filtering the uses of a reused exchange makes Spark run it for each. That pays only if it has
+   * two uses, both get a filter, and there is no more than a scan below it.
+   */
+  private def filtered(plan: SparkPlan): SparkPlan = {
+    val uses = exchanges(plan).groupBy(identity).map { case (exchange, all) =>
+      exchange -> all.size
+    }
+    val (cheap, costly) = uses.keySet.filter(uses(_) > 1).partition { exchange =>
+      uses(exchange) == 2 && exchange.isInstanceOf[ShuffleExchangeLike] && onlyScans(
+        exchange.children.head)
+    }
+    def sparing(spared: Set[SparkPlan]): SparkPlan =
+      new KeyFilters(plan, Settings.keyFilterMinSize(conf), spared).rewrite(plan)
+    val tried = sparing(costly)
+    val stillWhole = if (cheap.isEmpty) cheap else cheap.intersect(exchanges(tried).toSet)
+    if (stillWhole.isEmpty) tried else sparing(costly ++ stillWhole)
+  }
+
+  private def exchanges(plan: SparkPlan): Seq[SparkPlan] =
+    plan.collect { case exchange: Exchange => exchange.canonicalized }
+
+  private def onlyScans(plan: SparkPlan): Boolean = plan match {
+    case _: ProjectExec | _: FilterExec => onlyScans(plan.children.head)
+    case _ => plan.isInstanceOf[FileSourceScanExec] || plan.isInstanceOf[BatchScanExec]
   }
 }
 
 /** An exchange, and the expression that gives all keys that a join's side can have. */
 private final case class KeySource(exchange: SparkPlan, key: Expression)
 
-private final class KeyFilters(root: SparkPlan, minScanSize: Long) {
+/** @param spared the canonical forms of the exchanges that get no filter */
+private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[SparkPlan]) {
 
   /** Each filter repeats its source's plan, filters included, so their growth needs a limit. */
   private val MaxSourceNodes: Int = 200
-
-  /** Filtering one use of such an exchange would make Spark run it twice. */
-  private lazy val reused: Set[SparkPlan] = root
-    .collect { case exchange: Exchange => exchange.canonicalized }
-    .groupBy(identity)
-    .collect { case (exchange, uses) if uses.size > 1 => exchange }
-    .toSet
 
   /** Dynamic pruning is dropped unless it finds the broadcast that it expects. */
   private lazy val prunesDynamically: Boolean =
@@ -153,7 +175,7 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long) {
     plan match {
       case _: BroadcastExchangeLike if prunesDynamically => None
       case exchange: Exchange =>
-        if (isTransparent(exchange) && !reused(exchange.canonicalized))
+        if (isTransparent(exchange) && !spared(exchange.canonicalized))
           into(0, key, shuffled = true)
         else None
       case filter: KeyFilterExec => if (filter.key.semanticEquals(key)) None else into(0, key)

@@ -37,8 +37,10 @@ object NativeRule extends Rule[SparkPlan] {
   }
 
   /** For a plan without an obstacle. It leaves no record, so it may be asked ahead of a run. */
-  def converted(plan: SparkPlan): SparkPlan =
-    convert(new Tagger().tag(Deferral(InputFileColumns(MergeSteps(withNativePruning(plan))))))
+  def converted(plan: SparkPlan): SparkPlan = {
+    val prepared = FinestGroupsFirst(InputFileColumns(MergeSteps(withNativePruning(plan))))
+    convert(new Tagger().tag(Deferral(prepared)))
+  }
 
   /** Why all of a plan stays on Spark. */
   def obstacle(plan: SparkPlan): Option[String] =

@@ -1,0 +1,66 @@
+package io.firesteel.rules
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate._
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.execution.aggregate.HashAggregateExec
+import org.apache.spark.sql.execution.{ExpandExec, SparkPlan}
+
+import io.firesteel.expressions.Aggregates
+import io.firesteel.operators.Operator
+import io.firesteel.plan.{Demand, Streams}
+
+/**
+ * A rollup or cube copies each row once for each grouping set. After this rule it groups the rows
+ * by all of its columns first, and copies only those groups.
+ */
+object FinestGroupsFirst extends Rule[SparkPlan] {
+  override def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
+    case aggregate: HashAggregateExec if aggregate.child.isInstanceOf[ExpandExec] =>
+      rewrite(aggregate, aggregate.child.asInstanceOf[ExpandExec]).getOrElse(aggregate)
+  }
+
+  private def rewrite(aggregate: HashAggregateExec, expand: ExpandExec): Option[SparkPlan] = {
+    val keys = aggregate.groupingExpressions.collect { case column: Attribute => column }
+    val sets = expand.projections.map(row => keys.map(valueIn(row, expand)))
+    val finest = sets.flatten.collect { case column: Attribute => column }.distinct
+    val read = expand.output.filter(column =>
+      aggregate.aggregateExpressions.exists(_.references.contains(column)))
+    val applies = keys.size == aggregate.groupingExpressions.size && sets.size > 1 &&
+      aggregate.requiredChildDistributionExpressions.isEmpty && !Streams.isStreaming(aggregate) &&
+      aggregate.aggregateExpressions.forall(mergesInAnyOrder) &&
+      expand.projections.flatten.forall(isPlain) &&
+      expand.projections.forall(row =>
+        read.forall(c => valueIn(row, expand)(c).semanticEquals(c))) &&
+      // Otherwise there might be far more of the finest groups than Spark ever holds.
+      finest.nonEmpty && sets.exists(set => finest.forall(set.contains)) &&
+      Operator.bind(aggregate, Demand.AnyOrder).isRight
+    Option.when(applies) {
+      val buffers = aggregate.output.drop(keys.size)
+      val grouped = aggregate.copy(
+        groupingExpressions = finest,
+        resultExpressions = finest ++ buffers,
+        child = expand.child)
+      aggregate.copy(
+        aggregateExpressions =
+          aggregate.aggregateExpressions.map(_.copy(mode = PartialMerge, filter = None)),
+        initialInputBufferOffset = keys.size,
+        child = ExpandExec(sets.map(_ ++ buffers), keys ++ buffers, grouped)
+      )
+    }
+  }
+
+  private def valueIn(row: Seq[Expression], expand: ExpandExec)(column: Attribute): Expression =
+    row(expand.output.indexWhere(_.exprId == column.exprId))
+
+  private def isPlain(value: Expression): Boolean =
+    value.isInstanceOf[Attribute] || value.isInstanceOf[Literal]
+
+  /** An argument that is random, or that the JVM evaluates, could show how often it is evaluated. */
+  private def mergesInAnyOrder(call: AggregateExpression): Boolean = call.aggregateFunction match {
+    case _: Count | _: Sum | _: Average | _: Min | _: Max =>
+      call.mode == Partial && !call.isDistinct && call.deterministic &&
+      Aggregates.jvmParts(call).isEmpty
+    case _ => false
+  }
+}
