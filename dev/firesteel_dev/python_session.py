@@ -8,6 +8,7 @@ from typing import Any
 from unittest import mock
 
 import pyspark
+from py4j import java_gateway
 from pyspark.sql import DataFrame, SparkSession
 
 from firesteel_dev.launch import FIRESTEEL_SWITCH, Launch, environment
@@ -19,6 +20,7 @@ SPARK_LINE = pyspark.__version__.rpartition(".")[0]
 @contextmanager
 def started(launch: Launch) -> Iterator[SparkSession]:
     arguments = shlex.join([*launch.arguments(), "pyspark-shell"])
+    plain_handler = java_gateway.get_return_value
     with mock.patch.dict(os.environ, environment(), PYSPARK_SUBMIT_ARGS=arguments, clear=True):
         spark = SparkSession.builder.getOrCreate()
     try:
@@ -26,6 +28,8 @@ def started(launch: Launch) -> Iterator[SparkSession]:
     finally:
         spark.stop()
         _end_jvm()
+        # PySpark's own needs the JVM that has ended, and would fail on the errors of any other.
+        java_gateway.get_return_value = plain_handler
 
 
 def _end_jvm() -> None:

@@ -1,4 +1,8 @@
-//! The map side of a shuffle: rows become frames, each in a record that starts with its partition.
+//! The map side of a shuffle: rows become frames.
+//!
+//! ```text
+//! record  partition: u32 | frame | bytes that packing has saved: u32
+//! ```
 
 use std::collections::VecDeque;
 
@@ -108,7 +112,8 @@ impl Operator for Shuffle {
             && let Some((id, batch)) = self.waiting.pop_front()
         {
             records.bytes.extend((id as u32).to_le_bytes());
-            frames::encode(&batch, &mut records.bytes)?;
+            let saved = frames::encode(&batch, &mut records.bytes)?;
+            records.bytes.extend((saved as u32).to_le_bytes());
             records.end_record()?;
         }
         records.finish(&self.node).map(Some)

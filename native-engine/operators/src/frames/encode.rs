@@ -8,15 +8,20 @@ use firesteel_expressions::with_integer;
 use super::numbers::{write_doubles, write_integers};
 use super::strings;
 
-pub fn encode(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+/// Returns about how many more bytes a general codec would leave of the plain values than of the frame.
+pub fn encode(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<usize> {
     let start = out.len();
     out.extend((batch.num_rows() as u32).to_le_bytes());
-    batch.columns().iter().try_for_each(|array| column(array, out))?;
+    let saved = columns(batch.columns(), out)?;
     out.resize(start + (out.len() - start).next_multiple_of(8), 0);
-    Ok(())
+    Ok(saved)
 }
 
-fn column(array: &ArrayRef, out: &mut Vec<u8>) -> Result<()> {
+fn columns(arrays: &[ArrayRef], out: &mut Vec<u8>) -> Result<usize> {
+    arrays.iter().map(|array| column(array, out)).sum()
+}
+
+fn column(array: &ArrayRef, out: &mut Vec<u8>) -> Result<usize> {
     let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
     out.push(nulls.is_some().into());
     if let Some(nulls) = nulls {
@@ -25,23 +30,23 @@ fn column(array: &ArrayRef, out: &mut Vec<u8>) -> Result<()> {
     match array.data_type() {
         DataType::Null => {}
         DataType::Boolean => bits(array.as_boolean().values(), out),
-        DataType::BinaryView => strings::write(array.as_binary_view(), out),
+        DataType::BinaryView => return Ok(strings::write(array.as_binary_view(), out)),
         DataType::Float32 => out.extend(f32::values(array).to_byte_slice()),
-        DataType::Float64 => write_doubles(f64::values(array), out),
-        DataType::Struct(_) => array.as_struct().columns().iter().try_for_each(|field| column(field, out))?,
+        DataType::Float64 => return Ok(write_doubles(f64::values(array), out)),
+        DataType::Struct(_) => return columns(array.as_struct().columns(), out),
         DataType::List(_) => {
             let list = array.as_list::<i32>();
             let lengths: Vec<_> = list.offsets().lengths().map(|length| length as i32).collect();
             write_integers(&lengths, out);
             let (first, end) = (list.offsets()[0] as usize, list.offsets()[list.len()] as usize);
             out.resize(out.len() + (end - first) / 8, 0);
-            column(&list.values().slice(first, end - first), out)?;
+            return column(&list.values().slice(first, end - first), out);
         }
         other => {
             with_integer!(other, T => write_integers(T::values(array), out), return internal_err!("{other} in a frame"))
         }
     }
-    Ok(())
+    Ok(0)
 }
 
 fn bits(values: &BooleanBuffer, out: &mut Vec<u8>) {

@@ -137,16 +137,21 @@ fn survive(values: &[f64], scale: f64) -> bool {
     values.iter().fold(true, |all, value| all & (change(value) == 0) & ((value * scale).abs() < 1e12))
 }
 
-pub fn write_doubles(values: &[f64], out: &mut Vec<u8>) {
+/// Returns the bytes saved, as `encode` does.
+pub fn write_doubles(values: &[f64], out: &mut Vec<u8>) -> usize {
     let sample = &values[..values.len().min(SAMPLE)];
     match SCALES.iter().position(|scale| survive(sample, *scale)).filter(|places| survive(values, SCALES[*places])) {
         Some(places) => {
             out.push(places as u8);
+            let start = out.len();
             write_integers(&values.iter().map(|value| scaled(*value, SCALES[places])).collect::<Vec<_>>(), out);
+            // As doubles they compress to about twice as much.
+            (out.len() - start).min((8 * values.len()).saturating_sub(out.len() - start))
         }
         None => {
             out.push(UNSCALED);
             out.extend(values.to_byte_slice());
+            0
         }
     }
 }

@@ -28,15 +28,19 @@ const TALLIES: u8 = 4;
 
 /// A longer string is not wholly in its view.
 const INLINE: usize = 12;
+/// What a general codec takes to repeat some earlier bytes.
+const REPEAT_BYTES: usize = 3;
 /// The slots of the table that finds repeated views.
 const SLOT_BITS: u32 = 11;
 /// Listing ends when it has found this many more distinct strings than a third of the rows seen.
 const HEAD_START: usize = 128;
 
-pub fn write(strings: &BinaryViewArray, out: &mut Vec<u8>) {
+/// Returns the bytes saved, as `encode` does.
+pub fn write(strings: &BinaryViewArray, out: &mut Vec<u8>) -> usize {
     if let Some(tallies) = Tallies::of(strings.iter().map(Option::unwrap_or_default)) {
         out.push(TALLIES);
-        return tallies.write(out);
+        tallies.write(out);
+        return 2 * REPEAT_BYTES * tallies.entries();
     }
     let views: Cow<[u128]> = match strings.nulls() {
         None => strings.views().as_ref().into(),
@@ -45,8 +49,9 @@ pub fn write(strings: &BinaryViewArray, out: &mut Vec<u8>) {
     let Some((distinct, indices)) = listed(&views) else { return write_each(&views, strings.data_buffers(), out) };
     out.push(LISTED);
     out.extend((distinct.len() as u32).to_le_bytes());
-    write_each(&distinct, strings.data_buffers(), out);
+    let saved = write_each(&distinct, strings.data_buffers(), out);
     write_integers(&indices, out);
+    saved + if distinct.len() > 1 { REPEAT_BYTES * views.len() / 2 } else { 0 }
 }
 
 /// Short strings repeat their views, and so do those from a dictionary or a join. A collision only
@@ -69,7 +74,7 @@ fn listed(views: &[u128]) -> Option<(Vec<u128>, Vec<i32>)> {
     (2 * distinct.len() < views.len()).then_some((distinct, indices))
 }
 
-fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) {
+fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) -> usize {
     let lengths: Vec<_> = views.iter().map(|view| *view as i32).collect();
     let longest = lengths.iter().copied().max().unwrap_or_default() as usize;
     let total: usize = lengths.iter().map(|length| *length as usize).sum();
@@ -82,7 +87,7 @@ fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) {
             let four_bytes = |view: &u128| ordered((view >> (32 * part)) as u32, longest, part) as i32;
             write_integers(&views.iter().map(four_bytes).collect::<Vec<_>>(), out);
         }
-        return;
+        return 0;
     }
     let start = out.len();
     out.reserve(total + 16);
@@ -99,6 +104,7 @@ fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) {
     if digits::pack(out, start) {
         out[form] = DIGITS;
     }
+    start + total - out.len()
 }
 
 /// The bits of a part that no string reaches.

@@ -35,6 +35,10 @@ impl Tallies {
         Some(all).filter(|all| !all.numbers.is_empty())
     }
 
+    pub fn entries(&self) -> usize {
+        self.numbers.len()
+    }
+
     pub fn write(&self, out: &mut Vec<u8>) {
         write_integers(&self.sizes, out);
         out.resize(out.len() + self.numbers.len() / 8, 0);

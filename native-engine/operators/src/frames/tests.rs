@@ -86,7 +86,7 @@ fn slices_come_back_joined() {
         let cut = random.next_below(rows.num_rows() as u32) as usize;
         let slices = [rows.slice(cut, rows.num_rows() - cut), rows.slice(0, cut)];
         let mut bytes = Vec::new();
-        slices.iter().for_each(|slice| encode(slice, &mut bytes).unwrap());
+        slices.iter().for_each(|slice| _ = encode(slice, &mut bytes).unwrap());
         let mut decoder = Decoder::new(rows.schema()).unwrap();
         let first = decoder.append(&bytes).unwrap();
         assert_eq!(first + decoder.append(&bytes[first..]).unwrap(), bytes.len());

@@ -9,7 +9,9 @@ use regex_syntax::hir;
 
 use super::program::{Inner, Step};
 
-const MOST_WAYS: usize = 1 << 18;
+const MOST_WAYS: usize = 1 << 16;
+/// A compiled pattern keeps room for so many between searches.
+const KEPT_WAYS: usize = 1 << 10;
 
 /// The start and end of each group.
 pub type Slots = [Option<NonMaxUsize>];
@@ -43,8 +45,10 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// The end of the match that starts at `start`.
     pub fn at(&mut self, start: usize) -> Result<Option<usize>, GaveUp> {
+        let end = self.run(0, start, None);
         self.ways.clear();
-        self.run(0, start, None)
+        self.ways.shrink_to(KEPT_WAYS);
+        end
     }
 
     /// As in Java, the groups that an inner search sets stay set, whatever fails after it.

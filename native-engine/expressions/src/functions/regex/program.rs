@@ -5,7 +5,7 @@ use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Look};
 use super::tree::Node;
 
 /// Counted repetitions are spelt out, up to this many steps in all.
-const MOST_STEPS: usize = 10_000;
+const MOST_STEPS: usize = 1000;
 
 pub struct Set {
     /// The bytes that only members start with, and those that continue a character.

@@ -43,6 +43,8 @@ class ShuffleSizesSuite extends Differential {
         Seq("xxhash64(id)", "rand(1)"),
         Seq("id % 3", "id % 100", "cast(id % 5000 / 100 AS decimal(9, 2))", "id div 4"),
         Seq("id", "sha1(string(id))"),
+        Seq("sha2(string(id), 512)"),
+        Seq("round(rand(1) * 1000, 2)", "round(rand(2) * 1000, 2)", "round(rand(3), 4)"),
         Seq("id", "repeat(string(id % 5), 300)")
       )) {
       val sizes = Seq(false, true).map { enabled =>

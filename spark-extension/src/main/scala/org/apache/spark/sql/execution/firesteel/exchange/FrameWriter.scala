@@ -18,15 +18,19 @@ private final class FrameWriter(partitions: Int, columns: Int, metrics: Map[Stri
     extends RevisingWriteProcessor {
 
   @transient private lazy val rowCounts: Array[Long] = new Array(partitions)
+  @transient private lazy val savings: Array[Long] = new Array(partitions)
 
-  def count(partition: Int, rows: Int): Unit = rowCounts(partition) += rows
+  def count(partition: Int, rows: Int, savedBytes: Int): Unit = {
+    rowCounts(partition) += rows
+    savings(partition) += savedBytes
+  }
 
   override protected def createMetricsReporter(context: TaskContext): ShuffleWriteMetricsReporter =
     new SQLShuffleWriteMetricsReporter(context.taskMetrics().shuffleWriteMetrics, metrics)
 
   /**
-   * The values take about as much in both formats. Spark adds a length, null bits and a word for
-   * each column to every row, however well its values compress.
+   * But for what packing has saved, the values take about as much in both formats. Spark adds a
+   * length, null bits and a word for each column to every row, however well its values compress.
    */
   override protected def revise(written: MapStatus): MapStatus = written match {
     case _: CompressedMapStatus | _: HighlyCompressedMapStatus =>
@@ -34,7 +38,9 @@ private final class FrameWriter(partitions: Int, columns: Int, metrics: Map[Stri
       val perRow = layout * FrameWriter.layoutLeftByCodec
       val sizes = Array.tabulate(partitions) { partition =>
         val size = written.getSizeForBlock(partition)
-        if (size == 0) 0L else size + (rowCounts(partition) * perRow).toLong
+        // Packing saves about half of random values, and little of those that compress anyway.
+        val saved = math.min(savings(partition), size)
+        if (size == 0) 0L else size + saved + (rowCounts(partition) * perRow).toLong
       }
       MapStatus(written.location, sizes, written.mapId)
     // Another shuffle manager's own kind may hold more than sizes.

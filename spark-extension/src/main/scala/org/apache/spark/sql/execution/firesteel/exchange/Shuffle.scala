@@ -103,10 +103,11 @@ object Shuffle {
         call =>
           new Records(call).iterator { (bytes, start, size) =>
             val frames = new UnsafeRow(0)
-            frames.pointTo(Arrays.copyOfRange(bytes, start + 4, start + size), size - 4)
+            frames.pointTo(Arrays.copyOfRange(bytes, start + 4, start + size - 4), size - 8)
             val header = Platform.BYTE_ARRAY_OFFSET.toLong + start
             val partition = Platform.getInt(bytes, header)
-            writer.count(partition, rows = Platform.getInt(bytes, header + 4))
+            val rows = Platform.getInt(bytes, header + 4)
+            writer.count(partition, rows, savedBytes = Platform.getInt(bytes, header + size - 4))
             (partition, frames)
           }
       }
