@@ -6,6 +6,10 @@ import org.apache.spark.sql.types._
 trait ChangedIn40 {
   def hasBinaryCollation(string: StringType): Boolean = true
 
+  def collationName(string: StringType): String = "UTF8_BINARY"
+
+  def collationKey(string: Expression): Expression = string
+
   def isVariant(dataType: DataType): Boolean = false
 
   def extractsFromVariant(field: StructField): Boolean = false

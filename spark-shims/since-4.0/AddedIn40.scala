@@ -7,12 +7,19 @@ import org.apache.spark.sql.types._
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.AggregateKernel.{collecting, hasKnownHash, summary, typeOf}
 import io.firesteel.expressions.Kernel.{asking, total}
+import io.firesteel.plan.Collations
 
 /** The functions that came with Spark 4.0, or took their present form there. */
 object AddedIn40 extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
     case e: DayName => asking("day_name", e)
     case e: MonthName => asking("month_name", e)
+    case e: Collate => SameAs(e.child)
+    case e: CollationKey if Collations.hasKey(e.child) =>
+      val name = Collations.keyed(e.child.dataType).get
+      asking("collation_key", e).and(Literal(name.contains("LCASE")), Literal(name.contains("RTRIM")))
+    case e: CollationAwareMurmur3Hash if e.children.exists(Collations.hasKey) =>
+      SameAs(e.copy(children = e.children.map(Collations.key)))
     case e: MapSort if Collections.isOrdered(e.dataType) => total("map_sort", e)
   }
 

@@ -1,12 +1,18 @@
 package org.apache.spark.sql.execution.firesteel
 
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.util.CollationFactory
 import org.apache.spark.sql.errors.QueryExecutionErrors
 import org.apache.spark.sql.execution.datasources.VariantMetadata
 import org.apache.spark.sql.types._
 
 trait ChangedIn40 {
   def hasBinaryCollation(string: StringType): Boolean = string.isUTF8BinaryCollation
+
+  def collationName(string: StringType): String =
+    CollationFactory.fetchCollation(string.collationId).collationName
+
+  def collationKey(string: Expression): Expression = CollationKey(string)
 
   def isVariant(dataType: DataType): Boolean = dataType.isInstanceOf[VariantType]
 

@@ -1,11 +1,13 @@
 //! Aggregate functions. Their buffers are Spark's, so either engine can run either half.
 
 mod bag;
+mod bitmaps;
 mod cardinality;
 mod collect;
 mod fold;
 mod frequency;
 mod gate;
+mod histogram;
 mod jvm;
 mod moments;
 mod percentiles;
@@ -83,6 +85,10 @@ pub fn accumulator(definition: Definition) -> Result<Box<dyn Accumulator>> {
         "discrete_percentiles" => frequency::percentiles(&definition, true),
         "approximate_percentiles" => quantiles::quantiles(&definition),
         "approximate_count" => cardinality::cardinality(&definition),
+        "bitmap_construct" => Ok(bitmaps::bitmaps(bitmaps::Input::Positions)),
+        "bitmap_or" => Ok(bitmaps::bitmaps(bitmaps::Input::Union)),
+        "bitmap_and" => Ok(bitmaps::bitmaps(bitmaps::Input::Intersection)),
+        "histogram" => histogram::histogram(&definition),
         other => plan_err!("no aggregate {other}"),
     }
 }

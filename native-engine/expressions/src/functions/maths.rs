@@ -62,6 +62,9 @@ pub const TABLE: Table = &[
     ("bitmap_position", |_| {
         kernel(|args| args.unary(|n: i64| Ok(if n > 0 { n - 1 } else { n.wrapping_neg() } % BITMAP_BITS)))
     }),
+    ("checked_bit_position", |_| {
+        kernel(|args| args.unary(|n: i64| if (0..BITMAP_BITS).contains(&n) { Ok(n) } else { Err(Otherwise::Ask) }))
+    }),
     ("bitmap_count", |_| {
         kernel(|args| {
             let bitmap = args.strings(0);

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 pub mod cast;
+mod cipher;
 mod compare;
 mod counting;
 pub mod datetime;
@@ -16,6 +17,7 @@ pub mod random;
 mod regex;
 mod rounding;
 pub mod string;
+mod xpath;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
@@ -32,6 +34,7 @@ const FAMILIES: &[Table] = &[
     crate::plugins::TABLE,
     arithmetic::TABLE,
     cast::TABLE,
+    cipher::TABLE,
     compare::TABLE,
     counting::TABLE,
     crate::records::csv::TABLE,
@@ -62,6 +65,7 @@ const FAMILIES: &[Table] = &[
     string::search::TABLE,
     string::shape::TABLE,
     string::url::TABLE,
+    xpath::TABLE,
 ];
 
 pub fn bind(call: &Signature) -> Result<Kernel> {

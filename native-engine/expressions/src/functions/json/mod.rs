@@ -5,6 +5,7 @@ mod path;
 mod read;
 mod tape;
 mod variant;
+mod variant_schema;
 mod write;
 
 use datafusion_common::Result;
@@ -24,6 +25,7 @@ pub const TABLE: Table = &[
     ("parse_json", variant::parse_json),
     ("is_variant_null", variant::is_null),
     ("variant_get", variant::get),
+    ("schema_of_variant", variant_schema::schema_of),
 ];
 
 fn array_length(_: &Signature) -> Result<Kernel> {

@@ -196,12 +196,38 @@ fn signed(bytes: &[u8]) -> i128 {
 
 /// The bytes from a value on, and the metadata. Reading gives `None` for what is malformed.
 #[derive(Clone, Copy)]
-struct Variant<'a> {
+pub struct Variant<'a> {
     value: &'a [u8],
     metadata: &'a [u8],
 }
 
-enum Scalar<'a> {
+/// An object or an array.
+pub struct Container<'a> {
+    pub count: usize,
+    ids: &'a [u8],
+    /// Zero for an array.
+    id_width: usize,
+    offsets: &'a [u8],
+    offset_width: usize,
+    members: Variant<'a>,
+}
+
+impl<'a> Container<'a> {
+    pub fn is_object(&self) -> bool {
+        self.id_width > 0
+    }
+
+    pub fn key(&self, position: usize) -> Option<&'a [u8]> {
+        self.members.key(unsigned(self.ids, position, self.id_width)?)
+    }
+
+    pub fn value(&self, position: usize) -> Option<Variant<'a>> {
+        let offset = unsigned(self.offsets, position, self.offset_width)?;
+        Some(Variant { value: self.members.value.get(offset..)?, ..self.members })
+    }
+}
+
+pub enum Scalar<'a> {
     Null,
     Boolean(bool),
     Integer(i64),
@@ -211,7 +237,7 @@ enum Scalar<'a> {
 }
 
 impl<'a> Variant<'a> {
-    fn new(bytes: &'a [u8]) -> Option<Self> {
+    pub fn new(bytes: &'a [u8]) -> Option<Self> {
         let (value, metadata) = bytes.get(4..)?.split_at_checked(unsigned(bytes, 0, 4)?)?;
         (metadata.first()? & 15 == VERSION).then_some(Self { value, metadata })
     }
@@ -223,34 +249,41 @@ impl<'a> Variant<'a> {
         numbers.get((count + 2) * width..)?.get(unsigned(numbers, id + 1, width)?..unsigned(numbers, id + 2, width)?)
     }
 
-    /// The inner `None` means that there is no such member.
-    fn member(self, step: &Step) -> Option<Option<Self>> {
+    /// Gives `None` for a scalar too.
+    pub fn container(self) -> Option<Container<'a>> {
         let (first, rest) = self.value.split_first()?;
         let details = usize::from(first >> 2);
-        let (large, id_width) = match (first & 3, step) {
-            (OBJECT, Step::Name(_)) => (details & 16 != 0, (details >> 2 & 3) + 1),
-            (ARRAY, Step::Index(_)) => (details & 4 != 0, 0),
-            _ => return self.scalar().map(|_| None).or((first & 3 >= OBJECT).then_some(None)),
+        let (large, id_width) = match first & 3 {
+            OBJECT => (details & 16 != 0, (details >> 2 & 3) + 1),
+            ARRAY => (details & 4 != 0, 0),
+            _ => return None,
         };
         let (count_width, offset_width) = (if large { 4 } else { 1 }, (details & 3) + 1);
         let count = unsigned(rest, 0, count_width)?;
         let (ids, rest) = rest[count_width..].split_at_checked(count * id_width)?;
-        let (offsets, data) = rest.split_at_checked((count + 1) * offset_width)?;
-        let mut position = if let Step::Index(index) = step { *index } else { 0 };
-        while let Step::Name(name) = step
-            && position < count
-            && self.key(unsigned(ids, position, id_width)?)? != name
-        {
-            position += 1;
-        }
-        if position >= count {
-            return Some(None);
-        }
-        Some(Some(Self { value: data.get(unsigned(offsets, position, offset_width)?..)?, ..self }))
+        let (offsets, value) = rest.split_at_checked((count + 1) * offset_width)?;
+        Some(Container { count, ids, id_width, offsets, offset_width, members: Self { value, ..self } })
+    }
+
+    /// The inner `None` means that there is no such member.
+    fn member(self, step: &Step) -> Option<Option<Self>> {
+        let Some(container) = self.container() else { return self.scalar().map(|_| None) };
+        let position = match (step, container.is_object()) {
+            (Step::Index(index), false) => *index,
+            (Step::Name(name), true) => {
+                let mut position = 0;
+                while position < container.count && container.key(position)? != name {
+                    position += 1;
+                }
+                position
+            }
+            _ => return Some(None),
+        };
+        if position < container.count { container.value(position).map(Some) } else { Some(None) }
     }
 
     /// A value of a type that JSON has, and its size.
-    fn scalar(self) -> Option<(Scalar<'a>, usize)> {
+    pub fn scalar(self) -> Option<(Scalar<'a>, usize)> {
         let (first, rest) = self.value.split_first()?;
         let text =
             |start: usize, length: usize| Some((Scalar::String(rest.get(start..start + length)?), start + length));

@@ -1,4 +1,4 @@
-//! Upper, lower and title case.
+//! Upper, lower and title case, and the keys of the collations that ignore case or trailing spaces.
 //!
 //! Spark's mapping depends on the versions of Java and ICU, on a setting and on the default locale.
 //! The kernels map the characters on which all of those agree.
@@ -6,6 +6,7 @@
 use arrow::array::AsArray;
 use datafusion_common::Result;
 
+use super::output::each_slice;
 use super::shape::push_char;
 use super::units::valid;
 use crate::functions::Table;
@@ -22,6 +23,7 @@ pub const TABLE: Table = &[
             _ => lower(next, out),
         })
     }),
+    ("collation_key", collation_key),
 ];
 
 /// Latin, Greek and Cyrillic letters that have not changed since Unicode 3, and blocks without case.
@@ -80,6 +82,30 @@ fn changing(
             // ASCII letters that `other` wrote, such as the SS of ß, already have this case.
             ascii(out);
             Ok(())
+        })
+    })
+}
+
+/// Bytes with the collation's order. The constants say whether it ignores case, and trailing spaces.
+fn collation_key(call: &Signature) -> Result<Kernel> {
+    let (ignores_case, trims) = (call.literal(1)?.as_boolean().value(0), call.literal(2)?.as_boolean().value(0));
+    let end = move |text: &[u8]| text.len() - text.iter().rev().take_while(|byte| trims && **byte == b' ').count();
+    if !ignores_case {
+        return kernel(move |args| each_slice(args, |_, text| Ok(0..end(text))));
+    }
+    kernel(move |args| {
+        let text = args.strings(0);
+        args.each_string(|row, out| {
+            let text = &text(row)[..end(text(row))];
+            if text.is_ascii() {
+                out.extend(text.iter().map(u8::to_ascii_lowercase));
+                return Ok(());
+            }
+            valid(text)?.chars().try_for_each(|next| match next {
+                'Σ' | 'ς' => lower('σ', out),
+                _ if is_settled(next) => lower(next, out),
+                _ => Err(Otherwise::Ask),
+            })
         })
     })
 }

@@ -13,6 +13,7 @@ object Settings {
   val Enabled: String = "spark.firesteel.enabled"
   val MemoryLimit: String = "spark.firesteel.memory.limit"
   val KeyFilterMinSize: String = "spark.firesteel.keyFilter.minScanSize"
+  val ForceNative: String = "spark.firesteel.forceNative"
   val Plugins: String = "spark.firesteel.plugins"
 
   private val DefaultKeyFilterMinSize: String = "64m"
@@ -30,6 +31,10 @@ object Settings {
       s"`$DefaultKeyFilterMinSize`",
       "One side of a join is filtered by the other's keys only if it reads a table of this size. Read for each query."),
     (
+      ForceNative,
+      "`false`",
+      "`true` runs an operator natively even where that gains nothing, to check answers on small data. Read for each query."),
+    (
       Plugins,
       "None",
       "[Plug-in](plugins.md) libraries, separated by commas; `text` names [the one in the jar](text.md). Read when a session is created.")
@@ -37,6 +42,9 @@ object Settings {
 
   def enabled(conf: SQLConf): Boolean =
     read(conf, Enabled, "true or false")(_.toBoolean).getOrElse(true)
+
+  def forcesNative(conf: SQLConf): Boolean =
+    read(conf, ForceNative, "true or false")(_.toBoolean).getOrElse(false)
 
   /** The bytes that the native operators of one executor may hold before they spill. */
   def memoryLimit(conf: SQLConf, context: SparkContext): Long =

@@ -6,7 +6,7 @@ import scala.collection.mutable
 import scala.jdk.CollectionConverters._
 import scala.util.{Try, Using}
 
-import org.apache.spark.sql.catalyst.plans.logical.{Command, ParsedStatement}
+import org.apache.spark.sql.catalyst.plans.logical.{Command, LogicalPlan, OneRowRelation, ParsedStatement}
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanExec
 import org.scalatest.{BeforeAndAfterAll, DoNotDiscover}
@@ -22,6 +22,9 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
   private val jar = FileSystems.newFileSystem(Path.of(sys.props("firesteel.sparkTests")))
   private val inputs = jar.getPath("/sql-tests/inputs")
   private val counts = mutable.Map.empty[String, Int].withDefaultValue(0)
+
+  private val Native = "queries that read data, with native operators, and give Spark's rows"
+  private val NotNative = "queries that read data without a native operator"
 
   /** These import other files under a setting, or need the functions of Spark's own test runner. */
   private val leftOut = "(nonansi|udf|udaf|udtf|scripting)/.*"
@@ -49,8 +52,11 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
     ).foreach { case (name, rows) => rows.coalesce(1).write.saveAsTable(name) }
   }
 
-  override def afterAll(): Unit =
+  override def afterAll(): Unit = {
     counts.toSeq.sorted.foreach { case (what, count) => println(f"$count%7d  $what") }
+    val share = 100.0 * counts(Native) / (counts(Native) + counts(NotNative))
+    println(f"$share%6.1f%%  of the queries that read data and give rows have a native operator")
+  }
 
   private val files = Using.resource(
     Files.walk(inputs))(_.iterator.asScala.map(inputs.relativize(_).toString).toVector)
@@ -100,6 +106,11 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
     node.isInstanceOf[NativeSupports] || node.isInstanceOf[AdaptiveSparkPlanExec] ||
       node.subqueries.nonEmpty
 
+  /** Whether a query reads a table, a view of one, `VALUES` or a range. */
+  private def reads(query: LogicalPlan): Boolean = query.collectWithSubqueries {
+    case leaf if leaf.children.isEmpty && !leaf.isInstanceOf[OneRowRelation] => leaf.nodeName
+  }.exists(_ != "CTERelationRef")
+
   private def check(sql: String): Option[String] = {
     def count(what: String): Option[String] = {
       counts(what) += 1
@@ -111,18 +122,21 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
     })
     // This also runs a command, on Spark.
     val optimised = Try(spark.sql(sql).queryExecution).filter(_.optimizedPlan != null)
-    lazy val planned = Try(withConf(Settings.Enabled -> true)(optimised.get.executedPlan))
+    lazy val readsData = reads(optimised.get.analyzed)
+    def forced[T](body: => T): T = withConf(Settings.ForceNative -> readsData)(body)
+    def notNative = count(if (readsData) NotNative else "queries of constants alone")
+    lazy val planned = Try(forced(withConf(Settings.Enabled -> true)(optimised.get.executedPlan)))
     if (!isQuery) count("commands, and statements that do not parse")
     else if (optimised.isFailure) count("queries that Spark's analyser or optimiser rejects")
-    else if (planned.toOption.exists(!_.exists(mayRunNatively)))
-      count("queries without a native operator")
+    else if (planned.toOption.exists(!_.exists(mayRunNatively))) notNative
     else {
-      def outcome(enabled: Boolean) = run(spark.sql(sql), enabled)
+      def outcome(enabled: Boolean) = forced(run(spark.sql(sql), enabled))
       val actual = outcome(enabled = true)
       actual.difference(outcome(enabled = false), ordered = false) match {
         case None if actual.error.isDefined => count("queries that give Spark's error")
-        case None if !actual.usesNative => count("queries without a native operator")
-        case None => count("queries with native operators that give Spark's rows")
+        case None if !actual.usesNative => notNative
+        case None if !readsData => count("queries of constants alone")
+        case None => count(Native)
         case Some(_)
             if (1 to 3).exists(_ =>
               outcome(false).difference(outcome(false), ordered = false).isDefined) =>

@@ -20,10 +20,7 @@ import org.apache.spark.SPARK_VERSION
  */
 class SqlCasesSuite extends Differential {
   private val partlyOnSpark =
-    Set(
-      "collation-group",
-      "collation-sort",
-      "json-repeated-keys") ++ Option.when(SPARK_VERSION < "4.1")("decimal-view-keeps-setting")
+    Set("json-repeated-keys") ++ Option.when(SPARK_VERSION < "4.1")("decimal-view-keeps-setting")
 
   private val folder = Path.of(getClass.getResource("/cases").toURI)
 

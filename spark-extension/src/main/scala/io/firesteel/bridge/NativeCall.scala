@@ -19,6 +19,7 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
 
   val handle: Long = {
     NativeLibrary.require()
+    NativeUsage.started.increment()
     program.callbacks.values.foreach(_.prepare())
     val definition = TaskDefinition
       .newBuilder()

@@ -1,5 +1,7 @@
 package io.firesteel.bridge
 
+import java.util.concurrent.atomic.LongAdder
+
 /**
  * What the native library holds in this JVM.
  *
@@ -10,6 +12,10 @@ package io.firesteel.bridge
 final case class NativeUsage(bytes: Long, peakBytes: Long, calls: Long)
 
 object NativeUsage {
+
+  /** Counts every native plan that has started in this JVM. */
+  private[firesteel] val started: LongAdder = new LongAdder
+
   def read(): NativeUsage = {
     NativeLibrary.require()
     val fields = JniBridge.usage()

@@ -28,7 +28,7 @@ final case class AggregateKernel(
 object AggregateKernel {
   def of(function: AggregateFunction): Option[AggregateKernel] = (function match {
     case declarative: DeclarativeAggregate => folding(declarative).lift(declarative)
-    case _ => summarising.orElse(AddedIn40.aggregates).lift(function)
+    case _ => summarising.orElse(Bitmaps.aggregates).orElse(AddedIn40.aggregates).lift(function)
   }).filter(_.arguments.forall(argument => Types.isSupported(argument.dataType)))
 
   /** `collect_list` or `collect_set`, and what is then made of the array. */
@@ -84,11 +84,11 @@ object AggregateKernel {
     case f: PercentileDisc if !f.legacyCalculation && hasFractions(f.percentageExpression) =>
       percentiles("discrete_percentiles", f, f.reverse, Literal(1L))
     case f: ApproximatePercentile if hasFractions(f.percentageExpression) =>
-      val stored = PreciseTimestampConversion(f.child, f.child.dataType, storage(f.child.dataType))
       val error = Literal(1.0 / long(f.accuracyExpression))
       val constants = Seq(doubles(fractions(f.percentageExpression)), error)
-      summary("approximate_percentiles", Cast(stored, DoubleType), Doubles, constants: _*)(
+      summary("approximate_percentiles", toDouble(f.child), Doubles, constants: _*)(
         fromDoubles(f.dataType))
+    case f: HistogramNumeric if !Types.isDecimal(f.child.dataType) => histogram(f)
     case f: PivotFirst if hasKnownHash(f.pivotColumn.dataType) && isPlain(f) =>
       val values = f.pivotColumnValues
       val listed = Literal(new GenericArrayData(values), ArrayType(f.pivotColumn.dataType))
@@ -134,15 +134,28 @@ object AggregateKernel {
       fromDoubles(f.dataType))
   }
 
-  /** An array of doubles, or its only element, as another type. */
-  private def fromDoubles(to: DataType)(values: Expression): Expression = {
-    def convert(to: DataType)(value: Expression): Expression =
-      PreciseTimestampConversion(Cast(value, storage(to), None, false), storage(to), to)
-    to match {
-      case ArrayType(DoubleType, _) => values
-      case array: ArrayType => Lambdas.mapped(values)(convert(array.elementType))
-      case _ => convert(to)(GetArrayItem(values, Literal(0), failOnError = false))
+  private def histogram(f: HistogramNumeric): AggregateKernel = {
+    val bin = f.dataType.asInstanceOf[ArrayType].elementType.asInstanceOf[StructType]
+    val bins = ArrayType(StructType(bin.map(_.copy(dataType = DoubleType))))
+    summary("histogram", toDouble(f.child), bins, Literal(long(f.nBins).toInt)) {
+      Lambdas.mapped(_) { doubles =>
+        val centre = fromDouble(bin.head.dataType)(GetStructField(doubles, 0))
+        CreateNamedStruct(Seq(Literal("x"), centre, Literal("y"), GetStructField(doubles, 1)))
+      }
     }
+  }
+
+  private def toDouble(value: Expression): Expression =
+    Cast(PreciseTimestampConversion(value, value.dataType, storage(value.dataType)), DoubleType)
+
+  private def fromDouble(to: DataType)(value: Expression): Expression =
+    PreciseTimestampConversion(Cast(value, storage(to), None, false), storage(to), to)
+
+  /** An array of doubles, or its only element, as another type. */
+  private def fromDoubles(to: DataType)(values: Expression): Expression = to match {
+    case ArrayType(DoubleType, _) => values
+    case array: ArrayType => Lambdas.mapped(values)(fromDouble(array.elementType))
+    case _ => fromDouble(to)(GetArrayItem(values, Literal(0), failOnError = false))
   }
 
   private def storage(dataType: DataType): DataType = dataType match {

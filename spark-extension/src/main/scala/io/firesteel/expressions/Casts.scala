@@ -12,6 +12,7 @@ object Casts extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
     case e: Cast if e.child.dataType == e.dataType && !isDecimal(e.dataType) => SameAs(e.child)
     case e: Cast if isAlwaysNull(e.child) => SameAs(Literal(null, e.dataType))
+    case e: Cast if isString(e.child.dataType) && isString(e.dataType) => SameAs(e.child)
     case e: Cast if isBytes(e.child.dataType) && isBytes(e.dataType) => SameAs(e.child)
     case e: Cast
         if e.dataType == StringType && e.child.dataType != DateType &&
@@ -34,6 +35,10 @@ object Casts extends Family {
 
   private def isBytes(dataType: DataType): Boolean =
     dataType == StringType || dataType == BinaryType
+
+  /** Of any collation, but not `CHAR` or `VARCHAR`. */
+  private def isString(dataType: DataType): Boolean = dataType.getClass == classOf[StringType] ||
+    dataType == StringType
 
   private def isNumberOrFlag(dataType: DataType): Boolean =
     dataType.isInstanceOf[NumericType] || dataType == BooleanType

@@ -5,9 +5,12 @@ import org.apache.spark.sql.catalyst.util.GenericArrayData
 import org.apache.spark.sql.types.ArrayType
 
 import io.firesteel.bridge.Types
+import io.firesteel.plan.Collations
 
 object Comparisons extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
+    case e: BinaryComparison if e.children.forall(Collations.hasKey) =>
+      SameAs(e.mapChildren(Collations.key))
     case e: BinaryComparison if Types.isComparable(e.left.dataType) && name.isDefinedAt(e) =>
       val kernel = Kernel.total(name(e), e)
       if (e.isInstanceOf[EqualNullSafe]) kernel.eager else kernel

@@ -27,6 +27,7 @@ object Json extends Family {
           Seq(_, _, Literal(fails: Boolean, _))) =>
       asking("parse_json", e, ansiIf(fails))
     case e @ Static("VariantExpressionEvalUtils.isVariantNull", _) => asking("is_variant_null", e)
+    case e @ Static("SchemaOfVariant.schemaOfVariant", _) => asking("schema_of_variant", e)
     case e @ Named("VariantGet", _) if isVariantTarget(e.dataType) =>
       asking("variant_get", e, ansiIf(e.prettyName != "try_variant_get"))
   }.orElse(Function.unlift(withOptions))

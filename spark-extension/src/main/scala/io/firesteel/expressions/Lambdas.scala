@@ -12,11 +12,17 @@ import io.firesteel.proto.EvalMode
 object Lambdas extends Family {
   override val translations: PartialFunction[Expression, Translation] = Function.unlift {
     case e: HigherOrderFunction if e.functions.forall(isTranslatable) => higherOrder.lift(e)
-    case e: TryEval if isRepeatable(e) && !catchesInMap(e) =>
-      val captured = columnsIn(Seq(e))
-      val twin = Some(bind(e, captured, 0))
-      Some(Kernel("attempt", captured, twin = twin, lambdas = Seq(Lambda(captured, e.child))).eager)
+    case e: TryEval if canAttempt(e) => Some(attempt(e, e.child))
     case _ => None
+  }
+
+  def canAttempt(e: TryEval): Boolean = isRepeatable(e) && !catchesInMap(e)
+
+  /** Computes `body`, and hands the batch to `e` if that fails. */
+  def attempt(e: TryEval, body: Expression): Kernel = {
+    val captured = columnsIn(Seq(e))
+    val twin = Some(bind(e, captured, 0))
+    Kernel("attempt", captured, twin = twin, lambdas = Seq(Lambda(captured, body))).eager
   }
 
   /** After a caught error, Spark's half-built map becomes part of the next row's. */

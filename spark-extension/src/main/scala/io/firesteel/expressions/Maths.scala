@@ -4,7 +4,6 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.types._
 
 import io.firesteel.bridge.Types
-import io.firesteel.expressions.Invocations.Static
 import io.firesteel.expressions.Kernel.{asking, total}
 
 /** Mathematical functions and rounding. */
@@ -45,9 +44,6 @@ object Maths extends Family {
     case e: WidthBucket => total("width_bucket", e)
     case e: Least if Types.isComparable(e.dataType) => total("least", e).eager
     case e: Greatest if Types.isComparable(e.dataType) => total("greatest", e).eager
-    case e @ Static("BitmapExpressionUtils.bitmapBucketNumber", _) => total("bitmap_bucket", e)
-    case e @ Static("BitmapExpressionUtils.bitmapBitPosition", _) => total("bitmap_position", e)
-    case e @ Static("BitmapExpressionUtils.bitmapCount", _) => total("bitmap_count", e)
 
     case e: Floor => asking("floor", e)
     case e: Ceil => asking("ceil", e)

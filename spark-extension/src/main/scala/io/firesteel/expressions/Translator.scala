@@ -9,6 +9,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.execution.ExecSubqueryExpression
 
 import io.firesteel.bridge.{CallbackFactory, RowChunks, Types}
+import io.firesteel.plan.Collations
 import io.firesteel.proto
 
 /** Turns expressions over some columns into protobuf. `register` gives a callback its id. */
@@ -19,10 +20,13 @@ final class Translator(columns: Seq[Attribute], val register: CallbackFactory =>
 
   def all(exprs: Seq[Expression]): java.util.List[proto.Expr] = exprs.map(apply).asJava
 
+  /** For values that are only compared with each other. */
+  def keys(values: Seq[Expression]): java.util.List[proto.Expr] = all(values.map(Collations.key))
+
   def sortKeys(order: Seq[SortOrder]): java.util.List[proto.SortKey] = order.map { key =>
     proto.SortKey
       .newBuilder()
-      .setExpr(apply(key.child))
+      .setExpr(apply(Collations.key(key.child)))
       .setDescending(key.direction == Descending)
       .setNullsFirst(key.nullOrdering == NullsFirst)
       .build()

@@ -9,7 +9,7 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.{Aggregates, Translator}
-import io.firesteel.plan.{Demand, Streams, WholeStage}
+import io.firesteel.plan.{Collations, Demand, Streams, WholeStage}
 import io.firesteel.proto
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
@@ -17,7 +17,8 @@ import io.firesteel.runtime.{Fragment, NativeMetrics}
 object Aggregate extends Operator[BaseAggregateExec] {
   override def name(plan: BaseAggregateExec): String = "NativeHashAggregate"
 
-  override def keys(plan: BaseAggregateExec): Seq[Expression] = plan.groupingExpressions
+  override def keys(plan: BaseAggregateExec): Seq[Expression] =
+    plan.groupingExpressions.map(Collations.key)
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
     NativeMetrics.spilling(context)
@@ -32,7 +33,7 @@ object Aggregate extends Operator[BaseAggregateExec] {
   }
 
   override def inputs(plan: BaseAggregateExec, demand: Demand): Seq[(SparkPlan, Demand)] = {
-    val ordered =
+    val ordered = plan.groupingExpressions.exists(Collations.hasKey) ||
       !plan.aggregateExpressions.forall(call => Aggregates.ignoresOrder(call.aggregateFunction))
     Seq(Sort.skipping(plan.child, plan.requiredChildOrdering.head) -> Demand(ordered))
   }
@@ -53,7 +54,7 @@ object Aggregate extends Operator[BaseAggregateExec] {
     }
     val keys = plan.groupingExpressions.map(_.toAttribute)
     val input = context.builder.over(inputColumns)
-    val aggregate = proto.Aggregate.newBuilder().addAllKeys(input.all(plan.groupingExpressions))
+    val aggregate = proto.Aggregate.newBuilder().addAllKeys(input.keys(plan.groupingExpressions))
     // A group that starts anew would pick a row anew.
     aggregate.setMayRepeatGroups(isFirstHalf(plan) && !calls.exists(Aggregates.isGated))
     // Buffers are found by position, since copies of a function do not share their attributes.
@@ -66,20 +67,24 @@ object Aggregate extends Operator[BaseAggregateExec] {
       aggregate.addCalls(
         translated.setBoundedBuffers(plan.isInstanceOf[HashAggregateExec] && keys.nonEmpty))
     }
-    if (calls.forall(Aggregates.finishes)) {
+    val finishes = calls.forall(Aggregates.finishes)
+    val spellings = new Spellings(plan.groupingExpressions, finishes)
+    spellings.calls.foreach(call => aggregate.addCalls(Aggregates.call(call, input, Nil)))
+    def grouped(columns: Seq[Attribute]): Fragment = {
+      val own = spellings.ownColumns(columns)
+      val groups = context.builder.node(Types.of(own), rows)(_.setAggregate(aggregate))
+      context.builder.project(groups, own, columns)
+    }
+    if (finishes) {
       val columns = keys ++ plan.aggregateAttributes
-      val groups = context.builder.node(Types.of(columns), rows)(_.setAggregate(aggregate))
+      val groups = grouped(columns)
       val wanted = context.demand.rows.filter(_ => plan.outputOrdering.isEmpty).foldLeft(groups)(
         context.builder.limit(_, _))
       val project =
         if (WholeStage.includes(plan)) context.builder.project _
         else context.builder.projectSharing _
       context.restoringOrder(project(wanted, columns, plan.resultExpressions))
-    } else {
-      context.restoringOrder(context.builder.node(
-        Types.of(plan.output),
-        rows)(_.setAggregate(aggregate)))
-    }
+    } else context.restoringOrder(grouped(plan.output))
   }
 
   /** Spark asks for no distribution exactly where a later aggregate merges the groups again. */

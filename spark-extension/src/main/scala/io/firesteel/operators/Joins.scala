@@ -17,14 +17,14 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.types.BooleanType
 
 import io.firesteel.bridge.{RowChunks, Types}
-import io.firesteel.plan.{Demand, Harmless}
+import io.firesteel.plan.{Collations, Demand, Harmless}
 import io.firesteel.proto
 import io.firesteel.proto.Join.{Kind, Method}
 import io.firesteel.proto.Encoding
 import io.firesteel.runtime._
 
 sealed abstract class JoinOperator[P <: BaseJoinExec: ClassTag] extends Operator[P] {
-  override def keys(plan: P): Seq[Expression] = plan.leftKeys ++ plan.rightKeys
+  override def keys(plan: P): Seq[Expression] = (plan.leftKeys ++ plan.rightKeys).map(Collations.key)
 
   override def overreaching(plan: P, demand: Demand): Seq[Expression] = plan.expressions
 
@@ -43,8 +43,8 @@ sealed abstract class JoinOperator[P <: BaseJoinExec: ClassTag] extends Operator
 
   protected def describe(plan: P, context: OperatorContext): proto.Join.Builder = {
     val join = proto.Join.newBuilder().setKind(kind(plan.joinType))
-    join.addAllLeftKeys(context.builder.over(plan.left.output).all(plan.leftKeys))
-    join.addAllRightKeys(context.builder.over(plan.right.output).all(plan.rightKeys))
+    join.addAllLeftKeys(context.builder.over(plan.left.output).keys(plan.leftKeys))
+    join.addAllRightKeys(context.builder.over(plan.right.output).keys(plan.rightKeys))
     plan.condition.map(
       context.builder.over(plan.left.output ++ plan.right.output)(_)).foreach(join.setCondition)
     JoinSides.describe(plan, join)

@@ -7,14 +7,14 @@ import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.firesteel.exchange.Shuffle
 import org.apache.spark.sql.execution.metric.SQLMetric
 
-import io.firesteel.plan.Demand
+import io.firesteel.plan.{Collations, Demand}
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
 object Sort extends Operator[SortExec] {
   override def inputs(plan: SortExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> Demand.AnyOrder)
 
-  override def keys(plan: SortExec): Seq[Expression] = plan.sortOrder
+  override def keys(plan: SortExec): Seq[Expression] = plan.sortOrder.map(Collations.byKey)
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
     NativeMetrics.spilling(context)
@@ -38,7 +38,8 @@ object TopK extends Operator[TakeOrderedAndProjectExec] {
   private def isSorted(plan: TakeOrderedAndProjectExec): Boolean =
     SortOrder.orderingSatisfies(plan.child.outputOrdering, plan.sortOrder)
 
-  override def keys(plan: TakeOrderedAndProjectExec): Seq[Expression] = plan.sortOrder
+  override def keys(plan: TakeOrderedAndProjectExec): Seq[Expression] =
+    plan.sortOrder.map(Collations.byKey)
 
   override def execute(plan: TakeOrderedAndProjectExec, context: OperatorContext): Fragment = {
     val columns = plan.child.output

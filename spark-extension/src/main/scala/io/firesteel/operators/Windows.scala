@@ -15,7 +15,7 @@ import org.apache.spark.sql.types._
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.{Aggregates, Translator}
-import io.firesteel.plan.Demand
+import io.firesteel.plan.{Collations, Demand}
 import io.firesteel.proto
 import io.firesteel.proto.Window.Function.Kind
 import io.firesteel.runtime.{Fragment, NativeMetrics}
@@ -32,7 +32,8 @@ object Window extends Operator[WindowExec] {
   override def inputs(plan: WindowExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> Demand.InOrder)
 
-  override def keys(plan: WindowExec): Seq[Expression] = plan.partitionSpec ++ plan.orderSpec
+  override def keys(plan: WindowExec): Seq[Expression] =
+    plan.partitionSpec.map(Collations.key) ++ plan.orderSpec.map(Collations.byKey)
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
     NativeMetrics.spilling(context)
@@ -68,7 +69,7 @@ object Window extends Operator[WindowExec] {
 
   override def execute(plan: WindowExec, context: OperatorContext): Fragment = {
     val input = context.builder.over(plan.child.output)
-    val window = proto.Window.newBuilder().addAllPartitionBy(input.all(plan.partitionSpec))
+    val window = proto.Window.newBuilder().addAllPartitionBy(input.keys(plan.partitionSpec))
     window.addAllOrderBy(input.sortKeys(plan.orderSpec))
     for (Windowed(function, frame) <- plan.windowExpression) {
       val described = window.addFunctionsBuilder()
@@ -155,7 +156,7 @@ object WindowGroupLimit extends Operator[WindowGroupLimitExec] {
     Seq(plan.child -> Demand.InOrder)
 
   override def keys(plan: WindowGroupLimitExec): Seq[Expression] =
-    plan.partitionSpec ++ plan.orderSpec
+    plan.partitionSpec.map(Collations.key) ++ plan.orderSpec.map(Collations.byKey)
 
   override def jvmParts(plan: WindowGroupLimitExec): Seq[Expression] =
     keys(plan).flatMap(Translator.jvmParts)
@@ -164,7 +165,7 @@ object WindowGroupLimit extends Operator[WindowGroupLimitExec] {
     val input = context.builder.over(plan.child.output)
     context.builder.above(context.input()) {
       _.getWindowGroupLimitBuilder
-        .addAllPartitionBy(input.all(plan.partitionSpec))
+        .addAllPartitionBy(input.keys(plan.partitionSpec))
         .addAllOrderBy(input.sortKeys(plan.orderSpec))
         .setRanking(Window.ranking(plan.rankLikeFunction))
         .setLimit(plan.limit)

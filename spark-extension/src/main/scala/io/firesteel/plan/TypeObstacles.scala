@@ -21,7 +21,9 @@ object TypeObstacles {
         s"values of type ${key.dataType.simpleString} are compared only by Spark" + remedy(key))
 
   private def remedy(key: Expression): String =
-    if (key.dataType.isInstanceOf[StringType]) ", unlike those of the collation UTF8_BINARY" else ""
+    if (key.dataType.isInstanceOf[StringType]) {
+      ("UTF8_BINARY" +: Collations.Keyed).mkString(", unlike those of ", ", ", "")
+    } else ""
 
   /** Rows of an Iceberg table without partitions have this column while they are changed. */
   private def isNoPartition(column: Attribute): Boolean =

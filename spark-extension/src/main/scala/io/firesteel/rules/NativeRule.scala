@@ -38,8 +38,9 @@ object NativeRule extends Rule[SparkPlan] {
 
   /** For a plan without an obstacle. It leaves no record, so it may be asked ahead of a run. */
   def converted(plan: SparkPlan): SparkPlan = {
-    val prepared = FinestGroupsFirst(InputFileColumns(MergeSteps(withNativePruning(plan))))
-    convert(new Tagger().tag(Deferral(prepared)))
+    val spelledOut = SessionSteps(MergeSteps(withNativePruning(plan)))
+    val prepared = Deferral(FinestGroupsFirst(InputFileColumns(spelledOut)))
+    convert(new Tagger(Settings.forcesNative(conf)).tag(prepared))
   }
 
   /** Why all of a plan stays on Spark. */

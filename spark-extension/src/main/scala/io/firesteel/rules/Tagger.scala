@@ -37,8 +37,12 @@ object Verdict {
 /** A node with its verdict. The children are those that it keeps. */
 final case class Tagged(plan: SparkPlan, verdict: Verdict, children: Seq[Tagged])
 
-/** The first pass: decides which nodes run natively, and what their parents need of them. */
-final class Tagger {
+/**
+ * The first pass: decides which nodes run natively, and what their parents need of them.
+ *
+ * @param ignoresGain a node runs natively even where that is slower
+ */
+final class Tagger(ignoresGain: Boolean) {
   private val gains: mutable.Map[Int, Boolean] = mutable.Map.empty
 
   def tag(root: SparkPlan): Tagged = tag(root, Demand.InOrder, nativeParent = false, depth = 0)
@@ -78,7 +82,7 @@ final class Tagger {
         Tagged(plan, obstacle.fold[Verdict](Verdict.NativeExchange)(Verdict.OnSpark), Seq(child))
       case _ =>
         val bound = Operator.bind(plan, demand)
-        bound.filterOrElse(_ => nativeParent || gain(plan), Tagger.NoGain) match {
+        bound.filterOrElse(_ => nativeParent || ignoresGain || gain(plan), Tagger.NoGain) match {
           case Right(operator) =>
             val children = operator.inputs.map { case (child, need) =>
               tag(child, need, nativeParent = true, depth + 1)

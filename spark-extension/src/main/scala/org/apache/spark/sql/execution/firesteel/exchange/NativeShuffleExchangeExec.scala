@@ -18,7 +18,7 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionSpec, SparkPlan}
 
 import io.firesteel.expressions.Translator
-import io.firesteel.plan.{NativeSupports, Subqueries, TypeObstacles}
+import io.firesteel.plan.{Collations, NativeSupports, Subqueries, TypeObstacles}
 import io.firesteel.proto.Metric
 import io.firesteel.runtime.{FragmentBuilder, NativeMetrics, NativeRDD}
 
@@ -92,7 +92,7 @@ object NativeShuffleExchangeExec {
       Some("spark.sql.shuffle.orderIndependentChecksum asks for a checksum of each row")
     case _ if Shims.isPipelined(original) => Some("the exchange is pipelined")
     case SinglePartition | _: HashPartitioning => None
-    case RangePartitioning(order, _) => TypeObstacles.ofKeys(order)
+    case RangePartitioning(order, _) => TypeObstacles.ofKeys(order.map(Collations.byKey))
     case _: RoundRobinPartitioning =>
       Option.when(
         !original.conf.sortBeforeRepartition)("spark.sql.execution.sortBeforeRepartition is false")

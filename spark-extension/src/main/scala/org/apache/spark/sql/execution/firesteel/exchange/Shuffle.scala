@@ -29,7 +29,7 @@ import org.apache.spark.{
 
 import io.firesteel.bridge.{Records, RowChunks, Types}
 import io.firesteel.expressions.RowBytes
-import io.firesteel.plan.Harmless
+import io.firesteel.plan.{Collations, Harmless}
 import io.firesteel.proto
 import io.firesteel.proto.Encoding
 import io.firesteel.runtime.{CallRDD, Fragment, FragmentBuilder, NativeRDD}
@@ -81,7 +81,8 @@ object Shuffle {
       case hash: HashPartitioning =>
         write.setPartitionId(builder.over(columns)(hash.partitionIdExpression))
         input
-      case RangePartitioning(order, partitions) =>
+      case RangePartitioning(byValue, partitions) =>
+        val order = byValue.map(Collations.byKey)
         val keys = new NativeRDD(builder.project(input, columns, order.map(_.child)))
         val bounds = RangeBounds(keys, order, partitions)
         write.setPartitions(

@@ -1,0 +1,1 @@
+"""Running the suites of Spark's own test jars, with Firesteel on."""

@@ -1,0 +1,90 @@
+//! `bitmap_construct_agg`, `bitmap_or_agg` and `bitmap_and_agg`. The buffer is the bitmap itself.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
+use arrow::buffer::NullBuffer;
+use datafusion_common::Result;
+
+use super::Accumulator;
+use super::summary::Summary;
+use crate::limits::allowance;
+use crate::primitive::Primitive;
+
+const BYTES: usize = 4 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Input {
+    /// Of bits to set. They have been checked.
+    Positions,
+    Union,
+    Intersection,
+}
+
+pub fn bitmaps(input: Input) -> Box<dyn Accumulator> {
+    Bitmaps { input }.accumulator()
+}
+
+struct Bitmaps {
+    input: Input,
+}
+
+impl Bitmaps {
+    fn started<'a>(&self, state: &'a mut Vec<u8>) -> &'a mut [u8] {
+        state.resize(BYTES, if self.input == Input::Intersection { u8::MAX } else { 0 });
+        state
+    }
+}
+
+impl Summary for Bitmaps {
+    /// Empty before the first row.
+    type State = Vec<u8>;
+    type Input = ArrayRef;
+
+    fn arguments(&self, arguments: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
+        Ok((Arc::clone(&arguments[0]), arguments[0].nulls().cloned()))
+    }
+
+    fn add(&self, state: &mut Vec<u8>, values: &ArrayRef, row: usize) -> Result<()> {
+        if self.input != Input::Positions {
+            return self.merge(state, values, row);
+        }
+        let position = i64::values(values)[row] as usize;
+        self.started(state)[position / 8] |= 1 << (position % 8);
+        Ok(())
+    }
+
+    fn partials(&self, buffers: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
+        self.arguments(buffers)
+    }
+
+    /// A bitmap of another size counts as cut off, or as filled up with zeros.
+    fn merge(&self, state: &mut Vec<u8>, bitmaps: &ArrayRef, row: usize) -> Result<()> {
+        let other = bitmaps.as_binary_view().value(row);
+        let (shared, beyond) = self.started(state).split_at_mut(other.len().min(BYTES));
+        if self.input == Input::Intersection {
+            shared.iter_mut().zip(other).for_each(|(byte, other)| *byte &= other);
+            beyond.fill(0);
+        } else {
+            shared.iter_mut().zip(other).for_each(|(byte, other)| *byte |= other);
+        }
+        Ok(())
+    }
+
+    fn buffers(&self, states: &mut [Vec<u8>]) -> Result<Vec<ArrayRef>> {
+        allowance::spend(BYTES * states.iter().filter(|state| state.is_empty()).count())?;
+        let (mut bitmaps, mut untouched) = (BinaryViewBuilder::with_capacity(states.len()), Vec::new());
+        for state in states {
+            bitmaps.try_append_value(self.started(if state.is_empty() { &mut untouched } else { state }))?;
+        }
+        Ok(vec![Arc::new(bitmaps.finish())])
+    }
+
+    fn finish(&self, states: &mut [Vec<u8>]) -> Result<Vec<ArrayRef>> {
+        self.buffers(states)
+    }
+
+    fn heap_bytes(state: &Vec<u8>) -> usize {
+        state.capacity()
+    }
+}
