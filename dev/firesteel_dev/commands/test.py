@@ -1,9 +1,8 @@
 """Build Firesteel and run its tests: Cargo's, ScalaTest's, and pytest's on the built jar.
 
 These use Spark 4.1. The part `versions` runs a quick set on other Sparks, `lakehouse` the tests
-with Delta and Iceberg, `cases` only the SQL cases, and `arm` the library for ARM under emulation.
-Long suites run a seeded sample;
-dev/test-long runs them in full.
+with Delta and Iceberg, `suites` a sample of Spark's own, `cases` only the SQL cases, and `arm` the
+library for ARM under emulation. Long suites run a seeded sample; dev/test-long runs them in full.
 """
 
 import argparse
@@ -22,11 +21,11 @@ from firesteel_dev import (
     virtualenv,
 )
 from firesteel_dev.cargo import WORKSPACES, claim_target
-from firesteel_dev.commands import parts
+from firesteel_dev.commands import parts, spark_suites
 from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
 
-USUAL_PARTS = [*parts.PARTS, "versions", "lakehouse"]
+USUAL_PARTS = [*parts.PARTS, "versions", "lakehouse", "suites"]
 LAKEHOUSE_SET = ("Delta", "Iceberg", "GeneratedTables", "TableStreams")
 QUICK_SET = ("SqlCases", "Tpch", "Explanation", "Writes", "Cache", "Streams")
 LONG_RUN = {
@@ -76,7 +75,7 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _run_on_host(options: argparse.Namespace) -> None:
-    if {"python", "versions"} & set(options.parts):
+    if {"python", "versions", "suites"} & set(options.parts):
         jar.build()
     elif list(options.parts) == ["rust"]:
         prerequisites.require(prerequisites.CARGO, prerequisites.C_COMPILER)
@@ -95,6 +94,7 @@ def _run_on_host(options: argparse.Namespace) -> None:
                 "cases": partial(_cases, options.k),
                 "rust": _rust,
                 "lakehouse": partial(_lakehouse, jar.DEFAULT_SPARK_LINE),
+                "suites": spark_suites.sample,
             }
         ),
         chosen(
