@@ -1,8 +1,7 @@
 //! Mathematical functions.
 //!
-//! Where Java computes with fdlibm, so does `libm`, whose results are the same on every platform.
-//! Circular functions and cube roots come from `pxfm`, which rounds correctly and is faster than
-//! the C library.
+//! Where Java computes with fdlibm, so do `libm` and [`strict`], whose results are the same on every
+//! platform. Circular functions come from `pxfm`, which rounds correctly and is faster than the C library.
 
 use std::cmp::Ordering;
 use std::f64::consts::LN_2;
@@ -12,9 +11,9 @@ use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
 
-use super::Table;
 use super::nested::keys::with_keys;
 use super::nested::lists::{NULL, pick, pool};
+use super::{Table, strict};
 use crate::conditional::are_nan;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
 use crate::primitive::Primitive;
@@ -22,12 +21,12 @@ use crate::with_primitive;
 
 pub const TABLE: Table = &[
     ("sqrt", |_| unary(f64::sqrt)),
-    ("cbrt", |_| unary(pxfm::f_cbrt)),
+    ("cbrt", |_| unary(strict::cbrt)),
     ("exp", |_| unary(libm::exp)),
     ("expm1", |_| unary(libm::expm1)),
-    ("ln", |_| logarithm(0.0, libm::log)),
-    ("log2", |_| logarithm(0.0, |x| libm::log(x) / LN_2)),
-    ("log10", |_| logarithm(0.0, libm::log10)),
+    ("ln", |_| logarithm(0.0, strict::log)),
+    ("log2", |_| logarithm(0.0, |x| strict::log(x) / LN_2)),
+    ("log10", |_| logarithm(0.0, strict::log10)),
     ("log1p", |_| logarithm(-1.0, libm::log1p)),
     ("log", |_| kernel(|args| args.binary(logarithm_to_base))),
     ("pow", |_| binary(power)),
@@ -45,7 +44,7 @@ pub const TABLE: Table = &[
     ("atan2", |_| binary(|y, x| libm::atan2(y + 0.0, x + 0.0))),
     ("sinh", |_| unary(libm::sinh)),
     ("cosh", |_| unary(libm::cosh)),
-    ("tanh", |_| unary(libm::tanh)),
+    ("tanh", |_| unary(strict::tanh)),
     ("asinh", |_| inverse_hyperbolic(1.0)),
     ("acosh", |_| inverse_hyperbolic(-1.0)),
     ("atanh", |_| unary(|x| 0.5 * (libm::log1p(x) - libm::log1p(-x)))),
@@ -92,7 +91,7 @@ fn logarithm(asymptote: f64, apply: impl Fn(f64) -> f64 + Send + Sync + 'static)
 }
 
 fn logarithm_to_base(base: f64, x: f64) -> RowResult<f64> {
-    if base <= 0.0 || x <= 0.0 { Err(Otherwise::Null) } else { Ok(libm::log(x) / libm::log(base)) }
+    if base <= 0.0 || x <= 0.0 { Err(Otherwise::Null) } else { Ok(strict::log(x) / strict::log(base)) }
 }
 
 /// Unlike C, Java gives 1 and -1 no power that is not finite.
@@ -106,7 +105,7 @@ fn inverse_hyperbolic(addend: f64) -> Result<Kernel> {
         args.unary(|x: f64| match x {
             _ if x.abs() > 1e150 => Err(Otherwise::Ask),
             ..1.0 if addend < 0.0 => Ok(f64::NAN),
-            _ => Ok(libm::log(x + (x * x + addend).sqrt())),
+            _ => Ok(strict::log(x + (x * x + addend).sqrt())),
         })
     })
 }

@@ -16,6 +16,7 @@ pub mod nested;
 pub mod random;
 mod regex;
 mod rounding;
+mod strict;
 pub mod string;
 mod xpath;
 

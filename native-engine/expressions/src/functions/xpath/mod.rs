@@ -68,6 +68,8 @@ fn parse(xml: &[u8]) -> RowResult<Document<'_>> {
     }
     let text = without_declaration(valid(xml)?);
     let is_plain = xml.len() <= MAX_DOCUMENT
+        // The crate keeps a lone carriage return beside an entity.
+        && text.match_indices('\r').all(|(at, _)| text[at..].starts_with("\r\n"))
         && text.trim_ascii_start().starts_with('<')
         && !["<!", "<?", "&#", "xmlns", "xml:"].iter().any(|special| text.contains(special));
     let document = is_plain.then(|| Document::parse(text).ok()).flatten().ok_or(Otherwise::Ask)?;

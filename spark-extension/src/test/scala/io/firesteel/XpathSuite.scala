@@ -30,7 +30,7 @@ class XpathSuite extends KernelChecks {
     for (function <- functions; path <- paths) yield s"$function(x, '$path')"
 
   test("paths find Spark's nodes") {
-    val words = Seq("1", "x", "", " ", "é€😀", "a/b", "&lt;&amp;&quot;", "\r\n", "\r", "\t", ">")
+    val words = Seq("1", "x", "", " ", "é€😀", "a/b", "&lt;&amp;&quot;", "\r\n", "\t", ">")
     computed(documents("words", words: _*), calls("xpath", "xpath_string", "xpath_boolean"))
   }
 
@@ -50,6 +50,7 @@ class XpathSuite extends KernelChecks {
       "<p:a><b>1</b></p:a>",
       "<a><:b>1</:b></a>",
       "<a>&#65;</a>",
+      "<a>\r&lt;</a>",
       "<!DOCTYPE a [<!ENTITY e 'v'>]><a>&e;</a>",
       "<a>" * 80 + "x" + "</a>" * 80,
       "<a>" + "x" * 200000 + "</a>")

@@ -146,6 +146,11 @@ object Aggregates {
       case _: ImperativeAggregate => 1
       case _ => if (children.size == 1 && !picks(function)) 1 else 0
     }
-    JvmExpression.extract(function, always + children.drop(always).takeWhile(Harmless(_)).size)
+    val count = always + children.drop(always).takeWhile(Harmless(_)).size
+    val (outer, columns, arguments) = JvmExpression.extract(function, count)
+    // A typed `Aggregator` has its own buffers among its children.
+    val buffers = AttributeSet(function.aggBufferAttributes)
+    val inputs = columns.zip(arguments).filterNot { case (column, _) => buffers.contains(column) }
+    (outer, inputs.map(_._1), inputs.map(_._2))
   }
 }

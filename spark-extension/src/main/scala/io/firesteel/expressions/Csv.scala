@@ -19,6 +19,8 @@ import io.firesteel.expressions.RecordOptions.asArguments
 
 /** Functions on CSV text, and the lines of files. */
 object Csv extends Family {
+  private val CorruptColumn: String = "columnNameOfCorruptRecord"
+
   override val translations: PartialFunction[Expression, Translation] = Function.unlift {
     case e: CsvToStructs =>
       val wanted = e.dataType.asInstanceOf[StructType]
@@ -40,6 +42,15 @@ object Csv extends Family {
       } yield asking("to_csv", e).and(asArguments(resolved): _*)
     case e: FileLine => Some(asking(e.kernel, e).and(asArguments(e.options): _*))
     case _ => None
+  }
+
+  /**
+   * `from_csv` forgets the name of its column for corrupt records when it is serialised. Spark
+   * copies it in each task, which reads the setting again. An option has the same effect.
+   */
+  def withCorruptColumnNamed(expr: Expression): Expression = expr.transformUp {
+    case e: CsvToStructs if !e.options.keys.exists(_.equalsIgnoreCase(CorruptColumn)) =>
+      e.copy(options = e.options + (CorruptColumn -> SQLConf.get.columnNameOfCorruptRecord))
   }
 
   private def parse(options: Map[String, String], zone: String): Option[CSVOptions] =

@@ -9,6 +9,8 @@ import io.firesteel.proto.CallbackRequest
 
 /** Spark's own code for an expression, called with a chunk of rows that have `fields` fields. */
 final case class JvmExpression(bound: Expression, fields: Int) extends CallbackFactory {
+  private val shipped: Expression = Csv.withCorruptColumnNamed(bound)
+
   override def open(partition: Int): JvmCallback = new JvmCallback {
 
     /** Dropped by an error, which native code may survive, and which may leave a map half built. */
@@ -25,7 +27,7 @@ final case class JvmExpression(bound: Expression, fields: Int) extends CallbackF
   }
 
   private def compile(partition: Int): UnsafeProjection = {
-    val projection = UnsafeProjection.create(Seq(bound.freshCopyIfContainsStatefulExpression()))
+    val projection = UnsafeProjection.create(Seq(shipped.freshCopyIfContainsStatefulExpression()))
     projection.initialize(partition)
     projection
   }

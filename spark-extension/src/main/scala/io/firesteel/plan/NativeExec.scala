@@ -28,7 +28,10 @@ final case class NativeExec(
 
   override def nodeName: String = operator.name
 
-  override def producedAttributes: AttributeSet = references
+  /** Spark finds a node's references from these. */
+  override def producedAttributes: AttributeSet = AttributeSet(expressions)
+
+  override lazy val deterministic: Boolean = operator.plan.deterministic
 
   override def outputPartitioning: Partitioning = operator.plan.outputPartitioning
 
