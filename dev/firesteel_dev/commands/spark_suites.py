@@ -13,7 +13,7 @@ from firesteel_dev.files import ROOT
 from firesteel_dev.spark_suites import run
 
 RESULTS = ROOT / "target" / "spark-suites"
-SAMPLE = r"\.(DataFrameAggregate|DataFrameWindowFunctions|DataFrameSetOperations|ParquetIO)Suite$"
+SAMPLE = r"\.(DataFrameAggregate|DataFrameWindowFunctions|DatasetAggregator|CsvFunctions)Suite$"
 MAX_JOBS = 4
 
 

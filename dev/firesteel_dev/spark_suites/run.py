@@ -96,7 +96,9 @@ def report(suites: Sequence[str], folder: Path) -> None:
     for suite, result in results.items():
         if result.aborted:
             problems.append(f"{suite} aborted: {result.aborted.splitlines()[0]}")
-        problems += [f"{suite}: {one.test}: {one.error} at {one.place}" for one in result.unlisted()]
+        problems += [
+            f"{suite}: {one.test}: {one.error} at {one.place}" for one in result.unlisted()
+        ]
     outcomes = [outcome for result in results.values() for outcome in result.outcomes]
     finished = sum(not result.aborted for result in results.values())
     print(f"{finished} of {len(suites)} suites ran to their end.\n")

@@ -7,10 +7,10 @@ use arrow::compute::take;
 use datafusion_common::Result;
 use rand_mt::Mt;
 
-use super::Table;
 use super::hash::{Algorithm, Murmur3};
 use super::string::encoding::{SMALL_DIGITS, push_hex};
 use super::string::output::lists;
+use super::{Table, strict};
 use crate::kernel::{Args, Kernel, Signature, kernel};
 use crate::primitive::Primitive;
 
@@ -96,7 +96,7 @@ fn randn(call: &Signature) -> Result<Kernel> {
                 let [x, y] = [(); 2].map(|()| 2.0 * random.next_double() - 1.0);
                 let square = x * x + y * y;
                 if 0.0 < square && square < 1.0 {
-                    let factor = (-2.0 * libm::log(square) / square).sqrt();
+                    let factor = (-2.0 * strict::log(square) / square).sqrt();
                     *spare = Some(y * factor);
                     return Ok(x * factor);
                 }

@@ -40,6 +40,31 @@ class DatasetsSuite extends KernelChecks {
     }
   }
 
+  test("a format with a field that its type lacks fails as on Spark") {
+    table("times", spark.sql("SELECT DATE'2020-01-02' d, TIMESTAMP_NTZ'2020-01-02 03:04:05' t"))
+    for (function <- Seq("to_csv", "to_json"))
+      for (option <- Seq("'dateFormat', 'yyyy HH'", "'timestampNTZFormat', 'yyyy XXX'"))
+        assert(
+          same(spark.sql(s"SELECT $function(struct(*), map($option)) FROM times")).error.nonEmpty)
+  }
+
+  test("a comment may start with the null character") {
+    val folder = newFolder()
+    spark.sql("VALUES ('a'), (concat(chr(0), 'b'))").write.text(folder)
+    assert(same(spark.read.option("comment", 0.toChar.toString).csv(folder)).rows == Seq(Row("a")))
+  }
+
+  test("a value that overflows its column gives the error of an insert") {
+    rowsIn("large", "x double", Seq(Seq(1.0), Seq(1e30)))
+    spark.sql("CREATE TABLE narrow (i TINYINT) USING parquet")
+    try withConf("spark.sql.ansi.enabled" -> true) {
+        val outcome = same(spark.sql("INSERT INTO narrow SELECT x FROM large"))
+        assert(outcome.failedInCallback)
+        assert(outcome.condition.contains("CAST_OVERFLOW_IN_TABLE_INSERT"))
+      }
+    finally spark.sql("DROP TABLE narrow")
+  }
+
   test("logarithms and cube roots have Java's last bit") {
     val spread = Seq.fill(20000)(java.lang.Double.longBitsToDouble(random.nextLong()))
     val small = Seq.fill(20000)(random.nextGaussian() * pick(1e-310, 1e-17, 1e-6, 1.0, 9.0))
@@ -47,7 +72,7 @@ class DatasetsSuite extends KernelChecks {
     rowsIn("reals", "x double", (spread ++ small ++ small.map(_ + 1) ++ edges).map(Seq(_)))
     // Later versions have faster forms of `tanh` and `cbrt`, which may differ from `StrictMath`'s.
     val strict = if (Runtime.version.feature <= 21) Seq("tanh(x)", "cbrt(x)") else Nil
-    computed("reals", strict ++ Seq("ln(x)", "log10(x)", "log2(x)"))
+    computed("reals", strict ++ Seq("ln(x)", "log10(x)", "log2(x)", "randn(7)"))
   }
 }
 

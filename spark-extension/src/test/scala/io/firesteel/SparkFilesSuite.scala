@@ -6,7 +6,12 @@ import scala.collection.mutable
 import scala.jdk.CollectionConverters._
 import scala.util.{Try, Using}
 
-import org.apache.spark.sql.catalyst.plans.logical.{Command, LogicalPlan, OneRowRelation, ParsedStatement}
+import org.apache.spark.sql.catalyst.plans.logical.{
+  Command,
+  LogicalPlan,
+  OneRowRelation,
+  ParsedStatement
+}
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanExec
 import org.scalatest.{BeforeAndAfterAll, DoNotDiscover}

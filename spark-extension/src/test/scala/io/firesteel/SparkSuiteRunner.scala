@@ -28,7 +28,8 @@ object SparkSuiteRunner {
     System.setOut(System.err)
     for (line <- Source.stdin.getLines()) {
       val request = json.readTree(line)
-      if (request.get("firesteel").asBoolean) sys.props ++= Switches else sys.props --= Switches.keys
+      if (request.get("firesteel").asBoolean) sys.props ++= Switches
+      else sys.props --= Switches.keys
       val only = request.get("only").elements.asScala.map(_.asText).toSet
       answers.println(json.writeValueAsString(run(request.get("suite").asText, only).asJava))
       answers.flush()
@@ -87,7 +88,8 @@ private final class Recorder extends Reporter {
 
   /** The innermost line of a test's own code. */
   private def place(error: Throwable): String =
-    error.getStackTrace.find(frame => isInTestJar(frame) && !frame.getFileName.matches(SharedChecks))
+    error.getStackTrace.find(frame =>
+      isInTestJar(frame) && !frame.getFileName.matches(SharedChecks))
       .fold("unknown")(frame => s"${frame.getFileName}:${frame.getLineNumber}")
 
   private def isInTestJar(frame: StackTraceElement): Boolean =

@@ -5,7 +5,11 @@ class SummariesSuite extends KernelChecks {
   private lazy val values: String = {
     val rows = Seq.tabulate(4000) { id =>
       val bytes = randomBytes(pick(0, 3, 4096, 4100)).map(byte => (byte | 0x77).toByte)
-      Seq(id, orNull(random.nextInt(200000) - 100000), orNull(random.nextInt(60) / 4.0), orNull(bytes))
+      Seq(
+        id,
+        orNull(random.nextInt(200000) - 100000),
+        orNull(random.nextInt(60) / 4.0),
+        orNull(bytes))
     }
     rowsIn("summarised", "id int, n int, d double, b binary", rows)
     "summarised"
@@ -16,12 +20,14 @@ class SummariesSuite extends KernelChecks {
     inRust(spark.sql(s"SELECT bitmap_bucket_number(n), $built FROM $values GROUP BY 1"))
     inRust(spark.sql(s"SELECT bitmap_or_agg(b), bitmap_and_agg(b) FROM $values GROUP BY id % 1500"))
     inRust(spark.sql(s"SELECT $built, bitmap_and_agg(b) FROM $values WHERE id * 2 = 1"))
-    inRust(spark.sql(s"SELECT bitmap_count($built OVER (ORDER BY id ROWS 3 PRECEDING)) FROM $values"))
+    inRust(
+      spark.sql(s"SELECT bitmap_count($built OVER (ORDER BY id ROWS 3 PRECEDING)) FROM $values"))
   }
 
   test("a position outside the bitmap is Spark's error, unless a filter skips it") {
     assert(same(spark.sql(s"SELECT bitmap_construct_agg(n) FROM $values")).failedInCallback)
-    inRust(spark.sql(s"SELECT bitmap_construct_agg(n) FILTER (WHERE n BETWEEN 0 AND 32767) FROM $values"))
+    inRust(spark.sql(
+      s"SELECT bitmap_construct_agg(n) FILTER (WHERE n BETWEEN 0 AND 32767) FROM $values"))
   }
 
   test("histograms have Spark's bins") {
@@ -29,7 +35,8 @@ class SummariesSuite extends KernelChecks {
       d; n; float(d); tinyint(d); bigint(n); date_from_unix_date(n); timestamp_seconds(n)
       if(id % 97 = 5, double('NaN'), d); if(id % 97 = 5, double('Infinity'), -d)
     """)
-    val calls = for (input <- inputs; bins <- Seq(2, 7, 100)) yield s"histogram_numeric($input, $bins)"
+    val calls =
+      for (input <- inputs; bins <- Seq(2, 7, 100)) yield s"histogram_numeric($input, $bins)"
     for (group <- calls.grouped(9); source <- Seq(values, s"(FROM $values UNION ALL FROM $values)"))
       inRust(spark.sql(s"SELECT ${group.mkString(", ")} FROM $source GROUP BY id % 3"))
     inRust(spark.sql(s"SELECT histogram_numeric(d, 3) FROM $values WHERE id * 2 = 1"))
@@ -39,14 +46,26 @@ class SummariesSuite extends KernelChecks {
     val events = s"(SELECT id % 40 who, timestamp_seconds(n div 10) at, n, d FROM $values)"
     for (calls <- Seq("count(*), sum(d), max(n)", "count(DISTINCT d), min(n)")) {
       for (gap <- Seq("'1 second'", "'3 minutes'", "if(d > 5, '10 minutes', '-1 second')"))
-        native(spark.sql(s"SELECT who, session_window, $calls FROM $events GROUP BY who, session_window(at, $gap)"))
+        native(spark.sql(
+          s"SELECT who, session_window, $calls FROM $events GROUP BY who, session_window(at, $gap)"))
     }
   }
 
   test("variants have Spark's schemas") {
     def value(depth: Int): String = random.nextInt(if (depth == 0) 1 else 4) match {
       case 0 | 1 =>
-        pick("1", "null", "true", "\"s\"", "1e3", "1.50", "0.05", "0.0", "100.0", "9" * 30, "0." + "1" * 30)
+        pick(
+          "1",
+          "null",
+          "true",
+          "\"s\"",
+          "1e3",
+          "1.50",
+          "0.05",
+          "0.0",
+          "100.0",
+          "9" * 30,
+          "0." + "1" * 30)
       case 2 => Seq.fill(random.nextInt(4))(value(depth - 1)).mkString("[", ",", "]")
       case _ =>
         val keys = Seq("a", "b_1", "c d", "`", "", "Z").filter(_ => random.nextInt(3) == 0)
@@ -54,7 +73,10 @@ class SummariesSuite extends KernelChecks {
     }
     rowsIn("documents", "j string", Seq.fill(3000)(Seq(orNull(value(3)))))
     computed("documents", Seq("schema_of_variant(parse_json(j))"))
-    rowsIn("documents", "j string", Seq("""[{"a":1},{"A":2}]""", """{"1a":1}""", """{"é":1}""").map(Seq(_)))
+    rowsIn(
+      "documents",
+      "j string",
+      Seq("""[{"a":1},{"A":2}]""", """{"1a":1}""", """{"é":1}""").map(Seq(_)))
     assert(exact("documents", Seq("schema_of_variant(parse_json(j))")) == 3)
   }
 }

@@ -35,7 +35,8 @@ class XpathSuite extends KernelChecks {
   }
 
   test("numbers are Spark's") {
-    val table = documents("numbers", "1", "-7", "70000", "2.5", "3000000000", " 4 ", "x", "1e3", ".")
+    val table =
+      documents("numbers", "1", "-7", "70000", "2.5", "3000000000", " 4 ", "x", "1e3", ".")
     val totals = for (function <- Seq("sum", "count"); path <- paths)
       yield s"xpath_double(x, '$function($path)')"
     exact(table, totals ++ calls("xpath_short", "xpath_int", "xpath_long", "xpath_float"))
@@ -53,13 +54,21 @@ class XpathSuite extends KernelChecks {
       "<a>\r&lt;</a>",
       "<!DOCTYPE a [<!ENTITY e 'v'>]><a>&e;</a>",
       "<a>" * 80 + "x" + "</a>" * 80,
-      "<a>" + "x" * 200000 + "</a>")
+      "<a>" + "x" * 200000 + "</a>"
+    )
     rowsIn("unusual", "x string", unusual.map(Seq(_)))
     assert(exact("unusual", Seq("xpath(x, '//text()')")) == unusual.size)
   }
 
   test("malformed documents raise Spark's error") {
-    val malformed = Seq("<a>", "<a></b>", "<a/><a/>", "\uFEFF<a/>", "<a b='1'c='2'/>", " ", "<a/>x") ++
+    val malformed = Seq(
+      "<a>",
+      "<a></b>",
+      "<a/><a/>",
+      "\uFEFF<a/>",
+      "<a b='1'c='2'/>",
+      " ",
+      "<a/>x") ++
       Seq("<a>]]></a>", "<a>\u0001</a>", "<a>&x;</a>", "<a b='<'/>", "<a b='1' b='1'/>", "<a>&</a>")
     for (document <- malformed) withClue(document) {
       rowsIn("malformed", "x string", Seq(Seq(document)))

@@ -135,7 +135,10 @@ object CsvOptions {
       used.distinct == used && used.forall(mark => mark < 128 && !"\r\n".contains(mark)) &&
         single.values.forall(_ > ' ') && options.delimiter.nonEmpty && !options.delimiter.contains(
           0.toChar)
-    require(isPlain, "the separator, quote, escape and comment are not distinct ASCII characters")
+    val hasNullComment = options.isCommentSet && comment == 0
+    require(
+      isPlain && !hasNullComment,
+      "the separator, quote, escape and comment are not distinct ASCII characters")
       .map(_ =>
         single.map { case (name, mark) =>
           name -> mark.toString

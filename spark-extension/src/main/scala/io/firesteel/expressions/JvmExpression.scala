@@ -75,6 +75,7 @@ object JvmExpression {
     case _ if expr.getClass.getName == "org.apache.spark.sql.hive.HiveSimpleUDF" =>
       expr.children.size
     case _: TryEval | _: TypeOf | _: DivModLike | _: Pmod | _: RoundBase | _: TruncInstant => 0
+    case _: CheckOverflowInTableInsert => 0
     // These print a nested key with `toString`, which shows how it is held.
     case _: StructsToJson | _: StructsToCsv => 0
     case _: UnaryExpression => 1

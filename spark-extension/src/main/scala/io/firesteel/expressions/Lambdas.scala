@@ -13,13 +13,14 @@ object Lambdas extends Family {
   override val translations: PartialFunction[Expression, Translation] = Function.unlift {
     case e: HigherOrderFunction if e.functions.forall(isTranslatable) => higherOrder.lift(e)
     case e: TryEval if canAttempt(e) => Some(attempt(e, e.child))
+    case e: CheckOverflowInTableInsert if canAttempt(e) => Some(attempt(e, e.child))
     case _ => None
   }
 
-  def canAttempt(e: TryEval): Boolean = isRepeatable(e) && !catchesInMap(e)
+  def canAttempt(e: Expression): Boolean = isRepeatable(e) && !catchesInMap(e)
 
   /** Computes `body`, and hands the batch to `e` if that fails. */
-  def attempt(e: TryEval, body: Expression): Kernel = {
+  def attempt(e: Expression, body: Expression): Kernel = {
     val captured = columnsIn(Seq(e))
     val twin = Some(bind(e, captured, 0))
     Kernel("attempt", captured, twin = twin, lambdas = Seq(Lambda(captured, body))).eager

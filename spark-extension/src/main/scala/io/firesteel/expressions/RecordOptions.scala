@@ -18,6 +18,9 @@ object RecordOptions {
 
   private val TimeFormats: Seq[String] = Seq("dateFormat", "timestampFormat", "timestampNTZFormat")
 
+  /** The fields that each format's type does not have. Spark fails to write them. */
+  private val Lacking: Map[String, String] = TimeFormats.zip(Seq("aHhKkmsSXxZ", "", "XxZ")).toMap
+
   /** The fields of a pattern that may be written in a language. */
   private val Words: Regex = "MMM|LLL|[EaQq]".r
 
@@ -76,8 +79,9 @@ object RecordOptions {
       case (name, itsType) =>
         options.get(name).filter(_ => leaves.contains(itsType)).map(name -> _)
     }
-    val unknown = formats.find { case (_, pattern) =>
-      pattern.isEmpty || !isKnown(Literal(pattern))
+    val unknown = formats.find { case (name, pattern) =>
+      val letters = pattern.replaceAll("'[^']*'", "")
+      pattern.isEmpty || !isKnown(Literal(pattern)) || Lacking(name).exists(letters.contains(_))
     }
     val dependsOnLocale = formats.exists { case (_, pattern) =>
       Words.findFirstIn(pattern).nonEmpty

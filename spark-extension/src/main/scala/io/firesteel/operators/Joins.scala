@@ -24,7 +24,8 @@ import io.firesteel.proto.Encoding
 import io.firesteel.runtime._
 
 sealed abstract class JoinOperator[P <: BaseJoinExec: ClassTag] extends Operator[P] {
-  override def keys(plan: P): Seq[Expression] = (plan.leftKeys ++ plan.rightKeys).map(Collations.key)
+  override def keys(plan: P): Seq[Expression] =
+    (plan.leftKeys ++ plan.rightKeys).map(Collations.key)
 
   override def overreaching(plan: P, demand: Demand): Seq[Expression] = plan.expressions
 

@@ -18,7 +18,10 @@ private object SessionSteps {
   def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
     case merge: MergingSessionsExec
         if !merge.isStreaming && merge.aggregateExpressions.forall(_.mode == PartialMerge) =>
-      steps(merge, merge.groupingExpressions.map(_.toAttribute), merge.sessionExpression.toAttribute)
+      steps(
+        merge,
+        merge.groupingExpressions.map(_.toAttribute),
+        merge.sessionExpression.toAttribute)
     case update: UpdatingSessionsExec if !update.isStreaming =>
       steps(update, update.groupingExpression, update.sessionExpression)
   }
