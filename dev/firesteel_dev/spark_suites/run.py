@@ -1,6 +1,7 @@
 """Runs suites side by side, and keeps each one's result so that a run can go on after a break."""
 
 import json
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -54,6 +55,7 @@ def run(suites: Sequence[str], folder: Path, jobs: int) -> None:
     idle: SimpleQueue[Worker] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
+    interrupted = threading.Event()
 
     def run_and_store(suite: str) -> None:
         worker = idle.get()
@@ -61,6 +63,9 @@ def run(suites: Sequence[str], folder: Path, jobs: int) -> None:
             result = _run_suite(worker, suite)
         finally:
             idle.put(worker)
+        # Then it was we who ended the JVM, and the next run must try the suite again.
+        if interrupted.is_set():
+            return
         with replacing(folder / f"{suite}.json") as partial:
             partial.write_text(json.dumps(asdict(result)))
         state = "aborted" if result.aborted else f"{len(result.unlisted())} unlisted failures"
@@ -70,6 +75,7 @@ def run(suites: Sequence[str], folder: Path, jobs: int) -> None:
     try:
         list(pool.map(run_and_store, suites))
     finally:
+        interrupted.set()
         pool.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
             worker.stop()

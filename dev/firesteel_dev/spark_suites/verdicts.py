@@ -16,6 +16,7 @@ REASONS = {
     "metric": "Reads a metric or a log line of Spark's own operator",
     "codegen": "Examines or breaks Spark's generated code",
     "order": "Expects an order of rows that the query leaves open",
+    "filter": "Takes Spark's own filter node out of the plan, and expects unfiltered rows",
     "jobs": "Counts Spark's jobs, tasks, reads or sizes",
 }
 PASSED = "Passed"
@@ -56,7 +57,7 @@ def verdict(outcome: Outcome, listed: Mapping[tuple[str, str], str]) -> str:
         return FAILS_ANYWAY
     reason = listed.get((outcome.place, outcome.error))
     has_wrong_rows = any(complaint in outcome.trace for complaint in WRONG_ROWS)
-    if reason is None or (has_wrong_rows and reason != "order"):
+    if reason is None or (has_wrong_rows and reason not in ("order", "filter")):
         return UNLISTED
     return REASONS[reason]
 
