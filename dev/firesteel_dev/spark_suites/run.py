@@ -25,8 +25,7 @@ class Result:
     aborted: str = ""
 
     def unlisted(self) -> list[Outcome]:
-        listed = verdicts.read_listed()
-        return [one for one in self.outcomes if verdicts.verdict(one, listed) == verdicts.UNLISTED]
+        return verdicts.unlisted(self.outcomes)
 
 
 def all_suites() -> list[str]:
@@ -86,7 +85,7 @@ def _run_suite(worker: Worker, suite: str) -> Result:
     began = time.monotonic()
     try:
         outcomes = [Outcome(**fields) for fields in worker.run(suite, firesteel=True)]
-        doubtful = [outcome.test for outcome in Result(0, outcomes).unlisted()]
+        doubtful = [outcome.test for outcome in verdicts.unlisted(outcomes)]
         again = worker.run(suite, firesteel=False, only=doubtful) if doubtful else []
     except Aborted as error:
         return Result(time.monotonic() - began, aborted=str(error))

@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ class Outcome:
         return (self.test, self.place, self.error) == (other.test, other.place, other.error)
 
 
+@cache
 def read_listed(file: Path = LISTED) -> dict[tuple[str, str], str]:
     """The reason for each line of Spark's tests that may fail, and the exception that it throws."""
     with file.open(newline="") as lines:
@@ -60,6 +62,10 @@ def verdict(outcome: Outcome, listed: Mapping[tuple[str, str], str]) -> str:
     if reason is None or (has_wrong_rows and reason not in ("order", "filter")):
         return UNLISTED
     return REASONS[reason]
+
+
+def unlisted(outcomes: list[Outcome]) -> list[Outcome]:
+    return [outcome for outcome in outcomes if verdict(outcome, read_listed()) == UNLISTED]
 
 
 def table(outcomes: list[Outcome], listed: Mapping[tuple[str, str], str]) -> str:
