@@ -18,8 +18,10 @@ REASONS = {
     "codegen": "Examines or breaks Spark's generated code",
     "order": "Expects an order of rows that the query leaves open",
     "filter": "Takes Spark's own filter node out of the plan, and expects unfiltered rows",
+    "broken": "Sets a switch that makes Spark's own code wrong, and expects the wrong rows",
     "jobs": "Counts Spark's jobs, tasks, reads or sizes",
 }
+EXPECT_OTHER_ROWS = ("order", "filter", "broken")
 PASSED = "Passed"
 FAILS_ANYWAY = "Left out: fails without Firesteel too"
 UNLISTED = "Failed, and not listed"
@@ -59,7 +61,7 @@ def verdict(outcome: Outcome, listed: Mapping[tuple[str, str], str]) -> str:
         return FAILS_ANYWAY
     reason = listed.get((outcome.place, outcome.error))
     has_wrong_rows = any(complaint in outcome.trace for complaint in WRONG_ROWS)
-    if reason is None or (has_wrong_rows and reason not in ("order", "filter")):
+    if reason is None or (has_wrong_rows and reason not in EXPECT_OTHER_ROWS):
         return UNLISTED
     return REASONS[reason]
 

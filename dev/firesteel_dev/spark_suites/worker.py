@@ -15,6 +15,7 @@ from typing import Any
 from firesteel_dev import console, jar, maven, suites, virtualenv
 from firesteel_dev.files import ROOT, cached_folder
 from firesteel_dev.launch import LOOPBACK
+from firesteel_dev.spark_suites import verdicts
 
 POM = Path(__file__).with_name("pom.xml")
 SUITE_SECONDS = 1200
@@ -89,7 +90,8 @@ class Worker:
         deadline = threading.Timer(SUITE_SECONDS, process.kill)
         deadline.start()
         try:
-            request = {"suite": suite, "firesteel": firesteel, "only": list(only)}
+            listed = [place for place, _ in verdicts.read_listed()] if firesteel else []
+            request = {"suite": suite, "firesteel": firesteel, "only": list(only), "listed": listed}
             print(json.dumps(request), file=process.stdin, flush=True)
             # The JVM and the programs that tests start may write here too.
             answer = next((line for line in process.stdout if _is_answer(line)), None)

@@ -7,6 +7,7 @@ import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.adaptive.QueryStageExec
 import org.apache.spark.sql.execution.columnar._
+import org.apache.spark.sql.internal.StaticSQLConf.SPARK_CACHE_SERIALIZER
 
 import io.firesteel.bridge.Types
 
@@ -30,6 +31,11 @@ object CachedTable {
     else scan.output.find(!isKnown(_))
       .map(column => s"the cached column ${column.name} has the type ${column.dataType.sql}")
   }
+
+  /** A user's serializer may count on the batches that Spark gives it when a bare scan is cached. */
+  def mayBeCachedAsBatches(plan: SparkPlan): Boolean =
+    plan.children.isEmpty && plan.supportsColumnar &&
+      !Serializers.exists(_.getName == plan.conf.getConf(SPARK_CACHE_SERIALIZER))
 
   /** Variants and calendar intervals have layouts of their own, unless they are in another value. */
   private[cache] def isKnown(column: Attribute): Boolean = Types.isSupported(column.dataType) &&

@@ -1,5 +1,7 @@
 package io.firesteel.rules
 
+import scala.util.control.NonFatal
+
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.{TreeNodeTag, TreePattern}
 import org.apache.spark.sql.execution.datasources.WriteFilesExec
@@ -14,6 +16,7 @@ import org.apache.spark.sql.execution.{InSubqueryExec, SparkPlan, SubqueryBroadc
 
 import io.firesteel.Settings
 import io.firesteel.bridge.NativeLibrary
+import io.firesteel.cache.CachedTable
 import io.firesteel.operators.NativeStreamScanExec
 import io.firesteel.plan.{CommandReasons, NativeExec, Streams, Subqueries}
 import io.firesteel.sinks.{IcebergWriteExec, NativeWriteFilesExec}
@@ -31,9 +34,16 @@ object NativeRule extends Rule[SparkPlan] {
       plan
     case None =>
       if (CommandReasons.plansAsItRuns(plan)) CommandReasons.start(plan)
-      val native = converted(plan)
-      Reasons.record(native)
-      native
+      try {
+        val native = converted(plan)
+        Reasons.record(native)
+        native
+      } catch {
+        case NonFatal(error) if !Settings.forcesNative(conf) =>
+          logWarning("Firesteel could not plan a query, which runs on Spark", error)
+          Reasons.recordForAll(plan, s"planning it natively failed with $error")
+          plan
+      }
   }
 
   /** For a plan without an obstacle. It leaves no record, so it may be asked ahead of a run. */
@@ -48,6 +58,8 @@ object NativeRule extends Rule[SparkPlan] {
     if (!Settings.enabled(conf)) Some(s"${Settings.Enabled} is false")
     else if (Streams.isContinuous(plan)) Some("the stream's trigger has no micro-batches")
     else if (DeltaSource.readsLog(plan)) Some("Delta's queries over its log are too small to gain")
+    else if (CachedTable.mayBeCachedAsBatches(plan))
+      Some("spark.sql.cache.serializer may take the batches of Spark's scan")
     else if (!NativeLibrary.isAvailable) Some("Firesteel's library did not load; see the warning")
     else None
 

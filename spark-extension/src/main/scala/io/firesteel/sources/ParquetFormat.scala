@@ -40,7 +40,7 @@ object ParquetFormat extends Format {
       Some("spark.sql.parquet.recordLevelFilter.enabled drops rows on which a query may fail")
     else if (read.data.exists(field => isRowIndex(field) && field.dataType != LongType))
       Some(s"a column is called $ROW_INDEX_TEMPORARY_COLUMN_NAME")
-    else if (read.data.exists(Shims.extractsFromVariant))
+    else if (read.plan.schema.exists(Shims.extractsFromVariant))
       Some("spark.sql.variant.pushVariantIntoScan has Spark's reader pick from a variant")
     else if (Try(ResolveDefaultColumns.existenceDefaultValues(read.data)).isFailure)
       Some("a column's default value is not valid")
