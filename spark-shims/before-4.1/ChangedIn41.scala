@@ -39,6 +39,9 @@ trait ChangedIn41 {
   def union[T: ClassTag](plan: UnionExec, parts: Seq[RDD[T]]): RDD[T] =
     parts.head.context.union(parts)
 
+  /** These versions have older DataSketches, and decode a string before they hash it. */
+  def hasKnownSketches: Boolean = false
+
   def mustCheckShuffledRows(conf: SQLConf): Boolean = false
 
   def keepsEmptyParquetStructs(conf: SQLConf): Boolean = false

@@ -41,6 +41,8 @@ trait ChangedIn41 {
       known.numPartitions)
   }
 
+  def hasKnownSketches: Boolean = true
+
   /** By default, Spark treats an exchange without row checksums as it did before it had them. */
   def mustCheckShuffledRows(conf: SQLConf): Boolean =
     Seq(

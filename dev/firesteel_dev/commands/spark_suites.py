@@ -13,7 +13,10 @@ from firesteel_dev.files import ROOT
 from firesteel_dev.spark_suites import run
 
 RESULTS = ROOT / "target" / "spark-suites"
-SAMPLE = r"\.(DataFrameAggregate|DataFrameWindowFunctions|DatasetAggregator|CsvFunctions)Suite$"
+SAMPLE = (
+    r"\.(CachedBatchSerializer|CsvFunctions|DataFrameAggregate|DataFrameWindowFunctions"
+    r"|DatasetAggregator|MergeIntoDataFrame|ParquetVariantShredding|PushVariantIntoScanV2)Suite$"
+)
 MAX_JOBS = 4
 
 

@@ -27,7 +27,7 @@ OPENED = (
     "sun.security.action sun.util.calendar"
 )
 JVM_OPTIONS = [
-    *("-ea", "-Xmx4g", "-Xss4m", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"),
+    *("-ea", "-Xmx4g", "-Xss4m", "-XX:ReservedCodeCacheSize=256m"),
     *("-XX:+UseSerialGC", "-Xms1g", "-Dfile.encoding=UTF-8"),
     *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in OPENED.split()),
     "-Dio.netty.tryReflectionSetAccessible=true",
@@ -121,12 +121,22 @@ class Worker:
         # No other name resolves, so a test that asks for a repository or a cluster fails at once.
         hosts = self._home / "hosts"
         hosts.write_text(f"{LOOPBACK} localhost {socket.gethostname()}\n")
+        classes = os.pathsep.join(map(str, self._classes))
         command = [
-            *("java", *JVM_OPTIONS, f"-Djdk.net.hosts.file={hosts}"),
+            *("java", *JVM_OPTIONS),
             *(f"-Djava.io.tmpdir={self._home / 'tmp'}", f"-Dspark.test.home={self._home}"),
-            *("-cp", os.pathsep.join(map(str, self._classes)), "io.firesteel.SparkSuiteRunner"),
+            *("-cp", classes, "io.firesteel.SparkSuiteRunner"),
         ]
-        environment = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "SPARK_LOCAL_IP": LOOPBACK}
+        # The executors of a local cluster inherit the environment, and look for Spark's folder.
+        (self._home / "jars").mkdir()
+        environment = {
+            "PATH": os.environ["PATH"],
+            "LC_ALL": "C.UTF-8",
+            "JAVA_TOOL_OPTIONS": f'"-Djdk.net.hosts.file={hosts}" -XX:TieredStopAtLevel=1',
+            "SPARK_DIST_CLASSPATH": classes,
+            "SPARK_LOCAL_IP": LOOPBACK,
+            "SPARK_SCALA_VERSION": "2.13",
+        }
         with self._log().open("w") as log:
             self._process = subprocess.Popen(
                 command,

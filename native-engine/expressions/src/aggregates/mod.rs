@@ -8,6 +8,7 @@ mod fold;
 mod frequency;
 mod gate;
 mod histogram;
+mod hll;
 mod jvm;
 mod moments;
 mod percentiles;
@@ -89,6 +90,7 @@ pub fn accumulator(definition: Definition) -> Result<Box<dyn Accumulator>> {
         "bitmap_or" => Ok(bitmaps::bitmaps(bitmaps::Input::Union)),
         "bitmap_and" => Ok(bitmaps::bitmaps(bitmaps::Input::Intersection)),
         "histogram" => histogram::histogram(&definition),
+        "hll_sketch" => hll::sketches(&definition),
         other => plan_err!("no aggregate {other}"),
     }
 }

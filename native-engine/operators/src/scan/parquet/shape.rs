@@ -12,7 +12,9 @@ use firesteel_expressions::columnar::logical::FIELD_ID;
 use firesteel_expressions::{SparkType, list_array, struct_array};
 use firesteel_proto::parquet_read::table_rules::Alias;
 use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::LogicalType;
 use parquet::file::metadata::ParquetMetaData;
+use parquet::schema::types::SchemaDescriptor;
 
 use super::Parquet;
 use super::convert::Conversion;
@@ -70,6 +72,9 @@ impl<'a> Matcher<'a> {
         }
         let columns =
             self.members(stored.fields(), &self.format.fields, Place { first_leaf: 0, is_repeated: false })?;
+        if self.leaves.iter().any(|leaf| is_in_variant(schema, *leaf)) {
+            return not_impl_err!("a variant is asked for as a struct");
+        }
         Ok((columns, self.leaves))
     }
 
@@ -193,6 +198,18 @@ impl Directory {
             Some(_) => not_impl_err!("several fields match {}", wanted.name),
         }
     }
+}
+
+fn is_in_variant(schema: &SchemaDescriptor, leaf: usize) -> bool {
+    let mut group = schema.root_schema();
+    for name in schema.column(leaf).path().parts() {
+        let Some(inner) = group.get_fields().iter().find(|field| field.is_group() && field.name() == name) else { break };
+        if matches!(inner.get_basic_info().logical_type_ref(), Some(LogicalType::Variant(_))) {
+            return true;
+        }
+        group = inner;
+    }
+    false
 }
 
 fn leaf_count(of: &DataType) -> usize {

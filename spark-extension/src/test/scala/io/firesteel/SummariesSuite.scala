@@ -1,6 +1,8 @@
 package io.firesteel
 
-/** Bitmaps, histograms, sessions and the schemas of variants. */
+import org.apache.spark.sql.execution.firesteel.Shims
+
+/** Bitmaps, sketches, histograms, sessions and the schemas of variants. */
 class SummariesSuite extends KernelChecks {
   private lazy val values: String = {
     val rows = Seq.tabulate(4000) { id =>
@@ -28,6 +30,31 @@ class SummariesSuite extends KernelChecks {
     assert(same(spark.sql(s"SELECT bitmap_construct_agg(n) FROM $values")).failedInCallback)
     inRust(spark.sql(
       s"SELECT bitmap_construct_agg(n) FILTER (WHERE n BETWEEN 0 AND 32767) FROM $values"))
+  }
+
+  test("HLL sketches are Spark's, byte for byte, whether sparse or dense") {
+    assume(Shims.hasKnownSketches)
+    val inputs = list("id; n; bigint(n) * 1000003; repeat(string(n), id % 9); b; int(d)")
+    for (bits <- Seq(4, 7, 8, 9, 12, 21)) {
+      val calls = inputs.map(input => s"hll_sketch_agg($input, $bits)").mkString(", ")
+      inRust(spark.sql(s"SELECT $calls FROM $values GROUP BY int(log(1.3, id + 1))"))
+      inRust(spark.sql(s"SELECT $calls FROM $values WHERE id * 2 = 1"))
+    }
+    inRust(spark.sql(
+      s"SELECT hll_sketch_agg(n, 8) OVER (ORDER BY id ROWS 30 PRECEDING) FROM $values"))
+    assert(same(spark.sql(s"SELECT hll_sketch_agg(n, 22) FROM $values")).error.isDefined)
+  }
+
+  test("HLL sketches of any two sizes unite as Spark's do") {
+    assume(Shims.hasKnownSketches)
+    val counts = "array(0, 3, 7, 20, 45, 90, 2000)"
+    val rows = "(SELECT int(id / 100000) part, id % 49 kind, id, int(id % 100000 / 49) nth " +
+      "FROM range(0, 300000, 1, 3))"
+    val count = s"get($counts, int(if(part = 1, kind div 7, kind % 7)))"
+    for (bits <- Seq(5, 9, 10))
+      inRust(spark.sql(
+        s"SELECT kind, hll_sketch_agg(if(nth < $count, id % 150000, NULL), $bits) " +
+          s"FROM $rows GROUP BY kind"))
   }
 
   test("histograms have Spark's bins") {

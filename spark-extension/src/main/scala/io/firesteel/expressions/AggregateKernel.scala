@@ -28,7 +28,9 @@ final case class AggregateKernel(
 object AggregateKernel {
   def of(function: AggregateFunction): Option[AggregateKernel] = (function match {
     case declarative: DeclarativeAggregate => folding(declarative).lift(declarative)
-    case _ => summarising.orElse(Bitmaps.aggregates).orElse(AddedIn40.aggregates).lift(function)
+    case _ =>
+      Seq(summarising, Bitmaps.aggregates, Sketches.aggregates, AddedIn40.aggregates)
+        .reduce(_ orElse _).lift(function)
   }).filter(_.arguments.forall(argument => Types.isSupported(argument.dataType)))
 
   /** `collect_list` or `collect_set`, and what is then made of the array. */

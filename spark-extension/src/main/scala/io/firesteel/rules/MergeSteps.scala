@@ -79,8 +79,12 @@ private final class MergeSteps(merge: MergeRowsExec) {
     else CaseWhen(places.map { place =>
       val way = if (clauses(place).outputs.isEmpty) noWay else Literal(firstWays(place))
       val metrics = metricsOf(clauses(place), group)
-      clauses(place).condition -> (if (metrics.isEmpty) way else Counted(way, metrics))
+      asBoolean(clauses(place).condition) -> (if (metrics.isEmpty) way else Counted(way, metrics))
     })
+
+  /** The DataFrame API lets a null without a type through. */
+  private def asBoolean(condition: Expression): Expression =
+    if (condition.dataType == BooleanType) condition else Cast(condition, BooleanType)
 
   /** Spark counts the rows of each kind since 4.1. */
   private def metricsOf(clause: Instruction, group: String): Seq[SQLMetric] =
