@@ -7,6 +7,7 @@ import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.adaptive.QueryStageExec
 import org.apache.spark.sql.execution.columnar._
+import org.apache.spark.sql.execution.debug.DebugExec
 import org.apache.spark.sql.internal.StaticSQLConf.SPARK_CACHE_SERIALIZER
 
 import io.firesteel.bridge.Types
@@ -20,6 +21,7 @@ object CachedTable {
   def scan(plan: SparkPlan): Option[InMemoryTableScanExec] = plan match {
     case scan: InMemoryTableScanExec => Some(scan)
     case stage: QueryStageExec => scan(stage.plan)
+    case DebugExec(child) => scan(child)
     case _ => None
   }
 

@@ -20,6 +20,7 @@ import org.apache.spark.sql.catalyst.plans.physical.{
 }
 import org.apache.spark.sql.errors.QueryExecutionErrors
 import org.apache.spark.sql.execution.adaptive.BroadcastQueryStageExec
+import org.apache.spark.sql.execution.debug.DebugExec
 import org.apache.spark.sql.execution.exchange.{
   BroadcastExchangeExec,
   BroadcastExchangeLike,
@@ -167,6 +168,7 @@ object NativeBroadcastExchangeExec {
     case native: NativeBroadcastExchangeExec => Some(native)
     case stage: BroadcastQueryStageExec => behind(stage.plan)
     case reused: ReusedExchangeExec => behind(reused.child)
+    case DebugExec(child) => behind(child)
     case _ => None
   }
 
