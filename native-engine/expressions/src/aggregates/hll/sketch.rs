@@ -112,7 +112,8 @@ impl Coupons {
             self.slots = vec![Coupon::NONE; LIST_SLOTS];
         }
         let (mask, address) = (self.slots.len() - 1, coupon.address());
-        let (mut slot, step) = if self.is_list() { (0, 1) } else { (address & mask, (address >> mask.count_ones()) | 1) };
+        let (mut slot, step) =
+            if self.is_list() { (0, 1) } else { (address & mask, (address >> mask.count_ones()) | 1) };
         while ![coupon, Coupon::NONE].contains(&self.slots[slot]) {
             slot = (slot + step) & mask;
         }
