@@ -136,7 +136,11 @@ class WritesSuite extends Writing {
   }
 
   test("what is not implemented is left to Spark, with the reason") {
-    for ((key, value) <- Seq("parquet.writer.version" -> "v2", "parquet.validation" -> "true")) {
+    val options = Seq(
+      "parquet.writer.version" -> "v2",
+      "parquet.validation" -> "true",
+      "parquet.block.size" -> "1000")
+    for ((key, value) <- options) {
       val (_, written) = sameWrite(rows.write.option(key, value).parquet)
       val reasons = written.outcome.nodes.flatMap(_.getTagValue(rules.NativeRule.Reason))
       assert(!written.isNative && reasons == Seq(s"$key is set"))

@@ -28,6 +28,8 @@ private final class ParquetSettings(conf: Configuration) {
       .orElse(Option.unless(
         Try(getWriterVersion(conf)).toOption.contains(WriterVersion.PARQUET_1_0))(WRITER_VERSION))
       .orElse(Sizes.find(key => !Try(conf.getInt(key, 1) > 0).getOrElse(false)))
+      .orElse(Option.unless(Try(getLongBlockSize(conf)).toOption.exists(_ >= LeastBlockBytes))(
+        BLOCK_SIZE))
   }
 
   /** All but the leaves. */
@@ -80,6 +82,9 @@ private final class ParquetSettings(conf: Configuration) {
 private object ParquetSettings {
   private val ZstdLevel: String = "parquet.compression.codec.zstd.level"
   private val RowGroupRows: String = "parquet.block.row.count.limit"
+
+  /** Below this, Spark writes far fewer row groups than we would, since each has 100 rows or more. */
+  private val LeastBlockBytes: Long = 1024
 
   /** Older versions of parquet-java ignore that setting. */
   private val limitsRowGroupRows: Boolean =
