@@ -201,14 +201,14 @@ impl Directory {
 }
 
 fn is_in_variant(schema: &SchemaDescriptor, leaf: usize) -> bool {
-    let mut group = schema.root_schema();
-    for name in schema.column(leaf).path().parts() {
+    let mut group = schema.get_column_root(leaf);
+    for name in &schema.column(leaf).path().parts()[1..] {
+        if matches!(group.get_basic_info().logical_type_ref(), Some(LogicalType::Variant(_))) {
+            return true;
+        }
         let Some(inner) = group.get_fields().iter().find(|field| field.is_group() && field.name() == name) else {
             break;
         };
-        if matches!(inner.get_basic_info().logical_type_ref(), Some(LogicalType::Variant(_))) {
-            return true;
-        }
         group = inner;
     }
     false
