@@ -2,6 +2,7 @@
 
 import pytest
 from pyspark import TaskContext
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as f
 
 import firesteel
@@ -81,12 +82,65 @@ def test_writes_reach_the_users_tables_once(session, tmp_path, capsys):
         CREATE TABLE elsewhere USING csv OPTIONS (path '{tmp_path}/elsewhere') AS SELECT 1 AS one;
         FROM range(2) INSERT INTO elsewhere SELECT id INSERT INTO elsewhere SELECT id;
         INSERT INTO placed SELECT 1, '', 1 DIV 0;"""
-    assert not compare(session, list(split(script)), 1, str(tmp_path / "it's scratch"))
+    assert not compare(session, list(split(script)), 1, str(tmp_path / "it's scratch"), apply=True)
     report = capsys.readouterr().out
     assert report.endswith("2 same, 2 ran once, 1 failed\n"), report
     assert (session.table("placed").count(), session.table("elsewhere").count()) == (20, 5)
     assert [database.name for database in session.catalog.listDatabases()] == ["default"]
     assert list((tmp_path / "it's scratch").iterdir()) == []
+
+
+def test_nothing_changes_without_apply(session, tmp_path, capsys):
+    session.sql("CREATE TABLE kept USING parquet AS SELECT id FROM range(3)")
+    session.sql("CREATE VIEW kept_view AS SELECT * FROM kept")
+    script = f"""
+        SET my.setting = 1;
+        USE default;
+        CREATE TEMPORARY VIEW passing AS SELECT * FROM kept;
+        CREATE TEMPORARY FUNCTION twice(n INT) RETURN 2 * n;
+        SELECT twice(int(id)) FROM passing;
+        DROP VIEW passing;
+        INSERT OVERWRITE kept SELECT 7;
+        CREATE TABLE copied USING parquet AS SELECT * FROM kept;
+        INSERT OVERWRITE DIRECTORY '{tmp_path}/out' USING csv SELECT 1;
+        WITH one AS (SELECT 1) FROM one INSERT INTO kept SELECT * INSERT INTO kept SELECT *;
+        EXECUTE IMMEDIATE 'TRUNCATE TABLE kept';
+        CREATE FUNCTION stored(n INT) RETURN n;
+        DELETE FROM kept;
+        DROP VIEW kept_view;
+        DROP TABLE kept;
+        SELECT assert_true(sum(id) = 3) FROM kept_view;"""
+    assert compare(session, list(split(script)), 1)
+    report = capsys.readouterr().out
+    assert report.endswith("5 ran once, 4 same, 7 skipped\n"), report
+    assert {table.name for table in session.catalog.listTables()} == {"kept", "kept_view"}
+    assert list(tmp_path.iterdir()) == []
+    session.sql("DROP VIEW kept_view")
+    session.sql("DROP TABLE kept")
+
+
+@pytest.mark.parametrize("failing", ["USE absent", "USE USE USE"])
+def test_a_failed_command_ends_the_run(session, capsys, failing):
+    script = f"SELECT 1 DIV 0; {failing}; CREATE TABLE misplaced (n INT) USING parquet; SELECT 1"
+    assert not compare(session, list(split(script)), 1, apply=True)
+    assert capsys.readouterr().out.endswith("2 failed, 2 not run\n")
+    assert not session.catalog.tableExists("misplaced")
+
+
+def test_the_users_session_is_never_switched(session, monkeypatch):
+    seen, checkpoint = [], type(session.range(1)).localCheckpoint
+
+    def watched(frame):
+        seen.append(session.conf.get(launch.FIRESTEEL_SWITCH, "unset"))
+        return checkpoint(frame)
+
+    session.conf.unset(launch.FIRESTEEL_SWITCH)
+    cached = session.range(5).toDF("c0").cache()
+    monkeypatch.setattr(type(cached), "localCheckpoint", watched)
+    assert firesteel.compare(cached).outcome == "same"
+    assert seen == ["unset", "unset"]
+    assert cached.storageLevel.useMemory
+    assert SparkSession.getActiveSession() is session
 
 
 @pytest.mark.parametrize(

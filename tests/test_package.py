@@ -88,7 +88,7 @@ def test_enable_keeps_other_jars_and_extensions(python, tmp_path):
 def test_compare(python, tmp_path):
     switched = "SELECT '${spark.firesteel.enabled}'"
     (tmp_path / "queries.sql").write_bytes((QUERIES + switched).encode())
-    done = python("-m", "firesteel", "compare", "queries.sql", "--runs", "1")
+    done = python("-m", "firesteel", "compare", "queries.sql", "--runs", "1", "--apply")
     assert done.stdout.splitlines()[-1] == "1 ran once, 4 same, 1 varies, 1 different", done.stdout
     assert "on Spark: reflect(" in done.stdout
     assert "[7/7]" in done.stderr

@@ -33,8 +33,9 @@ def _parser() -> argparse.ArgumentParser:
         "compare",
         help="run your queries with Firesteel on and off",
         description="Run each query of a file with Firesteel on and off, and compare the rows. "
-        "INSERT and CREATE TABLE AS are compared on scratch tables. They and all other statements "
-        "then run once, on Spark. Exits with 1 on a difference or a failure.",
+        "INSERT and CREATE TABLE AS are compared on scratch tables. Your own tables are only read, "
+        "unless --apply is given. Stops at the first command that fails, and exits with 1 on a "
+        "difference or a failure.",
     )
     add = compare.add_argument
     add("file", type=Path, help="statements in UTF-8, each ending in a semicolon")
@@ -56,6 +57,11 @@ def _parser() -> argparse.ArgumentParser:
         help="runs of each query, of which the fastest counts (default: 2)",
     )
     add("--scratch", metavar="FOLDER", help="for the scratch tables (default: Spark's warehouse)")
+    add(
+        "--apply",
+        action="store_true",
+        help="also run the statements that change tables, once and on Spark",
+    )
 
     report = commands.add_parser(
         "report",
@@ -99,7 +105,7 @@ def _compare(options: argparse.Namespace) -> int:
     master = {"spark.master": options.master} if options.master else {}
     builder = SparkSession.builder.appName("firesteel compare")
     with enable(builder.config(map=dict(options.conf) | master), jar).getOrCreate() as spark:
-        return 0 if compare(spark, found, options.runs, options.scratch) else 1
+        return 0 if compare(spark, found, options.runs, options.scratch, options.apply) else 1
 
 
 def _report(options: argparse.Namespace) -> int:

@@ -14,6 +14,8 @@ from firesteel.frames import FAILURES, Comparison, condition
 from firesteel.sessions import SWITCH, reasons
 from firesteel.statements import Statement
 
+NOT_APPLIED = "your tables are unchanged; --apply runs it on them"
+
 
 @dataclass
 class Run:
@@ -25,36 +27,60 @@ class Run:
 
 
 def compare(
-    spark: SparkSession, statements: Sequence[Statement], runs: int, scratch: str | None = None
+    spark: SparkSession,
+    statements: Sequence[Statement],
+    runs: int,
+    scratch: str | None = None,
+    apply: bool = False,
 ) -> bool:
-    """Reports on each statement, and returns whether all gave the same rows and none failed."""
+    """Reports on each statement, and returns whether all gave the same rows and none failed.
+
+    Only with `apply` does a statement change anything that outlasts the session.
+    """
     outcomes = []
     for number, statement in enumerate(statements, 1):
         title = f"line {statement.line}: {' '.join(statement.text.split())[:60]}"
         print(f"[{number}/{len(statements)}] running {title}", file=sys.stderr, flush=True)
-        if parsing.is_query(spark, statement.text):
+        is_query = parsing.is_query(spark, statement.text)
+        if is_query:
             found = _compare_query(spark, statement.text, runs)
         else:
-            found = _run_once(spark, statement.text, scratch)
+            found = _compare_command(spark, statement.text, scratch, apply)
         print("\n    ".join([f"{found.outcome:<9} {title}", *found.details]), flush=True)
         outcomes.append(found.outcome)
+        # After a failed `USE` or `SET`, the later statements would mean something else.
+        if found.outcome == "FAILED" and not is_query:
+            outcomes += ["not run"] * (len(statements) - number)
+            break
     print(", ".join(f"{outcomes.count(o)} {o.lower()}" for o in dict.fromkeys(outcomes)))
     return not {"DIFFERENT", "FAILED"} & {*outcomes}
 
 
-def _run_once(spark: SparkSession, sql: str, scratch: str | None) -> Comparison:
+def _compare_command(spark: SparkSession, sql: str, scratch: str | None, apply: bool) -> Comparison:
     """A write is first checked on scratch tables, while its input is still unchanged."""
-    checked = Comparison("ran once")
-    if write := writes.find(spark, sql):
-        try:
-            checked = writes.check(spark, write, scratch)
-        except FAILURES as failure:
-            checked = Comparison("FAILED", [frames.summary(failure)])
-    if error := _run(spark, sql, enabled=False).error:
+    try:
+        may_run = apply or parsing.changes_only_the_session(spark, sql)
+    except FAILURES as failure:
+        return Comparison("FAILED", [frames.summary(failure)])
+    checked = _check_write(spark, sql, scratch)
+    if may_run and (error := _run(spark, sql, enabled=False).error):
         return Comparison("FAILED", [error])
+    outcome, notes = ("ran once", []) if may_run else ("skipped", [NOT_APPLIED])
+    if checked is None:
+        return Comparison(outcome, notes)
     if checked.outcome == "FAILED":
-        return Comparison("ran once", [f"not checked on a scratch table: {checked.details[0]}"])
-    return checked
+        return Comparison(
+            outcome, [f"not checked on a scratch table: {checked.details[0]}", *notes]
+        )
+    return Comparison(checked.outcome, checked.details + notes)
+
+
+def _check_write(spark: SparkSession, sql: str, scratch: str | None) -> Comparison | None:
+    write = writes.find(spark, sql)
+    try:
+        return writes.check(spark, write, scratch) if write else None
+    except FAILURES as failure:
+        return Comparison("FAILED", [frames.summary(failure)])
 
 
 def _compare_query(spark: SparkSession, sql: str, runs: int) -> Comparison:

@@ -12,7 +12,7 @@ from pyspark.sql import functions as f
 from pyspark.sql import types as t
 
 from firesteel.results import TOLERANCE
-from firesteel.sessions import ABSENT, is_installed, reasons, switched
+from firesteel.sessions import ABSENT, in_a_session_of_its_own, is_installed, reasons, switched
 
 FAILURES = (PySparkException, Py4JJavaError)
 SHOWN_ROWS = 5
@@ -47,6 +47,7 @@ def check(frame: DataFrame) -> Comparison:
     """Runs a DataFrame with Firesteel off and on, and prints how the results compare."""
     if not is_installed(frame.sparkSession):
         raise RuntimeError(ABSENT)
+    frame = in_a_session_of_its_own(frame)
 
     def attempt(is_on: bool) -> Attempt:
         with switched(frame.sparkSession, is_on):

@@ -9,6 +9,31 @@ from firesteel.frames import FAILURES
 
 COMMANDS = ("Command", "ParsedStatement", "InsertIntoDir")
 
+# These only read, or change what ends with the session. All others are taken to change tables.
+READING_PREFIXES = ("Describe", "Explain", "List", "Show")
+OF_THE_SESSION = (
+    "AddArchivesCommand",
+    "AddFilesCommand",
+    "AddJarsCommand",
+    "CacheTable",
+    "CacheTableAsSelect",
+    "ClearCacheCommand",
+    "CreateTempViewUsing",
+    "CreateVariable",
+    "DropVariable",
+    "RefreshFunction",
+    "RefreshResource",
+    "RefreshTable",
+    "ResetCommand",
+    "SetCatalogAndNamespace",
+    "SetCatalogCommand",
+    "SetCommand",
+    "SetNamespaceCommand",
+    "SetVariable",
+    "UncacheTable",
+)
+OF_FUNCTIONS = ("CreateFunctionCommand", "CreateSQLFunctionCommand", "DropFunctionCommand")
+
 
 def is_query(spark: SparkSession, sql: str) -> bool:
     """Only what Spark's parser takes for a plain query may run twice."""
@@ -17,6 +42,20 @@ def is_query(spark: SparkSession, sql: str) -> bool:
         return not commands(spark, sql)
     except FAILURES:
         return False
+
+
+def changes_only_the_session(spark: SparkSession, sql: str) -> bool:
+    """Raises Spark's error for a statement that it cannot parse."""
+    root = _parser(spark).parsePlan(sql)
+    kind: str = root.nodeName().removesuffix("$")
+    if kind in OF_FUNCTIONS:
+        return bool(root.isTemp())
+    if kind == "CreateViewCommand":
+        return "TempView" in root.viewType().toString()
+    if kind == "DropView" and root.child().nodeName() == "UnresolvedIdentifier":
+        catalog = spark._jsparkSession.sessionState().catalog()
+        return bool(catalog.isTempView(root.child().nameParts()))
+    return kind in OF_THE_SESSION or kind.startswith(READING_PREFIXES)
 
 
 def commands(spark: SparkSession, sql: str) -> list[Any]:

@@ -93,10 +93,48 @@ def switched(spark: SparkSession, is_on: bool) -> Iterator[None]:
             spark.conf.set(SWITCH, before)
 
 
+def in_a_session_of_its_own(frame: DataFrame) -> DataFrame:
+    """The same query in a copy of its session, whose settings no other thread sees."""
+    with _as_view(frame) as view:
+        return _copy(frame.sparkSession).table(view).toDF(*frame.columns)
+
+
+def _copy(spark: SparkSession) -> SparkSession:
+    if not _is_remote(spark):
+        return type(spark)(spark.sparkContext, spark._jsparkSession.cloneSession())
+    if not hasattr(spark, "cloneSession"):
+        raise RuntimeError("Spark Connect can copy a session only since Spark 4.1")
+    copy: SparkSession = spark.cloneSession()
+    return copy
+
+
+def _is_remote(spark: SparkSession) -> bool:
+    return type(spark).__module__.startswith("pyspark.sql.connect")
+
+
+@contextmanager
+def _as_view(frame: DataFrame) -> Iterator[str]:
+    """The view's columns are numbered, since a frame's names may repeat."""
+    view = f"firesteel_{uuid.uuid4().hex}"
+    frame.toDF(*(f"c{index}" for index in range(len(frame.columns)))).createTempView(view)
+    try:
+        yield view
+    finally:
+        _forget_view(frame.sparkSession, view)
+
+
+def _forget_view(spark: SparkSession, view: str) -> None:
+    if _is_remote(spark):
+        spark.catalog.dropTempView(view)
+    else:
+        # The public method would also drop from the cache whatever has the view's plan.
+        spark._jsparkSession.sessionState().catalog().dropTempView(view)
+
+
 def reasons(frame: DataFrame) -> list[str]:
     """What of a query is left to Spark, and why. Before the query has run, what to expect."""
     spark = frame.sparkSession
-    if type(frame).__module__.startswith("pyspark.sql.connect"):
+    if _is_remote(spark):
         return _reasons_from_server(frame)
     jvm: Any = spark._jvm
     explanation = jvm.io.firesteel.Explanation
@@ -108,12 +146,9 @@ def reasons(frame: DataFrame) -> list[str]:
 
 def _reasons_from_server(frame: DataFrame) -> list[str]:
     """A client of Spark Connect has only the text of `EXPLAIN`."""
-    spark, view = frame.sparkSession, f"firesteel_{uuid.uuid4().hex}"
-    frame.toDF(*(f"c{index}" for index in range(len(frame.columns)))).createTempView(view)
-    try:
+    spark = frame.sparkSession
+    with _as_view(frame) as view:
         text: str = spark.sql(f"EXPLAIN TABLE {view}").collect()[0][0]
-    finally:
-        spark.catalog.dropTempView(view)
     if "== Firesteel ==" not in text:
         return [f"{SWITCH} is false" if is_installed(spark) else ABSENT]
     return text.partition("\nLeft to Spark:")[2].rstrip("\n").split("\n- ")[1:]
