@@ -229,6 +229,7 @@
           <stdout>D</stdout>
           <systemProperties>
             <firesteel.ansi>${firesteel.ansi}</firesteel.ansi>
+            <firesteel.faults>${firesteel.faults}</firesteel.faults>
             <firesteel.files>${firesteel.files}</firesteel.files>
             <firesteel.libraries>${firesteel.libraries}</firesteel.libraries>
             <firesteel.queries>${firesteel.queries}</firesteel.queries>

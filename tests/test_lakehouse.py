@@ -1,7 +1,10 @@
 """Tables that Firesteel writes and other engines read, and the other way round."""
 
 import datetime
+import subprocess
+from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
 
 import deltalake
 import pyarrow
@@ -92,3 +95,31 @@ def test_we_read_what_pyiceberg_wrote(session, tmp_path):
     table.delete("id < 100")
     session.execute(f"CALL ice.system.register_table('db.theirs', '{table.metadata_location}')")
     assert_read_natively(session, "ice.db.theirs")
+
+
+def test_a_file_io_that_promises_no_more_than_its_interface(built_jar, tmp_path):
+    source = Path(__file__).parent / "jobs" / "StrictFileIO.java"
+    iceberg = libraries.jars(jar.DEFAULT_SPARK_LINE)[-1]
+    subprocess.run(["javac", "-proc:none", "-cp", iceberg, "-d", tmp_path, source], check=True)
+    subprocess.run(
+        ["jar", "cf", "io.jar", *(c.name for c in tmp_path.glob("*.class"))],
+        cwd=tmp_path,
+        check=True,
+    )
+    both = libraries.added_to(launch.firesteel(built_jar), jar.DEFAULT_SPARK_LINE, tmp_path)
+    strict = replace(both, libraries=[*both.libraries, tmp_path / "io.jar"]).with_settings(
+        {"spark.sql.catalog.ice.io-impl": source.stem}
+    )
+    with Session(strict, new_log("test-file-io")) as session:
+        session.execute(
+            "CREATE TABLE ice.db.t USING iceberg TBLPROPERTIES "
+            "('write.parquet.row-group-size-bytes' = '8000', "
+            "'write.parquet.compression-codec' = 'uncompressed') "
+            "AS SELECT id FROM range(0, 50000, 1, 1)"
+        )
+        read = session.execute(
+            "SELECT count(DISTINCT id), sum(id) FROM ice.db.t", with_metrics=True
+        )
+    assert [list(row) for row in read.answer.rows] == [[50000, sum(range(50000))]]
+    assert read.plan.fallbacks() == []
+    assert not any("Spark" in name for node in read.plan.walk() for name in node.metrics)

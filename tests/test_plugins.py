@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -235,4 +237,31 @@ def test_faults_fail_the_query_and_spare_the_executors(cluster):
             for call, message in faults.items():
                 with pytest.raises(SparkError, match=message):
                     cluster.execute(f"SELECT count({call}) FROM range(0, 4, 1, 1)")
+    assert "Lost executor" not in cluster.log.read_text()
+
+
+@pytest.mark.parametrize("enabled", ["true", "false"])
+def test_a_kill_ends_an_endless_filter(cluster, enabled):
+    context = cluster.frame("SELECT 1").sparkSession().sparkContext()
+
+    def running_tasks():
+        return sum(info.numRunningTasks() for info in context.statusTracker().getExecutorInfos())
+
+    def wait_until(condition):
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+    def endless():
+        with pytest.raises(SparkError, match="cancelled"):
+            cluster.execute("SELECT try_jq(string(id), 'last(repeat(1))') FROM range(0, 1, 1, 1)")
+
+    with cluster.configured({launch.FIRESTEEL_SWITCH: enabled}), ThreadPoolExecutor() as pool:
+        query = pool.submit(endless)
+        wait_until(lambda: running_tasks() > 0 or query.done())
+        time.sleep(2)
+        context.cancelAllJobs()
+        query.result()
+        wait_until(lambda: running_tasks() == 0)
     assert "Lost executor" not in cluster.log.read_text()

@@ -3,6 +3,7 @@ package org.apache.spark.sql.execution.firesteel
 import scala.reflect.ClassTag
 
 import org.apache.spark.rdd.RDD
+import org.apache.spark.scheduler.MapStatus
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
 import org.apache.spark.sql.execution.UnionExec
@@ -42,7 +43,13 @@ trait ChangedIn41 {
   /** These versions have older DataSketches, and decode a string before they hash it. */
   def hasKnownSketches: Boolean = false
 
-  def mustCheckShuffledRows(conf: SQLConf): Boolean = false
+  def checksumsShuffledRows(conf: SQLConf): Boolean = false
+
+  private[firesteel] def mapStatus(
+      written: MapStatus,
+      sizes: Array[Long],
+      checksum: Long): MapStatus =
+    MapStatus(written.location, sizes, written.mapId)
 
   def keepsEmptyParquetStructs(conf: SQLConf): Boolean = false
 

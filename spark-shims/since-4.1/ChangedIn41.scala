@@ -3,6 +3,7 @@ package org.apache.spark.sql.execution.firesteel
 import scala.reflect.ClassTag
 
 import org.apache.spark.rdd.{RDD, SQLPartitioningAwareUnionRDD}
+import org.apache.spark.scheduler.MapStatus
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
 import org.apache.spark.sql.catalyst.plans.physical.UnknownPartitioning
@@ -43,12 +44,14 @@ trait ChangedIn41 {
 
   def hasKnownSketches: Boolean = true
 
-  /** By default, Spark treats an exchange without row checksums as it did before it had them. */
-  def mustCheckShuffledRows(conf: SQLConf): Boolean =
-    Seq(
-      SQLConf.SHUFFLE_ORDER_INDEPENDENT_CHECKSUM_ENABLED,
-      SQLConf.SHUFFLE_CHECKSUM_MISMATCH_FULL_RETRY_ENABLED)
-      .exists(entry => conf.contains(entry.key) && conf.getConf(entry))
+  def checksumsShuffledRows(conf: SQLConf): Boolean =
+    conf.shuffleOrderIndependentChecksumEnabled || conf.shuffleChecksumMismatchFullRetryEnabled
+
+  private[firesteel] def mapStatus(
+      written: MapStatus,
+      sizes: Array[Long],
+      checksum: Long): MapStatus =
+    MapStatus(written.location, sizes, written.mapId, checksum)
 
   def keepsEmptyParquetStructs(conf: SQLConf): Boolean =
     !conf.getConf(SQLConf.LEGACY_PARQUET_RETURN_NULL_STRUCT_IF_ALL_FIELDS_MISSING)

@@ -1,8 +1,9 @@
 """Build Firesteel and run its tests: Cargo's, ScalaTest's, and pytest's on the built jar.
 
 These use Spark 4.1. The part `versions` runs a quick set on other Sparks, `lakehouse` the tests
-with Delta and Iceberg, `suites` a sample of Spark's own, `cases` only the SQL cases, and `arm` the
-library for ARM under emulation. Long suites run a seeded sample; dev/test-long runs them in full.
+with Delta and Iceberg, `faults` generated plans that lose shuffle files and tasks, `suites` a
+sample of Spark's own, `cases` only the SQL cases, and `arm` the library for ARM under emulation.
+Long suites run a seeded sample; dev/test-long runs them in full.
 """
 
 import argparse
@@ -25,9 +26,9 @@ from firesteel_dev.commands import parts, spark_suites
 from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
 
-USUAL_PARTS = [*parts.PARTS, "versions", "lakehouse", "suites"]
+USUAL_PARTS = [*parts.PARTS, "versions", "lakehouse", "faults", "suites"]
 LAKEHOUSE_SET = ("Delta", "Iceberg", "GeneratedTables", "TableStreams")
-QUICK_SET = ("SqlCases", "Tpch", "Explanation", "Writes", "Cache", "Streams")
+QUICK_SET = ("SqlCases", "Tpch", "Explanation", "Writes", "Cache", "Streams", "Retries")
 LONG_RUN = {
     "FIRESTEEL_LONG": "1",
     "FIRESTEEL_PLANS": "20000",
@@ -94,6 +95,7 @@ def _run_on_host(options: argparse.Namespace) -> None:
                 "cases": partial(_cases, options.k),
                 "rust": _rust,
                 "lakehouse": partial(_lakehouse, jar.DEFAULT_SPARK_LINE),
+                "faults": partial(_faults, jar.DEFAULT_SPARK_LINE),
                 "suites": spark_suites.sample,
             }
         ),
@@ -129,6 +131,12 @@ def _versions(spark_lines: list[str]) -> None:
         maven.run(f"The quick set on Spark {line}", "test", f"-Dspark.line={line}", *options)
         if line in libraries.ARTIFACTS and os.environ.get("FIRESTEEL_LONG"):
             _lakehouse(line)
+    _faults(spark_lines[-1])
+
+
+def _faults(line: str) -> None:
+    options = [f"-Dspark.line={line}", "-Dsuites=io.firesteel.GeneratedPlansSuite"]
+    maven.run(f"Plans with faults on Spark {line}", "test", *options, "-Dfiresteel.faults=true")
 
 
 def _lakehouse(line: str) -> None:

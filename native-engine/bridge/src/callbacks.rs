@@ -1,4 +1,4 @@
-//! Calls up to an `io.firesteel.bridge.NativeCall`.
+//! Calls up to an `io.firesteel.bridge.NativeCall`. For `check_alive`, any `LiveTask` will do.
 
 use datafusion_common::Result;
 use firesteel_expressions::{Jvm, Request};

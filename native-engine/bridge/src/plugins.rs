@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Instant;
 
+use firesteel_expressions::Jvm;
+use firesteel_expressions::limits::interrupt::Watching;
 use firesteel_expressions::plugins::{Instance, Library};
 use firesteel_expressions::rows::{self, RowWriter};
 use firesteel_planner::plugins;
@@ -11,6 +14,7 @@ use jni::EnvUnowned;
 use jni::objects::{JByteArray, JObject, JString};
 use jni::sys::jlong;
 
+use crate::callbacks::NativeCall;
 use crate::failure::guarded;
 
 static INSTANCES: RwLock<BTreeMap<u64, Arc<Instance>>> = RwLock::new(BTreeMap::new());
@@ -50,8 +54,11 @@ extern "system" fn Java_io_firesteel_plugins_PluginBridge_00024_evaluate<'a>(
     _: JObject<'a>,
     handle: jlong,
     chunk: JByteArray<'a>,
+    task: JObject<'a>,
 ) -> JByteArray<'a> {
     guarded(&mut env, |env| {
+        let task: Arc<dyn Jvm> = Arc::new(NativeCall { vm: env.get_java_vm()?, object: env.new_global_ref(task)? });
+        let _watching = Watching::start(&task, Instant::now());
         let instance = INSTANCES.read().unwrap_or_else(PoisonError::into_inner).get(&(handle as u64)).cloned();
         let instance = instance.ok_or_else(|| format!("plug-in call {handle} has been released"))?;
         let (columns, count) = rows::read(env.convert_byte_array(chunk)?, &instance.column_types())?;

@@ -34,11 +34,13 @@ pub enum Request {
     MatchSchema,
     CountRows,
     EventTimes,
+    ProbeEnd,
+    OrderMaps,
 }
 
 impl Request {
     /// In the order of their numbers.
-    pub const ALL: [Self; 23] = [
+    pub const ALL: [Self; 25] = [
         Self::Next,
         Self::Evaluate,
         Self::ReadSplit,
@@ -62,6 +64,8 @@ impl Request {
         Self::MatchSchema,
         Self::CountRows,
         Self::EventTimes,
+        Self::ProbeEnd,
+        Self::OrderMaps,
     ];
 }
 

@@ -19,8 +19,8 @@ const MAX_BYTES: usize = 1 << 20;
 
 pub struct Coalesced<O> {
     inner: O,
-    /// Under a limit, no row waits for another.
-    stops_early: bool,
+    /// No row waits for another under a limit, or where the current file shows.
+    may_wait: bool,
     buffer: BatchCoalescer,
     /// Follows the buffered rows, and is not to be copied.
     large: Option<RecordBatch>,
@@ -34,13 +34,14 @@ pub struct Coalesced<O> {
 impl<O> Coalesced<O> {
     pub fn new(node: &Node, inner: O) -> Self {
         let buffer = BatchCoalescer::new(node.schema.clone(), BATCH_ROWS).with_biggest_coalesce_batch_size(Some(LARGE));
-        Self { inner, stops_early: node.stops_early, buffer, large: None, bytes: 0, done: false, error: None }
+        let may_wait = !node.stops_early && !node.shows_file;
+        Self { inner, may_wait, buffer, large: None, bytes: 0, done: false, error: None }
     }
 }
 
 impl<O: Operator> Operator for Coalesced<O> {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        if self.stops_early {
+        if !self.may_wait {
             return self.inner.next().await;
         }
         self.bytes = 0;

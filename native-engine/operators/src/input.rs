@@ -7,6 +7,7 @@ use datafusion_common::{Result, internal_datafusion_err};
 use firesteel_expressions::{JvmCallback, SparkType};
 
 use crate::batch::{BATCH_ROWS, Slices, slices};
+use crate::coalesce::Coalesced;
 use crate::frames::Decoder;
 use crate::node::{Node, Operator, Plan, Source};
 use crate::schema;
@@ -25,8 +26,11 @@ pub fn frames(node: Node, callback: JvmCallback, types: &[SparkType]) -> Result<
     })
 }
 
+/// The other calls join no small batches, since they cannot know whether their current file shows.
 pub fn calls(node: Node, callback: JvmCallback) -> Result<Plan> {
-    node.run("CallInput", |node, []| Ok(CallInput { node, callback, current: None }))
+    node.run("CallInput", |node, []| {
+        Ok(Coalesced::new(&node, CallInput { node: node.clone(), callback, current: None }))
+    })
 }
 
 struct ChunkInput {

@@ -3,6 +3,8 @@
 //! The set is a bitmap. Keys that differ by less than its size mostly get different bits, and
 //! neighbouring keys get neighbouring bits.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
@@ -73,23 +75,29 @@ impl Operator for Collecting {
     }
 }
 
-/// The callback gives the set. With a `filter_slot`, the scan below does the work.
-pub fn filter(node: Node, key: Expr, callback: JvmCallback, filter_slot: Option<ScanFilterSlot>) -> Result<Plan> {
+/// The callback gives the set. With a `filter_slot`, the scan below does the work, though it may let
+/// rows through. A filter that `is_repeatable` tests those too.
+pub fn filter(
+    node: Node,
+    key: Expr,
+    callback: JvmCallback,
+    filter_slot: Option<ScanFilterSlot>,
+    is_repeatable: bool,
+) -> Result<Plan> {
     node.run("KeyFilter", move |node, [source]| {
         let set = KeySet(callback.send(Request::Next, &[])?.unwrap_or_default());
         if !set.0.len().is_power_of_two() {
             return internal_err!("a key set of {} bytes", set.0.len());
         }
-        let mut check: Option<Check> = Some(Box::new(move |rows| {
+        let check: Check = Arc::new(move |rows| {
             let keys = key.array(rows)?;
             with_integer!(keys.data_type(), T => Ok(set.may_contain::<T>(&keys)), internal_err!("a key is no integer"))
-        }));
-        if let Some(filter_slot) = filter_slot
-            && let Some(check) = check.take()
-        {
-            filter_slot.add(false, check);
+        });
+        if let Some(filter_slot) = &filter_slot {
+            filter_slot.add(false, Arc::clone(&check));
         }
-        Ok(Coalesced::new(&node, Filtering { node: node.clone(), source, check }))
+        let check = (filter_slot.is_none() || is_repeatable).then_some(check);
+        Ok(Coalesced::new(&node, Filtering { node: node.clone(), source, check, is_repeatable }))
     })
 }
 
@@ -97,6 +105,7 @@ struct Filtering {
     node: Node,
     source: Source,
     check: Option<Check>,
+    is_repeatable: bool,
 }
 
 impl Operator for Filtering {
@@ -105,7 +114,7 @@ impl Operator for Filtering {
         let found = self.check.as_ref().map(|check| check(&Rows::of(&batch))).transpose()?;
         let batch = self.node.assemble(batch.columns().to_vec(), batch.num_rows())?;
         // The join checks every row again, and dropping a few is not worth copying the others.
-        match found.filter(|found| found.count_set_bits() * 8 < batch.num_rows() * 7) {
+        match found.filter(|found| self.is_repeatable || found.count_set_bits() * 8 < batch.num_rows() * 7) {
             Some(found) => keep(&batch, found).map(Some),
             None => Ok(Some(batch)),
         }

@@ -6,6 +6,7 @@
 pub mod aggregate;
 mod batch;
 pub mod cache;
+pub mod checksum;
 mod coalesce;
 pub mod expand;
 mod frames;

@@ -91,6 +91,9 @@ pub struct Node {
     pub counts_rows: bool,
     /// A limit above may leave rows unread.
     pub stops_early: bool,
+    /// Its rows may reach Spark while the scan below is still at their file. A later plan can then ask
+    /// Spark for that file's name, so no row may wait for those of the next file.
+    pub shows_file: bool,
     /// Columns that no parent reads have the null type, so that nothing copies them.
     pub schema: SchemaRef,
     pub children: Vec<Plan>,

@@ -1,5 +1,7 @@
 //! Project and filter.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
@@ -50,7 +52,7 @@ pub fn filter_in_scan(filter_slot: &ScanFilterSlot, terms: Vec<Expr>) {
     let check = move |rows: &Rows| {
         terms.iter().try_fold(BooleanBuffer::new_set(rows.len), |passing, term| term.holds(&rows.only(&passing)))
     };
-    filter_slot.add(true, Box::new(check));
+    filter_slot.add(true, Arc::new(check));
 }
 
 struct RowWise<F> {

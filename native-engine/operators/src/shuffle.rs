@@ -1,7 +1,7 @@
 //! The map side of a shuffle: rows become frames.
 //!
 //! ```text
-//! record  partition: u32 | frame | bytes that packing has saved: u32
+//! record  partition: u32 | frame | bytes that packing has saved: u32 | checksum so far: u64
 //! ```
 
 use std::collections::VecDeque;
@@ -16,6 +16,7 @@ use firesteel_expressions::primitive::Primitive;
 use firesteel_expressions::{Expr, Rows, XorShift};
 
 use crate::batch::{compact, footprint, slices, split};
+use crate::checksum::RowChecksum;
 use crate::memory::Reservation;
 use crate::node::{Node, Operator, Plan, Source};
 use crate::output::Records;
@@ -38,11 +39,19 @@ pub enum Partitioning {
     RoundRobin,
 }
 
-pub fn plan(node: Node, partitions: usize, partitioning: Partitioning) -> Result<Plan> {
+#[derive(Default)]
+pub struct Checksum {
+    /// Each record reports it.
+    pub total: RowChecksum,
+    /// The shuffle adds its own rows to it. Otherwise an operator below does, or none.
+    pub adds_rows: bool,
+}
+
+pub fn plan(node: Node, partitions: usize, partitioning: Partitioning, checksum: Checksum) -> Result<Plan> {
     let turn = XorShift::new(node.task.partition.into()).next_below(partitions as _) as usize;
     let memory = node.reservation();
     node.helper(schema([DataType::Binary])).run("ShuffleWrite", move |node, [source]| {
-        Ok(Shuffle { node, source, partitions, partitioning, turn, memory, waiting: VecDeque::new() })
+        Ok(Shuffle { node, source, partitions, partitioning, checksum, turn, memory, waiting: VecDeque::new() })
     })
 }
 
@@ -51,6 +60,7 @@ struct Shuffle {
     source: Source,
     partitions: usize,
     partitioning: Partitioning,
+    checksum: Checksum,
     turn: usize,
     memory: Reservation,
     waiting: VecDeque<(usize, RecordBatch)>,
@@ -85,6 +95,9 @@ impl Shuffle {
             self.node.metrics.add(Metric::DataSize, size);
             self.node.metrics.add(Metric::OutputRows, batch.num_rows());
             self.assign(&batch, &mut ids)?;
+            if self.checksum.adds_rows {
+                self.checksum.total.add(&batch, &ids[ids.len() - batch.num_rows()..])?;
+            }
             let wanted = (self.partitions * ROWS_PER_FRAME).saturating_sub(ids.len());
             batches.push(if wanted > BRIEFLY_HELD * batch.num_rows() { compact(&batch)? } else { batch });
             if !self.memory.grow(size)? {
@@ -114,6 +127,7 @@ impl Operator for Shuffle {
             records.bytes.extend((id as u32).to_le_bytes());
             let saved = frames::encode(&batch, &mut records.bytes)?;
             records.bytes.extend((saved as u32).to_le_bytes());
+            records.bytes.extend(self.checksum.total.value().to_le_bytes());
             records.end_record()?;
         }
         records.finish(&self.node).map(Some)

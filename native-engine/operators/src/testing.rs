@@ -53,6 +53,7 @@ pub fn node(spill_folder: PathBuf, encrypts_spills: bool) -> Node {
         metrics: Arc::default(),
         counts_rows: false,
         stops_early: false,
+        shows_file: false,
         schema: schema([]),
         children: Vec::new(),
     }

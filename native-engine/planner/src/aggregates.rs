@@ -1,8 +1,9 @@
 use datafusion_common::Result;
 use firesteel_expressions::aggregates::{Definition, Gate, accumulator};
+use firesteel_expressions::order::KeyEncoder;
 use firesteel_expressions::{Expr, SparkType};
 use firesteel_operators::Plan;
-use firesteel_operators::aggregate::{Aggregate, AggregateCall};
+use firesteel_operators::aggregate::{Aggregate, AggregateCall, SortFallback};
 
 use crate::expressions::mode;
 use crate::{Planner, Wanted, proto, types};
@@ -12,7 +13,16 @@ impl Planner {
         let keys = self.exprs(&how.keys)?;
         let calls: Vec<_> = how.calls.iter().map(|call| self.aggregate_call(call)).collect::<Result<_>>()?;
         let read = at.reads(calls.iter().flat_map(|call| call.arguments.iter().chain(&call.filter)).chain(&keys));
-        Aggregate { keys, calls, may_repeat_groups: how.may_repeat_groups }.plan(self.node(at, &read)?)
+        let sort_fallback = how.sorts_after_groups.map(|groups| self.sort_fallback(&how.keys, groups)).transpose()?;
+        Aggregate { keys, calls, may_repeat_groups: how.may_repeat_groups, sort_fallback }.plan(self.node(at, &read)?)
+    }
+
+    fn sort_fallback(&self, keys: &[proto::Expr], after_groups: u32) -> Result<SortFallback> {
+        let ascending =
+            |key: &proto::Expr| proto::SortKey { expr: Some(key.clone()), descending: false, nulls_first: true };
+        let keys: Vec<_> = keys.iter().map(ascending).collect();
+        let (sort_keys, encoder) = (self.sort_keys(&keys)?, KeyEncoder::new(self.sort_keys(&keys)?)?);
+        Ok(SortFallback { after_groups: after_groups as usize, sort_keys, encoder })
     }
 
     pub fn aggregate_call(&self, call: &proto::AggregateCall) -> Result<AggregateCall> {

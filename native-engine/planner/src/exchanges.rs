@@ -4,7 +4,7 @@ use datafusion_common::{Result, plan_err};
 use firesteel_expressions::order::KeyEncoder;
 use firesteel_expressions::rows;
 use firesteel_operators::cache::CacheFill;
-use firesteel_operators::shuffle::{self, Partitioning};
+use firesteel_operators::shuffle::{self, Checksum, Partitioning};
 use firesteel_operators::{Plan, output};
 
 use crate::proto::{self, Encoding, shuffle_write};
@@ -37,6 +37,11 @@ impl Planner {
                 Partitioning::Ranges { keys, bounds }
             }
         };
-        shuffle::plan(self.node(at, at.columns)?, how.partitions as usize, partitioning)
+        let checksum = Checksum { total: self.checksum.clone(), adds_rows: how.adds_to_checksum };
+        shuffle::plan(self.node(at, at.columns)?, how.partitions as usize, partitioning, checksum)
+    }
+
+    pub fn row_checksum(&mut self, at: Wanted) -> Result<Plan> {
+        self.checksum.clone().plan(self.node(at, at.columns)?)
     }
 }

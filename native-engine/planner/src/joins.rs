@@ -78,7 +78,7 @@ impl Planner {
     pub fn key_filter(&mut self, at: Wanted, how: &proto::KeyFilter) -> Result<Plan> {
         let key = self.expr(required(&how.key, "a key")?)?;
         let filter_slot = self.filter_slot(&at.node.children[0], std::slice::from_ref(&key));
-        let read = at.passes_and_reads(filter_slot.is_none().then_some(&key));
-        key_filter::filter(self.node(at, &read)?, key, self.callback(how.callback), filter_slot)
+        let read = at.passes_and_reads((filter_slot.is_none() || how.is_repeatable).then_some(&key));
+        key_filter::filter(self.node(at, &read)?, key, self.callback(how.callback), filter_slot, how.is_repeatable)
     }
 }

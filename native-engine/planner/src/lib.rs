@@ -19,6 +19,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, plan_datafusion_err};
 use firesteel_expressions::{Expr, JvmCallback, SparkType};
+use firesteel_operators::checksum::RowChecksum;
 use firesteel_operators::scan::ScanFilters;
 use firesteel_operators::{Metrics, Node, Plan, Task, schema};
 pub use firesteel_proto as proto;
@@ -35,8 +36,9 @@ pub fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M> {
 pub type PlanMetrics = Vec<(u64, Arc<Metrics>)>;
 
 pub fn plan(root: &PhysicalPlanNode, task: Arc<Task>) -> Result<(Plan, PlanMetrics)> {
-    let mut planner = Planner { task, metrics: Vec::new(), scan_filters: HashMap::new() };
-    let plan = planner.plan(root, &all_columns(root))?;
+    let mut planner =
+        Planner { task, metrics: Vec::new(), scan_filters: HashMap::new(), checksum: RowChecksum::default() };
+    let plan = planner.plan(Wanted { node: root, columns: &all_columns(root), shows_file: true })?;
     Ok((plan, planner.metrics))
 }
 
@@ -45,6 +47,7 @@ struct Planner {
     metrics: PlanMetrics,
     /// By the callback of their scan.
     scan_filters: HashMap<u64, ScanFilters>,
+    checksum: RowChecksum,
 }
 
 /// A node of the protobuf plan, and which of its columns its parent reads.
@@ -52,6 +55,8 @@ struct Planner {
 struct Wanted<'a> {
     node: &'a PhysicalPlanNode,
     columns: &'a [bool],
+    /// See [`Node::shows_file`].
+    shows_file: bool,
 }
 
 impl Wanted<'_> {
@@ -78,14 +83,25 @@ fn all_columns(node: &PhysicalPlanNode) -> Vec<bool> {
     vec![true; node.output.len()]
 }
 
+/// Whether a node is done with one batch of its child before it asks for the next.
+fn passes_rows_in_turn(node: &PhysicalPlanNode) -> bool {
+    use Operator as O;
+    match &node.operator {
+        Some(O::OutputAs(output)) => output.encoding() == proto::Encoding::Rows,
+        Some(O::Join(join)) => !join.shared_table.is_empty(),
+        Some(O::Project(_) | O::Filter(_) | O::KeyFilter(_) | O::Sample(_) | O::Limit(_)) => true,
+        Some(O::Expand(_) | O::Generate(_) | O::PassThrough(_)) => true,
+        _ => false,
+    }
+}
+
 fn required<'a, T>(field: &'a Option<T>, name: &str) -> Result<&'a T> {
     field.as_ref().ok_or_else(|| plan_datafusion_err!("the plan lacks {name}"))
 }
 
 impl Planner {
-    fn plan(&mut self, node: &PhysicalPlanNode, columns: &[bool]) -> Result<Plan> {
-        let at = Wanted { node, columns };
-        match required(&node.operator, "an operator")? {
+    fn plan(&mut self, at: Wanted) -> Result<Plan> {
+        match required(&at.node.operator, "an operator")? {
             Operator::Input(input) => self.input(at, input),
             Operator::Scan(scan) => self.scan(at, scan),
             Operator::Range(range) => self.range(at, range),
@@ -103,6 +119,7 @@ impl Planner {
             Operator::WindowGroupLimit(limit) => self.window_group_limit(at, limit),
             Operator::OutputAs(output) => self.output(at, output),
             Operator::ShuffleWrite(write) => self.shuffle_write(at, write),
+            Operator::RowChecksum(_) => self.row_checksum(at),
             Operator::FileWrite(write) => self.file_write(at, write),
             Operator::CacheFill(fill) => self.cache_fill(at, fill),
             Operator::PythonInput(input) => self.python_input(at, input),
@@ -115,16 +132,25 @@ impl Planner {
     /// Plans the children, given flags for the columns of theirs that are read, side by side.
     fn node(&mut self, at: Wanted, mut read: &[bool]) -> Result<Node> {
         let mut children = Vec::new();
+        let shows_file = at.shows_file && passes_rows_in_turn(at.node);
         for child in &at.node.children {
             let own = read.split_off(..child.output.len()).ok_or_else(|| plan_datafusion_err!("too few columns"))?;
-            children.push(self.plan(child, own)?);
+            children.push(self.plan(Wanted { node: child, columns: own, shows_file })?);
         }
         let metrics = Arc::new(Metrics::default());
         self.metrics.push((at.node.metrics_id, Arc::clone(&metrics)));
         let column = |(of, wanted): (SparkType, &bool)| if *wanted { of.arrow() } else { DataType::Null };
         let schema = schema(at.types()?.into_iter().zip(at.columns).map(column));
         let PhysicalPlanNode { counts_rows, stops_early, .. } = *at.node;
-        Ok(Node { task: Arc::clone(&self.task), metrics, counts_rows, stops_early, schema, children })
+        Ok(Node {
+            task: Arc::clone(&self.task),
+            metrics,
+            counts_rows,
+            stops_early,
+            shows_file: at.shows_file,
+            schema,
+            children,
+        })
     }
 
     fn callback(&self, id: u64) -> JvmCallback {

@@ -12,7 +12,7 @@ use firesteel_operators::range::Range;
 use firesteel_operators::scan::avro::Avro;
 use firesteel_operators::scan::parquet::Parquet;
 use firesteel_operators::scan::records::Records;
-use firesteel_operators::scan::{Column, Format, Scan, SparkReader};
+use firesteel_operators::scan::{Column, Format, RowFilters, Scan, SparkReader};
 
 use crate::proto::scan_column::Role;
 use crate::proto::{self, Encoding, scan};
@@ -45,7 +45,9 @@ impl Planner {
         let columns = described().map(|(column, of)| scan_column(column, of)).collect::<Result<_>>()?;
         let stored = described().filter(|(column, _)| column.role() == Role::Stored);
         let fields = stored.map(|(column, of)| types::field(required(&column.field, "a field")?, of));
-        let format = self.format(required(&how.format, "a format")?, fields.collect::<Result<_>>()?);
+        let fields: Vec<_> = fields.collect::<Result<_>>()?;
+        let row_filters = RowFilters::new(self.exprs(&how.row_filters)?, fields.len());
+        let format = self.format(required(&how.format, "a format")?, fields);
 
         let callback = Arc::new(self.callback(how.callback));
         types.truncate(how.columns_from_spark as usize);
@@ -59,6 +61,7 @@ impl Planner {
             columns,
             format,
             filters: self.scan_filters.entry(how.callback).or_default().clone(),
+            row_filters,
             ignores_damage: how.ignores_damage,
             ignores_missing_files: how.ignores_missing_files,
         };
@@ -73,7 +76,7 @@ impl Planner {
             }
             scan::Format::Avro(how) => Box::new(Avro {
                 types: fields.into_iter().map(|field| field.of).collect(),
-                callback: self.callback(how.callback),
+                callback: self.callback(how.callback).into(),
                 rebase_callback: self.callback(how.rebase_callback).into(),
             }),
             scan::Format::Records(how) => Box::new(Records::new(how, &fields, self.callback(how.twin))),

@@ -125,7 +125,7 @@ fn an_aggregate_takes_null_for_a_key_and_passes_over_null_values() {
             buffers: vec![long()],
             ..Default::default()
         };
-        let aggregate = proto::Aggregate { keys: vec![column(0)], calls: vec![max], may_repeat_groups: false };
+        let aggregate = proto::Aggregate { keys: vec![column(0)], calls: vec![max], ..Default::default() };
         let expected: Vec<_> = greatest.into_iter().map(|(key, value)| vec![key, value]).collect();
         assert_eq!(sorted(run(Operator::Aggregate(aggregate), 2, &[&rows]).unwrap()), expected);
     }

@@ -54,6 +54,18 @@ pub struct Plugin {
     ) -> Failure,
     pub release: unsafe extern "C" fn(state: *mut c_void),
     pub free_failure: unsafe extern "C" fn(failure: Failure),
+    /// Appended. The host calls it once, before any other function. An older host never calls it.
+    pub connect: Option<unsafe extern "C" fn(host: *const Host)>,
+}
+
+/// What the host offers a plug-in, for the life of the process. Fields may be appended.
+#[repr(C)]
+pub struct Host {
+    /// The size of this struct in bytes, which tells which appended fields it has.
+    pub size: u32,
+    /// False once Spark has killed the task for which this thread is in [`Plugin::invoke`]. It may be
+    /// called on any stack. On another thread it is always true.
+    pub task_is_alive: extern "C" fn() -> bool,
 }
 
 #[repr(C)]

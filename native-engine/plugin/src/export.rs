@@ -30,6 +30,7 @@ pub fn describe(name: &str, version: &str, families: &[&'static [Function]]) -> 
         invoke,
         release,
         free_failure,
+        connect: Some(crate::host::connect),
     }))
 }
 

@@ -30,9 +30,11 @@ mod call;
 #[doc(hidden)]
 pub mod export;
 mod function;
+mod host;
 
 pub use call::{Batch, Bound, Call};
 pub use function::{Function, Parameter};
+pub use host::task_is_alive;
 pub use {arrow_array, arrow_buffer, arrow_schema};
 
 /// The user sees its text after the name of the function.

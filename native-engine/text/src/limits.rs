@@ -2,7 +2,8 @@
 //!
 //! Their interpreters recurse, so they run on a stack of their own. MiniJinja's fuel bounds what a
 //! template builds. jaq has nothing of the kind, so the allocator counts what each thread holds, and
-//! the values that jaq works on call [`reserve`], which unwinds out of a row that has gone too far.
+//! the values that jaq works on call [`reserve`], which unwinds out of a row that has gone too far, or
+//! whose task has been killed.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
@@ -14,7 +15,11 @@ use mimalloc::MiMalloc;
 const STACK_BYTES: usize = 1 << 30;
 const ROW_STACK_BYTES: usize = 32 << 20;
 
+/// The steps of a filter between questions about its task.
+const STEPS_PER_CHECK: u32 = 256;
+
 struct Account {
+    steps: Cell<u32>,
     /// Meaningless by itself, since threads free each other's memory. Only its growth counts.
     held: Cell<isize>,
     most_held: Cell<isize>,
@@ -23,7 +28,7 @@ struct Account {
 
 thread_local! {
     static ACCOUNT: Account =
-        const { Account { held: Cell::new(0), most_held: Cell::new(isize::MAX), lowest_address: Cell::new(0) } };
+        const { Account { steps: Cell::new(0), held: Cell::new(0), most_held: Cell::new(isize::MAX), lowest_address: Cell::new(0) } };
 }
 
 pub fn on_large_stack<T>(body: impl FnOnce() -> T) -> T {
@@ -54,6 +59,11 @@ pub fn reserve(bytes: usize) {
         }
         if stack_address() < account.lowest_address.get() {
             give_up("the filter recurses too deeply");
+        }
+        let steps = account.steps.replace(account.steps.get().wrapping_add(1));
+        let is_in_row = account.lowest_address.get() > 0;
+        if steps.is_multiple_of(STEPS_PER_CHECK) && is_in_row && !firesteel_plugin::task_is_alive() {
+            give_up("the task has been killed");
         }
     })
 }

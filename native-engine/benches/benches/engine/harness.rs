@@ -62,7 +62,15 @@ pub fn node(output: &[SparkType], children: Vec<Plan>) -> Node {
         charged_nanos: 0.into(),
     };
     let schema = schema(output.iter().map(SparkType::arrow));
-    Node { task: Arc::new(task), metrics: Arc::default(), counts_rows: false, stops_early: false, schema, children }
+    Node {
+        task: Arc::new(task),
+        metrics: Arc::default(),
+        counts_rows: false,
+        stops_early: false,
+        shows_file: false,
+        schema,
+        children,
+    }
 }
 
 pub fn collect(plan: &Plan) -> Result<Vec<RecordBatch>> {

@@ -119,7 +119,7 @@ fn aggregation(criterion: &mut Criterion) -> Result<()> {
             let table = Table::new(vec![column(numbers(1, ROWS, groups)), Arc::new(numbers(2, ROWS, 1000))])?;
             time(criterion, ["aggregation", &format!("{name}, {groups} groups")], ROWS, || {
                 let (keys, calls) = (vec![Expr::column(of.clone(), 0)], vec![sum_of_second_column()?]);
-                let aggregate = Aggregate { keys, calls, may_repeat_groups: false };
+                let aggregate = Aggregate { keys, calls, may_repeat_groups: false, sort_fallback: None };
                 collect(&aggregate.plan(node(&[of.clone(), Long], vec![table.scan()?]))?)
             })?;
         }
@@ -138,7 +138,12 @@ fn shuffling(criterion: &mut Criterion) -> Result<()> {
         let table = table(partitions)?;
         time(criterion, ["shuffle", &format!("encode for {partitions} partitions")], ROWS, || {
             let partitioning = Partitioning::Id(Expr::column(Int, 0));
-            collect(&shuffle::plan(node(&types, vec![table.scan()?]), partitions as usize, partitioning)?)
+            collect(&shuffle::plan(
+                node(&types, vec![table.scan()?]),
+                partitions as usize,
+                partitioning,
+                Default::default(),
+            )?)
         })?;
     }
     let records = collect(&output::frames(node(&types, vec![table(8)?.scan()?]))?)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::NullBuffer;
-use datafusion_common::Result;
+use datafusion_common::{Result, exec_err};
 
 use super::summary::Summary;
 use super::value_bytes::{lists, next};
@@ -16,6 +16,8 @@ use crate::primitive::Primitive;
 const PENDING_LIMIT: usize = 50_000;
 /// Part of the buffer. The pending values always take the samples past it.
 const COMPRESS_THRESHOLD: i32 = 10_000;
+/// No table has so many rows. Below it, the sums of ranks cannot overflow.
+const MAX_RANKS: u64 = 1 << 56;
 
 /// The constants are the fractions and the relative error.
 pub fn quantiles(definition: &Definition) -> Result<Box<dyn Accumulator>> {
@@ -156,7 +158,11 @@ impl Summary for Quantiles {
             let (value, gap) = (f64::from_be_bytes(next(bytes)?), i64::from_be_bytes(next(bytes)?));
             Ok(Sample { value, gap, doubt: i64::from_be_bytes(next(bytes)?) })
         };
-        let samples = (0..length).map(sample).collect::<Result<_>>()?;
+        let samples: Vec<_> = (0..length).map(sample).collect::<Result<_>>()?;
+        let ranks = samples.iter().flat_map(|sample| [sample.gap, sample.doubt]);
+        if ranks.fold(count as u64, |total, rank| total.saturating_add(rank as u64)) > MAX_RANKS {
+            return exec_err!("the buffer of an approximate percentile is damaged");
+        }
         self.settle(digest);
         self.combine(digest, Digest { samples, count, pending: Vec::new() });
         Ok(())

@@ -44,9 +44,25 @@ impl Drop for Watching {
 
 /// Fails if the task has been killed, and from then on. It calls the JVM only now and then.
 pub fn check() -> Result<()> {
+    check_by(|jvm| jvm.check_alive())
+}
+
+/// For a plug-in, which may have switched to a stack of its own. The JVM must not be entered on such a
+/// stack, so another thread asks it.
+pub(crate) fn is_alive_on_any_stack() -> bool {
+    let ask_aside = |jvm: &dyn Jvm| {
+        std::thread::scope(|scope| {
+            let asking = std::thread::Builder::new().spawn_scoped(scope, || jvm.check_alive());
+            asking.ok().and_then(|thread| thread.join().ok()).unwrap_or(Ok(()))
+        })
+    };
+    check_by(ask_aside).is_ok()
+}
+
+fn check_by(ask: impl FnOnce(&dyn Jvm) -> Result<()>) -> Result<()> {
     CURRENT.with_borrow_mut(|watched| {
         if let Some(watched) = watched.as_mut().filter(|watched| watched.last_alive.elapsed() > INTERVAL) {
-            watched.jvm.check_alive()?;
+            ask(watched.jvm.as_ref())?;
             watched.last_alive = Instant::now();
         }
         Ok(())

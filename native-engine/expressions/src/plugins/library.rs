@@ -13,6 +13,7 @@ use arrow::ffi::from_ffi;
 use firesteel_plugin::abi::{self, FFI_ArrowArray, FFI_ArrowSchema};
 
 use super::Result;
+use crate::limits::interrupt;
 
 /// Libraries are never unloaded: arrays that they made may outlive any query.
 static LOADED: Mutex<BTreeMap<String, &'static Library>> = Mutex::new(BTreeMap::new());
@@ -107,8 +108,18 @@ fn open(path: &str) -> Result<&'static abi::Plugin> {
             let advice = "build it with the SDK of this Firesteel";
             return Err(format!("it has ABI version {version}, but Firesteel has {}; {advice}", abi::VERSION).into());
         }
-        Ok(Box::leak(Box::new(read_description(plugin)?)))
+        let plugin: abi::Plugin = read_description(plugin)?;
+        if let Some(connect) = plugin.connect {
+            connect(&HOST);
+        }
+        Ok(Box::leak(Box::new(plugin)))
     }
+}
+
+static HOST: abi::Host = abi::Host { size: size_of::<abi::Host>() as u32, task_is_alive };
+
+extern "C" fn task_is_alive() -> bool {
+    std::panic::catch_unwind(interrupt::is_alive_on_any_stack).unwrap_or(true)
 }
 
 /// Copies a description that may be older or newer than the host's `T`. Fields that it lacks are zero.
@@ -233,6 +244,7 @@ mod tests {
     fn a_later_host_reads_the_fields_that_a_library_lacks_as_zero() {
         let older: Grown = read(abi::MIN_PLUGIN_SIZE).unwrap();
         assert_eq!((name(&older.plugin).as_deref(), older.appended), (Some("name"), 0));
+        assert!(older.plugin.connect.is_none());
         assert_eq!(read::<Grown>(size_of::<Grown>()).unwrap().appended, 7);
     }
 

@@ -15,6 +15,7 @@ use crate::columnar::Field;
 use crate::columnar::logical::{self, Strings};
 pub use crate::columnar::logical::{Error, Result};
 use crate::kernel::{Kernel, Signature, kernel};
+use crate::limits::interrupt;
 use crate::rows::estimated_size;
 use crate::{SparkType, Value};
 
@@ -28,7 +29,9 @@ const BATCH_BYTES: usize = 16 << 20;
 
 /// The arguments are the library's key, the function's name, and then the function's own.
 fn plugin(call: &Signature) -> datafusion_common::Result<Kernel> {
-    let failed = |error: Error| DataFusionError::Execution(error.to_string());
+    let failed = |error: Error| {
+        error.downcast().map_or_else(|error| DataFusionError::Execution(error.to_string()), |own: Box<_>| *own)
+    };
     let text = |index| call.literal(index).map(|text| String::from_utf8_lossy(text.as_binary_view().value(0)));
     let arguments = call.arguments[2..].iter().map(|of| (of.data_type().clone(), of.as_literal().cloned()));
     let instance = Instance::bind(&text(0)?, &text(1)?, arguments.collect(), Some(call.result)).map_err(failed)?;
@@ -103,7 +106,10 @@ impl Instance {
     }
 
     pub fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
-        self.evaluate_range(columns, 0..rows).map_err(|error| format!("{}: {error}", self.name).into())
+        let result = self.evaluate_range(columns, 0..rows);
+        // A plug-in that has learnt of a kill may have stopped short, and Spark expects its own exception.
+        interrupt::check()?;
+        result.map_err(|error| format!("{}: {error}", self.name).into())
     }
 
     fn evaluate_range(&self, columns: &[ArrayRef], rows: Range<usize>) -> Result<ArrayRef> {

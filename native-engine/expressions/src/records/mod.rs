@@ -10,6 +10,7 @@ pub(crate) mod times;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray};
+use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
 pub use options::Options;
 
@@ -39,9 +40,17 @@ pub struct Parsed {
     pub columns: Vec<ArrayRef>,
     /// The records whose rows mean nothing, in any order and perhaps several times.
     pub doubtful: Vec<usize>,
+    /// For each column that some records may lack, its index and the records that have it.
+    pub present: Vec<(usize, BooleanBuffer)>,
 }
 
 impl Parsed {
+    /// The records that have all of these columns, even if only as a null.
+    pub fn having(&self, columns: &[usize], records: usize) -> BooleanBuffer {
+        let relevant = self.present.iter().filter(|(column, _)| columns.contains(column));
+        relevant.fold(BooleanBuffer::new_set(records), |all, (_, present)| &all & present)
+    }
+
     /// Adds the records that follow a disturbing one. `is_disturbed` carries that from one run to the next.
     pub fn spread_doubt(&mut self, records: &[&[u8]], parser: &dyn RecordParser, is_disturbed: &mut bool) {
         if records.is_empty() {
@@ -74,6 +83,6 @@ impl RecordParser for TextLines {
 
     fn parse(&self, records: &[&[u8]], _: &JvmCallback) -> Result<Parsed> {
         let lines = self.is_wanted.then(|| Arc::new(BinaryViewArray::from_iter_values(records)) as ArrayRef);
-        Ok(Parsed { columns: lines.into_iter().collect(), doubtful: Vec::new() })
+        Ok(Parsed { columns: lines.into_iter().collect(), doubtful: Vec::new(), present: Vec::new() })
     }
 }

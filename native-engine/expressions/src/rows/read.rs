@@ -1,5 +1,6 @@
 //! UnsafeRows to arrays, one column at a time.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray, BooleanArray, make_view};
@@ -13,19 +14,20 @@ use crate::{SparkType, list_array, struct_array, with_type};
 
 /// The columns of a chunk, and its number of rows.
 pub fn read(chunk: Vec<u8>, types: &[SparkType]) -> Result<(Vec<ArrayRef>, usize)> {
-    let chunk = Chunk(Buffer::from_vec(chunk));
+    let chunk = Chunk::new(Buffer::from_vec(chunk));
     let mut rows = Vec::new();
     let mut at = 0;
-    while at < chunk.0.len() {
+    while at < chunk.data.len() {
         rows.push(Some(at as u32 + 4));
         at += 4 + u32::from_le_bytes(chunk.bytes(at)) as usize;
     }
-    Ok((chunk.fields(&rows, types.iter())?, rows.len()))
+    chunk.unless_damaged((chunk.fields(&rows, types.iter())?, rows.len()))
 }
 
 /// Structs, arrays or maps that start at these places. A null has none.
 pub fn read_nested(bytes: Buffer, starts: &[Option<u32>], of: &SparkType) -> Result<ArrayRef> {
-    Chunk(bytes).nested(starts, of, nulls_where(starts.len(), |row| starts[row].is_some()))
+    let chunk = Chunk::new(bytes);
+    chunk.unless_damaged(chunk.nested(starts, of, nulls_where(starts.len(), |row| starts[row].is_some()))?)
 }
 
 /// The number that Java's `BigInteger` makes of these bytes.
@@ -46,13 +48,29 @@ struct Slot {
     valid: bool,
 }
 
-struct Chunk(Buffer);
+/// What lies outside the chunk reads as zeros and is noted, so that no loop over values has to fail.
+struct Chunk {
+    data: Buffer,
+    is_damaged: Cell<bool>,
+}
 
 impl Chunk {
+    fn new(data: Buffer) -> Self {
+        Self { data, is_damaged: Cell::new(false) }
+    }
+
+    fn unless_damaged<T>(&self, read: T) -> Result<T> {
+        if self.is_damaged.get() { exec_err!("a chunk of rows is damaged") } else { Ok(read) }
+    }
+
+    #[cold]
+    fn damaged<T>(&self, substitute: T) -> T {
+        self.is_damaged.set(true);
+        substitute
+    }
+
     fn bytes<const N: usize>(&self, at: usize) -> [u8; N] {
-        let mut bytes = [0; N];
-        bytes.copy_from_slice(&self.0[at..at + N]);
-        bytes
+        self.data.get(at..at + N).and_then(<[u8]>::first_chunk).copied().unwrap_or_else(|| self.damaged([0; N]))
     }
 
     fn word(&self, at: usize) -> usize {
@@ -60,18 +78,18 @@ impl Chunk {
     }
 
     fn slot(&self, base: usize, null_bits: usize, index: usize, at: usize) -> Slot {
-        let valid = self.0[null_bits + index / 8] >> (index % 8) & 1 == 0;
+        let valid = self.bytes::<1>(null_bits + index / 8)[0] >> (index % 8) & 1 == 0;
         Slot { base: base as u32, at: at as u32, valid }
     }
 
     fn start(&self, slot: &Slot) -> Option<u32> {
-        slot.valid.then(|| slot.base + (self.word(slot.at as usize) >> 32) as u32)
+        slot.valid.then(|| slot.base.saturating_add((self.word(slot.at as usize) >> 32) as u32))
     }
 
     fn variable(&self, slot: &Slot) -> (u32, &[u8]) {
         self.start(slot).map_or((0, &[]), |start| {
-            let size = self.word(slot.at as usize) as u32;
-            (start, &self.0[start as usize..][..size as usize])
+            let end = start as usize + self.word(slot.at as usize) as u32 as usize;
+            (start, self.data.get(start as usize..end).unwrap_or_else(|| self.damaged(&[])))
         })
     }
 
@@ -101,6 +119,10 @@ impl Chunk {
         let (mut slots, mut lengths) = (Vec::new(), Vec::new());
         for array in arrays {
             let count = array.map_or(0, |start| self.word(start as usize));
+            // The elements of one column lie apart from each other.
+            if count > self.data.len() / width - slots.len() {
+                return exec_err!("a chunk of rows is too short for its arrays");
+            }
             let base = array.unwrap_or(0) as usize;
             let first = base + 8 + null_bits_size(count);
             slots.extend((0..count).map(|i| self.slot(base, base + 8, i, first + i * width)));
@@ -128,8 +150,9 @@ impl Chunk {
                 list_array(offsets, elements, nulls)
             }
             SparkType::Map(key, value) => {
-                let after_keys = |map: u32| map + 8 + self.word(map as usize) as u32;
-                let (offsets, keys) = self.elements(starts().map(|map| Some(map? + 8)), key)?;
+                let of_keys = |map: u32| map.saturating_add(8);
+                let after_keys = |map: u32| of_keys(map).saturating_add(self.word(map as usize) as u32);
+                let (offsets, keys) = self.elements(starts().map(|map| map.map(of_keys)), key)?;
                 let (_, values) = self.elements(starts().map(|map| map.map(after_keys)), value)?;
                 list_array(offsets, struct_array(vec![keys, values], None)?, nulls)
             }
@@ -141,7 +164,7 @@ impl Chunk {
         use DataType as D;
         Ok(match of {
             D::Boolean => {
-                let value = |row: usize| self.0[slots[row].at as usize] != 0;
+                let value = |row: usize| self.bytes(slots[row].at as usize) != [0];
                 Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(slots.len(), value), nulls))
             }
             D::Decimal128(..) => {
@@ -154,7 +177,7 @@ impl Chunk {
                     make_view(bytes, 0, start)
                 };
                 let views = slots.iter().map(view).collect();
-                Arc::new(BinaryViewArray::try_new(views, vec![self.0.clone()], nulls)?)
+                Arc::new(BinaryViewArray::try_new(views, vec![self.data.clone()], nulls)?)
             }
             _ => with_type!(
                 of,

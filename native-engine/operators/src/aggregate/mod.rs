@@ -4,6 +4,7 @@ mod call;
 mod groups;
 mod listing;
 mod policy;
+mod sort_fallback;
 mod words;
 
 use std::ops::Range;
@@ -18,6 +19,7 @@ use firesteel_expressions::{Expr, Rows, SparkType};
 pub use self::call::AggregateCall;
 use self::groups::Groups;
 use self::policy::PartialAggregatePolicy;
+pub use self::sort_fallback::SortFallback;
 use crate::batch::{BATCH_ROWS, assemble, evaluate_to_copy};
 use crate::memory::Reservation;
 use crate::node::{Node, Operator, Plan, Source};
@@ -30,33 +32,35 @@ pub struct Aggregate {
     pub calls: Vec<AggregateCall>,
     /// A later stage merges again, so a group may be output more than once.
     pub may_repeat_groups: bool,
+    pub sort_fallback: Option<SortFallback>,
 }
 
 impl Aggregate {
-    pub fn plan(self, node: Node) -> Result<Plan> {
+    pub fn plan(mut self, node: Node) -> Result<Plan> {
         let key_types = self.keys.iter().map(|key| key.data_type().arrow());
         let buffer_types = self.calls.iter().flat_map(|call| &call.buffers).map(SparkType::arrow);
         let state_schema = schema(key_types.chain(buffer_types));
         let reading =
             self.calls.iter().map(AggregateCall::input_repetition).fold(Expr::repetition(&self.keys), Ord::max);
         let writing = self.calls.iter().map(AggregateCall::output_repetition).max().unwrap_or_default();
-        node.run("Aggregate", move |node, [source]| {
-            let input = Paced::new(Pace::blocking(reading));
-            let grouping = Grouping {
-                output_pace: node.pace(writing),
-                writing,
-                memory: node.reservation(),
-                node,
-                policy: self.may_repeat_groups.then(PartialAggregatePolicy::new),
-                how: self,
-                state_schema,
-                table: None,
-                groups: 0,
-                spill: None,
-                draining: None,
-            };
-            Ok(Aggregating { work: vec![(source, 0)], input, grouping })
-        })
+        let (input, sort_fallback) = (Paced::new(Pace::blocking(reading)), self.sort_fallback.take());
+        let grouping = Grouping {
+            output_pace: node.pace(writing),
+            writing,
+            memory: node.reservation(),
+            node: node.clone(),
+            policy: self.may_repeat_groups.then(PartialAggregatePolicy::new),
+            how: self,
+            state_schema,
+            table: None,
+            groups: 0,
+            spill: None,
+            draining: None,
+        };
+        match sort_fallback {
+            Some(fallback) => node.run("Aggregate", |_, [source]| fallback.start(grouping, input, source)),
+            None => node.run("Aggregate", |_, [source]| Ok(Aggregating { work: vec![(source, 0)], input, grouping })),
+        }
     }
 }
 
@@ -131,10 +135,18 @@ impl Grouping {
         Ok(Some(ids))
     }
 
+    /// Reserves what the groups take now, and returns whether that is too much.
+    fn is_full(&mut self) -> Result<bool> {
+        let of_calls: usize = self.how.calls.iter().map(AggregateCall::size).sum();
+        let size = self.table.as_ref().map_or(0, Groups::size) + of_calls;
+        Ok(!self.memory.resize(size)? || self.how.calls.iter().any(|call| call.accumulator.crowds_heap()))
+    }
+
     fn make_room(&mut self, depth: u32) -> Result<()> {
-        let Some(table) = &self.table else { return Ok(()) };
-        let size = table.size() + self.how.calls.iter().map(AggregateCall::size).sum::<usize>();
-        let full = !self.memory.resize(size)? || self.how.calls.iter().any(|c| c.accumulator.crowds_heap());
+        if self.table.is_none() {
+            return Ok(());
+        }
+        let full = self.is_full()?;
         if let Some(policy) = &mut self.policy {
             if policy.outputs_table(full) {
                 self.draining = Some((self.take_keys()?, 0..self.groups));

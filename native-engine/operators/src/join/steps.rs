@@ -130,7 +130,7 @@ impl Joining {
                 let found = in_slices(rows.len, usize::MAX, Repetition::Unnoticed, |part| rows.slice(part, &contains))?;
                 Ok(found.as_boolean().values().clone())
             };
-            filter_slot.add(false, Box::new(check));
+            filter_slot.add(false, Arc::new(check));
         }
         self.start_probe(table, build, streamed).await
     }

@@ -13,6 +13,7 @@ use firesteel_proto::FileSplit;
 use firesteel_proto::file_split::Access;
 
 use super::crc::CrcFile;
+use super::failure::{AnyError, declined};
 
 #[derive(Clone)]
 pub struct FileBytes(Arc<Source>);
@@ -72,6 +73,15 @@ impl FileBytes {
 
     pub fn size(&self) -> u64 {
         self.0.size
+    }
+
+    /// Spark's readers of lines and blocks go by a file's present size, and ours by the listed one.
+    pub fn require_listed_size(&self) -> Result<(), AnyError> {
+        let has_changed = match &self.0.place {
+            Place::Local(file, _) => file.metadata()?.len() != self.0.size,
+            Place::Remote(callback) => !self.noting_failure(send(callback, Request::ProbeEnd, []))?.is_empty(),
+        };
+        if has_changed { Err(declined("the file's size has changed since it was listed")) } else { Ok(()) }
     }
 
     pub fn is_local(&self) -> bool {

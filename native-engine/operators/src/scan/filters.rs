@@ -13,7 +13,7 @@ use firesteel_expressions::Rows;
 /// A test that only saves work rests when most rows pass it: twice as long each time, up to this.
 const REST_BATCHES: u32 = 32;
 
-pub type Check = Box<dyn Fn(&Rows) -> Result<BooleanBuffer> + Send>;
+pub type Check = Arc<dyn Fn(&Rows) -> Result<BooleanBuffer> + Send + Sync>;
 
 /// A way for an operator above a scan to give it a test.
 pub struct ScanFilterSlot {

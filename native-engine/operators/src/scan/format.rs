@@ -7,6 +7,7 @@ use firesteel_proto::FileSplit;
 
 use super::bytes::FileBytes;
 use super::failure::AnyError;
+use super::row_filters::RowFilters;
 use crate::Metrics;
 
 /// After any error of a format or its readers, the split goes to Spark's reader. One that is no
@@ -21,6 +22,7 @@ pub struct SplitRequest<'a> {
     pub metrics: &'a Metrics,
     /// The scan itself drops the rows that fail the query's filters.
     pub is_filtered: bool,
+    pub row_filters: RowFilters,
     /// Spark's reader would stop quietly at damage, and may have to go on where this one fails. So
     /// the reader must give just the rows that Spark's gives, and none that come after damage.
     pub ignores_damage: bool,

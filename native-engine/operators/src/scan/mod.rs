@@ -16,6 +16,7 @@ mod format;
 mod handover;
 pub mod parquet;
 pub mod records;
+mod row_filters;
 mod snappy;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,7 @@ pub use self::filters::{Check, ScanFilterSlot, ScanFilters};
 pub use self::format::{Format, SplitReader, SplitRequest};
 use self::handover::Handover;
 pub use self::handover::SparkReader;
+pub use self::row_filters::RowFilters;
 use crate::coalesce::Coalesced;
 use crate::node::{Node, Operator, Plan};
 
@@ -48,6 +50,7 @@ pub struct Scan {
     pub columns: Vec<Column>,
     pub format: Box<dyn Format>,
     pub filters: ScanFilters,
+    pub row_filters: RowFilters,
     pub spark: SparkReader,
     pub ignores_damage: bool,
     pub ignores_missing_files: bool,
@@ -111,11 +114,14 @@ impl Scanning {
             }
             Err(error) => return Err(ReadFailure::Declined(error.to_string()).into()),
         };
+        let is_filtered = self.scan.filters.is_binding();
         let request = SplitRequest {
             split: &self.split,
             file: &file,
             metrics: &self.node.metrics,
-            is_filtered: self.scan.filters.is_binding(),
+            is_filtered,
+            // The query's filter includes them, and cannot fail if the scan has taken it over.
+            row_filters: if is_filtered { RowFilters::default() } else { self.scan.row_filters.clone() },
             ignores_damage: self.scan.ignores_damage,
             stops_early: self.node.stops_early,
         };

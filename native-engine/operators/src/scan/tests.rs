@@ -16,7 +16,9 @@ use firesteel_proto::{FileSplit, Message};
 
 use super::bytes::FileBytes;
 use super::failure::{AnyError, ReadFailure, attempt};
-use super::{Column, Format, Scan, ScanFilterSlot, ScanFilters, SparkReader, SplitReader, SplitRequest, columns};
+use super::{
+    Column, Format, RowFilters, Scan, ScanFilterSlot, ScanFilters, SparkReader, SplitReader, SplitRequest, columns,
+};
 use crate::testing;
 
 const ROWS: u64 = 1000;
@@ -72,6 +74,7 @@ fn scan(columns: Vec<Column>, split: FileSplit, fails_at: u64, ignores_damage: b
         columns,
         format: Box::new(Counting { run: 0..0, fails_at }),
         filters: ScanFilters::default(),
+        row_filters: RowFilters::default(),
         ignores_damage,
         ignores_missing_files: false,
     }
@@ -98,7 +101,7 @@ fn deleted_and_filtered_rows_leave_the_others_their_positions() {
         let columns = vec![stored(), Column::RowIndex, stored(), Column::Constant(Long), Column::FileName];
         let scan = scan(columns, split, u64::MAX, false);
         let check = |rows: &Rows| Ok(BooleanBuffer::from_iter(i64::values(&rows.columns[0]).iter().map(|n| n % 3 > 0)));
-        ScanFilterSlot { filters: scan.filters.clone(), columns: vec![Some(0)] }.add(true, Box::new(check));
+        ScanFilterSlot { filters: scan.filters.clone(), columns: vec![Some(0)] }.add(true, Arc::new(check));
 
         let all = run(scan, &[Long, Long, Long, Long, SparkType::String]).unwrap();
         let tens = longs(kept.iter().map(|row| 10 * row));

@@ -31,7 +31,7 @@ impl Threshold {
         let check = move |rows: &firesteel_expressions::Rows| {
             Ok(shared.admits(rows.columns)?.unwrap_or_else(|| BooleanBuffer::new_set(rows.len)))
         };
-        scan.add(false, Box::new(check));
+        scan.add(false, Arc::new(check));
     }
 
     /// `top` has the rows that would be output so far, in order.

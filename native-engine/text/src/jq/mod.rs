@@ -6,7 +6,7 @@ mod demand;
 mod value;
 
 use firesteel_plugin::arrow_array::builder::StringBuilder;
-use firesteel_plugin::{Bound, Call, Function, Parameter, Result};
+use firesteel_plugin::{Bound, Call, Function, Parameter, Result, task_is_alive};
 use jaq_core::{Ctx, Vars};
 
 use self::builtins::Data;
@@ -44,7 +44,7 @@ fn bind(call: &Call, lenient: bool) -> Result<Bound> {
                 outputs.iter().for_each(|output| elements.append_value(output));
                 Ok(!outputs.ends.is_empty())
             }
-            Err(_) if lenient => Ok(false),
+            Err(_) if lenient && task_is_alive() => Ok(false),
             Err(problem) => Err(problem.into()),
         };
         limits::on_large_stack(|| results::list_array(texts, fill))

@@ -1,6 +1,7 @@
 //! Files of JSON lines. Only the values of the wanted members stay on the tape.
 
-use arrow::array::new_null_array;
+use arrow::array::{Array, new_null_array};
+use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
 use hashbrown::HashMap;
 
@@ -52,10 +53,16 @@ impl RecordParser for JsonLines {
         let mut reader = Reader { tape: &members.tape, options: &self.options, twin, misfits };
         let columns = members.values.iter().zip(&self.types).map(|(sources, of)| reader.column(sources, of));
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
+        let with_nulls = (0..columns.len()).filter(|field| columns[*field].null_count() > 0);
+        let presence = |field: usize| {
+            let column = field + usize::from(self.corrupt_column.is_some_and(|corrupt| corrupt <= field));
+            (column, BooleanBuffer::collect_bool(records.len(), |row| members.values[field][row].token.is_some()))
+        };
+        let present = with_nulls.map(presence).collect();
         if let Some(index) = self.corrupt_column {
             columns.insert(index, new_null_array(&SparkType::String.arrow(), records.len()));
         }
-        Ok(Parsed { columns, doubtful: reader.misfits })
+        Ok(Parsed { columns, doubtful: reader.misfits, present })
     }
 }
 

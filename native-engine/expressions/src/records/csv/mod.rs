@@ -112,7 +112,7 @@ impl RecordParser for CsvParser {
                 None => new_null_array(&of.arrow(), records.len()),
             });
         }
-        Ok(Parsed { columns, doubtful: converter.doubtful })
+        Ok(Parsed { columns, doubtful: converter.doubtful, present: Vec::new() })
     }
 }
 

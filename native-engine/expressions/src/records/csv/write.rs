@@ -15,7 +15,7 @@ use crate::{JvmCallback, SparkType};
 /// - `delimiter`, `quote`, `escape`, `comment`, `quoteAll`, `ignoreLeadingWhiteSpace` and
 ///   `ignoreTrailingWhiteSpace`, as Spark has them.
 /// - `null` and `empty`: what Spark writes for such a field.
-/// - `keepsLineFeeds`: a line feed in a field is written as it is.
+/// - `lineSep`: a field with any of its characters is quoted.
 struct Style {
     delimiter: u8,
     quote: u8,
@@ -24,7 +24,7 @@ struct Style {
     quotes_all: bool,
     trims_start: bool,
     trims_end: bool,
-    keeps_line_feeds: bool,
+    line_separator: Vec<u8>,
     null: Vec<u8>,
     empty: Vec<u8>,
     /// The bytes that keep a field from being written as it is.
@@ -73,6 +73,10 @@ impl Style {
     fn new(options: &Options) -> Option<Self> {
         let (delimiter, quote, escape) =
             (options.character("delimiter")?, options.character("quote")?, options.character("escape")?);
+        let line_separator = options.text("lineSep").to_vec();
+        let is_special = |byte: u8| {
+            byte < 0x20 || [delimiter, quote, escape].iter().chain(&line_separator).any(|mark| *mark == byte)
+        };
         Some(Self {
             delimiter,
             quote,
@@ -81,10 +85,10 @@ impl Style {
             quotes_all: options.flag("quoteAll"),
             trims_start: options.flag("ignoreLeadingWhiteSpace"),
             trims_end: options.flag("ignoreTrailingWhiteSpace"),
-            keeps_line_feeds: options.flag("keepsLineFeeds"),
             null: options.text("null").into(),
             empty: options.text("empty").into(),
-            is_special: std::array::from_fn(|byte| byte < 0x20 || [delimiter, quote, escape].contains(&(byte as u8))),
+            is_special: std::array::from_fn(|byte| is_special(byte as u8)),
+            line_separator,
         })
     }
 
@@ -101,8 +105,16 @@ impl Style {
             return Ok(());
         }
         let text = out.split_off(start);
+        // Spark finds a separator in the spaces that it trims, and one beyond ASCII by whole characters.
+        let is_odd_separator =
+            |byte: &u8| self.line_separator.contains(byte) && !byte.is_ascii_graphic() && *byte != b'\n';
+        if text.iter().any(is_odd_separator) {
+            return Err(Otherwise::Ask);
+        }
         let text = self.trimmed(&text)?;
-        if !self.quotes_all && !text.iter().any(|byte| [self.delimiter, self.quote, b'\n'].contains(byte)) {
+        let needs_quotes =
+            |byte: &u8| [self.delimiter, self.quote].contains(byte) || self.line_separator.contains(byte);
+        if !self.quotes_all && !text.iter().any(needs_quotes) {
             out.extend(text);
             return Ok(());
         }
@@ -122,7 +134,8 @@ impl Style {
             if self.trims_end { text[start..].iter().rev().take_while(|byte| **byte == b' ').count() } else { 0 };
         let text = &text[start..text.len() - spaces];
         let is_known = |byte: &u8| match *byte {
-            b'\n' => self.keeps_line_feeds,
+            // Spark turns a line feed into the separator.
+            b'\n' => self.line_separator == b"\n",
             b'\t' => true,
             other => other >= b' ' && (other != self.escape || other == self.quote),
         };

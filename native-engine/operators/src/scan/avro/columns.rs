@@ -7,11 +7,12 @@ use arrow::array::{ArrayRef, BinaryViewBuilder, BooleanArray, NullBufferBuilder,
 use arrow::buffer::OffsetBuffer;
 use datafusion_common::{Result, internal_err};
 use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::{SparkType, list_array, struct_array};
+use firesteel_expressions::{JvmCallback, SparkType, list_array, struct_array};
 use firesteel_proto::AvroShape;
 use firesteel_proto::avro_shape::Kind;
 
 use super::input::{Input, Shape};
+use super::map_order::StoredMaps;
 use crate::scan::columns::from_big_endian;
 use crate::scan::dating::Dating;
 
@@ -42,6 +43,11 @@ impl Record {
         })
     }
 
+    /// How many of the wanted fields the file has.
+    pub fn found_fields(&self) -> usize {
+        self.fields.iter().filter(|field| matches!(field, RecordField::Wanted { .. })).count()
+    }
+
     fn push_null(&mut self) {
         for field in &mut self.fields {
             if let RecordField::Wanted { column, .. } = field {
@@ -51,11 +57,11 @@ impl Record {
     }
 
     /// Gives the columns of the `rows` that have been read, and starts anew.
-    pub fn finish(&mut self, rows: usize, dating: &Dating) -> Result<Vec<ArrayRef>> {
+    pub fn finish(&mut self, rows: usize, dating: &Dating, jvm: &JvmCallback) -> Result<Vec<ArrayRef>> {
         let mut columns = vec![None; self.types.len()];
         for field in &mut self.fields {
             if let RecordField::Wanted { target, column } = field {
-                columns[*target] = Some(column.finish(dating)?);
+                columns[*target] = Some(column.finish(dating, jvm)?);
             }
         }
         let or_nulls =
@@ -81,8 +87,15 @@ enum Values {
     Decimals { values: Vec<i128>, size: Size, bound: u128 },
     Strings(BinaryViewBuilder, Size),
     Symbols(BinaryViewBuilder, Vec<String>),
-    Lists { lengths: Vec<usize>, keys: Option<BinaryViewBuilder>, items: Box<Column> },
+    Lists { lengths: Vec<usize>, keys: Option<Keys>, items: Box<Column> },
     Records(Record),
+}
+
+/// See [`StoredMaps`].
+struct Keys {
+    all: BinaryViewBuilder,
+    first_blocks: Vec<usize>,
+    are_java_strings: bool,
 }
 
 /// That of fixed bytes.
@@ -115,7 +128,10 @@ impl Column {
             (Kind::Bytes | Kind::String | Kind::Fixed, _) => Values::Strings(BinaryViewBuilder::new(), size),
             (Kind::Enum, _) => Values::Symbols(BinaryViewBuilder::new(), shape.symbols.clone()),
             (Kind::Array, SparkType::Array(item)) => lists(None, item)?,
-            (Kind::Map, SparkType::Map(_, item)) => lists(Some(BinaryViewBuilder::new()), item)?,
+            (Kind::Map, SparkType::Map(_, item)) => {
+                let are_java_strings = shape.has_java_string_keys;
+                lists(Some(Keys { all: BinaryViewBuilder::new(), first_blocks: Vec::new(), are_java_strings }), item)?
+            }
             (Kind::Record, SparkType::Struct(members)) => {
                 Values::Records(Record::new(shape, members.iter().map(|(_, of)| of.clone()).collect())?)
             }
@@ -152,9 +168,12 @@ impl Column {
             Values::Symbols(values, symbols) => values.try_append_value(symbols.get(input.count()?)?).ok()?,
             Values::Lists { lengths, keys, items } => {
                 let before = items.nulls.len();
+                if let Some(keys) = keys {
+                    keys.first_blocks.push(Input(input.0).long()?.unsigned_abs() as usize);
+                }
                 input.items(|input| {
                     if let Some(keys) = keys {
-                        keys.try_append_value(input.bytes()?).ok()?;
+                        keys.all.try_append_value(input.bytes()?).ok()?;
                     }
                     items.read(input)
                 })?;
@@ -175,12 +194,15 @@ impl Column {
             Values::Doubles(values) => values.push(0.0),
             Values::Decimals { values, .. } => values.push(0),
             Values::Strings(values, _) | Values::Symbols(values, _) => values.append_null(),
-            Values::Lists { lengths, .. } => lengths.push(0),
+            Values::Lists { lengths, keys, .. } => {
+                lengths.push(0);
+                keys.iter_mut().for_each(|keys| keys.first_blocks.push(0));
+            }
             Values::Records(record) => record.push_null(),
         }
     }
 
-    fn finish(&mut self, dating: &Dating) -> Result<ArrayRef> {
+    fn finish(&mut self, dating: &Dating, jvm: &JvmCallback) -> Result<ArrayRef> {
         let rows = self.nulls.len();
         let nulls = self.nulls.finish();
         let column = match &mut self.values {
@@ -193,14 +215,29 @@ impl Column {
             Values::Decimals { values, .. } => i64::array(values.drain(..).map(|value| value as i64).collect(), nulls),
             Values::Strings(values, _) | Values::Symbols(values, _) => Arc::new(values.finish()),
             Values::Lists { lengths, keys, items } => {
-                let mut items = items.finish(dating)?;
+                let (mut lengths, mut items) = (take(lengths), items.finish(dating, jvm)?);
                 if let Some(keys) = keys {
-                    items = struct_array(vec![Arc::new(keys.finish()), items], None)?;
+                    (lengths, items) = keys.finish(lengths, items, jvm)?;
                 }
-                list_array(OffsetBuffer::from_lengths(take(lengths)), items, nulls)?
+                list_array(OffsetBuffer::from_lengths(lengths), items, nulls)?
             }
-            Values::Records(record) => struct_array(record.finish(rows, dating)?, nulls)?,
+            Values::Records(record) => struct_array(record.finish(rows, dating, jvm)?, nulls)?,
         };
         if self.has_calendar { dating.apply(column) } else { Ok(column) }
+    }
+}
+
+impl Keys {
+    /// Gives the lengths and the entries of Spark's maps, and starts anew.
+    fn finish(&mut self, lengths: Vec<usize>, values: ArrayRef, jvm: &JvmCallback) -> Result<(Vec<usize>, ArrayRef)> {
+        let (keys, first_blocks) = (self.all.finish(), take(&mut self.first_blocks));
+        let entries = struct_array(vec![Arc::new(keys.clone()), values], None)?;
+        if lengths.iter().all(|length| *length <= 1) {
+            return Ok((lengths, entries));
+        }
+        let has_java_string_keys = self.are_java_strings;
+        let stored = StoredMaps { keys: &keys, lengths: &lengths, first_blocks: &first_blocks, has_java_string_keys };
+        let (lengths, order) = stored.as_spark_lists_them(jvm)?;
+        Ok((lengths, arrow::compute::take(&entries, &order, None)?))
     }
 }

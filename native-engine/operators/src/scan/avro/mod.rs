@@ -3,6 +3,7 @@
 mod blocks;
 mod columns;
 mod input;
+mod map_order;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use firesteel_expressions::{JvmCallback, Request, SparkType};
 use firesteel_proto::{AvroFile, Message};
 
@@ -19,7 +21,8 @@ use self::input::Input;
 use super::columns::pick;
 use super::dating::Dating;
 use super::failure::{AnyError, declined};
-use super::{Format, SplitReader, SplitRequest};
+use super::row_filters::keep_rows;
+use super::{Format, RowFilters, SplitReader, SplitRequest};
 use crate::Metric;
 use crate::batch::BATCH_ROWS;
 
@@ -29,13 +32,14 @@ const RUN_BYTES: usize = 1 << 20;
 pub struct Avro {
     /// Those of the scan's stored columns.
     pub types: Vec<SparkType>,
-    pub callback: JvmCallback,
+    pub callback: Arc<JvmCallback>,
     pub rebase_callback: Arc<JvmCallback>,
 }
 
 impl Format for Avro {
     fn open(&self, request: &SplitRequest) -> Result<Box<dyn SplitReader>, AnyError> {
         let SplitRequest { split, file, metrics, .. } = *request;
+        file.require_listed_size()?;
         let header = blocks::read_header(file)?;
         let matched =
             AvroFile::decode(self.callback.send(Request::MatchSchema, &header)?.unwrap_or_default().as_slice())?;
@@ -44,6 +48,8 @@ impl Format for Avro {
             blocks: Blocks::open(file, &header, &matched.codec, split.start..split.start + split.length)?,
             record: Record::new(shape, self.types.clone())?,
             dating: Dating::new(matched.calendar(), &matched.time_zone, &self.rebase_callback),
+            callback: Arc::clone(&self.callback),
+            row_filters: request.row_filters.clone(),
             block: Vec::new(),
             position: 0,
             records_left: 0,
@@ -59,6 +65,8 @@ struct AvroReader {
     blocks: Blocks,
     record: Record,
     dating: Dating,
+    callback: Arc<JvmCallback>,
+    row_filters: RowFilters,
     block: Vec<u8>,
     /// That of the block's next record.
     position: usize,
@@ -99,9 +107,22 @@ impl SplitReader for AvroReader {
             rows += more_rows;
             bytes += more_bytes;
         }
-        self.columns = self.record.finish(rows, &self.dating)?;
-        self.rows_read += rows as u64;
-        Ok((rows > 0).then(|| self.rows_read - rows as u64..self.rows_read))
+        if rows == 0 {
+            return Ok(None);
+        }
+        let columns = self.record.finish(rows, &self.dating, &self.callback)?;
+        // Spark tests a filter after as many fields as lead up to its last column. It never gets to the
+        // filters of the last columns if the file lacks some fields.
+        let found = self.record.found_fields();
+        let tested = |columns: &[usize]| match columns.last() {
+            Some(last) if *last >= found => BooleanBuffer::new_unset(rows),
+            _ => BooleanBuffer::new_set(rows),
+        };
+        let passing = self.row_filters.passing(&columns, rows, tested)?;
+        self.columns = keep_rows(columns, &passing)?;
+        let first = self.rows_read;
+        self.rows_read += passing.count_set_bits() as u64;
+        Ok(Some(first..self.rows_read))
     }
 
     fn column(&mut self, index: usize, rows: Option<&[u32]>) -> Result<Option<ArrayRef>, AnyError> {

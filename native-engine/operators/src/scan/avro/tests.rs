@@ -22,7 +22,7 @@ fn read(bytes: &[u8], records: usize) -> Option<ArrayRef> {
     let mut record = Record::new(&shape(Kind::Record, fields), vec![SparkType::Array(SparkType::Long.into())]).unwrap();
     let mut input = Input(bytes);
     (0..records).try_for_each(|_| record.read(&mut input))?;
-    record.finish(records, &Dating::Gregorian).unwrap().pop()
+    record.finish(records, &Dating::Gregorian, &crate::testing::callback(Vec::new())).unwrap().pop()
 }
 
 /// The second block of the array has a negative count, and so a size.

@@ -9,6 +9,7 @@ use firesteel_proto::parquet_read::Abilities;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{Encoding, Type as Physical};
+use parquet::column::page::PageReader;
 use parquet::file::metadata::page_index::PageIndexBuilder;
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::file::reader::Length;
@@ -16,8 +17,9 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::Parquet;
 use super::footer::Footer;
+use super::pages;
 use super::shape::{Matcher, Members};
-use super::sizing::batch_rows;
+use super::sizing::{batch_rows, has_huge_rows};
 use super::skip::{Selection, Selector};
 use crate::Metric;
 use crate::scan::SplitRequest;
@@ -59,7 +61,7 @@ impl Layout {
 
         let skipping = format.how.skipping.as_ref().ok_or("the plan does not say what may be skipped")?;
         let may_outdo_spark = skipping.harmless && request.is_filtered && !request.ignores_damage;
-        let selector = Selector::new(skipping, file, about, &columns, may_outdo_spark);
+        let selector = Selector::new(format, skipping, file, about, &columns, may_outdo_spark)?;
         let mut chosen = Vec::new();
         let mut parts = Vec::new();
         let mut skipped = 0;
@@ -72,6 +74,8 @@ impl Layout {
                 .any(|leaf| is_refused(group.column(*leaf), format.how.abilities.unwrap_or_default()))
             {
                 return Err(declined("Spark's reader may refuse a column's encoding"));
+            } else if leaves.iter().any(|leaf| has_huge_rows(group, *leaf)) {
+                return Err(declined("a column claims very large rows"));
             } else {
                 parts.push(Part::of(file, first_row, group, &leaves, &selection)?);
                 chosen.push((group, selection));
@@ -86,6 +90,13 @@ impl Layout {
         file.expect(bytes)?;
         let (_shared, verifies_pages) = (whole.is_worth_keeping().then_some(whole), format.how.verifies_pages);
         Ok(Self { file: file.clone(), footer, _shared, parts, columns, leaves, verifies_pages })
+    }
+
+    /// Those of one leaf, in one of the row groups that are read.
+    pub fn pages(&self, index: usize, leaf: usize) -> parquet::errors::Result<Box<dyn PageReader>> {
+        let group = self.footer.metadata().row_group(index);
+        let locations = self.footer.metadata().page_index_for_row_group(index).page_locations(leaf).cloned();
+        pages::open(&self.file, group.column(leaf), group.num_rows().max(0) as usize, locations)
     }
 }
 
@@ -143,9 +154,9 @@ fn is_refused(chunk: &ColumnChunkMetaData, spark: Abilities) -> bool {
 
 /// The row groups of a split, each with the position of its first row.
 fn groups_within(footer: &ParquetMetaData, bytes: Range<u64>) -> impl Iterator<Item = (u64, &RowGroupMetaData)> {
-    let positioned = footer.row_groups().iter().scan(0, |next_row, group| {
-        let first_row = *next_row;
-        *next_row += group.num_rows().max(0) as u64;
+    let positioned = footer.row_groups().iter().scan(0_i64, |next_row, group| {
+        let first_row = *next_row as u64;
+        *next_row = next_row.saturating_add(group.num_rows().max(0));
         Some((first_row, group))
     });
     positioned.filter(move |(_, group)| bytes.contains(&midpoint(group)))
@@ -153,7 +164,8 @@ fn groups_within(footer: &ParquetMetaData, bytes: Range<u64>) -> impl Iterator<I
 
 /// A row group belongs to the split that holds this position.
 fn midpoint(group: &RowGroupMetaData) -> u64 {
-    group.columns().first().map_or(0, |first| bytes_of(first).start + group.compressed_size() as u64 / 2)
+    let size = group.columns().iter().fold(0_i64, |size, chunk| size.wrapping_add(chunk.compressed_size()));
+    group.columns().first().map_or(0, |first| bytes_of(first).start.wrapping_add(size as u64 / 2))
 }
 
 pub fn bytes_of(chunk: &ColumnChunkMetaData) -> Range<u64> {

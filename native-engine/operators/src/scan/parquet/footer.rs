@@ -4,8 +4,9 @@ use std::sync::{Arc, Mutex, Weak};
 
 use bytes::Bytes;
 use parquet::file::FOOTER_SIZE;
-use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
 
+use super::claims::checked_schema;
 use crate::memory::lock;
 use crate::scan::bytes::FileBytes;
 use crate::scan::failure::{AnyError, declined};
@@ -34,7 +35,10 @@ impl Footer {
         if let Some(same) = in_use.into_iter().find(|footer| footer.stored == stored) {
             return Ok(same);
         }
-        let footer = Arc::new(Self { parsed: ParquetMetaDataReader::decode_metadata(&stored)?, stored });
+        let schema = ParquetMetaDataReader::decode_schema(checked_schema(&stored)?)?;
+        let options = ParquetMetaDataOptions::new().with_schema(schema);
+        let parsed = ParquetMetaDataReader::decode_metadata_with_options(&stored, Some(&options))?;
+        let footer = Arc::new(Self { parsed, stored });
         let mut in_use = lock(&IN_USE);
         in_use.retain(|footer| footer.strong_count() > 0);
         in_use.push(Arc::downgrade(&footer));

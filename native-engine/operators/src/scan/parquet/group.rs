@@ -7,21 +7,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use datafusion_common::{Result, exec_err};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
-};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::Compression;
-use parquet::column::page::PageReader;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::properties::ReaderProperties;
-use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::arrow_reader;
 use super::file::{Layout, Part};
 use super::flat::{self, FlatColumn};
 use super::headers::verify_pages;
-use super::pages;
 use super::shape::{Member, Shape};
 use crate::scan::columns::pick;
 
@@ -49,59 +42,34 @@ fn failure(error: ParquetError) -> datafusion_common::DataFusionError {
     arrow::error::ArrowError::from(error).into()
 }
 
-/// Spark takes LZ4 only in Hadoop's frames, while the library would try other forms as well.
-fn check_framing(layout: &Layout, chunk: &ColumnChunkMetaData, rows: usize) -> Result<(), ParquetError> {
-    if chunk.compression() == Compression::LZ4 {
-        let strict = Arc::new(ReaderProperties::builder().set_backward_compatible_lz4(false).build());
-        SerializedPageReader::new_with_properties(Arc::new(layout.file.clone()), chunk, rows, None, strict)?
-            .get_next_page()?;
-    }
-    Ok(())
-}
-
 impl GroupReader {
     pub fn open(layout: &Arc<Layout>, index: usize) -> Result<Self> {
         let group = layout.footer.metadata().row_group(index);
-        let rows = group.num_rows().max(0) as usize;
         let Part { first_row, rows: selected, bytes, batch_rows } = &layout.parts[index];
-        let page_index = layout.footer.metadata().page_index_for_row_group(index);
 
         if layout.verifies_pages {
             bytes.iter().try_for_each(|pages| verify_pages(&layout.file, pages.clone())).map_err(failure)?;
         }
-        for leaf in &layout.leaves {
-            check_framing(layout, group.column(*leaf), rows).map_err(failure)?;
+        // LZ4 in other frames than Hadoop's must fail before any row is output.
+        for leaf in layout.leaves.iter().filter(|leaf| group.column(**leaf).compression() == Compression::LZ4) {
+            layout.pages(index, *leaf).and_then(|mut pages| pages.get_next_page()).map_err(failure)?;
         }
 
         let (mut flat, mut leaves) = (Vec::new(), layout.leaves.clone());
         let mut places: Vec<_> = (0..layout.columns.0.len()).collect();
         for member in &layout.columns.0 {
             flat.push(match member {
-                Member::Stored { position, shape: Shape::Leaf { index, .. } }
-                    if flat::is_supported(group.column(*index)) =>
+                Member::Stored { position, shape: Shape::Leaf { index: leaf, .. } }
+                    if flat::is_supported(group.column(*leaf)) =>
                 {
-                    leaves.retain(|leaf| leaf != index);
+                    leaves.retain(|other| other != leaf);
                     places[position + 1..].iter_mut().for_each(|place| *place -= 1);
-                    let (chunk, locations) = (group.column(*index), page_index.page_locations(*index).cloned());
-                    Some(flat::open(chunk, pages::open(&layout.file, chunk, rows, locations).map_err(failure)?))
+                    Some(flat::open(group.column(*leaf), layout.pages(index, *leaf).map_err(failure)?))
                 }
                 _ => None,
             });
         }
-        let others = (!leaves.is_empty()).then(|| {
-            let mut reader =
-                ParquetRecordBatchReaderBuilder::new_with_metadata(layout.file.clone(), layout.footer.clone())
-                    .with_projection(ProjectionMask::leaves(layout.footer.parquet_schema(), leaves))
-                    .with_row_groups(vec![index])
-                    .with_batch_size(*batch_rows);
-            if selected[0].len() < rows {
-                // The other policy would decode pages between the ranges.
-                reader = reader
-                    .with_row_selection(RowSelection::from_consecutive_ranges(selected.iter().cloned(), rows))
-                    .with_row_selection_policy(RowSelectionPolicy::Selectors);
-            }
-            reader.build()
-        });
+        let others = (!leaves.is_empty()).then(|| arrow_reader::open(layout, index, leaves));
         Ok(Self {
             layout: Arc::clone(layout),
             flat,

@@ -1,17 +1,20 @@
 //! Walks over the headers of pages, of which the Parquet library shows too little.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::ops::Range;
 
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::ChunkReader;
 
-/// The ids that lead to fields of Parquet's `PageHeader`.
-const SIZE: &[i64] = &[2];
-const STORED_SIZE: &[i64] = &[3];
-const CHECKSUM: &[i64] = &[4];
-const VALUES_V1: &[i64] = &[5, 1];
-const VALUES_V2: &[i64] = &[8, 1];
+use super::thrift::{I32, STRUCT, Thrift, malformed};
+
+/// The ids of fields of Parquet's `PageHeader`, and of one that both kinds of data page have.
+const SIZE: i16 = 2;
+const STORED_SIZE: i16 = 3;
+const CHECKSUM: i16 = 4;
+const DATA_PAGE_V1: i16 = 5;
+const DATA_PAGE_V2: i16 = 8;
+const VALUES: i16 = 1;
 
 #[derive(Default)]
 pub struct PageHeader {
@@ -23,6 +26,30 @@ pub struct PageHeader {
     pub values: u32,
 }
 
+impl PageHeader {
+    /// `input` starts with the header, which is at `position` in its file.
+    pub fn read(input: impl Read, position: u64) -> Result<Self> {
+        let (mut header, mut stored_size) = (Self::default(), None);
+        let mut thrift = Thrift { input, position };
+        thrift.each_field(|thrift, id, kind| {
+            match (id, kind) {
+                (SIZE, I32) => header.uncompressed_size = thrift.signed()? as u32,
+                (STORED_SIZE, I32) => stored_size = Some(thrift.signed()? as u32),
+                (CHECKSUM, I32) => header.checksum = Some(thrift.signed()? as u32),
+                (SIZE | STORED_SIZE, _) => return Err(malformed()),
+                (DATA_PAGE_V1 | DATA_PAGE_V2, STRUCT) => thrift.each_field(|thrift, id, kind| match (id, kind) {
+                    (VALUES, I32) => thrift.signed().map(|values| header.values = values as u32),
+                    _ => thrift.skip(kind),
+                })?,
+                _ => thrift.skip(kind)?,
+            }
+            Ok(())
+        })?;
+        header.body = thrift.position..thrift.position + u64::from(stored_size.ok_or_else(malformed)?);
+        Ok(header)
+    }
+}
+
 /// Visits a run of whole pages.
 pub fn for_each_page(
     file: &impl ChunkReader,
@@ -31,7 +58,7 @@ pub fn for_each_page(
 ) -> Result<()> {
     let mut position = pages.start;
     while position < pages.end {
-        let header = Thrift { input: file.get_read(position)?, position }.page_header()?;
+        let header = PageHeader::read(file.get_read(position)?, position)?;
         visit(&header)?;
         position = header.body.end;
     }
@@ -46,67 +73,4 @@ pub fn verify_pages(file: &impl ChunkReader, pages: Range<u64>) -> Result<()> {
         }
         _ => Ok(()),
     })
-}
-
-/// As much of Thrift's compact protocol as a page header needs.
-struct Thrift<R> {
-    input: R,
-    position: u64,
-}
-
-impl<R: Read> Thrift<R> {
-    fn page_header(mut self) -> Result<PageHeader> {
-        let malformed = || ParquetError::General("a page header is malformed".into());
-        let (mut header, mut stored_size) = (PageHeader::default(), None);
-        // The id of the latest field of each open struct.
-        let mut ids = vec![0_i64];
-        while let Some(id) = ids.last_mut() {
-            let tag = self.byte()?;
-            if tag == 0 {
-                ids.pop();
-                continue;
-            }
-            *id = if tag >> 4 == 0 { self.signed()? } else { id.wrapping_add((tag >> 4).into()) };
-            // A boolean is all in its tag. Then come integers, byte strings and structs.
-            match (tag & 15, ids.as_slice()) {
-                (1 | 2, _) => {}
-                (5, SIZE) => header.uncompressed_size = self.signed()? as u32,
-                (5, STORED_SIZE) => stored_size = Some(self.signed()? as u32),
-                (5, CHECKSUM) => header.checksum = Some(self.signed()? as u32),
-                (5, VALUES_V1 | VALUES_V2) => header.values = self.signed()? as u32,
-                (4..=6, _) => _ = self.unsigned()?,
-                (8, _) => {
-                    let length = self.unsigned()?;
-                    self.position += io::copy(&mut self.input.by_ref().take(length), &mut io::sink())?;
-                }
-                (12, _) => ids.push(0),
-                _ => return Err(malformed()),
-            }
-        }
-        header.body = self.position..self.position + u64::from(stored_size.ok_or_else(malformed)?);
-        Ok(header)
-    }
-
-    fn byte(&mut self) -> io::Result<u8> {
-        let mut byte = [0];
-        self.input.read_exact(&mut byte)?;
-        self.position += 1;
-        Ok(byte[0])
-    }
-
-    fn unsigned(&mut self) -> io::Result<u64> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                break;
-            }
-        }
-        Ok(number)
-    }
-
-    fn signed(&mut self) -> io::Result<i64> {
-        self.unsigned().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
-    }
 }

@@ -1,6 +1,8 @@
 //! Reads Parquet files as Spark's own reader does.
 
+mod arrow_reader;
 mod chunks;
+mod claims;
 mod convert;
 mod file;
 pub mod flat;
@@ -13,6 +15,7 @@ mod sizing;
 mod skip;
 #[cfg(test)]
 mod tests;
+mod thrift;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -16,6 +16,14 @@ const BATCH_BYTES: usize = 4 << 20;
 /// For one column of a batch of the widest rows.
 const PEAK_BYTES: usize = 16 << 20;
 
+/// A file need not store what it claims, since nulls and repeats take no room.
+const LARGEST_ROW_BYTES: usize = 256 << 20;
+
+/// Whether a column's average row would be too large to decode on the file's word alone.
+pub fn has_huge_rows(group: &RowGroupMetaData, leaf: usize) -> bool {
+    slots_size(group.column(leaf)) / group.num_rows().max(1) as usize > LARGEST_ROW_BYTES
+}
+
 pub fn batch_rows(file: &FileBytes, group: &RowGroupMetaData, leaves: &[usize]) -> Result<usize> {
     let bytes = leaves.iter().map(|leaf| decoded_size(group.column(*leaf))).fold(0, usize::saturating_add);
     let row_bytes = bytes / group.num_rows().max(1) as usize;
@@ -34,7 +42,13 @@ pub fn batch_rows(file: &FileBytes, group: &RowGroupMetaData, leaves: &[usize]) 
 fn decoded_size(chunk: &ColumnChunkMetaData) -> usize {
     let is_expanded = chunk.encodings().any(|encoding| encoding == Encoding::DELTA_BYTE_ARRAY);
     let expanded = chunk.unencoded_byte_array_data_bytes().filter(|_| is_expanded).unwrap_or(0);
-    chunk.uncompressed_size().max(chunk.num_values().saturating_mul(8)).max(expanded).max(0) as usize
+    (chunk.uncompressed_size().max(expanded).max(0) as usize).max(slots_size(chunk))
+}
+
+/// What the values take at their fixed width, nulls too.
+fn slots_size(chunk: &ColumnChunkMetaData) -> usize {
+    let width = chunk.column_descr().type_length().max(8);
+    chunk.num_values().max(0).saturating_mul(width.into()) as usize
 }
 
 struct PageSize {

@@ -40,6 +40,7 @@ fn reread(written: &Field, column: &ArrayRef, wanted: Field, spark: Abilities) -
         file: &file,
         metrics: &metrics,
         is_filtered: false,
+        row_filters: Default::default(),
         ignores_damage: false,
         stops_early: false,
     };

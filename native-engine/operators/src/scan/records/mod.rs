@@ -23,7 +23,7 @@ use self::lines::{Block, Ending, Lines};
 use super::bytes::Stream;
 use super::columns::pick;
 use super::failure::{AnyError, declined};
-use super::{Format, SplitReader, SplitRequest};
+use super::{Format, RowFilters, SplitReader, SplitRequest};
 use crate::Metric;
 use crate::batch::BATCH_ROWS;
 
@@ -94,8 +94,12 @@ impl Records {
             _ if settings.is_multi_line => return Err(declined("only Hadoop knows the codec of a multi-line file")),
             _ => None,
         };
+        if lines.is_some() {
+            file.require_listed_size()?;
+        }
         Ok(RecordReader {
             settings: Arc::clone(settings),
+            row_filters: request.row_filters.clone(),
             lines,
             block: Block::default(),
             next_line: 0,
@@ -131,6 +135,7 @@ impl Format for Records {
 
 struct RecordReader {
     settings: Arc<Settings>,
+    row_filters: RowFilters,
     /// None if the JVM reads them.
     lines: Option<Lines>,
     block: Block,
@@ -188,7 +193,10 @@ impl RecordReader {
             return Err(declined("a record of a multi-line file is doubtful"));
         }
         parsed.spread_doubt(&records, parser.as_ref(), &mut self.is_disturbed);
-        let resolved = twin::resolve(parsed, &records, types, twin)?;
+        // Spark's reader of JSON tests a filter only once it has met all of the filter's fields.
+        let tested = |columns: &[usize]| parsed.having(columns, records.len());
+        let passing = self.row_filters.passing(&parsed.columns, records.len(), tested)?;
+        let resolved = twin::resolve(parsed, &records, &passing, types, twin)?;
         (self.columns, self.has_failed) = (resolved.columns, resolved.fails_next);
         Ok(resolved.rows)
     }

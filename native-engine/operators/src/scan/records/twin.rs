@@ -1,11 +1,14 @@
 //! Has Spark's parser read the doubtful records, and puts its rows in their places.
 
 use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::interleave;
 use datafusion_common::{Result, internal_datafusion_err};
 use firesteel_expressions::primitive::Primitive;
 use firesteel_expressions::records::Parsed;
 use firesteel_expressions::{JvmCallback, Request, SparkType, rows};
+
+use crate::scan::row_filters::keep_rows;
 
 pub struct Resolved {
     pub columns: Vec<ArrayRef>,
@@ -14,11 +17,21 @@ pub struct Resolved {
     pub fails_next: bool,
 }
 
-/// A doubtful record may give no row, or several.
-pub fn resolve(parsed: Parsed, records: &[&[u8]], types: &[SparkType], twin: &JvmCallback) -> Result<Resolved> {
-    let Parsed { columns, mut doubtful } = parsed;
+/// A doubtful record may give no row, or several. Of the other records, only the `passing` ones give theirs.
+pub fn resolve(
+    parsed: Parsed,
+    records: &[&[u8]],
+    passing: &BooleanBuffer,
+    types: &[SparkType],
+    twin: &JvmCallback,
+) -> Result<Resolved> {
+    let Parsed { columns, mut doubtful, .. } = parsed;
     if doubtful.is_empty() {
-        return Ok(Resolved { columns, rows: records.len(), fails_next: false });
+        return Ok(Resolved {
+            columns: keep_rows(columns, passing)?,
+            rows: passing.count_set_bits(),
+            fails_next: false,
+        });
     }
     doubtful.sort_unstable();
     doubtful.dedup();
@@ -30,7 +43,7 @@ pub fn resolve(parsed: Parsed, records: &[&[u8]], types: &[SparkType], twin: &Jv
     let mut upcoming = doubtful.iter().peekable();
     let mut sources = Vec::with_capacity(end);
     for record in 0..end {
-        if upcoming.next_if_eq(&&record).is_none() {
+        if upcoming.next_if_eq(&&record).is_none() && passing.value(record) {
             sources.push((0, record));
         }
         while let Some((row, _)) = owners.next_if(|(_, owner)| *owner == record) {

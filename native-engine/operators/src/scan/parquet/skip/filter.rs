@@ -1,12 +1,14 @@
 //! The filters that Spark pushes to its reader, and what is left of them for one file.
 
-use firesteel_expressions::columnar::JulianBefore;
+use firesteel_expressions::columnar::{Field, JulianBefore};
 use firesteel_proto::PushedFilter;
+use firesteel_proto::parquet_read::skipping::Rules;
 use firesteel_proto::pushed_filter::{Kind, ValueKind};
-use parquet::basic::{ConvertedType, Type as Physical};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
 
 use super::condition::{Condition, Key, Position};
+use crate::scan::columns::from_big_endian;
 use crate::scan::parquet::convert::{Conversion, Stored};
 use crate::scan::parquet::shape::{Member, Members, Shape};
 
@@ -18,12 +20,62 @@ pub enum Predicate<'a> {
 }
 
 pub struct Binder<'b> {
+    pub rules: Rules,
+    /// The scan's stored columns, and how they are found in the file.
+    pub fields: &'b [Field],
     pub columns: &'b Members,
     pub schema: &'b SchemaDescriptor,
+    pub case_sensitive: bool,
+    /// Nobody would notice if more were skipped than Spark skips.
     pub may_outdo_spark: bool,
 }
 
 impl Binder<'_> {
+    /// Why only the reader that Spark would use can tell what it skips. In these cases it loses rows.
+    pub fn obstacle(&self, filter: &PushedFilter) -> Option<&'static str> {
+        if filter.path.is_empty() {
+            return filter.terms.iter().find_map(|term| self.obstacle(term));
+        }
+        let found = find(self.columns, &filter.path);
+        let leaf = found.map(|(leaf, _)| leaf);
+        if self.rules == Rules::Spark && self.leaf_by_name(&filter.path, leaf).is_some_and(|named| Some(named) != leaf)
+        {
+            return Some("a filtered column's name is that of another column in the file");
+        }
+        let (column, stored) = found.map(|(leaf, conversion)| (self.schema.column(leaf), conversion.stored))?;
+        let overflows = |value: &Vec<u8>| from_big_endian(value).is_some_and(|number| !fits(number, &column));
+        match (self.rules, stored) {
+            (Rules::Iceberg, Stored::Coarser) if !filter.values.is_empty() => {
+                Some("a filtered column is stored in another unit")
+            }
+            (Rules::Spark, Stored::Narrower) if is_fixed_decimal(&column) && filter.values.iter().any(overflows) => {
+                Some("a filter's decimal is too large for the file's column")
+            }
+            _ => None,
+        }
+    }
+
+    /// The column that Spark's filter is applied to. It may not be the one that was `found` by its id.
+    fn leaf_by_name(&self, path: &[u32], found: Option<usize>) -> Option<usize> {
+        let descend = |fields: &mut &'_ [Field], place: &u32| {
+            let field = fields.get(*place as usize)?;
+            *fields = &field.children;
+            Some((field.name.clone(), field.id))
+        };
+        let (names, ids): (Vec<_>, Vec<_>) = path.iter().scan(self.fields, descend).unzip();
+        if ids.iter().all(Option::is_none) {
+            return found;
+        }
+        let is_same = |(one, other): (&String, &String)| {
+            one == other || !self.case_sensitive && one.to_lowercase() == other.to_lowercase()
+        };
+        let has_name = |leaf: &usize| {
+            let stored = self.schema.columns()[*leaf].path().parts();
+            stored.len() == names.len() && stored.iter().zip(&names).all(is_same)
+        };
+        found.filter(has_name).or_else(|| (0..self.schema.num_columns()).find(has_name))
+    }
+
     /// For the filters of a scan, all of which hold.
     pub fn bind_all<'a>(&self, filters: &'a [PushedFilter]) -> Option<Predicate<'a>> {
         self.bind_terms(filters, true, false, true)
@@ -63,8 +115,11 @@ impl Binder<'_> {
         if is_variable_decimal || column.physical_type() == Physical::INT96 || is_unsigned(&column) {
             return None;
         }
-        let is_beyond_spark = !spark_uses(test, &column);
-        if is_beyond_spark && (negated || !self.may_outdo_spark) {
+        let is_beyond_spark = self.rules == Rules::Spark
+            && !(spark_uses(test, &column) && self.leaf_by_name(&test.path, Some(leaf)).is_some());
+        // Statistics may leave out NaN, which is greater than any number to Spark.
+        let is_float = matches!(column.physical_type(), Physical::FLOAT | Physical::DOUBLE);
+        if is_beyond_spark && (negated || is_float || !self.may_outdo_spark) {
             return None;
         }
         let key = |value: &'a Vec<u8>| match Key::of_literal(column.physical_type(), value)? {
@@ -118,18 +173,26 @@ fn as_stored(number: i128, column: &ColumnDescriptor, conversion: &Conversion, m
     if conversion.is_julian() && number < first_modern {
         return None;
     }
+    match conversion.stored {
+        Stored::AsWanted => Some(number),
+        Stored::Narrower => fits(number, column).then_some(number),
+        // Spark rounds down, even though that can lose rows.
+        Stored::Coarser => (!must_be_exact || number % 1000 == 0).then_some(number.div_euclid(1000)),
+        Stored::Relabelled | Stored::Unsigned | Stored::Days | Stored::FewerDigits(_) => None,
+    }
+}
+
+fn fits(number: i128, column: &ColumnDescriptor) -> bool {
     let bits = match column.physical_type() {
         Physical::INT32 => 32,
         Physical::INT64 => 64,
         _ => 8 * column.type_length().clamp(1, 16),
     };
-    match conversion.stored {
-        Stored::AsWanted => Some(number),
-        Stored::Narrower => matches!(number >> (bits - 1), 0 | -1).then_some(number),
-        // Spark rounds down, even though that can lose rows.
-        Stored::Coarser => (!must_be_exact || number % 1000 == 0).then_some(number.div_euclid(1000)),
-        Stored::Relabelled | Stored::Unsigned | Stored::Days | Stored::FewerDigits(_) => None,
-    }
+    matches!(number >> (bits - 1), 0 | -1)
+}
+
+fn is_fixed_decimal(column: &ColumnDescriptor) -> bool {
+    column.converted_type() == ConvertedType::DECIMAL && column.physical_type() != Physical::BYTE_ARRAY
 }
 
 fn is_unsigned(column: &ColumnDescriptor) -> bool {
@@ -141,8 +204,9 @@ fn is_unsigned(column: &ColumnDescriptor) -> bool {
 fn spark_uses(test: &PushedFilter, column: &ColumnDescriptor) -> bool {
     let is_string = column.converted_type() == ConvertedType::UTF8;
     let is_bare = column.converted_type() == ConvertedType::NONE && column.logical_type_ref().is_none();
+    let is_local = matches!(column.logical_type_ref(), Some(LogicalType::Timestamp(of)) if !of.is_adjusted_to_u_t_c);
     let fits = match test.value_kind() {
-        ValueKind::Number => true,
+        ValueKind::Number => !is_local,
         ValueKind::LocalTimestamp => false,
         _ if test.values.is_empty() => is_string || is_bare,
         ValueKind::String => is_string,

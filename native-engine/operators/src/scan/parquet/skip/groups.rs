@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
 
 use parquet::basic::{ColumnOrder, ConvertedType, Encoding, Type as Physical};
 use parquet::bloom_filter::Sbbf;
-use parquet::column::page::{Page, PageReader};
+use parquet::column::page::Page;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, RowGroupMetaData};
-use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Skipping;
 use super::condition::{Condition, Key, Summary};
@@ -135,7 +133,7 @@ impl<'a> Evidence<'a> {
             return Ok(true);
         }
         let rows = self.group.num_rows() as usize;
-        let read = || SerializedPageReader::new(Arc::new(self.file.clone()), chunk, rows, None)?.get_next_page();
+        let read = || crate::scan::parquet::pages::open(self.file, chunk, rows, None)?.get_next_page();
         let Some(Page::DictionaryPage { buf, num_values, .. }) = cached(pages, leaf, read)? else { return Ok(true) };
         let (mut rest, width) = (&buf[..], plain_width(chunk));
         for _ in 0..*num_values {

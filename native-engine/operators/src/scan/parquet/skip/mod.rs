@@ -18,8 +18,10 @@ use parquet::file::page_index::offset_index::OffsetIndexMetaData;
 use self::filter::{Binder, Predicate};
 use self::groups::Evidence;
 pub use self::pages::read_offset_index;
+use super::Parquet;
 use super::shape::Members;
 use crate::scan::bytes::FileBytes;
+use crate::scan::failure::{AnyError, declined};
 
 /// The rows of a row group that are to be read.
 pub struct Selection {
@@ -40,14 +42,25 @@ pub struct Selector<'a> {
 impl<'a> Selector<'a> {
     /// `may_outdo_spark` says that nobody would notice if more were skipped than Spark skips.
     pub fn new(
+        format: &Parquet,
         how: &'a Skipping,
         file: &'a FileBytes,
         about: &'a FileMetaData,
         columns: &Members,
         may_outdo_spark: bool,
-    ) -> Self {
-        let binder = Binder { columns, schema: about.schema_descr(), may_outdo_spark };
-        Self { how, predicate: binder.bind_all(&how.filters), file, about }
+    ) -> Result<Self, AnyError> {
+        let binder = Binder {
+            rules: how.rules(),
+            fields: &format.fields,
+            columns,
+            schema: about.schema_descr(),
+            case_sensitive: format.how.case_sensitive,
+            may_outdo_spark,
+        };
+        match how.filters.iter().find_map(|filter| binder.obstacle(filter)) {
+            Some(reason) => Err(declined(reason)),
+            None => Ok(Self { how, predicate: binder.bind_all(&how.filters), file, about }),
+        }
     }
 
     /// `leaves` are the columns that will be read.

@@ -15,7 +15,7 @@ import org.apache.spark.sql.execution.{
 }
 import org.apache.spark.sql.{Row, SparkSession}
 
-import io.firesteel.plan.CommandReasons
+import io.firesteel.plan.{CommandReasons, Fallback}
 import io.firesteel.rules.{NativeRule, Reasons}
 
 /** What of a query is left to Spark, and why. */
@@ -24,13 +24,17 @@ object Explanation {
   /** One line for each cause. For a query that has not run, these are the ones to expect. */
   def reasons(execution: QueryExecution): Array[String] = {
     ExplainHook.offer(execution.sparkSession.sessionState.conf)
-    reasons(execution.executedPlan)
+    val plan = execution.executedPlan
+    Fallback.whilePlanning(reasons(plan))(Array(_))
   }
 
   /** The section that `EXPLAIN` adds. */
   def text(execution: QueryExecution): String = s"== Firesteel ==\n${body(execution.executedPlan)}"
 
-  private[firesteel] def body(original: SparkPlan): String = {
+  private[firesteel] def body(plan: SparkPlan): String =
+    Fallback.whilePlanning(describe(plan))(reason => s"Left to Spark:\n- $reason\n")
+
+  private def describe(original: SparkPlan): String = {
     val plan = expected(original)
     val tree =
       if (plan eq original) ""

@@ -8,6 +8,7 @@ import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.{ColumnarRule, SparkPlan}
 import org.slf4j.LoggerFactory
 
+import io.firesteel.plan.Fallback
 import io.firesteel.plugins.Plugins
 import io.firesteel.rules._
 
@@ -32,23 +33,27 @@ class FiresteelExtension extends (SparkSessionExtensions => Unit) {
 
 private object Injection {
   def apply(extensions: SparkSessionExtensions): Unit = {
-    extensions.injectPostHocResolutionRule(_ => ExplainRule)
-    extensions.injectPostHocResolutionRule(_ => new DeltaWriteRule)
-    extensions.injectPostHocResolutionRule(new CacheRule(_))
-    extensions.injectPostHocResolutionRule(_ => FileSinkRule)
-    extensions.injectQueryStagePrepRule(_ => KeyFilterRule)
+    extensions.injectPostHocResolutionRule(_ => new Guarded("ExplainRule", ExplainRule))
+    extensions.injectPostHocResolutionRule(_ => new Guarded("DeltaWriteRule", new DeltaWriteRule))
+    extensions.injectPostHocResolutionRule(spark => new Guarded("CacheRule", new CacheRule(spark)))
+    extensions.injectPostHocResolutionRule(_ => new Guarded("FileSinkRule", FileSinkRule))
+    extensions.injectQueryStagePrepRule(_ => new Guarded("SeededRandomness", SeededRandomness))
+    extensions.injectQueryStagePrepRule(_ => new Guarded("KeyFilterRule", KeyFilterRule))
     Plugins.register(extensions)
     extensions.injectColumnar { _ =>
       new ColumnarRule {
-        override def preColumnarTransitions: Rule[SparkPlan] = NativeRule
+        override val preColumnarTransitions: Rule[SparkPlan] = new Guarded("NativeRule", NativeRule)
 
-        override def postColumnarTransitions: Rule[SparkPlan] = new Rule[SparkPlan] {
-          override def apply(plan: SparkPlan): SparkPlan = {
-            ExplainHook.update(plan)
-            ColumnarInputRule(plan)
-          }
-        }
+        override val postColumnarTransitions: Rule[SparkPlan] =
+          new Guarded("ColumnarInputRule", AfterTransitions)
       }
+    }
+  }
+
+  private object AfterTransitions extends Rule[SparkPlan] {
+    override def apply(plan: SparkPlan): SparkPlan = {
+      Fallback.whilePlanning(ExplainHook.update(plan))(_ => ())
+      ColumnarInputRule(plan)
     }
   }
 }

@@ -16,6 +16,10 @@ object Settings {
   val ForceNative: String = "spark.firesteel.forceNative"
   val Plugins: String = "spark.firesteel.plugins"
 
+  /** The user must hear of it, so it fails the query. */
+  final class Invalid(message: String, cause: Throwable)
+      extends IllegalArgumentException(message, cause)
+
   private val DefaultKeyFilterMinSize: String = "64m"
   private val LeastRoom: Long = 32L << 20
 
@@ -81,7 +85,7 @@ object Settings {
       try parse(text.trim)
       catch {
         case cause: IllegalArgumentException =>
-          throw new IllegalArgumentException(s"$key must be $expected, but is '$text'", cause)
+          throw new Invalid(s"$key must be $expected, but is '$text'", cause)
       }
     }
 

@@ -111,7 +111,7 @@ class AggregateKernelsSuite extends Differential {
   private def inMemory(body: => Unit): Unit = {
     spark.table(samples)
     withConf(
-      "spark.sql.objectHashAggregate.sortBased.fallbackThreshold" -> 100000,
+      "spark.sql.objectHashAggregate.sortBased.fallbackThreshold" -> 8192,
       "spark.sql.ansi.enabled" -> false)(body)
   }
 

@@ -44,6 +44,35 @@ class AvroSuite extends Differential {
       }
     }
 
+  test("a map's entries are in the order of Avro's hash table, with either kind of key") {
+    val maps = spark.range(0, 300, 1, 1).selectExpr(
+      "map_from_entries(transform(sequence(0, id % 40), n -> (concat('é', n * id + n), n))) AS m")
+    for (keys <- Seq("", """, "avro.java.string": "String"""")) {
+      val schema = s"""{"type": "record", "name": "r", "fields": [
+        {"name": "m", "type": {"type": "map", "values": "long" $keys}}]}"""
+      val folder = written(maps, "avroSchema" -> schema)
+      readsNatively(read(folder).selectExpr("map_keys(m)", "map_values(m)"))
+    }
+  }
+
+  test("a repeated key keeps its last value") {
+    val folder =
+      written(spark.sql("SELECT map('key1', 1, 'key2', 2) AS m"), "compression" -> "uncompressed")
+    val file = Path.of(new URI(read(folder).inputFiles.head))
+    Files.delete(file.resolveSibling(s".${file.getFileName}.crc"))
+    val bytes = Files.readAllBytes(file)
+    Files.write(file, bytes.updated(bytes.indexOfSlice("key2".getBytes) + 3, '1'.toByte))
+    readsNatively(read(folder).selectExpr("size(m)", "map_values(m)"))
+    assert(same(read(folder).selectExpr("size(m)")).rows.map(_.getInt(0)) == Seq(1))
+  }
+
+  test("pushed filters drop rows before an expression can fail on them") {
+    val folder = written(rows)
+    withConf("spark.sql.ansi.enabled" -> true) {
+      readsNatively(read(folder).where("10 div id >= 0 AND wide > 1.5").select("id"))
+    }
+  }
+
   test("the Julian calendar, through both APIs") {
     val folder = withConf("spark.sql.avro.datetimeRebaseModeInWrite" -> "LEGACY")(written(rows))
     for (v1 <- Seq("avro", ""))

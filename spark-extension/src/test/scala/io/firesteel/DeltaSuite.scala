@@ -5,6 +5,8 @@ import java.nio.file.{Files, Path}
 import scala.jdk.CollectionConverters._
 import scala.util.Using
 
+import org.apache.parquet.hadoop.ParquetFileReader
+import org.apache.parquet.hadoop.util.HadoopInputFile
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions.col
 import org.scalatest.DoNotDiscover
@@ -237,6 +239,23 @@ class DeltaSuite extends Lakehouse {
       "deletionVectors",
       "future"))))
       .contains("the table has the feature future"))
+  }
+
+  test("a write's own Parquet options reach its files where Delta passes them on") {
+    val twins = created("", size = 10)
+    def append(option: (String, String)): Work = twins.changeBy(
+      spark.sql(rows(10, 20)).write.format("delta").mode("append").options(Map(option)).saveAsTable)
+    def layouts(table: String): Set[String] = onSpark(spark.table(table).inputFiles).map { file =>
+      val input = HadoopInputFile.fromPath(
+        new org.apache.hadoop.fs.Path(file),
+        spark.sparkContext.hadoopConfiguration)
+      val columns = Using.resource(ParquetFileReader.open(input))(_.getRowGroups.get(0).getColumns)
+      columns.asScala.map(one =>
+        s"${one.getPrimitiveType} ${one.getEncodingStats.usesV2Pages}").mkString
+    }.toSet
+    assert(append("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS").writesNatively)
+    append("parquet.writer.version" -> "v2")
+    assert(layouts(twins.ours) == layouts(twins.sparks))
   }
 
   test("queries over the log stay on Spark") {

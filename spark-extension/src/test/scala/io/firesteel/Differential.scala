@@ -6,6 +6,7 @@ import scala.annotation.nowarn
 import scala.util.control.NonFatal
 
 import org.apache.spark.SparkThrowable
+import org.apache.spark.firesteel.Faults
 import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanExec, QueryStageExec}
 import org.apache.spark.sql.execution.{SparkPlan, WholeStageCodegenExec}
 import org.apache.spark.sql.{DataFrame, Row, SparkSession}
@@ -94,7 +95,10 @@ object Differential {
   }
 
   private lazy val root: SparkSession =
-    ClassLoaders.using(ClassLoaders.rememberingMisses)(builder.config(ofLibraries).getOrCreate())
+    ClassLoaders.using(ClassLoaders.rememberingMisses)(
+      builder.config(ofLibraries).config(ofFaults).getOrCreate())
+
+  private def ofFaults: Map[String, Any] = if (Faults.areOn) Faults.settings else Map.empty
 
   private def ofLibraries: Map[String, Any] =
     if (ClassLoaders.libraries.isEmpty) Map.empty else Lakehouse.settings(scratch)

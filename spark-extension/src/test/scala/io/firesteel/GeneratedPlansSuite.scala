@@ -6,15 +6,18 @@ import java.util.concurrent.{Callable, Executors}
 import scala.collection.mutable
 import scala.jdk.CollectionConverters._
 
+import org.apache.spark.firesteel.Faults
+
 import io.firesteel.bridge.NativeUsage
 import io.firesteel.plans.Finding.{Differs, SameRows}
-import io.firesteel.plans.{Finding, Plan, Referee, Table}
+import io.firesteel.plans.{Dice, Finding, Plan, Referee, Table}
 
 /**
  * Compares random queries with Spark under random settings: rows, errors and native memory.
  *
  * `FIRESTEEL_PLANS` sets how many are tried, `FIRESTEEL_FIRST_PLAN` the index of the first, and
  * `FIRESTEEL_THREADS` how many run at once. A plan depends only on its index and `FIRESTEEL_SEED`.
+ * With `-Dfiresteel.faults=true`, shuffle files are lost and tasks fail at random points.
  */
 class GeneratedPlansSuite extends Differential {
   private val count: Int = sys.env.getOrElse("FIRESTEEL_PLANS", "300").toInt
@@ -26,6 +29,9 @@ class GeneratedPlansSuite extends Differential {
   private val MaxNativeBytes: Long = 64L << 20
   private val PlansPerRound: Int = 100
   private val PlansPerProgressLine: Int = 1000
+
+  private val withLostFiles: AtomicInteger = new AtomicInteger
+  private val withFailedTasks: AtomicInteger = new AtomicInteger
 
   private lazy val executorLoader: ClassLoader = ClassLoaders.ofLocalExecutor(spark.sparkContext)
 
@@ -56,6 +62,11 @@ class GeneratedPlansSuite extends Differential {
       }
     }
     info(summary)
+    if (Faults.areOn) {
+      info(s"$withLostFiles plans lost shuffle files, and $withFailedTasks had a task fail")
+      if (count >= PlansPerRound)
+        assert(withLostFiles.get > count / 10 && withFailedTasks.get > count / 3)
+    }
     if (differing.nonEmpty)
       fail(s"${differing.size} plans differ: ${differing.take(100).mkString(" ")}")
     if (count >= PlansPerRound) assert(counts("same rows and wholly native") > count / 3)
@@ -86,11 +97,19 @@ class GeneratedPlansSuite extends Differential {
     val next = new AtomicInteger
     def share(referee: Referee): Callable[List[(Plan, Finding)]] = () => {
       val taken = Iterator.continually(next.getAndIncrement()).takeWhile(_ < plans.size).map(plans)
-      ClassLoaders.using(executorLoader)(taken.map(plan => plan -> referee.judge(plan)).toList)
+      ClassLoaders.using(executorLoader)(taken.map(plan => plan -> judge(referee, plan)).toList)
     }
     val pool = Executors.newFixedThreadPool(referees.size)
     try pool.invokeAll(referees.map(share).asJava).asScala.flatMap(_.get).sortBy(_._1.index).toSeq
     finally pool.shutdown()
+  }
+
+  private def judge(referee: Referee, plan: Plan): Finding = {
+    val faults = Option.when(Faults.areOn)(new Faults(new Dice(-seed, plan.index.toLong)))
+    val finding = referee.judge(plan, faults)
+    if (faults.exists(_.lostFiles > 0)) withLostFiles.incrementAndGet()
+    if (faults.exists(_.failedTasks > 0)) withFailedTasks.incrementAndGet()
+    finding
   }
 
   private def withPeak[T](body: => T): (T, Long) = {

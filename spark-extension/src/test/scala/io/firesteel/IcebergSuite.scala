@@ -2,6 +2,10 @@ package io.firesteel
 
 import java.nio.file.{Files, Path}
 
+import scala.util.Using
+
+import org.apache.parquet.hadoop.ParquetFileReader
+import org.apache.parquet.hadoop.util.HadoopInputFile
 import org.apache.spark.sql.Row
 import org.scalatest.DoNotDiscover
 
@@ -243,6 +247,66 @@ class IcebergSuite extends Lakehouse {
     assert(failed.writesNatively && failed.result.error.isDefined && count == before)
   }
 
+  test("a truncated decimal that outgrows its type is refused") {
+    val twins = new Twins("ice.db")
+    twins.change(
+      "CREATE TABLE $T (d DECIMAL(4, 2)) USING iceberg PARTITIONED BY (truncate(1000, d))")
+    twins.write("INSERT INTO $T VALUES (5.00), (-15.00), (NULL)")
+    twins.agreeOn(files)
+    assert(twins.change("INSERT INTO $T VALUES (-95.00), (5.00)").result.error.isDefined)
+  }
+
+  test("columns that Iceberg spells alike are refused") {
+    for (columns <-
+        Seq("id AS `a-b`, id AS a_x2Db", "named_struct('a-b', id, 'a_x2Db', id) AS s")) {
+      val work = new Twins("ice.db")
+        .change(s"CREATE TABLE $$T USING iceberg AS SELECT $columns FROM range(3)")
+      assert(work.result.error.isDefined && !work.writesNatively)
+    }
+  }
+
+  test("full bounds are not cut") {
+    val twins = new Twins("ice.db")
+    twins.write(
+      """CREATE TABLE $T USING iceberg TBLPROPERTIES ('write.metadata.metrics.default' = 'full')
+      AS SELECT if(id = 1, NULL, concat(repeat('z', 9000), id)) AS s, binary(repeat('y', 2100)) AS b
+      FROM range(0, 3, 1, 1)""")
+    twins.agreeOn(files)
+  }
+
+  test("parquet.compression is ignored, and a property may change during a write") {
+    val twins =
+      created("PARTITIONED BY (part) TBLPROPERTIES ('parquet.compression' = 'snappy')", 10)
+    def codecs(table: String) = onSpark(spark.sql(s"SELECT file_path FROM $table.files").collect())
+      .map(row => new org.apache.hadoop.fs.Path(row.getString(0)))
+      .map(HadoopInputFile.fromPath(_, spark.sparkContext.hadoopConfiguration))
+      .map(file =>
+        Using.resource(
+          ParquetFileReader.open(file))(_.getRowGroups.get(0).getColumns.get(0).getCodec))
+      .toSet
+    assert(codecs(twins.ours) == codecs(twins.sparks))
+
+    val table = iceberg("spark.Spark3Util").loadIcebergTable(spark, twins.ours)
+    IcebergSuite.meanwhile = () =>
+      table.updateProperties.set(
+        "write.parquet.compression-codec",
+        "gzip").remove("parquet.compression").commit
+    spark.udf.register("altering", (id: Long) => { if (id == 20) IcebergSuite.meanwhile(); id })
+    twins.write(s"INSERT INTO $$T SELECT * FROM (${rows(10, 40)}) WHERE altering(id) >= 0")
+  }
+
+  test("imported timestamps in milliseconds are not skipped by a finer bound") {
+    val folder = newFolder()
+    withConf("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS")(onSpark(
+      spark.sql("SELECT id, timestamp_millis(1000) AS at FROM range(0, 3, 1, 1)").write
+        .option("parquet.enable.dictionary", false).parquet(folder)))
+    prepare(
+      "CREATE TABLE ice.db.millis (id BIGINT, at TIMESTAMP) USING iceberg",
+      s"CALL ice.system.add_files('db.millis', '`parquet`.`$folder`')")
+    assert(same(spark.sql(
+      "SELECT id FROM ice.db.millis WHERE at < timestamp_micros(1000500)")).rows.size == 3)
+  }
+
   test("what is unknown is left to Iceberg") {
     val twins = created("", size = 10)
     twins.change("ALTER TABLE $T SET TBLPROPERTIES ('write.parquet.future' = '1')")
@@ -253,4 +317,8 @@ class IcebergSuite extends Lakehouse {
     assert(reasons(
       spark.sql(s"SELECT record_count FROM ${twins.ours}.files")).contains("metadata table"))
   }
+}
+
+private object IcebergSuite {
+  @volatile var meanwhile: () => Any = () => ()
 }

@@ -52,6 +52,34 @@ class KeyFilterSuite extends Differential with BeforeAndAfterAll {
         s"SELECT * FROM (SELECT g, max(k) AS k FROM big GROUP BY g) JOIN (SELECT * FROM small WHERE tag = 99) USING (k)"
     )) test(s"$name is not filtered")(assert(filters(native(spark.sql(sql))).isEmpty))
 
+  private def isFilteredBy(source: String): Boolean = {
+    spark.udf.register("same", (k: Int) => k)
+    val query = s"SELECT * FROM ($source) LEFT JOIN big USING (k)"
+    filters(run(spark.sql(query), enabled = true)).nonEmpty
+  }
+
+  private val shuffled = s"(SELECT /*+ REPARTITION(3, name) */ * FROM $chosen)"
+
+  for ((name, source) <- Seq(
+      "first" -> s"SELECT first(k) AS k FROM $shuffled GROUP BY tag",
+      "max_by" -> s"SELECT max_by(k, tag) AS k FROM $shuffled GROUP BY tag",
+      "collect_list" -> s"SELECT collect_list(k)[0] AS k FROM $shuffled GROUP BY tag",
+      "a sum of doubles" -> s"SELECT k FROM $shuffled GROUP BY k HAVING sum(k / 3D) > 5",
+      "row_number" -> s"SELECT k FROM (SELECT k, row_number() OVER (PARTITION BY tag ORDER BY tag) AS n FROM $shuffled) WHERE n < 9",
+      "lag" -> s"SELECT lag(k) OVER (PARTITION BY tag ORDER BY tag) AS k FROM $shuffled",
+      "a limit" -> s"SELECT k FROM (SELECT * FROM $shuffled LIMIT 9) DISTRIBUTE BY name",
+      "a UDF" -> s"SELECT same(k) AS k FROM $chosen",
+      "a random condition" -> s"SELECT k FROM $chosen WHERE rand() < 0.5"
+    ))
+    test(s"keys that $name picks filter nothing, since a retry may pick others")(
+      assert(!isFilteredBy(source)))
+
+  for ((name, source) <- Seq(
+      "an exact aggregate" -> s"SELECT max(k) AS k FROM $shuffled GROUP BY name HAVING sum(tag) > 5",
+      "a rank" -> s"SELECT k FROM (SELECT k, rank() OVER (PARTITION BY tag ORDER BY k) AS n FROM $shuffled) WHERE n < 9",
+      "groups beside a first value" -> s"SELECT k, first(name) FROM $shuffled GROUP BY k"
+    )) test(s"keys from $name still filter")(assert(isFilteredBy(source)))
+
   test("rows are not kept from a window, a limit or an expression that fails") {
     native(spark.sql(
       s"SELECT * FROM (SELECT k, rank() OVER (PARTITION BY g ORDER BY id) FROM big) JOIN $chosen USING (k)"))

@@ -81,7 +81,7 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
       named(outcome, "NativeExpand").head.metrics("numOutputRows").value
     }
     val totals =
-      "count(*), sum(id) FILTER (WHERE id > 9), avg(decimal(id)), min(length(b)), max(a + id)"
+      "count(*), sum(int(id)) FILTER (WHERE id > 9), avg(decimal(id)), min(length(b)), max(a + id)"
     for (sets <- Seq("ROLLUP (a, b)", "CUBE (a, b)", "GROUPING SETS ((a, b), (b), (b))"))
       assert(copies(totals, sets) <= 4 * 70, sets)
     assert(copies(totals, "GROUPING SETS ((a), (b))") == 40000)

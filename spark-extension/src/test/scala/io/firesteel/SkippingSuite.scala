@@ -7,6 +7,8 @@ import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.execution.FileSourceScanExec
 import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
+import org.apache.spark.sql.functions.col
+import org.apache.spark.sql.types.{DoubleType, MetadataBuilder, StructField, StructType}
 import org.apache.spark.sql.vectorized.ColumnarBatch
 
 import io.firesteel.plan.NativeSupports
@@ -61,6 +63,21 @@ class SkippingSuite extends Differential {
       }
       assert(counts.count(_ < Rows) > FiltersPerFile / 5)
     }
+
+  test("nothing is skipped by a filter that Spark's reader would not apply to the file") {
+    val instants = withConf("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS")(
+      written(numbered("timestamp_millis(id) AS at")))
+    val asLocal = spark.read.schema("id BIGINT, at TIMESTAMP_NTZ").parquet(instants)
+    same(asLocal.where("at < timestamp_ntz'1970-01-01 00:00:00.0005'").select("id"))
+
+    val metadata = new MetadataBuilder().putLong("parquet.field.id", 1).build()
+    val stored = numbered("if(id = 7, double('NaN'), 1D) AS v").select(col("v").as("old", metadata))
+    withConf("spark.sql.parquet.fieldId.read.enabled" -> true) {
+      val wanted = StructType(Seq(StructField("renamed", DoubleType, metadata = metadata)))
+      val folder = written(stored)
+      assert(native(spark.read.schema(wanted).parquet(folder).where("renamed > 5")).rows.size == 1)
+    }
+  }
 
   test("each aid skips, unless it is turned off") {
     val rows = numbered("concat('k', id % 3 * 2, 'z') AS few", "xxhash64(id) AS many")

@@ -66,6 +66,18 @@ class StreamsSuite extends Differential with Streaming {
     }
   }
 
+  test("progress does not count the records that Spark's reader drops by a pushed filter") {
+    val work = streamed("parquet")(events(input).where("id > 400 AND word = 'a'").writeStream)
+    assert(work.result.onSpark.isEmpty, work.result.plan)
+  }
+
+  test("a limit keeps the watermark from the rows that it does not read") {
+    streamed("parquet") {
+      events(input).withWatermark("at", "1 second").limit(40)
+        .groupBy(window(col("at"), "2 seconds")).count().writeStream
+    }
+  }
+
   test("the watermark and the partial aggregate are native, and the state is Spark's") {
     val plan = streamed("parquet")(counts(events(input)).writeStream).queries.head
     val names = plan.nodes.map(_.nodeName)

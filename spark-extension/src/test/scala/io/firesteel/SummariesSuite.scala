@@ -45,6 +45,19 @@ class SummariesSuite extends KernelChecks {
     assert(same(spark.sql(s"SELECT hll_sketch_agg(n, 22) FROM $values")).error.isDefined)
   }
 
+  test("estimates are Spark's beyond the number of groups at which it starts to sort") {
+    assume(Shims.hasKnownSketches)
+    val calls = "hll_sketch_agg(v, 6), approx_percentile(v, 0.5, 20), histogram_numeric(v, 3)"
+    val rows = "(SELECT id, xxhash64(id) % 100000 AS v FROM range(0, 120000, 1, 1))"
+    for (key <- Seq("id % 127", "id % 128", "id % 200", "string(nullif(v % 900, 3))", "id div 300"))
+      inRust(spark.sql(s"SELECT $key, $calls FROM $rows GROUP BY 1"))
+    for (setting <- Seq(
+        Settings.MemoryLimit -> "64k",
+        "spark.sql.objectHashAggregate.sortBased.fallbackThreshold" -> 7,
+        "spark.sql.execution.useObjectHashAggregateExec" -> false))
+      withConf(setting)(inRust(spark.sql(s"SELECT id % 200, $calls FROM $rows GROUP BY 1")))
+  }
+
   test("HLL sketches of any two sizes unite as Spark's do") {
     assume(Shims.hasKnownSketches)
     val counts = "array(0, 3, 7, 20, 45, 90, 2000)"

@@ -4,6 +4,7 @@ import java.nio.charset.StandardCharsets.UTF_8
 import java.nio.file.{Files, Path}
 
 import org.apache.spark.sql.DataFrame
+import org.apache.spark.sql.functions.{explode, lit, typedLit}
 
 import io.firesteel.bridge.NativeUsage
 
@@ -29,6 +30,25 @@ class TextFilesSuite extends Writing {
     val outcome = inRust(query, ordered = true)
     assert(outcome.metric("splitsReadBySpark") == 0 && outcome.rows.nonEmpty)
     outcome
+  }
+
+  test("an option that is not known to be safe leaves the scan to Spark") {
+    val folder = file("""{"id": 1234, "s": "abcdefghijklmnop", "n": {"a": {"b": 1}}}""")
+    def read(option: (String, String)) =
+      spark.read.schema("id INT, s STRING").options(Map(option)).json(folder)
+    for (option <- Seq("maxStringLen", "maxNumLen", "maxNestingDepth", "ofAVendor"))
+      assert(same(read(option -> "2")).onSpark.exists(_.startsWith("Scan")), option)
+    for (option <- Seq("header", "recursiveFileLookup", "fs.some.setting"))
+      allInRust(read(option -> "true"))
+  }
+
+  test("a value that holds the line separator is quoted") {
+    val values = Seq("a|b", "|", "a\nb", "a\rb", "a\r\nb", "a;b", "plain")
+    for (separator <- Seq("|", "\r", "\n", ";", "\r\n")) {
+      val frame = spark.range(0, 1, 1, 1).select(explode(typedLit(values)), lit("x"))
+      sameText(frame.write.option("lineSep", separator).csv)
+    }
+    assert(sameText(rows.write.option("lineSep", "|").csv).isNative)
   }
 
   for (format <- Seq("csv", "json"); codec <- Seq("none", "gzip", "bzip2"))

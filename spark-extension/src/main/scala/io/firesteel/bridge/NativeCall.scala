@@ -4,15 +4,14 @@ import scala.collection.mutable.ArrayBuffer
 import scala.jdk.CollectionConverters._
 
 import org.apache.spark.sql.execution.firesteel.Internals
-import org.apache.spark.{SparkEnv, TaskContext}
+import org.apache.spark.SparkEnv
 
 import io.firesteel.Settings
 import io.firesteel.proto.{Metric, CallbackRequest, TaskDefinition}
 
 /** One run of a native plan. In a task, it ends with the task at the latest. */
 final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () => JvmCallback])
-    extends AutoCloseable {
-  private val task: Option[TaskContext] = Option(TaskContext.get())
+    extends LiveTask with AutoCloseable {
   private val instances: ArrayBuffer[JvmCallback] = ArrayBuffer.empty
   private val room: Long = Settings.roomBesideHeap(program.memoryLimit, SparkEnv.get.conf)
   private var closed: Boolean = false
@@ -68,9 +67,6 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
   /** Called from Rust. */
   def send(instance: Int, request: Int, payload: Array[Byte]): Array[Byte] =
     instances(instance).answer(CallbackRequest.forNumber(request), payload)
-
-  /** Called from Rust. */
-  def checkAlive(): Unit = task.foreach(Internals.failIfKilled)
 }
 
 private object NativeCall {

@@ -12,6 +12,7 @@ import org.apache.spark.sql.catalyst.expressions.{
   UnsafeProjection,
   UnsafeRow
 }
+import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.unsafe.Platform
 
@@ -70,18 +71,32 @@ object RowChunks {
     /** Thrown after the rows that precede it, which may be all that a limit wants. */
     private var failure: Option[Throwable] = None
 
-    override def hasNext: Boolean = failure.fold(rows.hasNext)(throw _)
+    /**
+     * A later plan may call `input_file_name()`. So a chunk has the rows of one file, which stays
+     * the thread's until the next chunk is asked for, even if the scan has moved on to `ahead`.
+     */
+    private var ahead: Option[AnyRef] = None
+
+    override def hasNext: Boolean = {
+      ahead.foreach(Internals.inputFile.set)
+      ahead = None
+      failure.fold(rows.hasNext)(throw _)
+    }
 
     override def next(): Array[Byte] = {
+      if (!hasNext) throw new NoSuchElementException
       val end = done + math.min(wanted(done), MaxRows)
-      try while (done < end && writer.size < TargetBytes && hasNext) {
+      val file = Internals.inputFile.get
+      def hasMore: Boolean = rows.hasNext && (Internals.inputFile.get eq file)
+      try do {
           writer.append(rows.next() match {
             case row: UnsafeRow if row.numFields == types.length => row
             case row => toUnsafe(row)
           })
           done += 1
-        }
+        } while (done < end && writer.size < TargetBytes && hasMore)
       catch { case NonFatal(error) if writer.size > 0 => failure = Some(error) }
+      ahead = Some(Internals.inputFile.getAndSet(file))
       writer.finish()
     }
   }

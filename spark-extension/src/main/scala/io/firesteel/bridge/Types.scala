@@ -28,6 +28,10 @@ object Types {
   def isTransparent(dataType: DataType): Boolean =
     kind(dataType).exists(_ != Kind.OPAQUE) && members(dataType).forall(isTransparent)
 
+  /** Whether values that compare as equal are the same. 0.0 and -0.0 are not. */
+  def hasExactEquality(dataType: DataType): Boolean =
+    isComparable(dataType) && !isFloating(dataType) && members(dataType).forall(hasExactEquality)
+
   /** A string with the default, binary collation. */
   def isPlainString(dataType: DataType): Boolean = dataType match {
     case string: StringType => Shims.hasBinaryCollation(string)

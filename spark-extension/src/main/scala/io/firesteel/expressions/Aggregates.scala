@@ -4,6 +4,7 @@ import scala.jdk.CollectionConverters._
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate._
+import org.apache.spark.sql.execution.aggregate.TypedAggregateExpression
 import org.apache.spark.sql.internal.SQLConf
 
 import io.firesteel.bridge.Types
@@ -20,6 +21,16 @@ object Aggregates {
         _: PercentileBase | _: RegrSlope | _: RegrIntercept =>
       true
     case _ => false
+  }
+
+  /** Whether the result can show which of a group's rows were summarised apart, and then merged. */
+  def isEstimate(function: AggregateFunction): Boolean = function match {
+    case _: Collect[
+          _] | _: PercentileBase | _: Mode | _: BloomFilterAggregate | _: CountMinSketchAgg =>
+      false
+    // Spark requires a user's merge to give the same result, however the rows were divided.
+    case _: UserDefinedExpression | _: TypedAggregateExpression => false
+    case _ => function.isInstanceOf[TypedImperativeAggregate[_]]
   }
 
   def obstacle(function: AggregateFunction): Option[String] = function match {

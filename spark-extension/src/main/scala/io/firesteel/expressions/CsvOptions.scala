@@ -51,7 +51,7 @@ object CsvOptions {
       prunes: Boolean,
       zone: String,
       corruptColumn: String): Either[String, CSVOptions] =
-    requireKnown(user, SparkText.csvOptionNames, Known).flatMap { _ =>
+    FileOptions.requireKnown(user, Known, SparkText.csvOptionNames).flatMap { _ =>
       Try(new CSVOptions(user, prunes, zone, corruptColumn)).toEither.left.map(_.getMessage)
     }
 
@@ -116,7 +116,7 @@ object CsvOptions {
     "null" -> asWritten(null, options),
     "empty" -> asWritten(UTF8String.EMPTY_UTF8, options),
     "quoteAll" -> options.quoteAll.toString,
-    "keepsLineFeeds" -> options.lineSeparatorInWrite.forall(_ == "\n").toString,
+    "lineSep" -> options.lineSeparatorInWrite.getOrElse("\n"),
     "ignoreLeadingWhiteSpace" -> options.ignoreLeadingWhiteSpaceFlagInWrite.toString,
     "ignoreTrailingWhiteSpace" -> options.ignoreTrailingWhiteSpaceFlagInWrite.toString
   )

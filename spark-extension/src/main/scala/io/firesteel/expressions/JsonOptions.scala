@@ -59,7 +59,7 @@ object JsonOptions {
   private def checked(user: Map[String, String]): Either[String, Unit] = {
     val options = CaseInsensitiveMap(user)
     for {
-      _ <- requireKnown(user, SparkText.jsonOptionNames, Known)
+      _ <- FileOptions.requireKnown(user, Known, SparkText.jsonOptionNames)
       encoding = options.get("encoding").orElse(options.get("charset"))
       _ <- require(encoding.forall(_.equalsIgnoreCase("UTF-8")), s"the encoding is ${encoding.get}")
     } yield ()

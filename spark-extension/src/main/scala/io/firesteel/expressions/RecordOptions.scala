@@ -1,7 +1,5 @@
 package io.firesteel.expressions
 
-import java.util.Locale
-
 import scala.util.matching.Regex
 
 import org.apache.spark.sql.catalyst.expressions.{Expression, Literal}
@@ -24,43 +22,12 @@ object RecordOptions {
   /** The fields of a pattern that may be written in a language. */
   private val Words: Regex = "MMM|LLL|[EaQq]".r
 
-  private val Common: Set[String] = TimeFormats.toSet ++ Set(
-    "charset",
-    "columnNameOfCorruptRecord",
-    "compression",
-    "enableDateTimeParsingFallback",
-    "encoding",
-    "lineSep",
-    "locale",
-    "mode",
-    "multiLine",
-    "samplingRatio",
-    "timeFormat",
-    "timeZone"
-  )
-
   /** A function's kernel takes its options as further arguments. */
   def asArguments(options: Map[String, String]): Seq[Expression] =
     options.toSeq.sorted.flatMap { case (name, value) => Seq(Literal(name), Literal(value)) }
 
   def require(condition: Boolean, otherwise: => String): Either[String, Unit] =
     Either.cond(condition, (), otherwise)
-
-  /**
-   * Options that the format itself does not know, such as a path, mean nothing to Spark's parser.
-   *
-   * @param known those that the native code honours, or that cannot matter to an ordinary record
-   */
-  def requireKnown(
-      user: Map[String, String],
-      sparks: Set[String],
-      known: Set[String]): Either[String, Unit] = {
-    val others = (sparks -- known -- Common).map(_.toLowerCase(Locale.ROOT))
-    val unknown = user.find { case (name, value) =>
-      value == null || others(name.toLowerCase(Locale.ROOT))
-    }
-    unknown.map { case (name, _) => s"the option $name is set" }.toLeft(())
-  }
 
   /**
    * The options for dates and times.

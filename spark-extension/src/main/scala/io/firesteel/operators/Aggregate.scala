@@ -5,7 +5,9 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression}
 import org.apache.spark.sql.catalyst.expressions.aggregate.{Partial, PartialMerge}
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.aggregate._
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.SQLMetric
+import org.apache.spark.sql.internal.SQLConf
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.{Aggregates, Translator}
@@ -15,6 +17,10 @@ import io.firesteel.runtime.{Fragment, NativeMetrics}
 
 /** Spark's hash, object-hash and sort aggregates. */
 object Aggregate extends Operator[BaseAggregateExec] {
+
+  /** To spill the sketches of hashed groups would change their estimates, so they stay in memory. */
+  private val MaxUnspilledGroups: Int = 8192
+
   override def name(plan: BaseAggregateExec): String = "NativeHashAggregate"
 
   override def keys(plan: BaseAggregateExec): Seq[Expression] =
@@ -26,6 +32,8 @@ object Aggregate extends Operator[BaseAggregateExec] {
   override def obstacle(plan: BaseAggregateExec): Option[String] = plan match {
     // What these output is kept in checkpoints.
     case _ if Streams.isStreaming(plan) && !isFirstHalf(plan) => Some("it merges a stream's state")
+    case _ if sortsAfterGroups(plan).exists(_ > MaxUnspilledGroups) =>
+      Some(s"${SQLConf.OBJECT_AGG_SORT_BASED_FALLBACK_THRESHOLD.key} is above $MaxUnspilledGroups")
     case _: HashAggregateExec | _: ObjectHashAggregateExec | _: SortAggregateExec =>
       plan.aggregateExpressions.flatMap(call =>
         Aggregates.obstacle(call.aggregateFunction)).headOption
@@ -55,8 +63,11 @@ object Aggregate extends Operator[BaseAggregateExec] {
     val keys = plan.groupingExpressions.map(_.toAttribute)
     val input = context.builder.over(inputColumns)
     val aggregate = proto.Aggregate.newBuilder().addAllKeys(input.keys(plan.groupingExpressions))
-    // A group that starts anew would pick a row anew.
-    aggregate.setMayRepeatGroups(isFirstHalf(plan) && !calls.exists(Aggregates.isGated))
+    sortsAfterGroups(plan).foreach(aggregate.setSortsAfterGroups)
+    // A group that starts anew would pick a row anew, or give another estimate.
+    val mayRepeat = isFirstHalf(plan) && !calls.exists(Aggregates.isGated) && !estimates(plan)
+    if (Shims.checksumsShuffledRows(plan.conf)) aggregate.setMayRepeatBelowChecksum(mayRepeat)
+    else aggregate.setMayRepeatGroups(mayRepeat)
     // Buffers are found by position, since copies of a function do not share their attributes.
     val inputBuffers = plan.child.output.iterator.drop(plan.initialInputBufferOffset)
     calls.foreach { call =>
@@ -86,6 +97,16 @@ object Aggregate extends Operator[BaseAggregateExec] {
       context.restoringOrder(project(wanted, columns, plan.resultExpressions))
     } else context.restoringOrder(grouped(plan.output))
   }
+
+  private def estimates(plan: BaseAggregateExec): Boolean =
+    plan.aggregateExpressions.exists(call => Aggregates.isEstimate(call.aggregateFunction))
+
+  /** The number of groups after which Spark sorts the other rows, if the results can show that. */
+  private def sortsAfterGroups(plan: BaseAggregateExec): Option[Int] =
+    Option.when(plan.groupingExpressions.nonEmpty && estimates(plan))(plan match {
+      case _: ObjectHashAggregateExec => math.max(plan.conf.objectAggSortBasedFallbackThreshold, 1)
+      case _ => 0
+    })
 
   /** Spark asks for no distribution exactly where a later aggregate merges the groups again. */
   private def isFirstHalf(plan: BaseAggregateExec): Boolean =

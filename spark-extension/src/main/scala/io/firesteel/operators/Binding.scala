@@ -7,7 +7,7 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression}
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{ExecSubqueryExpression, SparkPlan}
 
-import io.firesteel.plan.{BoundOperator, Demand, Harmless, NativeExec, Subqueries}
+import io.firesteel.plan._
 import io.firesteel.runtime.NativeRDD
 
 private final class Binding[P <: SparkPlan](
@@ -37,8 +37,13 @@ private final class Binding[P <: SparkPlan](
     operator.collect(plan, node.children)
 
   override def execute(node: NativeExec): RDD[InternalRow] = {
+    val resolved = withResults(node.subqueryExpressions)
+    Fallback.whileBuilding(node)(natively(resolved, node))(OnSpark.execute(resolved, node.children))
+  }
+
+  private def natively(resolved: P, node: NativeExec): RDD[InternalRow] = {
     val context = new OperatorContext(node, demand, inputs.map(_._2))
-    val fragment = operator.execute(withResults(node.subqueryExpressions), context)
+    val fragment = operator.execute(resolved, context)
     val hasOwnRoot = fragment.plan.getMetricsId == context.builder.metricsId
     val own = if (hasOwnRoot) fragment else context.builder.passThrough(fragment)
     val root = own.plan.toBuilder.setCountsRows(true).setHarmless(Harmless(plan))

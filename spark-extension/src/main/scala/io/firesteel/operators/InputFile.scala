@@ -46,13 +46,11 @@ object InputFile extends Operator[InputFileExec] {
     input.copy(plan = extended(input.plan, plan.columns))
   }
 
-  /** A scan may have a filter of its own above it. */
-  private def extended(node: PhysicalPlanNode, columns: Seq[Attribute]): PhysicalPlanNode = {
-    require(node.hasScan || node.hasFilter, s"${node.getOperatorCase} is no native scan")
-    val copy = node.toBuilder
+  private def extended(scan: PhysicalPlanNode, columns: Seq[Attribute]): PhysicalPlanNode = {
+    require(scan.hasScan, s"${scan.getOperatorCase} is no native scan")
+    val copy = scan.toBuilder
     columns.foreach(column => copy.addOutput(Types.toProto(column.dataType)))
-    if (node.hasScan) Roles.foreach(copy.getScanBuilder.addColumnsBuilder().setRole(_))
-    else copy.setChildren(0, extended(node.getChildren(0), columns))
+    Roles.foreach(copy.getScanBuilder.addColumnsBuilder().setRole(_))
     copy.build()
   }
 }

@@ -7,6 +7,7 @@ import org.apache.spark.sql.execution.adaptive.{
   ExchangeQueryStageExec,
   ShuffleQueryStageExec
 }
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.firesteel.exchange.NativeBroadcastExchangeExec
 import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionSpec, SparkPlan}
 
@@ -33,7 +34,9 @@ object KeyFilter extends Operator[KeyFilterExec] {
       val key = context.builder.over(plan.left.output)(asInteger(plan.key))
       val callback =
         context.builder.callback(KeySetCallback(context.builder.sparkContext.broadcast(set)))
-      context.builder.above(input)(_.getKeyFilterBuilder.setKey(key).setCallback(callback))
+      val isChecked = Shims.checksumsShuffledRows(plan.conf)
+      context.builder.above(input)(
+        _.getKeyFilterBuilder.setKey(key).setCallback(callback).setIsRepeatable(isChecked))
     }
   }
 

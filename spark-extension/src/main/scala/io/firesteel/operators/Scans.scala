@@ -41,13 +41,9 @@ sealed abstract class ScanOperator[P <: SparkPlan: ClassTag] extends Operator[P]
     val scan =
       proto.Scan.newBuilder().setColumnsFromSpark(types.size).setEncodingFromSpark(encoding)
     source.describe(scan, context.builder)
-    val rows = context.builder.source(types, SplitInput(source.splits(), types, encoding)) {
+    context.builder.source(types, SplitInput(source.splits(), types, encoding)) {
       (node, callback) =>
         node.setScan(scan.setCallback(callback))
-    }
-    source.rowFilter.fold(rows) { filter =>
-      val condition = context.builder.over(plan.output)(filter)
-      context.builder.above(rows)(_.getFilterBuilder.setCondition(condition))
     }
   }
 }

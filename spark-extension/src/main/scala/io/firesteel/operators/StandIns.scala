@@ -6,12 +6,12 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, SortOrder}
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.SQLMetric
-import org.apache.spark.sql.execution.{ColumnarToRowTransition, SparkPlan}
+import org.apache.spark.sql.execution.{ColumnarToRowExec, ColumnarToRowTransition, SparkPlan}
 
 import io.firesteel.bridge.{Types, VectorChunks}
 import io.firesteel.cache.CachedTable
 import io.firesteel.expressions.ObservedTime
-import io.firesteel.plan.{Demand, NativeExec, NativeSupports, Subqueries}
+import io.firesteel.plan.{Demand, Fallback, NativeExec, NativeSupports, Subqueries}
 import io.firesteel.proto.Encoding
 import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics, NativeRDD}
 
@@ -20,10 +20,6 @@ import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics, NativeRDD
  * node stays in the plan, since Spark looks for it there. Spark adds no transition below this one.
  */
 sealed trait StandIn extends ColumnarToRowTransition with NativeSupports {
-
-  /** Its root must be a node of this builder. */
-  protected def fragment(builder: FragmentBuilder): Fragment
-
   override lazy val metrics: Map[String, SQLMetric] = NativeMetrics.create(sparkContext)
 
   override def output: Seq[Attribute] = child.output
@@ -32,14 +28,23 @@ sealed trait StandIn extends ColumnarToRowTransition with NativeSupports {
 
   override def outputOrdering: Seq[SortOrder] = child.outputOrdering
 
-  override protected def doExecute(): RDD[InternalRow] = {
-    val built = fragment(new FragmentBuilder(this))
-    new NativeRDD(built.copy(plan = built.plan.toBuilder.setCountsRows(true).build()))
-  }
+  protected def counting(own: Fragment): RDD[InternalRow] =
+    new NativeRDD(own.copy(plan = own.plan.toBuilder.setCountsRows(true).build()))
+}
+
+/** A stand-in that builds its whole part of the native plan itself. */
+sealed trait ReadingStandIn extends StandIn {
+
+  /** Its root must be a node of this builder. */
+  protected def fragment(builder: FragmentBuilder): Fragment
+
+  override protected def doExecute(): RDD[InternalRow] =
+    Fallback.whileBuilding(this)(counting(fragment(new FragmentBuilder(this))))(
+      if (child.supportsRowBased) child.execute() else ColumnarToRowExec(child).execute())
 }
 
 /** Takes the batches of a columnar node. */
-final case class NativeColumnarInputExec(child: SparkPlan) extends StandIn {
+final case class NativeColumnarInputExec(child: SparkPlan) extends ReadingStandIn {
   override protected def fragment(builder: FragmentBuilder): Fragment = {
     val types = Types.of(output)
     val chunks = child.executeColumnar().mapPartitions(VectorChunks.split(_, types))
@@ -51,7 +56,7 @@ final case class NativeColumnarInputExec(child: SparkPlan) extends StandIn {
 }
 
 /** Decodes the batches of a cached table. */
-final case class NativeCacheScanExec(child: SparkPlan) extends StandIn {
+final case class NativeCacheScanExec(child: SparkPlan) extends ReadingStandIn {
   override protected def fragment(builder: FragmentBuilder): Fragment =
     builder.input(
       Types.of(output),
@@ -70,15 +75,20 @@ final case class NativeStreamScanExec(child: SparkPlan) extends StandIn {
   override lazy val metrics: Map[String, SQLMetric] =
     native.metrics + ("numOutputRows" -> child.metrics("numOutputRows"))
 
-  override protected def fragment(builder: FragmentBuilder): Fragment =
-    builder.above(builder.read(native))(_.getPassThroughBuilder.setSeesAllRows(true))
+  override protected def doExecute(): RDD[InternalRow] = native.execute() match {
+    case scan: NativeRDD =>
+      counting(
+        new FragmentBuilder(
+          this).above(scan.fragment)(_.getPassThroughBuilder.setSeesAllRows(true)))
+    case countedBySpark => countedBySpark
+  }
 
   override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
     copy(child = newChild)
 }
 
 /** Reports the event times of the rows below a watermark to Spark's accumulator. */
-final case class NativeWatermarkExec(child: SparkPlan) extends StandIn {
+final case class NativeWatermarkExec(child: SparkPlan) extends ReadingStandIn {
   override protected def fragment(builder: FragmentBuilder): Fragment = {
     val watermark = child.asInstanceOf[Shims.Watermark]
     val observed = ObservedTime(watermark.eventTime, watermark.eventTimeStats)

@@ -4,10 +4,14 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate._
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.{InSubqueryExec, SparkPlan, ScalarSubquery => SubqueryValue}
-import org.apache.spark.sql.types.{DecimalType, DoubleType, FloatType, LongType}
+import org.apache.spark.sql.types._
 
 /** Expressions that neither fail nor have an effect, so that nobody notices if they miss rows. */
 object Harmless {
+
+  /** Spark gives a sum of decimals this many digits more than its input, if there are so many. */
+  private val SpareDigits: Int = 10
+
   def apply(expr: Expression): Boolean = isHarmlessNode(expr) && expr.children.forall(apply)
 
   def apply(plan: SparkPlan): Boolean = plan match {
@@ -21,6 +25,16 @@ object Harmless {
     case _ => isHarmlessNode(expr) && expr.children.forall(cannotFail)
   }
 
+  /** Whether a sum or an average has room for billions of extreme values. */
+  def cannotOverflow(total: Expression): Boolean = {
+    val value = total.children.head
+    value.dataType match {
+      case decimal: DecimalType => decimal.precision + SpareDigits <= DecimalType.MAX_PRECISION
+      case LongType => total.isInstanceOf[Average] || value.isInstanceOf[UnscaledValue]
+      case other => other.isInstanceOf[NumericType] || other == NullType
+    }
+  }
+
   private def isHarmlessNode(expr: Expression): Boolean = expr match {
     case _: Attribute | _: Literal | _: Alias | _: GetStructField | _: SubqueryValue => true
     case _: And | _: Or | _: Not | _: BinaryComparison | _: IsNull | _: IsNotNull => true
@@ -28,12 +42,13 @@ object Harmless {
     case _: If | _: CaseWhen | _: Coalesce | _: StringPredicate | _: Substring => true
     case _: Year | _: Month | _: UnscaledValue | _: XxHash64 | _: BloomFilterMightContain => true
     case like: Like => like.right.foldable && !like.right.toString.contains(like.escapeChar)
+    // Timestamps span fewer years than dates.
+    case cast: Cast if cast.child.dataType == DateType =>
+      cast.dataType == DateType || cast.dataType.isInstanceOf[StringType]
     case cast: Cast => Cast.canUpCast(cast.child.dataType, cast.dataType)
     case _: Add | _: Subtract | _: Multiply => hasRoom(expr)
     case _: AggregateExpression | _: Count | _: Min | _: Max | _: MakeDecimal => true
-    // Ten more digits than the input, so these overflow only after ten billion extreme rows.
-    case sum: Sum => sum.child.dataType != LongType || sum.child.isInstanceOf[UnscaledValue]
-    case _: Average => true
+    case total @ (_: Sum | _: Average) => cannotOverflow(total)
     case _ => false
   }
 

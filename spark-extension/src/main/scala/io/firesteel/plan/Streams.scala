@@ -1,6 +1,8 @@
 package io.firesteel.plan
 
 import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.adaptive.QueryStageExec
+import org.apache.spark.sql.execution.exchange.Exchange
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.types.TimestampType
 
@@ -14,6 +16,13 @@ object Streams {
 
   /** Each row that it gives counts in the stream's progress. */
   def isSource(plan: SparkPlan): Boolean = plan.children.isEmpty && isStreaming(plan)
+
+  /** Whether the stage that ends in `plan` counts a stream's rows, or notes their times. */
+  def isObservedIn(plan: SparkPlan): Boolean = plan match {
+    case _: Exchange | _: QueryStageExec => false
+    case _: Shims.Watermark => true
+    case _ => isSource(plan) || plan.children.exists(isObservedIn)
+  }
 
   def isContinuous(plan: SparkPlan): Boolean =
     plan.exists(node => Continuous(node.getClass.getSimpleName))

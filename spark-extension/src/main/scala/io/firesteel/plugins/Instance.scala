@@ -9,7 +9,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.types._
 
-import io.firesteel.bridge.{RowChunks, Types}
+import io.firesteel.bridge.{LiveTask, RowChunks, Types}
 import io.firesteel.proto.SqlType.Kind
 import io.firesteel.{NativeException, proto}
 
@@ -23,7 +23,9 @@ private final class Instance(call: PluginCall) {
 
   def evaluate(values: Seq[Any]): Any = {
     val row = synchronized(RowChunks.write(Iterator.single(toUnsafe(InternalRow.fromSeq(values)))))
-    try RowChunks.read(PluginBridge.evaluate(handle, row), 1).next().get(0, call.dataType)
+    try RowChunks.read(
+        PluginBridge.evaluate(handle, row, new LiveTask),
+        1).next().get(0, call.dataType)
     finally Reference.reachabilityFence(this)
   }
 }

@@ -1,5 +1,7 @@
 package io.firesteel.plugins
 
+import io.firesteel.bridge.LiveTask
+
 /** The native entry points for plug-ins. A [[Library]] must have loaded first. */
 private[plugins] object PluginBridge {
 
@@ -10,7 +12,7 @@ private[plugins] object PluginBridge {
   @native def bind(call: Array[Byte]): Array[Byte]
 
   /** Takes a row chunk of the arguments that are not constant, and returns one of results. */
-  @native def evaluate(handle: Long, chunk: Array[Byte]): Array[Byte]
+  @native def evaluate(handle: Long, chunk: Array[Byte], task: LiveTask): Array[Byte]
 
   @native def release(handle: Long): Unit
 }

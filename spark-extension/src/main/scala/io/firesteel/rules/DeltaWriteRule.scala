@@ -22,7 +22,7 @@ final class DeltaWriteRule extends Rule[LogicalPlan] {
 private object DeltaWriteRule {
   private def isWanted(data: Dataset[_]): Boolean = {
     val session = data.sparkSession.sessionState
-    session.analyzer.postHocResolutionRules.exists(_.isInstanceOf[DeltaWriteRule]) &&
+    session.analyzer.postHocResolutionRules.exists(_.isInstanceOf[Guarded[_]]) &&
     Settings.enabled(session.conf) && NativeLibrary.isAvailable
   }
 }

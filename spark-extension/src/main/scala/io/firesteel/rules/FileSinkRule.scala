@@ -14,7 +14,7 @@ import org.apache.spark.sql.execution.{ProjectExec, QueryExecution, SortExec, Sp
 import io.firesteel.Settings
 import io.firesteel.bridge.Foreign
 import io.firesteel.operators.Operator
-import io.firesteel.plan.{Demand, NativeExec}
+import io.firesteel.plan.{Demand, Fallback, NativeExec}
 import io.firesteel.sinks.NativeWriteFilesExec
 
 /** Has a stream's files encoded natively. No rule for plans can tell what a stream's sink is. */
@@ -35,13 +35,12 @@ private final class NativeFileSink(sparks: Sink) extends Sink with Logging {
 
   override def toString: String = sparks.toString
 
-  override def addBatch(batchId: Long, data: DataFrame): Unit =
-    writing(data.queryExecution.executedPlan) match {
-      case Right(write) => sparks.addBatch(batchId, executing(data, write))
-      case Left(reason) =>
-        logInfo(s"The stream's files are written by Spark: $reason")
-        sparks.addBatch(batchId, data)
-    }
+  override def addBatch(batchId: Long, data: DataFrame): Unit = {
+    val query = data.queryExecution.executedPlan
+    val native = Fallback.whilePlanning(writing(query).map(executing(data, _)))(Left(_))
+    native.left.foreach(reason => logInfo(s"The stream's files are written by Spark: $reason"))
+    sparks.addBatch(batchId, native.getOrElse(data))
+  }
 
   private def writing(query: SparkPlan): Either[String, SparkPlan] = {
     val keys = keyNames.flatMap(name => query.output.find(c => query.conf.resolver(c.name, name)))

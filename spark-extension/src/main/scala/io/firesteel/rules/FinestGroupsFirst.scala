@@ -4,11 +4,14 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate._
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.aggregate.HashAggregateExec
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.{ExpandExec, SparkPlan}
+import org.apache.spark.sql.types.LongType
 
+import io.firesteel.bridge.Types
 import io.firesteel.expressions.Aggregates
 import io.firesteel.operators.Operator
-import io.firesteel.plan.{Demand, Streams}
+import io.firesteel.plan.{Demand, Harmless, Streams}
 
 /**
  * A rollup or cube copies each row once for each grouping set. After this rule it groups the rows
@@ -57,10 +60,24 @@ object FinestGroupsFirst extends Rule[SparkPlan] {
     value.isInstanceOf[Attribute] || value.isInstanceOf[Literal]
 
   /** An argument that is random, or that the JVM evaluates, could show how often it is evaluated. */
-  private def mergesInAnyOrder(call: AggregateExpression): Boolean = call.aggregateFunction match {
-    case _: Count | _: Sum | _: Average | _: Min | _: Max =>
-      call.mode == Partial && !call.isDistinct && call.deterministic &&
-      Aggregates.jvmParts(call).isEmpty
+  private def mergesInAnyOrder(call: AggregateExpression): Boolean =
+    isAssociative(call.aggregateFunction) && call.mode == Partial && !call.isDistinct &&
+      call.deterministic && Aggregates.jvmParts(call).isEmpty
+
+  /** Totals of groups may overflow or round where the running total of rows does not. */
+  private def isAssociative(function: AggregateFunction): Boolean = function match {
+    case _: Count => true
+    case _: Min | _: Max => Types.hasExactEquality(function.dataType)
+    case sum: Sum if sum.dataType == LongType && Shims.evalMode(sum) == EvalMode.LEGACY => true
+    case _: Sum | _: Average =>
+      Harmless.cannotOverflow(function) && isExactInTotal(function, function.children.head)
     case _ => false
   }
+
+  /** An average adds whole numbers as doubles, which is exact only for small ones. */
+  private def isExactInTotal(function: AggregateFunction, value: Expression): Boolean =
+    value.dataType match {
+      case LongType => function.isInstanceOf[Sum] || value.isInstanceOf[UnscaledValue]
+      case other => !Types.isFloating(other)
+    }
 }

@@ -27,6 +27,7 @@ object KeyFilterRule extends Rule[SparkPlan] {
   override def apply(plan: SparkPlan): SparkPlan = {
     val applies = conf.exchangeReuseEnabled && plan.exists(_.isInstanceOf[BaseJoinExec]) &&
       NativeRule.obstacle(plan).isEmpty && !plan.exists(Streams.isStreaming) &&
+      SeededRandomness.obstacle(plan).isEmpty &&
       Estimate.of(plan).largestScan >= Settings.keyFilterMinSize(conf)
     if (applies) filtered(plan) else plan
   }
@@ -143,21 +144,19 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[S
    */
   private def find(plan: SparkPlan, key: Expression): Option[KeySource] = plan match {
     case stage: ExchangeQueryStageExec =>
-      Some(KeySource(stage.newReuseInstance(stage.id, stage.output), key))
+      Option.when(Reruns.repeat(key, stage))(
+        KeySource(stage.newReuseInstance(stage.id, stage.output), key))
     case _: Exchange =>
       val nodes = plan.collect { case node => node }
-      Some(KeySource(plan, key)).filter(_ => nodes.size <= MaxSourceNodes && nodes.forall(repeats))
+      // The copy is merged with its original only if no expression is random.
+      val isReused =
+        nodes.size <= MaxSourceNodes && nodes.forall(_.expressions.forall(_.deterministic))
+      Option.when(isReused && Reruns.repeat(key, plan))(KeySource(plan, key))
     case project: ProjectExec => below(key, project.projectList).flatMap(find(project.child, _))
     case _: SortExec | _: FilterExec | _: BaseJoinExec =>
       plan.children.find(has(_, key)).flatMap(find(_, key)).filter(source =>
         Estimate.of(source.exchange).isReduced)
     case _ => None
-  }
-
-  /** Whether a node gives the same rows if a lost stage is run again. */
-  private def repeats(node: SparkPlan): Boolean = node match {
-    case _: LimitExec | _: TakeOrderedAndProjectExec | _: SampleExec => false
-    case _ => node.expressions.forall(_.deterministic)
   }
 
   /** Puts a filter as low as it can go, if that is below an exchange. */

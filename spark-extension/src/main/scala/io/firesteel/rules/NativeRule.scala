@@ -1,7 +1,5 @@
 package io.firesteel.rules
 
-import scala.util.control.NonFatal
-
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.{TreeNodeTag, TreePattern}
 import org.apache.spark.sql.execution.datasources.WriteFilesExec
@@ -34,24 +32,19 @@ object NativeRule extends Rule[SparkPlan] {
       plan
     case None =>
       if (CommandReasons.plansAsItRuns(plan)) CommandReasons.start(plan)
-      try {
-        val native = converted(plan)
-        Reasons.record(native)
-        native
-      } catch {
-        case NonFatal(error) if !Settings.forcesNative(conf) =>
-          logWarning("Firesteel could not plan a query, which runs on Spark", error)
-          Reasons.recordForAll(plan, s"planning it natively failed with $error")
-          plan
-      }
+      val native = converted(plan)
+      Reasons.record(native)
+      native
   }
 
   /** For a plan without an obstacle. It leaves no record, so it may be asked ahead of a run. */
-  def converted(plan: SparkPlan): SparkPlan = {
-    val spelledOut = SessionSteps(MergeSteps(withNativePruning(plan)))
-    val prepared = Deferral(FinestGroupsFirst(InputFileColumns(spelledOut)))
-    convert(new Tagger(Settings.forcesNative(conf)).tag(prepared))
-  }
+  def converted(plan: SparkPlan): SparkPlan = convert(SeededRandomness.obstacle(plan) match {
+    case Some(reason) => Tagged(plan, Verdict.OnSpark(reason), Nil)
+    case None =>
+      val spelledOut = SessionSteps(MergeSteps(withNativePruning(plan)))
+      val prepared = Deferral(FinestGroupsFirst(InputFileColumns(spelledOut)))
+      new Tagger(Settings.forcesNative(conf)).tag(prepared)
+  })
 
   /** Why all of a plan stays on Spark. */
   def obstacle(plan: SparkPlan): Option[String] =

@@ -5,7 +5,7 @@ import org.apache.spark.sql.catalyst.expressions.{Expression, UserDefinedExpress
 import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.execution.{SQLExecution, SparkPlan}
 
-import io.firesteel.plan.{CommandReasons, NativeExec}
+import io.firesteel.plan.{CommandReasons, Fallback, NativeExec}
 
 /** Why parts of a converted plan are left to Spark. */
 object Reasons {
@@ -33,6 +33,13 @@ object Reasons {
 
   private[rules] def recordForAll(plan: SparkPlan, reason: String): Unit =
     log(plan)(Seq(NodeReason(None, reason)))
+
+  /** The rule that keeps these records may be the one that failed. */
+  private[rules] def recordFailure(plan: SparkPlan, reason: String): Unit =
+    Fallback.whilePlanning {
+      plan.setTagValue(NativeRule.Reason, reason)
+      recordForAll(plan, reason)
+    }(_ => ())
 
   private def log(plan: SparkPlan)(reasons: => Seq[NodeReason]): Unit =
     for (context <- Option(plan.session).map(_.sparkContext) if Internals.logsEvents(context)) {

@@ -14,7 +14,14 @@ import org.apache.spark.sql.execution.datasources.v2.V2ExistingTableWriteExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.firesteel.exchange.Exchanges
-import org.apache.spark.sql.execution.{CommandResultExec, LimitExec, SortExec, SparkPlan}
+import org.apache.spark.sql.execution.{
+  BaseLimitExec,
+  CollectLimitExec,
+  CommandResultExec,
+  LimitExec,
+  SortExec,
+  SparkPlan
+}
 
 import io.firesteel.cache.CachedTable
 import io.firesteel.operators.Operator
@@ -55,6 +62,8 @@ final class Tagger(ignoresGain: Boolean) {
         Tagged(plan, Verdict.Wrapper, Nil)
       case _ if InputFileColumns.areCalledBy(plan) =>
         untouched(plan, "the name of the input file is known only to Spark's scan")
+      case _: BaseLimitExec | _: CollectLimitExec if Streams.isObservedIn(plan) =>
+        untouched(plan, "a stream's progress and watermark show how far a limit has read")
       case _ if depth > Tagger.MaxDepth && !(nativeParent && plan.children.isEmpty) =>
         untouched(plan, s"the stage is more than ${Tagger.MaxDepth} operators deep")
       case DataWritingCommandExec(_, write: WriteFilesExec) =>

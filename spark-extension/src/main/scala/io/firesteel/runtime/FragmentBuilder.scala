@@ -9,6 +9,7 @@ import org.apache.spark.SparkContext
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, SortOrder}
 import org.apache.spark.sql.execution.{CollectMetricsExec, SparkPlan}
+import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.DataType
 
 import io.firesteel.bridge.{CallbackFactory, MetricSink, RowChunks, TimedCallback, Types}
@@ -28,6 +29,7 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
 
   val metricsId: Long = FragmentBuilder.newId()
   val sparkContext: SparkContext = owner.session.sparkContext
+  val conf: SQLConf = owner.conf
 
   def callback(factory: CallbackFactory): Long = {
     val id = FragmentBuilder.newId()
@@ -50,7 +52,7 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
       children.map(_.callbacks).foldLeft(callbacks.toMap)(_ ++ _),
       children.map(_.metrics).foldLeft(Map(metricsId -> sink))(_ ++ _),
       children.flatMap(_.inputs).toMap,
-      Settings.memoryLimit(owner.conf, sparkContext)
+      Settings.memoryLimit(conf, sparkContext)
     )
   }
 
@@ -95,7 +97,7 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
 
   /** As `project`, but what the expressions have in common is computed once, and for every row. */
   def projectSharing(child: Fragment, columns: Seq[Attribute], exprs: Seq[Expression]): Fragment = {
-    val common = CommonParts.among(exprs, owner.conf)
+    val common = CommonParts.among(exprs, conf)
     val (input, all) = append(child, columns, common)
     project(input, all, exprs.map(common.replaceIn(_)))
   }

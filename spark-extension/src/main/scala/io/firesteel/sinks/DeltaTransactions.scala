@@ -2,12 +2,14 @@ package io.firesteel.sinks
 
 import java.util.function.{Function => JavaFunction}
 
+import org.apache.spark.internal.Logging
 import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.internal.SQLConf
 import org.codehaus.janino.SimpleCompiler
 
 import io.firesteel.Settings
 import io.firesteel.bridge.Foreign
+import io.firesteel.plan.{CommandReasons, Fallback}
 import io.firesteel.sources.Libraries
 
 /**
@@ -18,7 +20,8 @@ import io.firesteel.sources.Libraries
  *
  * @param observers Delta's `TransactionExecutionObserver`
  */
-final class DeltaTransactions private (observers: Foreign, isWanted: Dataset[_] => Boolean) {
+final class DeltaTransactions private (observers: Foreign, isWanted: Dataset[_] => Boolean)
+    extends Logging {
   import DeltaTransactions._
 
   private val idle: Foreign = observers.module(s"$Package.NoOpTransactionExecutionObserver")
@@ -26,19 +29,34 @@ final class DeltaTransactions private (observers: Foreign, isWanted: Dataset[_] 
   private val observer: Foreign = observers.sibling(Observer).implement(idle) {
     case ("startingTransaction", Seq(start)) =>
       val plain = Foreign(start.as[() => Any]())
-      if (Settings.enabled(SQLConf.get)) replace(plain) else plain
+      def native = Libraries.unknownDeltaWriter(plain).toLeft(replace(plain))
+      if (Settings.enabled(SQLConf.get)) orReported(native).getOrElse(plain) else plain
   }
 
   /** Another observer, such as that of another accelerator, stays. */
   def observeThread(): Unit =
     if (observers.getObserver.as[AnyRef] eq idle.as[AnyRef]) observers.setObserver(observer)
 
+  private def orReported[T](attempt: => Either[String, T]): Option[T] = {
+    val outcome = Fallback.whilePlanning(attempt)(Left(_))
+    for (reason <- outcome.left) {
+      logInfo(s"Delta's write runs on Spark: $reason")
+      CommandReasons.add(Seq(s"Delta's write: $reason"))
+    }
+    outcome.toOption
+  }
+
   private def replace(plain: Foreign): Foreign = {
     val write: JavaFunction[Array[AnyRef], AnyRef] = { call =>
       val data = call(1).asInstanceOf[Dataset[_]]
       val isOptimize = call(3).asInstanceOf[Boolean]
-      val native = new DeltaWrite(Foreign(call(0)), data, Foreign(call(2)), isOptimize)
-      if (isWanted(data) && native.isPossible) native.run(Foreign(call(4)).elements) else null
+      def possible: Option[DeltaWrite] = orReported {
+        val native = new DeltaWrite(Foreign(call(0)), data, Foreign(call(2)), isOptimize)
+        native.obstacle.toLeft(native)
+      }
+      // Files count only once their actions are committed, so Delta may start over.
+      def actions = possible.map(_.run(Foreign(call(4)).elements))
+      (if (isWanted(data)) Fallback.whileRunning(actions)(None) else None).orNull
     }
     subclasses.get(plain.toClass).construct(
       plain.deltaLog,

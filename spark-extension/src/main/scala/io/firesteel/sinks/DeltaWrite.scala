@@ -2,7 +2,6 @@ package io.firesteel.sinks
 
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.Path
-import org.apache.spark.internal.Logging
 import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression}
 import org.apache.spark.sql.catalyst.trees.TreePattern.CURRENT_LIKE
@@ -14,7 +13,6 @@ import org.apache.spark.sql.types.StructType
 import org.apache.spark.util.SerializableConfiguration
 
 import io.firesteel.bridge.{Foreign, Types}
-import io.firesteel.plan.CommandReasons
 import io.firesteel.sources.Libraries
 
 /**
@@ -27,8 +25,7 @@ private final class DeltaWrite(
     transaction: Foreign,
     input: Dataset[_],
     userOptions: Foreign,
-    isOptimize: Boolean)
-    extends Logging {
+    isOptimize: Boolean) {
 
   private val spark: Foreign = Foreign(input.sparkSession)
   private val conf: SQLConf = input.sparkSession.sessionState.conf
@@ -38,13 +35,6 @@ private final class DeltaWrite(
 
   private lazy val format: FileFormat =
     table.fileFormat(transaction.protocol, metadata).as[FileFormat]
-
-  def isPossible: Boolean = {
-    val reason = obstacle
-    reason.foreach(reason => logInfo(s"Delta's write runs on Spark: $reason"))
-    CommandReasons.add(reason.toSeq.map(reason => s"Delta's write: $reason"))
-    reason.isEmpty
-  }
 
   /** Gives the actions of the new files. */
   def run(moreConstraints: Seq[Foreign]): Seq[Any] = {
@@ -86,9 +76,9 @@ private final class DeltaWrite(
     (added ++ committer.changeFiles.elements).map(_.as[Any])
   }
 
-  private def obstacle: Option[String] = {
+  def obstacle: Option[String] = {
     val stored = StructType(metadata.schema.as[StructType] ++ input.schema)
-    Libraries.unknownDeltaWrite(transaction.protocol)
+    Libraries.unknownDeltaWriterFeature(transaction.protocol)
       .orElse(Option.when(delta("IcebergCompat").isAnyEnabled(metadata).as[Boolean])(
         "the table is to be read as Iceberg too"))
       .orElse(stored.find(column => !Types.isSupported(column.dataType)).map { column =>
@@ -171,8 +161,10 @@ private final class DeltaWrite(
 
   /** What Delta hands to the file format. */
   private lazy val options: Map[String, String] = {
+    val sinceDelta4 = Seq("parquet.writer.version", SQLConf.PARQUET_OUTPUT_TIMESTAMP_TYPE.key)
+    val passedOn = Seq("maxRecordsPerFile", "compression") ++ (if (isDelta3) Nil else sinceDelta4)
     val chosen = userOptions.elements.flatMap(_.options.as[Map[String, String]]).toMap.filter {
-      case (key, _) => Seq("maxRecordsPerFile", "compression").exists(key.equalsIgnoreCase)
+      case (key, _) => passedOn.exists(key.equalsIgnoreCase)
     }
     val own =
       chosen + (delta("DeltaOptions").WRITE_PARTITION_COLUMNS.as[String] -> storesKeys.toString)

@@ -8,6 +8,7 @@ import scala.jdk.CollectionConverters._
 
 import com.google.protobuf.ByteString
 import org.apache.commons.io.output.CountingOutputStream
+import org.apache.parquet.column.statistics.BinaryStatistics
 import org.apache.parquet.format.Util
 import org.apache.parquet.format.converter.ParquetMetadataConverter
 import org.apache.parquet.hadoop.ParquetFileWriter.CURRENT_VERSION
@@ -36,7 +37,7 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
   private val floats: mutable.Map[Int, FloatMetrics] = mutable.Map.empty
   private var leaf: Int = -1
 
-  private val stream = new CountingOutputStream(output.create.as[OutputStream])
+  private val stream = new CountingOutputStream(output.createOrOverwrite.as[OutputStream])
 
   private val file: ParquetFile = {
     val schema = output.sibling("org.apache.iceberg.SchemaParser").toJson(layout.schema).as[String]
@@ -67,12 +68,26 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
   }
 
   private def librarysFooter: Foreign = {
-    val converter = new ParquetMetadataConverter(IcebergFile.MaxBoundBytes)
+    val converter = new ParquetMetadataConverter
     val bytes = new ByteArrayOutputStream
     Util.writeFileMetaData(converter.toParquetMetadata(CURRENT_VERSION, file.footer), bytes)
     def shaded(plain: Class[_]) = output.sibling(s"org.apache.iceberg.shaded.${plain.getName}")
     val stored = shaded(classOf[Util]).readFileMetaData(new ByteArrayInputStream(bytes.toByteArray))
-    shaded(converter.getClass).construct().fromParquetMetadata(stored)
+    val footer = shaded(converter.getClass).construct().fromParquetMetadata(stored)
+    restoreBounds(footer)
+    footer
+  }
+
+  /** A stored footer lacks long bounds. The library's writer has them, and may be told to keep them. */
+  private def restoreBounds(footer: Foreign): Unit = {
+    val ours = file.footer.getBlocks.asScala.flatMap(_.getColumns.asScala)
+    val theirs = footer.getBlocks.elements.flatMap(_.getColumns.elements)
+    for ((whole, stored) <- ours.map(_.getStatistics).zip(theirs.map(_.getStatistics)))
+      if (whole.hasNonNullValue && !stored.hasNonNullValue.as[Boolean] && whole.isInstanceOf[
+          BinaryStatistics]) {
+        stored.setMinMaxFromBytes(whole.getMinBytes, whole.getMaxBytes)
+        stored.setNumNulls(whole.getNumNulls)
+      }
   }
 
   private final class Stream extends Destination {
@@ -87,12 +102,6 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
 
     override def defaultBlockSize(): Long = 0
   }
-}
-
-private object IcebergFile {
-
-  /** A footer drops bounds of more than 4 kB together, unless they are shortened. */
-  private val MaxBoundBytes: Int = 2000
 }
 
 /** A footer tells nothing of NaN, so Iceberg's writer counts floating-point columns itself. */

@@ -15,6 +15,7 @@ import org.apache.spark.sql.execution.{SparkPlan, UnaryExecNode}
 import org.apache.spark.sql.types.{BinaryType, DataType}
 
 import io.firesteel.bridge.{Foreign, NativeCall, Types}
+import io.firesteel.expressions.Translator
 import io.firesteel.plan.{NativeSupports, TypeObstacles}
 import io.firesteel.proto
 import io.firesteel.runtime.{CallRDD, FragmentBuilder, NativeMetrics}
@@ -26,12 +27,14 @@ import io.firesteel.sources.{IcebergColumn, Libraries}
  *
  * @param keys the partition values
  * @param sorts whether the rows of a partition may be apart
+ * @param properties those that `files` was made from, by which the tasks must label the pages
  */
 final case class IcebergWriteExec(
     columns: Seq[Expression],
     keys: Seq[Expression],
     sorts: Boolean,
     @transient files: proto.FileWrite,
+    properties: Map[String, String],
     child: SparkPlan)
     extends UnaryExecNode with NativeSupports {
 
@@ -80,7 +83,7 @@ object IcebergWriteExec {
       .orElse(Some(write.read("format").toString).filter(_ != "PARQUET")
         .map(format => s"$format files are written by Iceberg"))
       .orElse(TypeObstacles.ofColumns(command))
-      .toLeft(new IcebergLayout(write, table))
+      .toLeft(IcebergLayout.of(write, table))
       .flatMap(plan(command, write, table, _))
   }
 
@@ -92,7 +95,8 @@ object IcebergWriteExec {
         val batch = Foreign(command.write.toBatch)
         Foreign.ofClass(classOf[BatchWrite]).implement(batch) {
           case ("createBatchWriterFactory", Seq(info)) =>
-            new IcebergWriters(batch.createBatchWriterFactory(info).as[DataWriterFactory], keyTypes)
+            val librarys = batch.createBatchWriterFactory(info).as[DataWriterFactory]
+            new IcebergWriters(librarys, keyTypes, encoding.properties)
         }
       }
     command.makeCopy(command.productIterator.map {
@@ -126,7 +130,9 @@ object IcebergWriteExec {
         .setTargetFileBytes(write.read("targetFileSize").as[Long])
       stored.foreach(column => files.addColumns(column.toField(forReading = false)))
       val sorts = keys.nonEmpty && write.read("useFanoutWriter").as[Boolean]
-      IcebergWriteExec(columns, keys, sorts, files.build(), command.query)
+      // Once the command has native writers there is no way back, so a failure must show now.
+      new Translator(command.query.output, _ => 0L).all(columns ++ keys)
+      IcebergWriteExec(columns, keys, sorts, files.build(), layout.properties, command.query)
     }
   }
 

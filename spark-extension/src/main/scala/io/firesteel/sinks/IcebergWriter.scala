@@ -14,24 +14,28 @@ import io.firesteel.bridge.{Foreign, RowChunks}
 import io.firesteel.proto.FilePiece
 
 /** @param librarys the factory that this replaces, which holds the table and the settings */
-private final class IcebergWriters(librarys: DataWriterFactory, keyTypes: Seq[DataType])
+private final class IcebergWriters(
+    librarys: DataWriterFactory,
+    keyTypes: Seq[DataType],
+    properties: Map[String, String])
     extends DataWriterFactory {
 
   override def createWriter(partition: Int, task: Long): DataWriter[InternalRow] =
-    new IcebergWriter(Foreign(librarys), keyTypes, partition, task)
+    new IcebergWriter(Foreign(librarys), keyTypes, properties, partition, task)
 }
 
 /** Writes a task's files, and reports them as the library's writer would. Each row is a piece. */
 private final class IcebergWriter(
     factory: Foreign,
     keyTypes: Seq[DataType],
+    properties: Map[String, String],
     partition: Int,
     task: Long)
     extends DataWriter[InternalRow] {
 
   private val table: Foreign = factory.read("tableBroadcast").value
   private val spec: Foreign = IcebergWriteExec.specOf(factory, table)
-  private val layout: IcebergLayout = new IcebergLayout(factory, table)
+  private val layout: IcebergLayout = new IcebergLayout(factory, properties)
 
   private val outputs: Foreign = iceberg("io.OutputFileFactory").builderFor(table, partition, task)
     .format(factory.read("format")).operationId(s"${factory.read("queryId")}-0").build
@@ -98,9 +102,10 @@ private final class IcebergWriter(
 
   private def partitionOf(keys: ByteString): Foreign = {
     val values = iceberg("PartitionKey").construct(spec, layout.schema)
+    val classes = spec.javaClasses.as[Array[Class[_]]]
     for (row <- RowChunks.read(keys.toByteArray, keyTypes.size);
       (of, index) <- keyTypes.zipWithIndex)
-      values.set(index, IcebergTransform.toIceberg(row.get(index, of)))
+      values.set(index, IcebergTransform.partitionValue(row.get(index, of), classes(index)))
     values
   }
 

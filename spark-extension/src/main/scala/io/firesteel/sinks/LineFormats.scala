@@ -21,7 +21,7 @@ import org.apache.spark.sql.execution.firesteel.SparkText.JsonWriting
 import org.apache.spark.sql.types.{StringType, StructType}
 
 import io.firesteel.expressions.RecordOptions.{require, requireColumns}
-import io.firesteel.expressions.{CsvOptions, FileLine, JsonOptions}
+import io.firesteel.expressions.{CsvOptions, FileLine, FileOptions, JsonOptions}
 import io.firesteel.proto
 import io.firesteel.proto.FilePiece
 import io.firesteel.runtime.FragmentBuilder
@@ -124,6 +124,7 @@ private object TextWriteFormat extends WriteFormat {
 
   override def encoder(write: WriteFilesExec, data: Seq[Attribute]): Either[String, FileEncoder] =
     for {
+      _ <- FileOptions.requireKnown(write.options, Set("wholetext"))
       options <- Try(new TextOptions(write.options)).toEither.left.map(_.getMessage)
       _ <- require(data.map(_.dataType) == Seq(StringType), "the rows are not single strings")
     } yield new LineEncoder(Coalesce(Seq(data.head, Literal(""))), options.lineSeparatorInWrite)

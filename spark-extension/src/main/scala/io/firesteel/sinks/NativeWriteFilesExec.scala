@@ -13,7 +13,7 @@ import org.apache.spark.sql.execution.datasources._
 import org.apache.spark.sql.execution.metric.SQLMetric
 
 import io.firesteel.bridge.{Fields, Types}
-import io.firesteel.plan.{NativeSupports, TypeObstacles}
+import io.firesteel.plan.{Fallback, NativeSupports, TypeObstacles}
 import io.firesteel.proto
 import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics}
 
@@ -48,11 +48,11 @@ final class NativeWriteFilesExec(
     val job = spec.description
     // Only Spark's own tracker is known not to look into rows.
     val countsOnly = job.statsTrackers.forall(_.getClass == classOf[BasicWriteJobStatsTracker])
-    NativeWriteFilesExec.encoder(this, job.dataColumns) match {
-      case Right(encoder) if countsOnly =>
-        WriteTask(job, spec.committer, encoder.creator).over(encoding(spec, encoder), sparkContext)
-      case _ => super.doExecuteWrite(spec)
-    }
+    def natively: Option[RDD[WriterCommitMessage]] =
+      for (encoder <- NativeWriteFilesExec.encoder(this, job.dataColumns).toOption if countsOnly)
+        yield WriteTask(job, spec.committer, encoder.creator)
+          .over(encoding(spec, encoder), sparkContext)
+    Fallback.whileBuilding(this)(natively)(None).getOrElse(super.doExecuteWrite(spec))
   }
 
   override protected def withNewChildInternal(newChild: SparkPlan): WriteFilesExec =

@@ -80,7 +80,7 @@ private final class ParquetSettings(conf: Configuration) {
 }
 
 private object ParquetSettings {
-  private val ZstdLevel: String = "parquet.compression.codec.zstd.level"
+  val ZstdLevel: String = "parquet.compression.codec.zstd.level"
   private val RowGroupRows: String = "parquet.block.row.count.limit"
 
   /** Below this, Spark writes far fewer row groups than we would, since each has 100 rows or more. */

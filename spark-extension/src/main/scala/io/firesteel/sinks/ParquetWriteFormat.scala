@@ -16,6 +16,7 @@ import org.apache.parquet.schema.LogicalTypeAnnotation.{
   TimeUnit,
   TimestampLogicalTypeAnnotation
 }
+import org.apache.spark.SparkContext
 import org.apache.spark.sql.catalyst.expressions.{Attribute, NamedExpression}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils.fromAttributes
 import org.apache.spark.sql.execution.datasources.parquet.{
@@ -82,9 +83,8 @@ private object ParquetWriteFormat extends WriteFormat {
     val parquet = settings.describe
     for ((column, field) <- columns.zip(data.flatMap(Fields.leaves))) {
       val leaf = describeLeaf(column, settings)
-      rebasing(
-        field.dataType,
-        leaf.getStorage).map(builder.callback).foreach(leaf.setRebaseCallback)
+      rebasing(field.dataType, leaf.getStorage, builder.sparkContext)
+        .map(builder.callback).foreach(leaf.setRebaseCallback)
       parquet.addLeaves(leaf)
     }
     parquet
@@ -109,11 +109,14 @@ private object ParquetWriteFormat extends WriteFormat {
       .setBloomFilterBytes(settings.bloomFilterBytes(column))
   }
 
-  private def rebasing(of: DataType, storage: Storage): Option[Rebasing] = {
+  private def rebasing(of: DataType, storage: Storage, spark: SparkContext): Option[Rebasing] = {
     val (kind, name) =
       if (storage == Storage.INT96) ("int96", "Parquet INT96") else ("datetime", "Parquet")
-    val mode = SQLConf.get.getConfString(
-      s"spark.sql.parquet.${kind}RebaseModeInWrite").toUpperCase(Locale.ROOT)
+    // The tasks label the file by the settings as the query began, which may have changed since.
+    val keys =
+      Seq("parquet", "legacy.parquet").map(part => s"spark.sql.$part.${kind}RebaseModeInWrite")
+    val mode = keys.flatMap(key => Option(spark.getLocalProperty(key))).headOption
+      .getOrElse(new SQLConf().getConfString(keys.head)).toUpperCase(Locale.ROOT)
     Option.when((of == DateType || of == TimestampType) && mode != "CORRECTED")(ToJulian(
       mode,
       name))

@@ -9,20 +9,27 @@ import org.apache.spark.sql.catalyst.FileSourceOptions
 import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap
 import org.apache.spark.sql.connector.read.Scan
 import org.apache.spark.sql.execution.datasources.FileFormat
-import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.{StructField, StructType}
 
 import io.firesteel.bridge.{CallbackFactory, Fields, JvmCallback}
-import io.firesteel.expressions.RecordOptions
+import io.firesteel.expressions.{FileOptions, RecordOptions}
 import io.firesteel.proto
-import io.firesteel.proto.{AvroFile, Calendar, ScanColumn}
+import io.firesteel.proto.{AvroFile, Calendar, CallbackRequest, ScanColumn}
 import io.firesteel.runtime.FragmentBuilder
 
 /** Spark's Avro module is the user's own jar, so its classes are known only by name. */
 private object AvroFormat extends Format {
-  private val Unsupported: Seq[String] =
-    Seq("avroSchema", "avroSchemaUrl", "ignoreExtension", "positionalFieldMatching")
+
+  /** All but the first serve inference or writes. */
+  private val Known: Set[String] = Set(
+    "datetimeRebaseMode",
+    "enableStableIdentifiersForUnionType",
+    "recordName",
+    "recordNamespace",
+    "recursiveFieldMaxDepth",
+    "stableIdentifierPrefixForUnionType"
+  )
 
   override def standsFor(format: FileFormat): Boolean =
     format.getClass.getName == "org.apache.spark.sql.avro.AvroFileFormat"
@@ -32,16 +39,16 @@ private object AvroFormat extends Format {
       scan.getClass.getMethod("pushedFilters").invoke(scan).asInstanceOf[Array[Filter]].toSeq
   }
 
-  override def filtersRows(conf: SQLConf): Boolean = conf.avroFilterPushDown
+  override def rowFilters(read: FileRead): Seq[Filter] =
+    if (read.conf.avroFilterPushDown) read.pushed() else Nil
 
   override def obstacle(read: FileRead): Option[String] =
     if (new FileSourceOptions(read.options).ignoreCorruptFiles)
       Some("ignoreCorruptFiles is set")
     else if (read.hadoop.getBoolean("avro.mapred.ignore.inputs.without.extension", false))
       Some("avro.mapred.ignore.inputs.without.extension is set")
-    else Unsupported.find(CaseInsensitiveMap(read.options).contains).map(name =>
-      s"the option $name is set")
-      .orElse(RecordOptions.requireColumns(read.data)(_ => true).left.toOption)
+    else FileOptions.requireKnown(read.options, Known)
+      .flatMap(_ => RecordOptions.requireColumns(read.data)(_ => true)).left.toOption
 
   override def column(field: StructField, read: FileRead): ScanColumn.Builder =
     ScanColumn.newBuilder().setField(Fields.toProto(field))
@@ -70,7 +77,11 @@ private final case class AvroHeaders(
     ifUnmarked: Calendar)
     extends CallbackFactory {
 
-  override def open(partition: Int): JvmCallback = { (_, bytes) =>
+  override def open(partition: Int): JvmCallback = { (request, bytes) =>
+    if (request == CallbackRequest.ORDER_MAPS) AvroMaps.order(bytes) else matchSchema(bytes)
+  }
+
+  private def matchSchema(bytes: Array[Byte]): Array[Byte] = {
     val header = new DataFileStream(new ByteArrayInputStream(bytes), new GenericDatumReader[AnyRef])
     def entry(key: String): Option[String] = Option(header.getMetaString(key))
     // Spark compares the versions as text too.

@@ -35,6 +35,7 @@ private final class AvroShapes(isCaseSensitive: Boolean) {
     def inner(schema: Schema, wanted: Option[DataType]): Matched = shape(schema, wanted, depth + 1)
     if (schema.getType == FIXED) own.setFixedSize(schema.getFixedSize)
     if (schema.getType == ENUM) own.addAllSymbols(schema.getEnumSymbols)
+    if (schema.getType == MAP) own.setHasJavaStringKeys(AvroMaps.hasJavaStringKeys(schema))
     own.setCountsMillis(logicalName(schema).endsWith("millis"))
 
     (schema.getType, wanted) match {

@@ -8,7 +8,6 @@ import org.apache.spark.sql.execution.datasources.FileFormat
 import org.apache.spark.sql.execution.datasources.csv.CSVFileFormat
 import org.apache.spark.sql.execution.datasources.v2.csv.CSVScan
 import org.apache.spark.sql.execution.firesteel.SparkText
-import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.StructType
 
@@ -23,7 +22,10 @@ private object CsvFormat extends RecordFormat(Syntax.CSV) {
     scan.pushedFilters.toSeq
   }
 
-  override def filtersRows(conf: SQLConf): Boolean = conf.csvFilterPushDown
+  override def rowFilters(read: FileRead): Seq[Filter] = for {
+    options <- optionsOf(read).toSeq if read.conf.csvFilterPushDown
+    filter <- read.pushed() if !filter.references.contains(options.columnNameOfCorruptRecord)
+  } yield filter
 
   override protected def dialect(read: FileRead): Either[String, Dialect] = for {
     options <- optionsOf(read)

@@ -1,18 +1,21 @@
 package io.firesteel.sources
 
-import scala.jdk.CollectionConverters._
-
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.catalyst.expressions.{And, BoundReference, Expression}
+import org.apache.spark.sql.catalyst.expressions.{
+  Attribute,
+  BoundReference,
+  Cast,
+  Expression,
+  Literal
+}
 import org.apache.spark.sql.catalyst.{FileSourceOptions, InternalRow, StructFilters}
 import org.apache.spark.sql.execution.datasources.v2.{BatchScanExec, FileScan}
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.{FileSourceScanExec, SparkPlan}
 import org.apache.spark.sql.sources.Filter
-import org.apache.spark.sql.util.CaseInsensitiveStringMap
+import org.apache.spark.sql.types.DataType
 
 import io.firesteel.bridge.Types
-import io.firesteel.plan.Harmless
 import io.firesteel.proto
 import io.firesteel.proto.ScanColumn.Role
 import io.firesteel.runtime.FragmentBuilder
@@ -47,22 +50,27 @@ private final class FileSource(
     val options = new FileSourceOptions(read.options)
     scan.setIgnoresDamage(options.ignoreCorruptFiles)
     scan.setIgnoresMissingFiles(options.ignoreMissingFiles)
+    val stored = read.plan.output.take(read.data.size)
+    scan.addAllRowFilters(builder.over(stored).all(format.rowFilters(read).flatMap(condition)))
     format.describe(read, scan, builder)
   }
 
-  /** If no condition can fail, it makes no difference which of them drops a row. */
-  override def rowFilter: Option[Expression] =
-    if (!format.filtersRows(read.conf) || read.conditions.forall(Harmless(_))) None
-    else {
-      def column(name: String): Option[BoundReference] = read.data.zipWithIndex.collectFirst {
-        case (field, index) if field.name == name =>
-          BoundReference(index, field.dataType, nullable = true)
-      }
-      val terms = read.pushed().flatMap(StructFilters.filterToExpression(_, column))
-      terms.reduceOption(And).map(_.transform { case bound: BoundReference =>
-        read.plan.output(bound.ordinal)
-      })
+  private def condition(filter: Filter): Option[Expression] = {
+    def column(name: String): Option[BoundReference] = read.data.zipWithIndex.collectFirst {
+      case (field, index) if field.name == name =>
+        BoundReference(index, field.dataType, nullable = true)
     }
+    StructFilters.filterToExpression(filter, column).map(_.transformUp {
+      case bound: BoundReference => read.plan.output(bound.ordinal).withNullability(true)
+      case test if test.children.headOption.exists(_.isInstanceOf[Attribute]) =>
+        test.mapChildren(asValueOf(test.children.head.dataType))
+    })
+  }
+
+  /** A filter's value has lost the type of its column, such as the precision of a decimal. */
+  private def asValueOf(column: DataType)(operand: Expression): Expression =
+    if (operand.dataType == column) operand
+    else Literal(Cast(operand, column, Some(read.conf.sessionLocalTimeZone)).eval(), column)
 
   override def splits(): Splits = {
     val constantTypes = Types.of(read.plan.output.drop(read.data.size))
@@ -102,8 +110,6 @@ private object FileSource {
 
   private def ofNewerApi(scan: BatchScanExec, format: Format): ScanSource = {
     val files = scan.scan.asInstanceOf[FileScan]
-    val options =
-      files.getClass.getMethod("options").invoke(files).asInstanceOf[CaseInsensitiveStringMap]
     val read = FileRead(
       scan,
       files.dataSchema,
@@ -111,7 +117,7 @@ private object FileSource {
       files.readPartitionSchema,
       files.dataFilters,
       () => format.pushedFilters(files),
-      options.asCaseSensitiveMap.asScala.toMap
+      ScanSource.optionsOf(files)
     )
     new FileSource(format, read, FileSplits.Metadata(Nil, Map.empty), () => scan.inputRDD)
   }

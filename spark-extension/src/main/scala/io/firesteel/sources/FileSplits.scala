@@ -71,6 +71,9 @@ private final class FileSplits(
       override def readFully(position: Long, into: Array[Byte]): Unit =
         stream.readFully(position, into)
 
+      override def goesOnAfter(size: Long): Boolean =
+        stream.read(size, new Array[Byte](1), 0, 1) > 0
+
       override def close(): Unit = stream.close()
     }
   }

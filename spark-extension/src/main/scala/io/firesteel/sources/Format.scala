@@ -27,8 +27,8 @@ trait Format {
   /** How one of `read.data` is found in a file, or else computed. */
   def column(field: StructField, read: FileRead): proto.ScanColumn.Builder
 
-  /** Whether Spark's reader drops each single row that fails a pushed filter. */
-  def filtersRows(conf: SQLConf): Boolean = false
+  /** The pushed filters by which Spark's reader drops single rows. Subqueries must have run. */
+  def rowFilters(read: FileRead): Seq[Filter] = Nil
 
   def describe(read: FileRead, scan: proto.Scan.Builder, builder: FragmentBuilder): Unit
 }

@@ -1,7 +1,6 @@
 package io.firesteel.sources
 
 import org.apache.hadoop.conf.Configuration
-import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.datasources.v2.{
   BatchScanExec,
@@ -71,8 +70,6 @@ private final class IcebergSource(plan: DataSourceV2ScanExecBase) extends ScanSo
       true).setWidens(true).setDecodesByteStreamSplit(true)
   }
 
-  override def rowFilter: Option[Expression] = None
-
   override def handsOverRows: Boolean = true
 
   override def splits(): Splits = {
@@ -101,6 +98,7 @@ private final class IcebergSource(plan: DataSourceV2ScanExecBase) extends ScanSo
         conditions.map(new IcebergFilters(usable.toSet).translate),
         new Configuration(false))
       .setByPageIndex(false)
+      .setRules(proto.ParquetRead.Skipping.Rules.ICEBERG)
   }
 
   private def rules: TableRules.Builder = {

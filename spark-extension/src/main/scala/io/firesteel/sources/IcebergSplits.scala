@@ -1,6 +1,5 @@
 package io.firesteel.sources
 
-import java.io.{DataInputStream, InputStream}
 import java.util.Collections
 
 import scala.jdk.CollectionConverters._
@@ -80,18 +79,7 @@ private final class IcebergSplit(
     split.build()
   }
 
-  override def open(): FileStream = new FileStream {
-    private val stream = file.newStream
-
-    override def readFully(position: Long, into: Array[Byte]): Unit =
-      if (stream.isA("org.apache.iceberg.io.RangeReadable")) stream.readFully(position, into)
-      else synchronized {
-        stream.seek(position)
-        new DataInputStream(stream.as[InputStream]).readFully(into)
-      }
-
-    override def close(): Unit = stream.as[InputStream].close()
-  }
+  override def open(): FileStream = new IcebergStreams(file)
 
   override def readOnSpark(): Iterator[Any] = new Iterator[Any] with AutoCloseable {
     private val rows = reader.as[PartitionReader[InternalRow]]

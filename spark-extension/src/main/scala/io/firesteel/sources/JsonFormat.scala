@@ -9,7 +9,6 @@ import org.apache.spark.sql.execution.datasources.FileFormat
 import org.apache.spark.sql.execution.datasources.json.JsonFileFormat
 import org.apache.spark.sql.execution.datasources.v2.json.JsonScan
 import org.apache.spark.sql.execution.firesteel.SparkText.JsonReading
-import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.StructType
 
@@ -28,7 +27,11 @@ private object JsonFormat extends RecordFormat(Syntax.JSON) {
     scan.pushedFilters.toSeq
   }
 
-  override def filtersRows(conf: SQLConf): Boolean = conf.jsonFilterPushDown
+  override def rowFilters(read: FileRead): Seq[Filter] = {
+    val corruptColumn = new JsonReading(read.options, read.conf).corruptColumn
+    val pushed = if (read.conf.jsonFilterPushDown) read.pushed() else Nil
+    pushed.filterNot(_.references.contains(corruptColumn))
+  }
 
   override protected def dialect(read: FileRead): Either[String, Dialect] = for {
     options <- Try(new JsonReading(read.options, read.conf)).toEither.left.map(_.getMessage)

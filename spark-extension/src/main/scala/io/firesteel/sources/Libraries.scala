@@ -55,12 +55,12 @@ object Libraries {
   def unknownDeltaRead(protocol: Foreign): Option[String] =
     unknownFeature(protocol.readerFeatureNames, DeltaReaderFeatures)
 
-  def unknownDeltaWrite(protocol: Foreign): Option[String] =
-    Some(deltaVersion(protocol)).filterNot(DeltaWriters)
+  def unknownDeltaWriter(any: Foreign): Option[String] =
+    Some(deltaVersion(any)).filterNot(DeltaWriters)
       .map(version => s"Firesteel does not know how Delta $version writes")
-      .orElse(unknownFeature(
-        protocol.writerFeatureNames,
-        DeltaReaderFeatures ++ DeltaWriterFeatures))
+
+  def unknownDeltaWriterFeature(protocol: Foreign): Option[String] =
+    unknownFeature(protocol.writerFeatureNames, DeltaReaderFeatures ++ DeltaWriterFeatures)
 
   def unknownIceberg(any: Foreign): Option[String] = {
     val version = any.sibling("org.apache.iceberg.IcebergBuild").version.as[String]

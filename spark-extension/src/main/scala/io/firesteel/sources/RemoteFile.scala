@@ -45,6 +45,8 @@ private final class RemoteFile(stream: FileStream, size: Long) extends AutoClose
     }
   }
 
+  def hasGrown: Boolean = stream.goesOnAfter(size)
+
   override def close(): Unit = {
     moveTo(groups.size)
     // Nothing was written, so nothing can be lost.

@@ -1,9 +1,12 @@
 package io.firesteel.sources
 
+import scala.jdk.CollectionConverters._
+
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.execution.datasources.v2.FileScan
+import org.apache.spark.sql.util.CaseInsensitiveStringMap
 import org.apache.spark.{Partition, TaskContext}
 
 import io.firesteel.proto
@@ -17,9 +20,6 @@ trait ScanSource {
 
   /** Sets the columns, one for each of the node's, and the format. Subqueries must have run. */
   def describe(scan: proto.Scan.Builder, builder: FragmentBuilder): Unit
-
-  /** What Spark's reader requires of each row, before the query's own filter can fail on it. */
-  def rowFilter: Option[Expression]
 
   /** Has Spark, or the table's library, list and prune the files. Subqueries must have run. */
   def splits(): Splits
@@ -36,6 +36,11 @@ object ScanSource {
 
   /** Gives the reason instead if the table is of a known kind, but must not be looked into. */
   def of(plan: SparkPlan): Option[Either[String, ScanSource]] = all.lift(plan)
+
+  /** Each format's scan has this member, but their common trait does not. */
+  def optionsOf(files: FileScan): Map[String, String] =
+    files.getClass.getMethod("options").invoke(files).asInstanceOf[CaseInsensitiveStringMap]
+      .asCaseSensitiveMap.asScala.toMap
 }
 
 /** The splits of a scan, on their way to the tasks. */
@@ -60,4 +65,7 @@ trait Split {
 /** An open file, which several threads may read at once. */
 trait FileStream extends AutoCloseable {
   def readFully(position: Long, into: Array[Byte]): Unit
+
+  /** Whether the file has a byte at its listed size, and so has grown since. */
+  def goesOnAfter(size: Long): Boolean
 }

@@ -4,6 +4,7 @@ import scala.util.control.NonFatal
 
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.sql.vectorized.ColumnarBatch
 import org.apache.spark.{Partition, TaskContext}
@@ -32,6 +33,7 @@ final case class SplitInput(splits: Splits, types: Seq[DataType], encoding: Enco
       else {
         close()
         current = upcoming.nextOption().map(new OpenSplit(_))
+        current.fold(Internals.unsetInputFile())(_.show())
         current.map(_.description.toByteArray).orNull
       }
 
@@ -58,10 +60,17 @@ final case class SplitInput(splits: Splits, types: Seq[DataType], encoding: Enco
         case CallbackRequest.EXPECT_READS =>
           withFile(_.expect(Longs.read(payload)))
           null
+        case CallbackRequest.PROBE_END => if (withFile(_.hasGrown)) Array[Byte](1) else null
         case _ =>
           fatal.foreach(throw _)
-          bySpark.answer(request, payload)
+          // Spark's reader forgets the file at its end, while its rows are still on their way.
+          try bySpark.answer(request, payload)
+          finally show()
       }
+
+    /** As Spark's scan does, for `input_file_name()` in a plan that reads this one's rows. */
+    def show(): Unit =
+      Internals.setInputFile(description.getName, description.getStart, description.getLength)
 
     override def close(): Unit = {
       file.foreach(_.close())

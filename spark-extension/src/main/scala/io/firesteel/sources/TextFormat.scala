@@ -10,6 +10,7 @@ import org.apache.spark.sql.execution.datasources.v2.text.TextScan
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.unsafe.types.UTF8String
 
+import io.firesteel.expressions.FileOptions
 import io.firesteel.expressions.RecordOptions.require
 import io.firesteel.proto.RecordRead.Syntax
 
@@ -19,6 +20,7 @@ private object TextFormat extends RecordFormat(Syntax.TEXT) {
   override val pushedFilters: PartialFunction[Scan, Seq[Filter]] = { case _: TextScan => Nil }
 
   override protected def dialect(read: FileRead): Either[String, Dialect] = for {
+    _ <- FileOptions.requireKnown(read.options, Set("wholetext"))
     options <- Try(new TextOptions(read.options)).toEither.left.map(_.getMessage)
     _ <- require(!options.wholeText, "the option wholetext is set")
   } yield Dialect(Map.empty, options.lineSeparatorInRead)

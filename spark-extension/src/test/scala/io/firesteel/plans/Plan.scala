@@ -75,6 +75,7 @@ object Plan {
     "spark.sql.shuffle.partitions" -> dice.weighted(12 -> 1, 7 -> 2, 1 -> 5),
     "spark.sql.files.minPartitionNum" -> dice.pick(1, 2),
     Settings.KeyFilterMinSize -> dice.pick("64m", "64m", "0"),
-    Settings.MemoryLimit -> dice.weighted(8 -> "256m", 1 -> "64k", 1 -> "1k")
+    Settings.MemoryLimit -> dice.weighted(8 -> "256m", 1 -> "64k", 1 -> "1k"),
+    "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch" -> dice.chance(60)
   )
 }

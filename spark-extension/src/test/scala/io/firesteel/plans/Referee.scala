@@ -3,6 +3,7 @@ package io.firesteel.plans
 import scala.util.control.NonFatal
 import scala.util.{Failure, Success, Try}
 
+import org.apache.spark.firesteel.Faults
 import org.apache.spark.sql.catalyst.CatalystTypeConverters
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.execution.{QueryExecution, SQLExecution}
@@ -31,11 +32,14 @@ final class Referee(spark: SparkSession) {
 
   def runNatively(plan: Plan): Unit = analyse(plan).foreach(run(_, enabled = true))
 
-  def judge(plan: Plan): Finding =
+  /** Only Firesteel's run meets the faults. */
+  def judge(plan: Plan, faults: Option[Faults]): Finding =
     analyse(plan) match {
       case Failure(error) => Differs(s"the query is not valid: ${error.getMessage.take(400)}")
       case Success(query) =>
-        val (actual, expected) = (run(query, enabled = true), run(query, enabled = false))
+        def natively: Outcome = run(query, enabled = true)
+        val actual = faults.fold(natively)(_.during(spark.sparkContext)(natively))
+        val expected = run(query, enabled = false)
         def agreeOnAnotherRun: Boolean =
           !compare(plan, run(query, enabled = false), actual).isInstanceOf[Differs]
         compare(plan, expected, actual) match {

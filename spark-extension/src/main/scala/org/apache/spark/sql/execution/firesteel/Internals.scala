@@ -1,5 +1,6 @@
 package org.apache.spark.sql.execution.firesteel
 
+import java.util.concurrent.atomic.AtomicReference
 import java.util.concurrent.{ExecutorService, ScheduledExecutorService}
 import java.util.{Date, UUID}
 
@@ -7,7 +8,9 @@ import org.apache.arrow.vector.types.pojo.Field
 import org.apache.spark.internal.config
 import org.apache.spark.internal.io.{FileCommitProtocol, SparkHadoopWriterUtils}
 import org.apache.spark.memory.{MemoryMode, TaskMemoryManager}
+import org.apache.spark.rdd.InputFileBlockHolder
 import org.apache.spark.scheduler.SparkListenerEvent
+import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.errors.QueryExecutionErrors
@@ -61,6 +64,18 @@ object Internals {
 
   def withClassLoader[T](loader: ClassLoader)(work: => T): T =
     Utils.withContextClassLoader(loader)(work)
+
+  /** New nodes belong to the active session. */
+  def withActive[T](session: SparkSession)(work: => T): T = session.withActive(work)
+
+  /** Holds what `input_file_name()` and its kin give in this thread. */
+  def inputFile: AtomicReference[AnyRef] =
+    InputFileBlockHolder.getThreadLocalValue().asInstanceOf[AtomicReference[AnyRef]]
+
+  def setInputFile(name: String, start: Long, length: Long): Unit =
+    InputFileBlockHolder.set(name, start, length)
+
+  def unsetInputFile(): Unit = InputFileBlockHolder.unset()
 
   def logsEvents(context: SparkContext): Boolean = context.isEventLogEnabled
 

@@ -4,6 +4,7 @@ import org.apache.spark.internal.config
 import org.apache.spark.scheduler.{CompressedMapStatus, HighlyCompressedMapStatus, MapStatus}
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLShuffleWriteMetricsReporter}
 import org.apache.spark.{SparkEnv, TaskContext}
 
@@ -19,6 +20,9 @@ private final class FrameWriter(partitions: Int, columns: Int, metrics: Map[Stri
 
   @transient private lazy val rowCounts: Array[Long] = new Array(partitions)
   @transient private lazy val savings: Array[Long] = new Array(partitions)
+
+  /** Of the task's rows so far, or zero if Spark would compute none. */
+  @transient var checksum: Long = 0
 
   def count(partition: Int, rows: Int, savedBytes: Int): Unit = {
     rowCounts(partition) += rows
@@ -42,7 +46,7 @@ private final class FrameWriter(partitions: Int, columns: Int, metrics: Map[Stri
         val saved = math.min(savings(partition), size)
         if (size == 0) 0L else size + saved + (rowCounts(partition) * perRow).toLong
       }
-      MapStatus(written.location, sizes, written.mapId)
+      Shims.mapStatus(written, sizes, checksum)
     // Another shuffle manager's own kind may hold more than sizes.
     case _ => written
   }

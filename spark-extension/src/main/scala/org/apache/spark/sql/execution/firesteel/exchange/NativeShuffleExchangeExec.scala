@@ -18,7 +18,7 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionSpec, SparkPlan}
 
 import io.firesteel.expressions.Translator
-import io.firesteel.plan.{Collations, NativeSupports, Subqueries, TypeObstacles}
+import io.firesteel.plan.{Collations, Fallback, NativeSupports, Subqueries, TypeObstacles}
 import io.firesteel.proto.Metric
 import io.firesteel.runtime.{FragmentBuilder, NativeMetrics, NativeRDD}
 
@@ -36,7 +36,14 @@ final case class NativeShuffleExchangeExec(
   override lazy val metrics: Map[String, SQLMetric] =
     NativeMetrics.create(sparkContext, Metric.DATA_SIZE) ++ transferMetrics
 
-  @transient private lazy val dependency: Shuffle.Dependency = {
+  /** Spark's own exchange stands in if the native plan cannot be built. */
+  @transient private lazy val writing: Either[ShuffleExchangeExec, Shuffle.Dependency] =
+    Fallback.whileBuilding[Either[ShuffleExchangeExec, Shuffle.Dependency]](this)(Right(write))(
+      Left(ShuffleExchangeExec(outputPartitioning, child, shuffleOrigin, advisoryPartitionSize)))
+
+  private def dependency: Shuffle.Dependency = writing.fold(_.shuffleDependency, identity)
+
+  private def write: Shuffle.Dependency = {
     val builder = new FragmentBuilder(this)
     val partitioning = outputPartitioning match {
       case keyed: Expression => keyed.transformDown(Subqueries.result).asInstanceOf[Partitioning]
@@ -62,15 +69,16 @@ final case class NativeShuffleExchangeExec(
   def shuffleId: Int = dependency.shuffleId
 
   override def runtimeStatistics: Statistics =
-    Statistics(metrics("dataSize").value, Some(metrics("numOutputRows").value))
+    writing.fold(
+      _.runtimeStatistics,
+      _ => Statistics(metrics("dataSize").value, Some(metrics("numOutputRows").value)))
 
   override def getShuffleRDD(specs: Array[ShufflePartitionSpec]): RDD[InternalRow] =
-    new NativeRDD(Shuffle.read(
-      new FragmentBuilder(this),
-      dependency,
-      output,
-      specs,
-      transferMetrics))
+    writing.fold(
+      _.getShuffleRDD(specs),
+      frames =>
+        new NativeRDD(
+          Shuffle.read(new FragmentBuilder(this), frames, output, specs, transferMetrics)))
 
   override protected def doExecute(): RDD[InternalRow] =
     getShuffleRDD(Array.tabulate(numPartitions)(index => CoalescedPartitionSpec(index, index + 1)))
@@ -88,8 +96,6 @@ object NativeShuffleExchangeExec {
       original.advisoryPartitionSize)
 
   def obstacle(original: ShuffleExchangeExec): Option[String] = original.outputPartitioning match {
-    case _ if Shims.mustCheckShuffledRows(original.conf) =>
-      Some("spark.sql.shuffle.orderIndependentChecksum asks for a checksum of each row")
     case _ if Shims.isPipelined(original) => Some("the exchange is pipelined")
     case SinglePartition | _: HashPartitioning => None
     case RangePartitioning(order, _) => TypeObstacles.ofKeys(order.map(Collations.byKey))

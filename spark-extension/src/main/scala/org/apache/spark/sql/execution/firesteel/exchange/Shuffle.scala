@@ -13,19 +13,9 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.physical._
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric._
-import org.apache.spark.sql.execution.{
-  CoalescedPartitionSpec,
-  ShufflePartitionSpec,
-  ShuffledRowRDD,
-  UnsafeRowSerializer
-}
+import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionSpec, ShuffledRowRDD}
 import org.apache.spark.unsafe.Platform
-import org.apache.spark.{
-  PartitionIdPassthrough,
-  ShuffleDependency,
-  SparkContext,
-  SparkEnv
-}
+import org.apache.spark.{ShuffleDependency, SparkContext, SparkEnv}
 
 import io.firesteel.bridge.{Records, RowChunks, Types}
 import io.firesteel.expressions.RowBytes
@@ -46,15 +36,9 @@ object Shuffle {
   /** With more, a file for each partition costs Spark's writer more than sorting the frames. */
   private val FewPartitions: Int = 16
 
-  private class FrameDependency(
-      records: RDD[Product2[Int, InternalRow]],
-      partitions: Int,
-      writer: FrameWriter)
-      extends Dependency(
-        records,
-        new PartitionIdPassthrough(partitions),
-        new UnsafeRowSerializer(0),
-        shuffleWriterProcessor = writer)
+  /** A record's frame follows its partition, and is followed by the saved bytes and the checksum. */
+  private val HeaderBytes: Int = 4
+  private val TrailerBytes: Int = 12
 
   def metrics(context: SparkContext): Map[String, SQLMetric] =
     SQLShuffleWriteMetricsReporter.createShuffleWriteMetrics(context) ++
@@ -99,26 +83,33 @@ object Shuffle {
           Seq(new Murmur3Hash(Seq(bytes)), bytes).map(SortOrder(_, Ascending)))
     }
     val writer = new FrameWriter(write.getPartitions, columns.size, metrics)
-    val records =
-      CallRDD.of[Product2[Int, InternalRow]](builder.above(rows)(_.setShuffleWrite(write))) {
-        call =>
-          new Records(call).iterator { (bytes, start, size) =>
-            val frames = new UnsafeRow(0)
-            frames.pointTo(Arrays.copyOfRange(bytes, start + 4, start + size - 4), size - 8)
-            val header = Platform.BYTE_ARRAY_OFFSET.toLong + start
-            val partition = Platform.getInt(bytes, header)
-            val rows = Platform.getInt(bytes, header + 4)
-            writer.count(partition, rows, savedBytes = Platform.getInt(bytes, header + size - 4))
-            (partition, frames)
-          }
+    val plain = builder.above(rows)(_.setShuffleWrite(write))
+    val root =
+      if (Shims.checksumsShuffledRows(builder.conf)) plain.copy(plan = RowChecksum.add(plain.plan))
+      else plain
+    val records = CallRDD.of[Product2[Int, InternalRow]](root) { call =>
+      new Records(call).iterator { (bytes, start, size) =>
+        val frameBytes = size - HeaderBytes - TrailerBytes
+        val frame = new UnsafeRow(0)
+        frame.pointTo(
+          Arrays.copyOfRange(bytes, start + HeaderBytes, start + HeaderBytes + frameBytes),
+          frameBytes)
+        val header = Platform.BYTE_ARRAY_OFFSET.toLong + start
+        val trailer = header + size - TrailerBytes
+        val partition = Platform.getInt(bytes, header)
+        val rows = Platform.getInt(bytes, header + HeaderBytes)
+        writer.count(partition, rows, savedBytes = Platform.getInt(bytes, trailer))
+        writer.checksum = Platform.getLong(bytes, trailer + 4)
+        (partition, frame)
       }
+    }
     val bypasses = Shims.shuffleManager.getClass == classOf[SortShuffleManager] &&
       write.getPartitions <= SparkEnv.get.conf.get(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD)
     if (bypasses && write.getPartitions > FewPartitions) {
-      new FrameDependency(records, write.getPartitions, writer) {
+      new FrameDependency(records, write.getPartitions, writer, builder.conf) {
         override val shuffleHandle: ShuffleHandle = new SerializedShuffleHandle(shuffleId, this)
       }
-    } else new FrameDependency(records, write.getPartitions, writer)
+    } else new FrameDependency(records, write.getPartitions, writer, builder.conf)
   }
 
   def read(
