@@ -16,6 +16,7 @@ TEXT_PLUGIN = "native-engine/text/Cargo.toml"
 # The text plug-in is a workspace of its own.
 WORKSPACES = ("Cargo.toml", TEXT_PLUGIN)
 ENGINE = "native-engine/bridge/Cargo.toml"
+INSTRUMENT = ROOT / "native-engine" / "fuzz" / "instrument"
 # With fewer members, the dependencies would get other features and be compiled again.
 WHOLE_WORKSPACE = ("--release", "--locked", "--workspace")
 
@@ -39,10 +40,12 @@ class Cargo:
             manifest,
         ]
         members = json.loads(subprocess.check_output(command, cwd=ROOT))["packages"]
-        unoptimised = [
-            f"--config=profile.release.package.{member['name']}.opt-level=0" for member in members
+        settings = [
+            f"--config=profile.release.package.{member['name']}.{setting}"
+            for member in members
+            for setting in ("opt-level=0", "overflow-checks=true")
         ]
-        self.run("Rust tests", "test", *WHOLE_WORKSPACE, "--manifest-path", manifest, *unoptimised)
+        self.run("Rust tests", "test", *WHOLE_WORKSPACE, "--manifest-path", manifest, *settings)
 
     def build_library(self) -> Path:
         return self._build("the native library", ENGINE, "firesteel")
@@ -54,6 +57,22 @@ class Cargo:
         """The example and the faulty plug-in. Gives their folder."""
         self.run("Building the example plug-ins", "build", *WHOLE_WORKSPACE)
         return self.target / "release"
+
+    def build_fuzzer(self) -> tuple[Path, Path]:
+        """The fuzzer's program and the text plug-in, both with libFuzzer's counters."""
+        environment = self._environment() | {"RUSTC_WORKSPACE_WRAPPER": str(INSTRUMENT)}
+        built = {
+            "firesteel-fuzz": ("--features=firesteel-fuzz/libfuzzer", "--bin=firesteel-fuzz"),
+            self.platform.library("firesteel_text"): ("--manifest-path", TEXT_PLUGIN),
+        }
+        copies = []
+        for name, scope in built.items():
+            command = ["cargo", "build", *WHOLE_WORKSPACE, *scope]
+            console.run(f"Building {name} for fuzzing", command, ROOT, environment)
+            # An ordinary build would overwrite the file.
+            copy = self.target / f"instrumented-{name}"
+            copies.append((self.target / "release" / name).replace(copy))
+        return copies[0], copies[1]
 
     def built_libraries(self) -> dict[str, str]:
         """Builds the workspace, and gives the `.rlib` of each crate that it uses, by name."""
