@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryArray, RecordBatch};
-use arrow::datatypes::Schema;
+use arrow::array::{ArrayRef, BinaryArray, ListArray, RecordBatch};
+use arrow::datatypes::{Int64Type, Schema};
 use firesteel_expressions::columnar::Field;
 use firesteel_expressions::columnar::logical::{self, Strings};
 use firesteel_expressions::primitive::Primitive;
@@ -24,13 +24,20 @@ const MODERN: Abilities =
 
 /// Writes one column, and reads it as another. Gives none if the file is taken to lack it.
 fn reread(written: &Field, column: &ArrayRef, wanted: Field, spark: Abilities) -> Result<Option<ArrayRef>, AnyError> {
+    read(&write(written, column)?, column.len(), wanted, spark)
+}
+
+fn write(written: &Field, column: &ArrayRef) -> Result<Vec<u8>, AnyError> {
     let field = logical::arrow_field(written, Strings::Replacing)?;
     let exported = logical::export(column, field.data_type())?;
     let batch = RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![exported])?;
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None)?;
     writer.write(&batch)?;
-    let file = open(&writer.into_inner()?, None);
+    Ok(writer.into_inner()?)
+}
 
+fn read(bytes: &[u8], rows: usize, wanted: Field, spark: Abilities) -> Result<Option<ArrayRef>, AnyError> {
+    let file = open(bytes, None);
     let how = ParquetRead { skipping: Some(Skipping::default()), abilities: Some(spark), ..ParquetRead::default() };
     let format = Parquet { how, fields: vec![wanted], rebase_callback: testing::callback(Vec::new()).into() };
     let split = FileSplit { length: file.size(), ..FileSplit::default() };
@@ -45,7 +52,7 @@ fn reread(written: &Field, column: &ArrayRef, wanted: Field, spark: Abilities) -
         stops_early: false,
     };
     let mut reader = format.open(&request)?;
-    assert_eq!(reader.advance()?, Some(0..column.len() as u64));
+    assert_eq!(reader.advance()?, Some(0..rows as u64));
     reader.column(0, None)
 }
 
@@ -61,9 +68,9 @@ fn types_are_widened_only_if_spark_does_so() {
         (decimal(12, 1), &longs, decimal(30, 1), i128::collect([Some(-3), None])),
         (SparkType::Long, &longs, decimal(22, 2), i128::collect([Some(-300), None])),
     ] {
-        let read = |spark| reread(&Field::new("n", &stored), column, Field::new("N", &wanted), spark);
-        assert_eq!(read(MODERN).unwrap(), Some(expected));
-        assert!(read(Abilities { widens: false, ..MODERN }).is_err());
+        let as_read_by = |spark| reread(&Field::new("n", &stored), column, Field::new("N", &wanted), spark);
+        assert_eq!(as_read_by(MODERN).unwrap(), Some(expected));
+        assert!(as_read_by(Abilities { widens: false, ..MODERN }).is_err());
     }
     let narrower = Field::new("n", &decimal(5, 2));
     assert!(reread(&Field::new("n", &decimal(5, 1)), &longs, narrower, MODERN).is_err());
@@ -107,4 +114,26 @@ fn a_run_of_wide_rows_makes_batches_smaller() {
         assert_eq!(footer.row_group(0).column(0).offset_index_range().is_some(), has_index);
         assert_eq!(batch_rows(&file, footer.row_group(0), &[0]).unwrap(), 256);
     }
+}
+
+#[test]
+fn a_nested_dictionary_that_claims_two_billion_values_is_refused() {
+    let field = Field::new("n", &SparkType::Array(SparkType::Long.into()));
+    let lists: ArrayRef = Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>([Some([Some(7), Some(8)])]));
+    let mut file = write(&field, &lists).unwrap();
+    // The page's type and sizes come first, and then the header of a dictionary with two values.
+    let count = 2 + file.windows(3).position(|bytes| bytes == [0x4C, 0x15, 0x04]).unwrap();
+    file.splice(count..=count, [0xFE, 0xFF, 0xFF, 0xFF, 0x0F]);
+    let error = read(&file, 1, field, MODERN).unwrap_err();
+    assert!(error.to_string().contains("claims more values"), "{error}");
+}
+
+#[test]
+fn a_schema_that_is_100_000_levels_deep_is_refused() {
+    let version_and_list_of_100_000_structs = [0x15, 0x02, 0x19, 0xFC, 0xA0, 0x8D, 0x06];
+    let group_with_one_child = [0x35, 0x00, 0x18, 0x01, b'g', 0x15, 0x02, 0x00];
+    let footer = [&version_and_list_of_100_000_structs[..], &group_with_one_child.repeat(100_000), &[0]].concat();
+    let file = [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    let error = read(&file, 1, Field::new("n", &SparkType::Int), MODERN).unwrap_err();
+    assert!(error.to_string().contains("too deep"), "{error}");
 }
