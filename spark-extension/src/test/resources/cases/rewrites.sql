@@ -20,3 +20,9 @@ SET spark.firesteel.keyFilter.minScanSize=1;
 -- case: sum-of-38-digits-below-a-join
 -- raises with ansi=true: ARITHMETIC_OVERFLOW
 SELECT /*+ MERGE(w) */ * FROM (SELECT k, sum(v) FROM vast GROUP BY k) JOIN (SELECT * FROM wanted WHERE tag = 1) w USING (k);
+
+-- Since Spark 4.2, a filter computes a repeated part for each row that reaches the first term that has it.
+CREATE TABLE numerals USING parquet AS SELECT * FROM VALUES (0, 'x'), (1, '5'), (2, '50') AS t(k, raw);
+
+-- case: repeated-part-of-a-filter-behind-a-guard
+SELECT * FROM numerals WHERE k > 0 AND int(raw) + k > 1 AND (int(raw) + k) * 2 < 20;

@@ -58,6 +58,8 @@ class GeneratedPlansSuite extends Differential {
             case _ =>
           }
         }
+        // Otherwise both engines would agree on an error from here on.
+        assert(!spark.sparkContext.isStopped, summary)
         if (counts("plans") % PlansPerProgressLine == 0) println(summary)
       }
     }

@@ -271,7 +271,7 @@ class IcebergSuite extends Lakehouse {
       """CREATE TABLE $T USING iceberg TBLPROPERTIES ('write.metadata.metrics.default' = 'full')
       AS SELECT if(id = 1, NULL, concat(repeat('z', 9000), id)) AS s, binary(repeat('y', 2100)) AS b
       FROM range(0, 3, 1, 1)""")
-    twins.agreeOn(files)
+    twins.agree("SELECT null_value_counts, lower_bounds, upper_bounds FROM $T.files")
   }
 
   test("parquet.compression is ignored, and a property may change during a write") {

@@ -12,7 +12,7 @@ import org.apache.spark.sql.catalyst.expressions.{
   UnsafeProjection,
   UnsafeRow
 }
-import org.apache.spark.sql.execution.firesteel.Internals
+import org.apache.spark.sql.execution.firesteel.TaskFile
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.unsafe.Platform
 
@@ -75,10 +75,10 @@ object RowChunks {
      * A later plan may call `input_file_name()`. So a chunk has the rows of one file, which stays
      * the thread's until the next chunk is asked for, even if the scan has moved on to `ahead`.
      */
-    private var ahead: Option[AnyRef] = None
+    private var ahead: Option[TaskFile] = None
 
     override def hasNext: Boolean = {
-      ahead.foreach(Internals.inputFile.set)
+      ahead.foreach(_.restore())
       ahead = None
       failure.fold(rows.hasNext)(throw _)
     }
@@ -86,8 +86,8 @@ object RowChunks {
     override def next(): Array[Byte] = {
       if (!hasNext) throw new NoSuchElementException
       val end = done + math.min(wanted(done), MaxRows)
-      val file = Internals.inputFile.get
-      def hasMore: Boolean = rows.hasNext && (Internals.inputFile.get eq file)
+      val file = TaskFile.current
+      def hasMore: Boolean = rows.hasNext && file.isCurrent
       try do {
           writer.append(rows.next() match {
             case row: UnsafeRow if row.numFields == types.length => row
@@ -96,7 +96,10 @@ object RowChunks {
           done += 1
         } while (done < end && writer.size < TargetBytes && hasMore)
       catch { case NonFatal(error) if writer.size > 0 => failure = Some(error) }
-      ahead = Some(Internals.inputFile.getAndSet(file))
+      if (!file.isCurrent) {
+        ahead = Some(TaskFile.current)
+        file.restore()
+      }
       writer.finish()
     }
   }

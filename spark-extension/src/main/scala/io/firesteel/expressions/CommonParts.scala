@@ -31,6 +31,13 @@ final class CommonParts private (parts: Seq[Expression]) {
     named.groupBy(column => depths(column.exprId)).toSeq.sortBy(_._1).map(_._2)
   }
 
+  /** The levels of just those columns that an expression reads, itself or through other parts. */
+  def levelsBelow(replaced: Expression): Seq[Seq[Alias]] =
+    levels.foldRight(List.empty[Seq[Alias]]) { (level, above) =>
+      val read = AttributeSet(replaced +: above.flatten)
+      level.filter(part => read.contains(part.toAttribute)) :: above
+    }
+
   /** An expression that reads the parts from their columns. An alias stays one. */
   def replaceIn[E <: Expression](expr: E): E =
     if (columns.isEmpty) expr

@@ -2,6 +2,8 @@ package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.optimizer.NormalizeNaNAndZero
+import org.apache.spark.sql.execution.firesteel.Shims
+import org.apache.spark.sql.internal.SQLConf
 
 /** Conditions, nulls, and wrappers that change no value. */
 object Logic extends Family with PredicateHelper {
@@ -27,10 +29,7 @@ object Logic extends Family with PredicateHelper {
 
   /** The order of a filter's whole-stage code: null checks just before the terms that need them. */
   def filterTerms(condition: Expression): Seq[Expression] = {
-    val (checks, terms) = splitConjunctivePredicates(condition).partition {
-      case IsNotNull(child) => isNullIntolerant(child)
-      case _ => false
-    }
+    val (checks, terms) = nullChecksAndOthers(condition)
     val checked = AttributeSet(checks.flatMap(_.references))
     val ordered = terms.flatMap(term =>
       term.references.toSeq.filter(checked.contains).map(IsNotNull(_)) :+ term)
@@ -39,6 +38,21 @@ object Logic extends Family with PredicateHelper {
       case _ => new Object
     }
   }
+
+  /**
+   * The terms whose common parts a filter's whole-stage code computes once. It then computes all
+   * columns that they read first, and each part just before the first term that has it.
+   */
+  def termsSharingParts(condition: Expression, conf: SQLConf): Seq[Expression] = {
+    val (_, terms) = nullChecksAndOthers(condition)
+    if (Shims.sharesPartsInFilter(terms, conf)) terms else Nil
+  }
+
+  private def nullChecksAndOthers(condition: Expression): (Seq[Expression], Seq[Expression]) =
+    splitConjunctivePredicates(condition).partition {
+      case IsNotNull(child) => isNullIntolerant(child)
+      case _ => false
+    }
 }
 
 /** The terms of a filter. Unlike `AND`, it stops at a null. Only native code evaluates it. */

@@ -1,5 +1,7 @@
 package io.firesteel.operators
 
+import scala.annotation.tailrec
+
 import org.apache.spark.sql.catalyst.expressions.{Coalesce => Coalesced, _}
 import org.apache.spark.sql.catalyst.expressions.codegen.CodeGenerator.isPrimitiveType
 import org.apache.spark.sql.execution._
@@ -10,7 +12,7 @@ import io.firesteel.bridge.Types
 import io.firesteel.expressions.{AllTrue, CommonParts, JsonFields, Logic, Translator}
 import io.firesteel.plan.{Demand, Harmless, WholeStage}
 import io.firesteel.proto
-import io.firesteel.runtime.{Fragment, PieceInput}
+import io.firesteel.runtime.{Fragment, FragmentBuilder, PieceInput}
 
 object Range extends Operator[RangeExec] {
 
@@ -60,18 +62,44 @@ object Filter extends Operator[FilterExec] {
 
   override def execute(plan: FilterExec, context: OperatorContext): Fragment = {
     val builder = context.builder
-    def filter(input: Fragment, columns: Seq[Attribute], condition: Expression): Fragment = {
-      val translated = builder.over(columns)(condition)
-      builder.above(input)(_.getFilterBuilder.setCondition(translated))
-    }
-    if (Harmless(plan.condition) || WholeStage.includes(plan))
-      filter(context.input(), plan.child.output, AllTrue(Logic.filterTerms(plan.condition)))
-    else {
+    val terms = Logic.filterTerms(plan.condition)
+    if (Harmless(plan.condition)) filter(builder, context.input(), plan.child.output, AllTrue(terms))
+    else if (WholeStage.includes(plan)) {
+      val common = CommonParts.among(Logic.termsSharingParts(plan.condition, plan.conf), plan.conf)
+      val (passed, columns) =
+        termByTerm(builder, common, terms.map(common.replaceIn(_)), context.input(), plan.child.output)
+      builder.project(passed, columns, plan.child.output)
+    } else {
       val common = CommonParts.among(Seq(plan.condition), plan.conf)
-      val (input, columns) = builder.append(context.input(), plan.child.output, common)
-      val passed = filter(input, columns, common.replaceIn(plan.condition))
+      val (input, columns) = builder.append(context.input(), plan.child.output, common.levels)
+      val passed = filter(builder, input, columns, common.replaceIn(plan.condition))
       builder.project(passed, columns, plan.child.output)
     }
+  }
+
+  /** Computes each common part for the rows that reach the first term that reads it. */
+  @tailrec private def termByTerm(
+      builder: FragmentBuilder,
+      common: CommonParts,
+      terms: Seq[Expression],
+      input: Fragment,
+      known: Seq[Attribute]): (Fragment, Seq[Attribute]) =
+    if (terms.isEmpty) (input, known)
+    else {
+      def lacking(term: Expression, columns: Seq[Attribute]): Seq[Seq[Alias]] =
+        common.levelsBelow(term).map(_.filterNot(part => columns.exists(_.exprId == part.exprId)))
+      val (rows, columns) = builder.append(input, known, lacking(terms.head, known))
+      val (now, later) = terms.span(lacking(_, columns).flatten.isEmpty)
+      termByTerm(builder, common, later, filter(builder, rows, columns, AllTrue(now)), columns)
+    }
+
+  private def filter(
+      builder: FragmentBuilder,
+      input: Fragment,
+      columns: Seq[Attribute],
+      condition: Expression): Fragment = {
+    val translated = builder.over(columns)(condition)
+    builder.above(input)(_.getFilterBuilder.setCondition(translated))
   }
 }
 

@@ -101,7 +101,9 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
         val uses = project.projectList.flatMap(_.collect { case column: Attribute => column })
         child.outputSet -- uses.groupBy(_.exprId).values.filter(_.size > 1).map(_.head)
       case filter: FilterExec =>
-        child.outputSet -- Logic.filterTerms(filter.condition).head.references
+        val first = Logic.filterTerms(filter.condition).head +:
+          Logic.termsSharingParts(filter.condition, filter.conf)
+        child.outputSet -- first.flatMap(_.references)
       case _: LocalLimitExec | GlobalLimitExec(_, _, 0) => optional
       case _ => child.outputSet -- plan.references
     }

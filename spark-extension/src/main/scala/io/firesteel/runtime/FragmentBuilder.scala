@@ -7,7 +7,7 @@ import scala.jdk.CollectionConverters._
 
 import org.apache.spark.SparkContext
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression, SortOrder}
+import org.apache.spark.sql.catalyst.expressions.{Alias, Attribute, Expression, SortOrder}
 import org.apache.spark.sql.execution.{CollectMetricsExec, SparkPlan}
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.DataType
@@ -98,7 +98,7 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
   /** As `project`, but what the expressions have in common is computed once, and for every row. */
   def projectSharing(child: Fragment, columns: Seq[Attribute], exprs: Seq[Expression]): Fragment = {
     val common = CommonParts.among(exprs, conf)
-    val (input, all) = append(child, columns, common)
+    val (input, all) = append(child, columns, common.levels)
     project(input, all, exprs.map(common.replaceIn(_)))
   }
 
@@ -106,8 +106,8 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
   def append(
       child: Fragment,
       columns: Seq[Attribute],
-      common: CommonParts): (Fragment, Seq[Attribute]) =
-    common.levels.foldLeft((child, columns)) { case ((input, known), parts) =>
+      levels: Seq[Seq[Alias]]): (Fragment, Seq[Attribute]) =
+    levels.foldLeft((child, columns)) { case ((input, known), parts) =>
       (project(input, known, known ++ parts), known ++ parts.map(_.toAttribute))
     }
 

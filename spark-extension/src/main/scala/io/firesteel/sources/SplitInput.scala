@@ -4,7 +4,7 @@ import scala.util.control.NonFatal
 
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.execution.firesteel.Internals
+import org.apache.spark.sql.execution.firesteel.TaskFile
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.sql.vectorized.ColumnarBatch
 import org.apache.spark.{Partition, TaskContext}
@@ -33,7 +33,7 @@ final case class SplitInput(splits: Splits, types: Seq[DataType], encoding: Enco
       else {
         close()
         current = upcoming.nextOption().map(new OpenSplit(_))
-        current.fold(Internals.unsetInputFile())(_.show())
+        current.fold(TaskFile.unset())(_.show())
         current.map(_.description.toByteArray).orNull
       }
 
@@ -70,7 +70,7 @@ final case class SplitInput(splits: Splits, types: Seq[DataType], encoding: Enco
 
     /** As Spark's scan does, for `input_file_name()` in a plan that reads this one's rows. */
     def show(): Unit =
-      Internals.setInputFile(description.getName, description.getStart, description.getLength)
+      TaskFile.set(description.getName, description.getStart, description.getLength)
 
     override def close(): Unit = {
       file.foreach(_.close())

@@ -65,6 +65,8 @@ object Faults {
   /** The settings of a context in which queries can meet faults. */
   val settings: Map[String, Any] = Map(
     "spark.master" -> "local[2,3]",
+    // After a failed fetch the one executor counts as lost. Its heartbeats then fail, and it would exit.
+    "spark.executor.heartbeat.maxFailures" -> Int.MaxValue,
     "spark.plugins" -> classOf[FailingTasks].getName,
     "spark.shuffle.manager" -> classOf[FaultyShuffleManager].getName,
     "spark.stage.maxConsecutiveAttempts" -> 20

@@ -1,6 +1,5 @@
 package org.apache.spark.sql.execution.firesteel
 
-import java.util.concurrent.atomic.AtomicReference
 import java.util.concurrent.{ExecutorService, ScheduledExecutorService}
 import java.util.{Date, UUID}
 
@@ -8,7 +7,6 @@ import org.apache.arrow.vector.types.pojo.Field
 import org.apache.spark.internal.config
 import org.apache.spark.internal.io.{FileCommitProtocol, SparkHadoopWriterUtils}
 import org.apache.spark.memory.{MemoryMode, TaskMemoryManager}
-import org.apache.spark.rdd.InputFileBlockHolder
 import org.apache.spark.scheduler.SparkListenerEvent
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.InternalRow
@@ -67,15 +65,6 @@ object Internals {
 
   /** New nodes belong to the active session. */
   def withActive[T](session: SparkSession)(work: => T): T = session.withActive(work)
-
-  /** Holds what `input_file_name()` and its kin give in this thread. */
-  def inputFile: AtomicReference[AnyRef] =
-    InputFileBlockHolder.getThreadLocalValue().asInstanceOf[AtomicReference[AnyRef]]
-
-  def setInputFile(name: String, start: Long, length: Long): Unit =
-    InputFileBlockHolder.set(name, start, length)
-
-  def unsetInputFile(): Unit = InputFileBlockHolder.unset()
 
   def logsEvents(context: SparkContext): Boolean = context.isEventLogEnabled
 
