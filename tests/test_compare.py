@@ -93,6 +93,7 @@ def test_writes_reach_the_users_tables_once(session, tmp_path, capsys):
 def test_nothing_changes_without_apply(session, tmp_path, capsys):
     session.sql("CREATE TABLE kept USING parquet AS SELECT id FROM range(3)")
     session.sql("CREATE VIEW kept_view AS SELECT * FROM kept")
+    tables = session.catalog.listTables()
     script = f"""
         SET my.setting = 1;
         USE default;
@@ -113,7 +114,7 @@ def test_nothing_changes_without_apply(session, tmp_path, capsys):
     assert compare(session, list(split(script)), 1)
     report = capsys.readouterr().out
     assert report.endswith("5 ran once, 4 same, 7 skipped\n"), report
-    assert {table.name for table in session.catalog.listTables()} == {"kept", "kept_view"}
+    assert session.catalog.listTables() == tables
     assert list(tmp_path.iterdir()) == []
     session.sql("DROP VIEW kept_view")
     session.sql("DROP TABLE kept")

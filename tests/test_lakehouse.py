@@ -120,6 +120,6 @@ def test_a_file_io_that_promises_no_more_than_its_interface(built_jar, tmp_path)
         read = session.execute(
             "SELECT count(DISTINCT id), sum(id) FROM ice.db.t", with_metrics=True
         )
-    assert [list(row) for row in read.answer.rows] == [[50000, sum(range(50000))]]
+    assert [list(row) for row in read.answer.rows] == [["50000", str(sum(range(50000)))]]
     assert read.plan.fallbacks() == []
     assert not any("Spark" in name for node in read.plan.walk() for name in node.metrics)

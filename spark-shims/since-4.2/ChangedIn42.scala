@@ -1,7 +1,13 @@
 package org.apache.spark.sql.execution.firesteel
 
 import org.apache.spark.sql.catalyst.expressions.objects.InvokeLike
-import org.apache.spark.sql.catalyst.expressions.{Acosh, Asinh, Cast, EquivalentExpressions, Expression}
+import org.apache.spark.sql.catalyst.expressions.{
+  Acosh,
+  Asinh,
+  Cast,
+  EquivalentExpressions,
+  Expression
+}
 import org.apache.spark.sql.catalyst.expressions.aggregate.{Collect, CollectList, CollectSet}
 import org.apache.spark.sql.catalyst.optimizer.CollapseProject
 import org.apache.spark.sql.connector.read.InputPartition

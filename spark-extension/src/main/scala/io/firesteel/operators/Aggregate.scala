@@ -56,7 +56,8 @@ object Aggregate extends Operator[BaseAggregateExec] {
   override def execute(plan: BaseAggregateExec, context: OperatorContext): Fragment = {
     val common =
       Aggregates.commonParts(plan.aggregateExpressions, plan.conf, WholeStage.includes(plan))
-    val (rows, inputColumns) = context.builder.append(context.input(), plan.child.output, common.levels)
+    val (rows, inputColumns) =
+      context.builder.append(context.input(), plan.child.output, common.levels)
     val calls = plan.aggregateExpressions.map { call =>
       if (Aggregates.merges(call)) call else common.replaceIn(call)
     }

@@ -63,11 +63,17 @@ object Filter extends Operator[FilterExec] {
   override def execute(plan: FilterExec, context: OperatorContext): Fragment = {
     val builder = context.builder
     val terms = Logic.filterTerms(plan.condition)
-    if (Harmless(plan.condition)) filter(builder, context.input(), plan.child.output, AllTrue(terms))
+    if (Harmless(plan.condition))
+      filter(builder, context.input(), plan.child.output, AllTrue(terms))
     else if (WholeStage.includes(plan)) {
       val common = CommonParts.among(Logic.termsSharingParts(plan.condition, plan.conf), plan.conf)
       val (passed, columns) =
-        termByTerm(builder, common, terms.map(common.replaceIn(_)), context.input(), plan.child.output)
+        termByTerm(
+          builder,
+          common,
+          terms.map(common.replaceIn(_)),
+          context.input(),
+          plan.child.output)
       builder.project(passed, columns, plan.child.output)
     } else {
       val common = CommonParts.among(Seq(plan.condition), plan.conf)
