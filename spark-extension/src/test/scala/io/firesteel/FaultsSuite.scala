@@ -128,8 +128,10 @@ class FaultsSuite extends Differential {
     def held =
       Seq(NativeUsage.read().bytes, system.getOpenFileDescriptorCount, nativeThreads, references)
 
+    // The process keeps the rules of each time zone that an earlier suite has used.
+    val idleBytes = NativeUsage.read().bytes
     kinds.foreach(_.apply())
-    soon(assert(NativeUsage.read().bytes < (1 << 20)))
+    soon(assert(NativeUsage.read().bytes < idleBytes + (1 << 20)))
     val (before, filesBefore) = (held, localFiles())
     (0 until queries).foreach(index => kinds(index % kinds.size)())
     val slack = Seq(32L << 10, 2L, 4L, 4L)
