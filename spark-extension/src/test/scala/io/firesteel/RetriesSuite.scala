@@ -13,7 +13,7 @@ class RetriesSuite extends Differential {
 
   private def checked[T](isOn: Boolean, more: (String, Any)*)(body: => T): T = {
     assume(SPARK_VERSION >= "4.1")
-    withConf(Seq(FullRetry -> isOn, Coalescing -> false) ++ more: _*)(body)
+    withConf(Seq(Checksums -> isOn, FullRetry -> isOn, Coalescing -> false) ++ more: _*)(body)
   }
 
   /** Its keys change whenever `epoch` does. */
@@ -84,6 +84,7 @@ class RetriesSuite extends Differential {
 }
 
 private object RetriesSuite {
+  private val Checksums: String = "spark.sql.shuffle.orderIndependentChecksum.enabled"
   private val FullRetry: String =
     "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch"
   private val Coalescing: String = "spark.sql.adaptive.coalescePartitions.enabled"
