@@ -63,6 +63,10 @@ object FileOptions {
     "transient_lastDdlTime"
   )
 
+  private val AlwaysSafe: Set[String] = lower(OfFormats ++ OfFiles)
+  private val OfTextFormats: Set[String] =
+    lower(SparkText.csvOptionNames ++ SparkText.jsonOptionNames)
+
   /**
    * @param known those that the native code honours, or that cannot matter to an ordinary record
    * @param own those that Spark lists for the format. People often pass those of another one.
@@ -71,13 +75,13 @@ object FileOptions {
       user: Map[String, String],
       known: Set[String],
       own: Set[String] = Set.empty): Either[String, Unit] = {
-    def lower(names: Set[String]): Set[String] = names.map(_.toLowerCase(Locale.ROOT))
-    val ofOthers = lower(SparkText.csvOptionNames ++ SparkText.jsonOptionNames) -- lower(own)
-    val safe = lower(known ++ OfFormats ++ OfFiles) ++ ofOthers
+    val safe = AlwaysSafe ++ lower(known) ++ (OfTextFormats -- lower(own))
     // A name with a dot is one of Hadoop's settings.
     def isSafe(name: String): Boolean = safe(name.toLowerCase(Locale.ROOT)) || name.contains('.')
     user.collectFirst {
       case (name, value) if value == null || !isSafe(name) => s"the option $name is set"
     }.toLeft(())
   }
+
+  private def lower(names: Set[String]): Set[String] = names.map(_.toLowerCase(Locale.ROOT))
 }

@@ -148,11 +148,12 @@ private object Reruns {
   private def computed(columns: Seq[NamedExpression], input: AttributeSet): AttributeSet =
     AttributeSet(columns.filter(isSteady(_, input)).map(_.toAttribute))
 
-  /** Users' functions count as deterministic unless they say otherwise, which few do. */
   private def isSteady(value: Expression, input: AttributeSet): Boolean =
-    value.deterministic && value.references.subsetOf(input) &&
-      !value.exists(part => part.isInstanceOf[UserDefinedExpression] || isUsersCode(part))
+    value.deterministic && value.references.subsetOf(input) && !value.exists(isUsersCode)
 
-  private def isUsersCode(part: Expression): Boolean =
-    part.isInstanceOf[UserDefinedGenerator] || part.isInstanceOf[ApplyFunctionExpression]
+  /** Users' functions count as deterministic unless they say otherwise, which few do. */
+  private def isUsersCode(part: Expression): Boolean = part match {
+    case _: UserDefinedExpression | _: UserDefinedGenerator | _: ApplyFunctionExpression => true
+    case _ => false
+  }
 }
