@@ -1,7 +1,8 @@
 //! mimalloc, with a count of the bytes that are allocated.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mimalloc::MiMalloc;
 

@@ -1,7 +1,7 @@
 //! Calls up to an `io.firesteel.bridge.NativeCall`. For `check_alive`, any `LiveTask` will do.
 
 use datafusion_common::Result;
-use firesteel_expressions::{Jvm, Request};
+use firesteel_jvm::{Jvm, Request};
 use jni::objects::{JByteArray, JObject};
 use jni::refs::Global;
 use jni::{JavaVM, jni_sig, jni_str};

@@ -1,17 +1,18 @@
 //! The running plans. The JVM knows them by handle, so a stale handle is an error and not a crash.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::Array;
 use arrow::ffi::FFI_ArrowArray;
 use datafusion_common::{Result, exec_datafusion_err};
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
-use firesteel_expressions::{Jvm, JvmCallback};
-use firesteel_operators::{Account, Budget, Process, Task};
+use firesteel_jvm::{Jvm, JvmCallback};
 use firesteel_planner::proto::TaskDefinition;
 use firesteel_planner::{PlanMetrics, decode, plan};
+use firesteel_runtime::{Account, Budget, Process, Task};
 use futures::TryStreamExt;
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 

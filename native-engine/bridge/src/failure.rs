@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt;
 
 use datafusion_common::DataFusionError;
-use firesteel_operators::panic_message;
+use firesteel_runtime::panic_message;
 use jni::objects::JThrowable;
 use jni::refs::Global;
 use jni::strings::JNIString;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use firesteel_operators::kept;
+use firesteel_runtime::executor_cache;
 
 use crate::allocator;
 
@@ -36,14 +36,14 @@ pub fn note_call(task: Option<i64>, running_calls: fn() -> usize) {
 
 pub fn end_task(task: i64) {
     activity().tasks.remove(&task);
-    kept::end_task(task);
+    executor_cache::end_task(task);
 }
 
 /// Ends when nothing is left to give back.
 async fn watch(running_calls: fn() -> usize) {
     loop {
         tokio::time::sleep(PAUSE).await;
-        let keeps_tables = kept::drop_expired();
+        let keeps_tables = executor_cache::drop_expired();
         if std::mem::take(&mut activity().is_busy) || running_calls() > 0 {
             continue;
         }

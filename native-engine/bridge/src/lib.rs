@@ -104,7 +104,7 @@ extern "system" fn Java_io_firesteel_bridge_JniBridge_00024_resident<'a>(
     mut env: EnvUnowned<'a>,
     _: JObject<'a>,
 ) -> jlong {
-    guarded(&mut env, |_| Ok(firesteel_operators::resident(allocator::allocated()) as jlong))
+    guarded(&mut env, |_| Ok(firesteel_runtime::resident(allocator::allocated()) as jlong))
 }
 
 #[unsafe(no_mangle)]

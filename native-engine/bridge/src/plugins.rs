@@ -1,15 +1,17 @@
 //! The entry points of `io.firesteel.plugins.PluginBridge`, for plug-in calls outside a native plan.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Instant;
 
-use firesteel_expressions::Jvm;
-use firesteel_expressions::limits::interrupt::Watching;
-use firesteel_expressions::plugins::{Instance, Library};
-use firesteel_expressions::rows::{self, RowWriter};
+use firesteel_columns::rows;
+use firesteel_columns::rows::RowWriter;
+use firesteel_jvm::Jvm;
+use firesteel_jvm::interrupt::Watching;
 use firesteel_planner::plugins;
+use firesteel_plugin_host::{Instance, Library};
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JObject, JString};
 use jni::sys::jlong;

@@ -6,9 +6,10 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{and_kleene, interleave, is_not_null, or_kleene};
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, with_float, with_primitive};
 
-use crate::primitive::Primitive;
-use crate::{Expr, Rows, SparkType, Value, with_float, with_primitive};
+use crate::{Expr, Rows, Value};
 
 pub type Form = fn(&[Expr], &SparkType, &Rows) -> Result<ArrayRef>;
 

@@ -10,13 +10,15 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, allowance, repeated, with_primitive};
+use firesteel_jvm::JvmCallback;
 
-use crate::functions::Reading;
+use crate::catalog::{Catalog, RepeatedAccess};
 use crate::kernel::{Args, Kernel, Signature};
-use crate::limits::{Repetition, allowance, in_slices};
 use crate::on_jvm::Question;
-use crate::primitive::Primitive;
-use crate::{JvmCallback, Mode, SparkType, Value, conditional, functions, repeated, with_primitive};
+use crate::pace::{Repetition, in_slices};
+use crate::{Mode, Value, conditional};
 
 #[derive(Clone)]
 pub struct Rows<'a> {
@@ -69,6 +71,7 @@ pub enum Laziness {
 }
 
 pub struct Call<'a> {
+    pub catalog: Catalog,
     pub name: &'a str,
     pub mode: Mode,
     pub laziness: Laziness,
@@ -89,7 +92,14 @@ enum Kind {
     Column(usize),
     Literal(ArrayRef),
     Conditional(conditional::Form),
-    Kernel { kernel: Kernel, mode: Mode, laziness: Laziness, twin: JvmCallback, lambdas: Vec<Expr>, reading: Reading },
+    Kernel {
+        kernel: Kernel,
+        mode: Mode,
+        laziness: Laziness,
+        twin: JvmCallback,
+        lambdas: Vec<Expr>,
+        access: RepeatedAccess,
+    },
     Jvm(JvmCallback),
 }
 
@@ -112,16 +122,14 @@ impl Expr {
     }
 
     pub fn call(data_type: SparkType, call: Call, arguments: Vec<Expr>) -> Result<Self> {
-        let Call { name, mode, laziness, twin, lambdas, partition } = call;
-        let repetition = if functions::is_stateful(name) { Repetition::Forbidden } else { Self::repetition(&lambdas) };
-        let kind = match conditional::form(name) {
-            Some(form) => Kind::Conditional(form),
-            None => {
-                let signature = Signature { name, arguments: &arguments, result: &data_type, mode, partition };
-                let (kernel, reading) = (functions::bind(&signature)?, functions::reading(name));
-                Kind::Kernel { kernel, mode, laziness, twin, lambdas, reading }
-            }
-        };
+        let Call { catalog, name, mode, laziness, twin, lambdas, partition } = call;
+        if let Some(form) = conditional::form(name) {
+            return Ok(Self::new(data_type, Kind::Conditional(form), arguments, Repetition::Unnoticed));
+        }
+        let signature = Signature { name, arguments: &arguments, result: &data_type, mode, partition };
+        let (kernel, family) = catalog.bind(&signature)?;
+        let repetition = if family.is_stateful { Repetition::Forbidden } else { Self::repetition(&lambdas) };
+        let kind = Kind::Kernel { kernel, mode, laziness, twin, lambdas, access: family.access };
         Ok(Self::new(data_type, kind, arguments, repetition))
     }
 
@@ -183,11 +191,11 @@ impl Expr {
                 return Ok(Value { array: new_null_array(&self.data_type.arrow(), 1), scalar: true });
             }
             Kind::Conditional(form) => form(&self.arguments, &self.data_type, rows)?,
-            Kind::Kernel { kernel, mode, laziness, twin, lambdas, reading } => {
+            Kind::Kernel { kernel, mode, laziness, twin, lambdas, access } => {
                 let mut values = self.evaluate_arguments(rows, *laziness, *mode)?;
                 let active = rows.active.as_ref();
                 for value in values.iter_mut().filter(|value| !value.scalar) {
-                    reading.prepare(&mut value.array, active, &self.data_type)?;
+                    access.prepare(&mut value.array, active, &self.data_type)?;
                 }
                 let mut args =
                     Args { values: &values, rows: rows.len, active, asked: Vec::new(), halted: false, twin, lambdas };

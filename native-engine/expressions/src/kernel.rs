@@ -1,4 +1,7 @@
 //! What a kernel is given, and the loops that most kernels are made of.
+//!
+//! This module and `expr` refer to each other because the types are recursive: a tree holds kernels, and the
+//! kernel of a higher-order function evaluates trees.
 
 use std::sync::Arc;
 
@@ -10,11 +13,12 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::ArrowPrimitiveType;
 use datafusion_common::{DataFusionError, Result, plan_datafusion_err};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, allowance, repeated};
+use firesteel_jvm::interrupt::Steps;
+use firesteel_jvm::{JvmCallback, interrupt};
 
-use crate::limits::allowance;
-use crate::limits::interrupt::{self, Steps};
-use crate::primitive::Primitive;
-use crate::{Expr, JvmCallback, SparkType, repeated};
+use crate::Expr;
 
 /// A result of this size becomes a buffer of its own, and is not copied.
 const LONG_STRING: usize = 64 << 10;
@@ -74,7 +78,7 @@ pub enum Otherwise {
 pub type RowResult<T> = std::result::Result<T, Otherwise>;
 
 /// What a kernel's results for one batch may still grow by.
-pub struct Room {
+pub(crate) struct Room {
     taken: usize,
     allowed: usize,
 }
@@ -181,7 +185,7 @@ pub struct Args<'a> {
 impl<'a> Args<'a> {
     /// Fails with the reason if the kernel has halted.
     pub fn ensure_whole(&self) -> Result<()> {
-        if self.halted { interrupt::check().and(Err(allowance::exceeded())) } else { Ok(()) }
+        if self.halted { interrupt::check().and(Err(allowance::SliceTooLarge.into())) } else { Ok(()) }
     }
 
     pub fn array(&self, index: usize) -> Result<ArrayRef> {

@@ -3,10 +3,11 @@
 use arrow::array::{Array, ArrayRef};
 use arrow::compute::interleave;
 use datafusion_common::{Result, internal_err};
+use firesteel_columns::rows::{RowWriter, estimated_size};
+use firesteel_columns::{SparkType, allowance};
+use firesteel_jvm::{JvmCallback, Request};
 
-use crate::limits::allowance;
-use crate::rows::{RowWriter, estimated_size};
-use crate::{Expr, JvmCallback, Request, SparkType, Value};
+use crate::{Expr, Value};
 
 pub struct Question<'a> {
     pub callback: &'a JvmCallback,
@@ -28,7 +29,7 @@ impl Question<'_> {
         let mut sources: Vec<_> = (0..known.len()).map(|row| (answers.len(), row)).collect();
         let places = answers.iter().enumerate().flat_map(|(part, rows)| (0..rows.len()).map(move |row| (part, row)));
         asked.iter().zip(places).for_each(|(row, place)| sources[*row] = place);
-        answers.push(crate::repeated::flatten(&known)?);
+        answers.push(firesteel_columns::repeated::flatten(&known)?);
         Ok(interleave(&answers.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &sources)?)
     }
 

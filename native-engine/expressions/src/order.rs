@@ -9,9 +9,10 @@ use arrow::compute::{SortOptions, is_null};
 use arrow::datatypes::DataType;
 use arrow::row::{self, RowConverter, SortField};
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{list_array, struct_array, with_float};
 
-use crate::primitive::Primitive;
-use crate::{Expr, Rows, list_array, struct_array, with_float};
+use crate::{Expr, Rows};
 
 /// Rewrites floats at any depth, so that Arrow's order and equality are Spark's.
 pub fn normalize(array: &ArrayRef) -> Result<ArrayRef> {

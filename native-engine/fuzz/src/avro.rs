@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use firesteel_expressions::Request;
-use firesteel_operators::scan::avro::Avro;
+use firesteel_formats::avro::Avro;
+use firesteel_jvm::Request;
 use firesteel_proto::avro_shape::Kind;
 use firesteel_proto::{AvroFile, AvroShape, Calendar, Message};
 use flate2::write::DeflateEncoder;

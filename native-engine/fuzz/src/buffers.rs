@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray, ListArray};
 use arrow::datatypes::Float64Type;
+use firesteel_columns::columnar::vectors;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::rows::RowWriter;
+use firesteel_columns::{SparkType, rows};
 use firesteel_expressions::aggregates::{Accumulator, Definition, Targets, accumulator};
-use firesteel_expressions::columnar::{cached, vectors};
-use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::rows::{self, RowWriter};
-use firesteel_expressions::{Expr, Mode, SparkType};
-use firesteel_operators::{input, output};
+use firesteel_expressions::{Expr, Mode};
+use firesteel_formats::cache::codec;
+use firesteel_runtime::{input, output};
 
 use crate::{Outcome, choice_and_rest, engine, findings, with_choice};
 
@@ -34,7 +36,7 @@ pub fn run(input: &[u8]) -> Outcome {
             return engine::first_batches(&input::frames(engine::node(types, Vec::new()), frames, types)?).map(drop);
         }
         _ if bytes.first_chunk().is_some_and(|rows| u32::from_le_bytes(*rows) > MAX_ROWS) => return Ok(()),
-        1 => cached::read,
+        1 => codec::read,
         2 => vectors::read,
         _ => rows::read,
     };
@@ -114,5 +116,5 @@ fn encodings(column: &ArrayRef, of: &SparkType) -> Outcome<[Vec<u8>; ENCODINGS]>
     let zeros = [&(count as u32).to_le_bytes()[..], &vec![0; 1 + 16 * count]].concat();
     let is_flat = !column.data_type().is_nested() && column.data_type().primitive_width() != Some(16);
     let vector = if is_flat { zeros } else { sized(&as_rows) };
-    Ok([frame, sized(&cached::write(column, of, true)?.data), vector, as_rows])
+    Ok([frame, sized(&codec::write(column, of, true)?.data), vector, as_rows])
 }

@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use datafusion_common::{Result, internal_err};
-use firesteel_expressions::columnar::Field;
-use firesteel_expressions::{Jvm, JvmCallback, Request, SparkType, rows};
-use firesteel_operators::scan::{Column, Format, Scan, SparkReader};
-use firesteel_operators::{Node, Plan};
+use firesteel_columns::columnar::Field;
+use firesteel_columns::{SparkType, rows};
+use firesteel_formats::scan::{Column, Format, Scan, SparkReader};
+use firesteel_jvm::{Jvm, JvmCallback, Request};
 use firesteel_proto::file_split::Access;
 use firesteel_proto::{FileSplit, Message};
+use firesteel_runtime::{Node, Plan};
 use futures::{StreamExt, TryStreamExt};
 
 use crate::{Outcome, findings};
@@ -114,7 +115,9 @@ pub fn fields() -> Vec<Field> {
 
 /// Some rows of `fields`, with nulls, runs and long strings.
 pub fn sample_columns() -> Outcome<Vec<ArrayRef>> {
-    use firesteel_expressions::records::{JsonLines, Options, RecordParser};
+    use firesteel_expressions::records::Options;
+    use firesteel_formats::json::JsonLines;
+    use firesteel_formats::records::parser::RecordParser;
     let lines: Vec<_> = (0..24).map(sample_json).collect();
     let options = Options([("timeZone".into(), "UTC".into())].into());
     let parser = JsonLines::new(options, fields().into_iter().map(|field| (field.name, field.of)).collect());

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray};
-use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::{Call, Expr, Laziness, Mode, Request, Rows, SparkType};
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
+use firesteel_expressions::catalog::Catalog;
+use firesteel_expressions::{Call, Expr, Laziness, Mode, Rows, functions};
+use firesteel_jvm::Request;
 
 use crate::{Outcome, SEPARATOR, choice_and_rest, engine, findings, with_choice};
 
@@ -122,8 +125,15 @@ impl Function {
             Request::ZoneRules => Ok(None),
             _ => engine::refuse(request, payload),
         });
-        let call =
-            Call { name: self.0, mode: Mode::Ansi, laziness: Laziness::Eager, twin, lambdas: Vec::new(), partition: 0 };
+        let call = Call {
+            catalog: Catalog(&[functions::FAMILIES]),
+            name: self.0,
+            mode: Mode::Ansi,
+            laziness: Laziness::Eager,
+            twin,
+            lambdas: Vec::new(),
+            partition: 0,
+        };
         Ok(Expr::call(self.1.clone(), call, arguments)?)
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::Schema;
-use firesteel_expressions::columnar::Field;
-use firesteel_expressions::columnar::logical::{self, Strings};
-use firesteel_operators::scan::parquet::Parquet;
+use firesteel_columns::columnar::logical::Strings;
+use firesteel_columns::columnar::{Field, logical};
+use firesteel_formats::parquet::read::Parquet;
 use firesteel_proto::parquet_read::{Abilities, Skipping};
 use firesteel_proto::pushed_filter::{Kind, ValueKind};
 use firesteel_proto::{Calendar, ParquetRead, PushedFilter};
@@ -45,7 +45,7 @@ pub fn run(input: &[u8]) -> Outcome {
 }
 
 fn filter(field: &Field) -> PushedFilter {
-    let is_string = field.of == firesteel_expressions::SparkType::String;
+    let is_string = field.of == firesteel_columns::SparkType::String;
     let (kind, value) =
         if is_string { (ValueKind::String, "café ".as_bytes()) } else { (ValueKind::Number, &[1][..]) };
     let test = PushedFilter {

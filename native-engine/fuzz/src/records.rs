@@ -3,9 +3,10 @@
 use std::fs;
 use std::io::Write;
 
-use firesteel_expressions::columnar::Field;
-use firesteel_expressions::{Request, SparkType};
-use firesteel_operators::scan::records::Records;
+use firesteel_columns::SparkType;
+use firesteel_columns::columnar::Field;
+use firesteel_formats::records::Records;
+use firesteel_jvm::Request;
 use firesteel_proto::RecordRead;
 use firesteel_proto::file_split::Access;
 use firesteel_proto::record_read::{Lines, Syntax};

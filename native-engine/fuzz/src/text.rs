@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray, new_null_array};
-use firesteel_expressions::SparkType;
-use firesteel_expressions::plugins::{Instance, Library};
-use firesteel_expressions::primitive::Primitive;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
+use firesteel_plugin_host::{Instance, Library};
 
 use crate::{Outcome, choice_and_rest, findings, with_choice};
 

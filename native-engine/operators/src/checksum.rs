@@ -4,15 +4,15 @@
 //! is never compared with a checksum of Spark's own, so the hash function is free.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, ToByteSlice};
 use datafusion_common::{Result, internal_err};
-use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::{repeated, with_primitive};
-
-use crate::node::{Node, Operator, Plan, Source};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{repeated, with_primitive};
+use firesteel_runtime::{Node, Operator, Plan, Source};
 
 const SEED: u64 = 0x243F_6A88_85A3_08D3;
 const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
@@ -136,11 +136,11 @@ fn mix_each(column: &ArrayRef, hashes: &mut [u64], mix_row: impl Fn(u64, usize) 
 mod tests {
     use arrow::array::{BinaryViewArray, ListArray, UInt32Array};
     use arrow::datatypes::Int32Type;
-    use firesteel_expressions::struct_array;
+    use firesteel_columns::struct_array;
+    use firesteel_runtime::batch::gather;
+    use firesteel_runtime::testing::batch;
 
     use super::*;
-    use crate::batch::gather;
-    use crate::testing::batch;
 
     fn checksum(parts: &[Vec<ArrayRef>]) -> u64 {
         let checksum = RowChecksum::default();

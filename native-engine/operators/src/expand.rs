@@ -6,12 +6,11 @@ use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
 use arrow::compute::interleave;
 use arrow::datatypes::DataType;
 use datafusion_common::Result;
-use firesteel_expressions::limits::allowance;
-use firesteel_expressions::{Expr, Rows, Value, repeated};
-
-use crate::batch::BATCH_ROWS;
-use crate::node::{Node, Operator, Plan, Source};
-use crate::paced::Paced;
+use firesteel_columns::{allowance, repeated};
+use firesteel_expressions::{Expr, Rows, Value};
+use firesteel_runtime::batch::BATCH_ROWS;
+use firesteel_runtime::paced::Paced;
+use firesteel_runtime::{Node, Operator, Plan, Source};
 
 /// With `in_order`, a row's projections are adjacent, as in Spark. That costs a copy.
 pub fn plan(node: Node, projections: Vec<Vec<Expr>>, in_order: bool) -> Result<Plan> {

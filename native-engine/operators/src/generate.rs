@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int32Builder, RecordBatch, UInt32Array, UInt32Builder};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
-use firesteel_expressions::{Expr, Lists, Rows, repeated};
-
-use crate::node::{Node, Operator, Plan, Source};
-use crate::paced::Paced;
+use firesteel_columns::repeated;
+use firesteel_expressions::{Expr, Lists, Rows};
+use firesteel_runtime::paced::Paced;
+use firesteel_runtime::{Node, Operator, Plan, Source};
 
 pub struct Generate {
     pub collection: Expr,

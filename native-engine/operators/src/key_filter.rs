@@ -9,15 +9,15 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, internal_err};
-use firesteel_expressions::primitive::Integer;
-use firesteel_expressions::{Expr, JvmCallback, Request, Rows, with_integer};
-
-use crate::batch::{flags, keep};
-use crate::coalesce::Coalesced;
-use crate::node::{Node, Operator, Plan, Source};
-use crate::output::Records;
-use crate::scan::{Check, ScanFilterSlot};
-use crate::schema;
+use firesteel_columns::primitive::Integer;
+use firesteel_columns::with_integer;
+use firesteel_expressions::{Expr, Rows};
+use firesteel_jvm::{JvmCallback, Request};
+use firesteel_runtime::batch::{flags, keep};
+use firesteel_runtime::coalesce::Coalesced;
+use firesteel_runtime::output::Records;
+use firesteel_runtime::scan_filters::{Check, ScanFilterSlot};
+use firesteel_runtime::{Node, Operator, Plan, Source, schema};
 
 /// Its length is a power of two.
 struct KeySet(Vec<u8>);
@@ -79,7 +79,7 @@ impl Operator for Collecting {
             let keys = self.key.array(&Rows::of(&batch))?;
             with_integer!(keys.data_type(), T => set.insert::<T>(&keys), return internal_err!("a key is no integer"));
         }
-        let mut records = Records::new();
+        let mut records = Records::default();
         records.bytes = set.into_record();
         records.end_record()?;
         records.finish(&self.node).map(Some)

@@ -2,8 +2,7 @@
 
 use arrow::array::RecordBatch;
 use datafusion_common::Result;
-
-use crate::node::{Node, Operator, Plan, Source};
+use firesteel_runtime::{Node, Operator, Plan, Source};
 
 pub fn plan(node: Node, skip: usize, fetch: Option<usize>) -> Result<Plan> {
     node.run("Limit", move |_, [source]| Ok(Limit { source, skip, fetch: fetch.unwrap_or(usize::MAX) }))

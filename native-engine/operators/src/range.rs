@@ -2,10 +2,9 @@
 
 use arrow::array::RecordBatch;
 use datafusion_common::Result;
-use firesteel_expressions::primitive::Primitive;
-
-use crate::batch::BATCH_ROWS;
-use crate::node::{Node, Operator, Plan};
+use firesteel_columns::primitive::Primitive;
+use firesteel_runtime::batch::BATCH_ROWS;
+use firesteel_runtime::{Node, Operator, Plan};
 
 pub struct Range {
     pub start: i64,

@@ -6,9 +6,8 @@ use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
 use firesteel_expressions::XorShift;
-
-use crate::batch::keep;
-use crate::node::{Node, Operator, Plan, Source};
+use firesteel_runtime::batch::keep;
+use firesteel_runtime::{Node, Operator, Plan, Source};
 
 pub fn plan(node: Node, accepted: Range<f64>, seed: i64) -> Result<Plan> {
     let random = XorShift::new(seed.wrapping_add(node.task.partition.into()));

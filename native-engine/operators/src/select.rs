@@ -6,12 +6,11 @@ use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
 use firesteel_expressions::{Expr, Rows};
-
-use crate::batch::keep;
-use crate::coalesce::Coalesced;
-use crate::node::{Node, Operator, Plan, Source};
-use crate::paced::Paced;
-use crate::scan::ScanFilterSlot;
+use firesteel_runtime::batch::keep;
+use firesteel_runtime::coalesce::Coalesced;
+use firesteel_runtime::paced::Paced;
+use firesteel_runtime::scan_filters::ScanFilterSlot;
+use firesteel_runtime::{Node, Operator, Plan, Source};
 
 pub fn project(node: Node, exprs: Vec<Expr>) -> Result<Plan> {
     node.run("Project", |node, [source]| {

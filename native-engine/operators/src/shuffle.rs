@@ -12,17 +12,16 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::DataType;
 use arrow::row;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
 use firesteel_expressions::order::KeyEncoder;
-use firesteel_expressions::primitive::Primitive;
 use firesteel_expressions::{Expr, Rows, XorShift};
+use firesteel_runtime::batch::{compact, elements_of, footprint, partition_order, reorder, slices};
+use firesteel_runtime::frames::EncodedRows;
+use firesteel_runtime::memory::Reservation;
+use firesteel_runtime::output::Records;
+use firesteel_runtime::{Metric, Node, Operator, Plan, Source, frames, schema};
 
-use crate::batch::{compact, elements_of, footprint, partition_order, reorder, slices};
 use crate::checksum::RowChecksum;
-use crate::frames::EncodedRows;
-use crate::memory::Reservation;
-use crate::node::{Node, Operator, Plan, Source};
-use crate::output::Records;
-use crate::{Metric, frames, schema};
 
 /// Rows are gathered until frames have about this many, so that many partitions cost little.
 const ROWS_PER_FRAME: usize = 2048;
@@ -175,7 +174,7 @@ impl Operator for Shuffle {
             self.gathered = self.gather().await?;
         }
         let Some(Gathered { rows, waiting }) = &mut self.gathered else { return Ok(None) };
-        let mut records = Records::new();
+        let mut records = Records::default();
         while records.bytes.len() < 1 << 20
             && let Some((id, places)) = waiting.pop_front()
         {

@@ -1,9 +1,11 @@
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_expressions::Expr;
 use firesteel_expressions::aggregates::{Definition, Gate, accumulator};
 use firesteel_expressions::order::KeyEncoder;
-use firesteel_expressions::{Expr, SparkType};
-use firesteel_operators::Plan;
-use firesteel_operators::aggregate::{Aggregate, AggregateCall, SortFallback};
+use firesteel_operators::aggregate::{Aggregate, SortFallback};
+use firesteel_runtime::Plan;
+use firesteel_runtime::aggregate_call::AggregateCall;
 
 use crate::expressions::mode;
 use crate::{Planner, Wanted, proto, types};

@@ -1,11 +1,11 @@
 //! Roots, which encode their child's output for the JVM.
 
 use datafusion_common::{Result, plan_err};
+use firesteel_columns::rows;
 use firesteel_expressions::order::KeyEncoder;
-use firesteel_expressions::rows;
-use firesteel_operators::cache::CacheFill;
+use firesteel_formats::cache::CacheFill;
 use firesteel_operators::shuffle::{self, Checksum, Partitioning};
-use firesteel_operators::{Plan, output};
+use firesteel_runtime::{Plan, output};
 
 use crate::proto::{self, Encoding, shuffle_write};
 use crate::{Planner, Wanted};

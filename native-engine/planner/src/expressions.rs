@@ -1,10 +1,18 @@
 use arrow::compute::SortOptions;
 use datafusion_common::Result;
+use firesteel_columns::rows;
+use firesteel_expressions::catalog::Catalog;
 use firesteel_expressions::order::SortKey;
-use firesteel_expressions::{Call, Expr, Laziness, Mode, rows};
+use firesteel_expressions::{Call, Expr, Laziness, Mode};
 
 use crate::proto::{self, call, expr};
 use crate::{Planner, required, types};
+
+const CATALOG: Catalog = Catalog(&[
+    firesteel_expressions::functions::FAMILIES,
+    firesteel_formats::csv::FAMILIES,
+    firesteel_plugin_host::FAMILIES,
+]);
 
 pub fn mode(mode: proto::EvalMode) -> Mode {
     match mode {
@@ -32,13 +40,16 @@ impl Planner {
                     call::Laziness::StopAtNull => Laziness::StopAtNull,
                     call::Laziness::DivisorFirst => Laziness::DivisorFirst,
                 };
-                let (mode, twin, partition) =
-                    (mode(call.mode()), self.optional_callback(call.twin), self.task.partition);
-                Expr::call(
-                    of,
-                    Call { name: &call.name, mode, laziness, twin, lambdas: self.exprs(&call.lambdas)?, partition },
-                    self.exprs(&call.arguments)?,
-                )?
+                let function = Call {
+                    catalog: CATALOG,
+                    name: &call.name,
+                    mode: mode(call.mode()),
+                    laziness,
+                    twin: self.optional_callback(call.twin),
+                    lambdas: self.exprs(&call.lambdas)?,
+                    partition: self.task.partition,
+                };
+                Expr::call(of, function, self.exprs(&call.arguments)?)?
             }
         })
     }
@@ -58,4 +69,10 @@ impl Planner {
         };
         keys.iter().map(key).collect()
     }
+}
+
+#[test]
+fn no_two_kernels_share_a_name() {
+    let mut seen = std::collections::HashSet::new();
+    assert_eq!(CATALOG.names().filter(|name| !seen.insert(*name)).collect::<Vec<_>>(), [""; 0]);
 }

@@ -3,7 +3,8 @@ use datafusion_common::{Result, plan_err};
 use firesteel_expressions::Expr;
 use firesteel_expressions::order::SortKey;
 use firesteel_operators::join::{Join, Kind, LEFT, Method, RIGHT, Reading, Sides};
-use firesteel_operators::{Plan, key_filter};
+use firesteel_operators::key_filter;
+use firesteel_runtime::Plan;
 
 use crate::proto::{self, join};
 use crate::{Planner, Wanted, required};

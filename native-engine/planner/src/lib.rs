@@ -18,12 +18,14 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, plan_datafusion_err};
-use firesteel_expressions::{Expr, JvmCallback, SparkType};
+use firesteel_columns::SparkType;
+use firesteel_expressions::Expr;
+use firesteel_jvm::JvmCallback;
 use firesteel_operators::checksum::RowChecksum;
-use firesteel_operators::scan::ScanFilters;
-use firesteel_operators::{Metrics, Node, Plan, Task, schema};
 pub use firesteel_proto as proto;
 use firesteel_proto::Message;
+use firesteel_runtime::scan_filters::ScanFilters;
+use firesteel_runtime::{Metrics, Node, Plan, Task, schema};
 
 use crate::proto::PhysicalPlanNode;
 use crate::proto::physical_plan_node::Operator;

@@ -1,7 +1,7 @@
 //! The messages through which the JVM learns of a plug-in's functions, and binds calls of them.
 
-use firesteel_expressions::plugins::{Function, Instance, Library, Parameter, Result};
-use firesteel_expressions::{SparkType, rows};
+use firesteel_columns::{SparkType, rows};
+use firesteel_plugin_host::{Function, Instance, Library, Parameter, Result};
 use firesteel_proto::Message;
 
 use crate::proto::sql_type::Kind;

@@ -1,8 +1,8 @@
 //! The two ends of a Python worker.
 
 use datafusion_common::Result;
-use firesteel_operators::Plan;
 use firesteel_operators::python::{PythonInput, PythonResults};
+use firesteel_runtime::Plan;
 
 use crate::{Planner, Wanted, proto};
 

@@ -2,7 +2,8 @@
 
 use datafusion_common::Result;
 use firesteel_operators::generate::Generate;
-use firesteel_operators::{Plan, expand, limit, sample, select, sort};
+use firesteel_operators::{expand, limit, sample, select, sort};
+use firesteel_runtime::Plan;
 
 use crate::{Planner, Wanted, all_columns, proto, required};
 

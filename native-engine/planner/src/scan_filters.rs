@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use datafusion_common::Result;
 use firesteel_expressions::Expr;
-use firesteel_operators::scan::ScanFilterSlot;
+use firesteel_runtime::scan_filters::ScanFilterSlot;
 
 use crate::Planner;
 use crate::proto::join::Kind;

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use arrow::array::new_null_array;
 use datafusion_common::{Result, plan_err};
-use firesteel_expressions::columnar::{Field, cached, vectors};
-use firesteel_expressions::{SparkType, rows};
-use firesteel_operators::Plan;
-use firesteel_operators::input::{self, ChunkReader};
+use firesteel_columns::columnar::{Field, vectors};
+use firesteel_columns::{SparkType, rows};
+use firesteel_formats::avro::Avro;
+use firesteel_formats::cache::codec;
+use firesteel_formats::parquet::read::Parquet;
+use firesteel_formats::records::Records;
+use firesteel_formats::scan::{Column, Format, RowFilters, Scan, SparkReader};
 use firesteel_operators::range::Range;
-use firesteel_operators::scan::avro::Avro;
-use firesteel_operators::scan::parquet::Parquet;
-use firesteel_operators::scan::records::Records;
-use firesteel_operators::scan::{Column, Format, RowFilters, Scan, SparkReader};
+use firesteel_runtime::input::ChunkReader;
+use firesteel_runtime::{Plan, input};
 
 use crate::proto::scan_column::Role;
 use crate::proto::{self, Encoding, scan};
@@ -88,7 +89,7 @@ fn chunk_reader(encoding: Encoding) -> Result<ChunkReader> {
     match encoding {
         Encoding::Rows => Ok(rows::read),
         Encoding::Vectors => Ok(vectors::read),
-        Encoding::Cached => Ok(cached::read),
+        Encoding::Cached => Ok(codec::read),
         other => plan_err!("{other:?} are no chunks"),
     }
 }

@@ -1,6 +1,6 @@
 use datafusion_common::{Result, plan_err};
-use firesteel_expressions::SparkType;
-use firesteel_expressions::columnar::Field;
+use firesteel_columns::SparkType;
+use firesteel_columns::columnar::Field;
 
 use crate::proto::sql_type::Kind;
 use crate::proto::{self, SqlType};

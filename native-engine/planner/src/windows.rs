@@ -1,11 +1,12 @@
 use arrow::compute::SortOptions;
 use datafusion_common::{Result, plan_datafusion_err};
 use firesteel_expressions::order::SortKey;
-use firesteel_operators::Plan;
 use firesteel_operators::window::group_limit::GroupLimit;
 use firesteel_operators::window::{CountedEdge, Edge, Frame, Function, Ranking, Window};
+use firesteel_runtime::Plan;
 
-use crate::proto::window::{edge, function::Kind};
+use crate::proto::window::edge;
+use crate::proto::window::function::Kind;
 use crate::{Planner, Wanted, all_columns, proto, required};
 
 impl Planner {

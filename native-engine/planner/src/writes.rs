@@ -1,10 +1,10 @@
 //! The root of a plan that writes files.
 
 use datafusion_common::Result;
-use firesteel_operators::Plan;
-use firesteel_operators::write::lines::LineEncoder;
-use firesteel_operators::write::parquet::ParquetEncoder;
-use firesteel_operators::write::{FileEncoder, FileWrite, Summary};
+use firesteel_formats::parquet::write::ParquetEncoder;
+use firesteel_formats::records::write::LineEncoder;
+use firesteel_formats::write::{FileEncoder, FileWrite, Summary};
+use firesteel_runtime::Plan;
 
 use crate::proto::{self, file_write};
 use crate::{Planner, Wanted, required, types};

@@ -1,6 +1,6 @@
 //! What Rust mirrors of the messages by hand.
 
-use firesteel_expressions::Request;
+use firesteel_jvm::Request;
 use firesteel_planner::proto::{CallbackRequest, Metric};
 
 #[test]
@@ -14,7 +14,7 @@ fn requests_have_the_same_names_and_numbers() {
 
 #[test]
 fn every_metric_has_a_place() {
-    let metrics = firesteel_operators::Metrics::default();
+    let metrics = firesteel_runtime::Metrics::default();
     let all: Vec<_> = (0..1000).filter_map(|number| Metric::try_from(number).ok()).collect();
     all.iter().for_each(|metric| metrics.add(*metric, 1));
     assert!(metrics.drain().eq(all.into_iter().map(|metric| (metric as usize, 1))));

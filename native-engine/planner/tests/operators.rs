@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
-use datafusion_common::{Result, internal_err};
-use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::rows::RowWriter;
-use firesteel_expressions::{Jvm, Request, SparkType, XorShift};
-use firesteel_operators::{Account, Budget, Task};
+use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::rows::RowWriter;
+use firesteel_expressions::XorShift;
+use firesteel_jvm::{Jvm, Request};
 use firesteel_planner::proto::physical_plan_node::Operator;
 use firesteel_planner::proto::{self, PhysicalPlanNode, expr, join, sql_type};
+use firesteel_runtime::Task;
 use futures::TryStreamExt;
 
 type Row = Vec<Option<i64>>;
@@ -65,15 +67,8 @@ fn chunks(table: &[Row]) -> Vec<Vec<u8>> {
 fn run(operator: Operator, columns: usize, tables: &[&[Row]]) -> Result<Vec<Row>> {
     let input = |callback| node(Operator::Input(proto::Input { callback, ..Default::default() }), 2, Vec::new());
     let root = node(operator, columns, (1..=tables.len() as u64).map(input).collect());
-    let task = Task {
-        jvm: Arc::new(Inputs(Mutex::new((1..).zip(tables.iter().map(|table| chunks(table))).collect()))),
-        partition: 0,
-        adopt: |handle| internal_err!("no call {handle}"),
-        memory: Arc::new(Account::new(Budget { limit: 1 << 30, slots: 1, task: 0 }, None)),
-        spill_folders: vec![std::env::temp_dir()],
-        encrypts_spills: false,
-        charged_nanos: 0.into(),
-    };
+    let inputs = Inputs(Mutex::new((1..).zip(tables.iter().map(|table| chunks(table))).collect()));
+    let task = Task::standalone(Arc::new(inputs), 1 << 30);
     let (plan, _) = firesteel_planner::plan(&root, Arc::new(task))?;
     let batches: Vec<_> = futures::executor::block_on(plan.execute(0, Arc::default())?.try_collect())?;
     let mut rows = Vec::new();

@@ -31,11 +31,15 @@ mod call;
 pub mod export;
 mod function;
 mod host;
+mod parameter;
 
+pub use arrow_array;
+pub use arrow_buffer;
+pub use arrow_schema;
 pub use call::{Batch, Bound, Call};
-pub use function::{Function, Parameter};
+pub use function::Function;
 pub use host::task_is_alive;
-pub use {arrow_array, arrow_buffer, arrow_schema};
+pub use parameter::Parameter;
 
 /// The user sees its text after the name of the function.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;

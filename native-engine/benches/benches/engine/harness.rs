@@ -8,8 +8,11 @@ use datafusion_common::{Result, internal_err};
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use firesteel_expressions::{Call, Expr, Jvm, JvmCallback, Laziness, Mode, Request, SparkType, XorShift};
-use firesteel_operators::{Node, Plan, schema};
+use firesteel_columns::SparkType;
+use firesteel_expressions::catalog::Catalog;
+use firesteel_expressions::{Call, Expr, Laziness, Mode, XorShift, functions};
+use firesteel_jvm::{Jvm, JvmCallback, Request};
+use firesteel_runtime::{Node, Plan, schema};
 use futures::{TryStreamExt, stream};
 
 pub const BATCH_ROWS: usize = 8192;
@@ -46,7 +49,15 @@ pub fn call(name: &str, result: SparkType, arguments: Vec<Expr>) -> Result<Expr>
     let (twin, lambdas) = (callback(Vec::new()), Vec::new());
     Expr::call(
         result,
-        Call { name, mode: Mode::Ansi, laziness: Laziness::Eager, twin, lambdas, partition: 0 },
+        Call {
+            catalog: Catalog(&[functions::FAMILIES]),
+            name,
+            mode: Mode::Ansi,
+            laziness: Laziness::Eager,
+            twin,
+            lambdas,
+            partition: 0,
+        },
         arguments,
     )
 }

@@ -2,19 +2,22 @@
 
 mod harness;
 mod parquet_files;
+mod snappy;
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int32Array, Int64Array};
 use criterion::{Criterion, Throughput};
 use datafusion_common::Result;
-use firesteel_expressions::SparkType::{self, Int, Long};
+use firesteel_columns::SparkType;
+use firesteel_columns::SparkType::{Int, Long};
 use firesteel_expressions::aggregates::{Definition, accumulator};
 use firesteel_expressions::{Expr, Mode, Rows, murmur3};
-use firesteel_operators::aggregate::{Aggregate, AggregateCall};
+use firesteel_operators::aggregate::Aggregate;
 use firesteel_operators::join::{Join, Kind, Method, Sides};
 use firesteel_operators::shuffle::{self, Partitioning};
-use firesteel_operators::{input, output};
+use firesteel_runtime::aggregate_call::AggregateCall;
+use firesteel_runtime::{input, output};
 
 use crate::harness::{BATCH_ROWS, Table, call, callback, collect, names, node, numbers};
 
@@ -25,7 +28,16 @@ const ROWS: usize = 1 << 20;
 
 fn main() -> Result<()> {
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
-    for family in [hashing, decimals, joins, aggregation, shuffling, parquet_files::decoding, parquet_files::encoding] {
+    for family in [
+        hashing,
+        decimals,
+        joins,
+        aggregation,
+        shuffling,
+        parquet_files::decoding,
+        parquet_files::encoding,
+        snappy::decompression,
+    ] {
         family(&mut criterion)?;
     }
     criterion.final_summary();

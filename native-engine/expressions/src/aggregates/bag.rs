@@ -4,10 +4,10 @@ use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::value_bytes::too_large;
-use crate::SparkType;
 use crate::functions::hash::{Algorithm, Murmur3};
 
 static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(DefaultHashBuilder::default);

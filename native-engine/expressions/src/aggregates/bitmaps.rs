@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::allowance;
+use firesteel_columns::primitive::Primitive;
 
 use super::Accumulator;
 use super::summary::Summary;
-use crate::limits::allowance;
-use crate::primitive::Primitive;
 
 const BYTES: usize = 4 << 10;
 

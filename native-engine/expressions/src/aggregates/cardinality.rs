@@ -3,11 +3,11 @@
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
 
 use super::summary::Summary;
 use super::{Accumulator, Definition};
 use crate::functions::hash::xxhash64;
-use crate::primitive::Primitive;
 
 /// A buffer is a long that holds this many registers.
 const PER_WORD: usize = 10;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
 
 use super::bag::{Bag, SetOrder};
 use super::summary::Summary;
 use super::value_bytes::{ValueBytes, column, lists, read_rows, unsafe_rows};
 use super::{Accumulator, Definition};
-use crate::SparkType;
 use crate::functions::nested::lists::Lists;
 
 /// The constant is a null of the elements' type.

@@ -5,10 +5,10 @@ use std::ops::Range;
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
+use firesteel_columns::allowance;
+use firesteel_jvm::interrupt::Steps;
 
 use super::{Accumulator, Frames, Targets};
-use crate::limits::allowance;
-use crate::limits::interrupt::Steps;
 
 pub trait Fold: Send + Sized + 'static {
     type State: Clone + Default + Send;

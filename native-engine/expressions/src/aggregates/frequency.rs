@@ -7,15 +7,16 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::rows::RowWriter;
 
 use super::bag::{Bag, integer};
 use super::percentiles::WordPercentiles;
+use super::ranks::{Wanted, decimal_as_double};
 use super::summary::Summary;
-use super::value_bytes::{ValueBytes, column, cut_short, lists, next, read_rows};
+use super::value_bytes::{ValueBytes, column, cut_short, next, read_rows};
 use super::{Accumulator, Definition};
-use crate::SparkType;
-use crate::primitive::Primitive;
-use crate::rows::RowWriter;
 
 /// The constants are a null of the values' type, and whether ties go to the greatest: null for any.
 pub fn mode(definition: &Definition) -> Result<Box<dyn Accumulator>> {
@@ -43,39 +44,6 @@ fn frequencies(definition: &Definition, weight: i64, answer: Answer) -> Result<B
 enum Answer {
     Mode { greatest: Option<bool> },
     Percentiles(Wanted),
-}
-
-pub struct Wanted {
-    fractions: Vec<f64>,
-    descending: bool,
-    discrete: bool,
-}
-
-impl Wanted {
-    /// The percentiles of each group, from its values in ascending order, with their counts.
-    pub fn of_each(&self, groups: impl Iterator<Item = Result<Vec<(f64, i64)>>>) -> Result<ArrayRef> {
-        let (mut values, mut lengths) = (Vec::new(), Vec::new());
-        for counted in groups {
-            let mut ranked = counted?;
-            if self.descending {
-                ranked.reverse();
-            }
-            (1..ranked.len()).for_each(|index| ranked[index].1 = ranked[index].1.wrapping_add(ranked[index - 1].1));
-            if !ranked.is_empty() {
-                values.extend(self.fractions.iter().map(|fraction| percentile(&ranked, *fraction, self.discrete)));
-            }
-            lengths.push((!ranked.is_empty()).then_some(self.fractions.len()));
-        }
-        lists(lengths.into_iter(), f64::array(values, None))
-    }
-}
-
-pub fn decimal_as_double(unscaled: i128, scale: u8) -> Result<f64> {
-    // With both operands exact, the one division rounds correctly.
-    if scale <= 22 && unscaled.abs() < 1 << 52 {
-        return Ok(unscaled as f64 / 10f64.powi(scale.into()));
-    }
-    format!("{unscaled}e-{scale}").parse().or(Err(cut_short()))
 }
 
 struct Frequencies {
@@ -137,21 +105,6 @@ impl Frequencies {
         pairs.sort_unstable();
         pairs.into_iter().map(|(unscaled, count)| Ok((decimal_as_double(unscaled, scale)?, count))).collect()
     }
-}
-
-/// Each value has the number of rows up to and with it.
-fn percentile(ranked: &[(f64, i64)], fraction: f64, discrete: bool) -> f64 {
-    let last = ranked.len() - 1;
-    let at = |rank: i64| ranked[ranked.partition_point(|pair| pair.1 < rank).min(last)];
-    if discrete {
-        return at((ranked[last].1 as f64 * fraction).ceil() as i64).0;
-    }
-    let position = (ranked[last].1 - 1) as f64 * fraction;
-    let (lower, upper) = (at(position.floor() as i64 + 1), at(position.ceil() as i64 + 1));
-    if lower.1 == upper.1 || lower.0 == 0.0 && upper.0 == 0.0 {
-        return lower.0;
-    }
-    (position.ceil() - position) * lower.0 + (position - position.floor()) * upper.0
 }
 
 impl Summary for Frequencies {

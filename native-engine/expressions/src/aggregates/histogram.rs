@@ -7,13 +7,13 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::struct_array;
+use firesteel_jvm::interrupt;
 
 use super::summary::Summary;
 use super::value_bytes::{lists, next};
 use super::{Accumulator, Definition};
-use crate::limits::interrupt;
-use crate::primitive::Primitive;
-use crate::struct_array;
 
 /// The constant is the most bins.
 pub fn histogram(definition: &Definition) -> Result<Box<dyn Accumulator>> {

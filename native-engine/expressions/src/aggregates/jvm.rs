@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use datafusion_common::{Result, internal_datafusion_err};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::rows::RowWriter;
+use firesteel_columns::{SparkType, allowance, rows};
+use firesteel_jvm::Request;
 
 use super::{Accumulator, Definition, Targets};
 use crate::functions::nested::lists::pool;
-use crate::limits::{Repetition, allowance};
-use crate::primitive::Primitive;
-use crate::rows::{self, RowWriter};
-use crate::{Request, SparkType};
+use crate::pace::Repetition;
 
 /// Spark sorts instead of holding many such states, so the heap has no room set aside for them.
 const MAX_HEAP_BYTES: usize = 64 << 20;

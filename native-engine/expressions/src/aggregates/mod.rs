@@ -14,8 +14,10 @@ mod moments;
 mod percentiles;
 mod pick;
 mod pick_by;
+mod pick_rule;
 mod pivot;
 mod quantiles;
+mod ranks;
 mod reduce;
 mod summary;
 mod total;
@@ -26,11 +28,13 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion_common::{Result, plan_datafusion_err, plan_err};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, prefetch};
+use firesteel_jvm::JvmCallback;
 
 pub use self::gate::Gate;
-use crate::limits::Repetition;
-use crate::primitive::Primitive;
-use crate::{Expr, JvmCallback, Mode, SparkType, prefetch};
+use crate::pace::Repetition;
+use crate::{Expr, Mode};
 
 /// States that take more than this are fetched from memory so many rows ahead.
 const CACHED_BYTES: usize = 256 << 10;
@@ -66,14 +70,14 @@ pub fn accumulator(definition: Definition) -> Result<Box<dyn Accumulator>> {
         "count" => Ok(total::count()),
         "sum" => total::total(definition, false),
         "average" => total::total(definition, true),
-        "min" => pick::pick(&definition, pick::Rule::Least),
-        "max" => pick::pick(&definition, pick::Rule::Greatest),
-        "first" => pick::pick(&definition, pick::Rule::First { skips_nulls: false }),
-        "first_not_null" => pick::pick(&definition, pick::Rule::First { skips_nulls: true }),
-        "last" => pick::pick(&definition, pick::Rule::Last { skips_nulls: false }),
-        "last_not_null" => pick::pick(&definition, pick::Rule::Last { skips_nulls: true }),
-        "min_by" => Ok(pick_by::pick_by(&definition, pick::Rule::Least)),
-        "max_by" => Ok(pick_by::pick_by(&definition, pick::Rule::Greatest)),
+        "min" => pick::pick(&definition, pick_rule::Rule::Least),
+        "max" => pick::pick(&definition, pick_rule::Rule::Greatest),
+        "first" => pick::pick(&definition, pick_rule::Rule::First { skips_nulls: false }),
+        "first_not_null" => pick::pick(&definition, pick_rule::Rule::First { skips_nulls: true }),
+        "last" => pick::pick(&definition, pick_rule::Rule::Last { skips_nulls: false }),
+        "last_not_null" => pick::pick(&definition, pick_rule::Rule::Last { skips_nulls: true }),
+        "min_by" => Ok(pick_by::pick_by(&definition, pick_rule::Rule::Least)),
+        "max_by" => Ok(pick_by::pick_by(&definition, pick_rule::Rule::Greatest)),
         "moments" | "co_moments" => moments::moments(&definition),
         "bit_and" | "bit_or" | "bit_xor" => reduce::bitwise(&definition),
         "product" => Ok(reduce::product()),

@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 
 use arrow::array::{Array, ArrayRef};
 use datafusion_common::{Result, plan_err};
+use firesteel_columns::primitive::Primitive;
 
 use super::fold::Fold;
 use super::{Accumulator, Definition, Targets};
-use crate::primitive::Primitive;
 
 /// The number of buffers tells how much a function keeps.
 pub fn moments(definition: &Definition) -> Result<Box<dyn Accumulator>> {

@@ -8,12 +8,12 @@ use arrow::array::{ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, internal_err};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, with_type};
 
-use super::frequency::{Wanted, decimal_as_double};
+use super::ranks::{Wanted, decimal_as_double};
 use super::summary::Summary;
 use super::value_bytes::{cut_short, next};
-use crate::primitive::Primitive;
-use crate::{SparkType, with_type};
 
 /// The size of an UnsafeRow with a value and a count.
 const ENTRY_BYTES: i32 = 24;

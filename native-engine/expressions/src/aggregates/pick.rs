@@ -8,20 +8,13 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::with_primitive;
 
 use super::fold::Fold;
 use super::pick_by::pick_by;
+use super::pick_rule::Rule;
 use super::{Accumulator, Definition, Targets};
-use crate::primitive::Primitive;
-use crate::with_primitive;
-
-#[derive(Clone, Copy)]
-pub enum Rule {
-    Least,
-    Greatest,
-    First { skips_nulls: bool },
-    Last { skips_nulls: bool },
-}
 
 pub fn pick(definition: &Definition, rule: Rule) -> Result<Box<dyn Accumulator>> {
     fn of<K: Kind>(rule: Rule) -> Result<Box<dyn Accumulator>> {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
 
-use super::pick::Rule;
+use super::pick_rule::Rule;
 use super::summary::Summary;
 use super::value_bytes::{ValueBytes, column};
 use super::{Accumulator, Definition};
-use crate::SparkType;
 use crate::functions::nested::keys::Keys;
 
 /// The last value is the one that is compared.

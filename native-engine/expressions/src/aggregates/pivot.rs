@@ -3,12 +3,12 @@
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
 
 use super::summary::Summary;
 use super::value_bytes::{ValueBytes, column, lists};
 use super::{Accumulator, Definition};
-use crate::SparkType;
-use crate::primitive::Primitive;
 
 /// The arguments are a boolean or a number, and its column counted from 1, or else 0.
 pub fn pivot(definition: &Definition) -> Box<dyn Accumulator> {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::NullBuffer;
 use datafusion_common::{Result, exec_err};
+use firesteel_columns::primitive::Primitive;
 
 use super::summary::Summary;
 use super::value_bytes::{lists, next};
 use super::{Accumulator, Definition};
-use crate::primitive::Primitive;
 
 /// Values wait until there are this many.
 const PENDING_LIMIT: usize = 50_000;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use datafusion_common::{Result, plan_err};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::with_integer;
 
 use super::fold::Fold;
 use super::{Accumulator, Definition, Targets};
-use crate::primitive::Primitive;
-use crate::with_integer;
 
 pub fn bitwise(definition: &Definition) -> Result<Box<dyn Accumulator>> {
     with_integer!(

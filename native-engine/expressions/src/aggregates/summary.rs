@@ -8,13 +8,13 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::buffer::NullBuffer;
 use datafusion_common::{Result, internal_err};
+use firesteel_columns::rows::estimated_size;
+use firesteel_columns::{allowance, repeated};
+use firesteel_jvm::interrupt;
+use firesteel_jvm::interrupt::Steps;
 
 use super::{Accumulator, Frames, Targets};
 use crate::functions::nested::lists::pool;
-use crate::limits::allowance;
-use crate::limits::interrupt::{self, Steps};
-use crate::repeated;
-use crate::rows::estimated_size;
 
 pub trait Summary: Send + Sized + 'static {
     type State: Clone + Default + Send;

@@ -6,13 +6,15 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, internal_err, plan_err};
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::{Integer, Primitive};
+use firesteel_columns::rows::RowWriter;
+use firesteel_jvm::{JvmCallback, Request};
 
 use super::fold::Fold;
 use super::{Accumulator, Definition, Targets};
+use crate::Mode;
 use crate::functions::decimal::power_of_ten;
-use crate::primitive::{Integer, Primitive};
-use crate::rows::RowWriter;
-use crate::{JvmCallback, Mode, Request, SparkType};
 
 pub fn count() -> Box<dyn Accumulator> {
     Count.accumulator()

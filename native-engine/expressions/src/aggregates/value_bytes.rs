@@ -7,9 +7,8 @@ use arrow::buffer::{Buffer, MutableBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, exec_datafusion_err};
-
-use crate::rows::{self, RowWriter};
-use crate::{SparkType, list_array};
+use firesteel_columns::rows::RowWriter;
+use firesteel_columns::{SparkType, list_array, rows};
 
 /// A number is its bytes, a string itself, and a nested value an UnsafeRow of one field.
 pub enum ValueBytes {

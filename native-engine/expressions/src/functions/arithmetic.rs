@@ -4,12 +4,13 @@ use std::ops::{BitAnd, BitXor};
 
 use arrow::array::ArrowNativeTypeOp;
 use datafusion_common::Result;
+use firesteel_columns::primitive::{Integer, Primitive};
+use firesteel_columns::{with_float, with_integer, with_type};
 
-use super::Table;
 use super::decimal::{power_of_ten, wide, with_unscaled, within};
+use crate::Mode;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::{Integer, Primitive};
-use crate::{Mode, with_float, with_integer, with_type};
 
 /// An operation that wraps around in legacy mode and otherwise notices overflow.
 macro_rules! overflowing {
@@ -110,7 +111,7 @@ fn dividing<T: Primitive>(
 }
 
 fn remainder(call: &Signature) -> Result<Kernel> {
-    crate::with_primitive!(
+    firesteel_columns::with_primitive!(
         call.result.arrow(),
         T => dividing(call, |a: T, b| Some(a.mod_wrapping(b))),
         Err(call.unsupported())
@@ -148,7 +149,7 @@ fn pmod(call: &Signature) -> Result<Kernel> {
 
 /// `apply` sees both operands at the larger of their scales, which a decimal result has too.
 fn decimal_dividing(call: &Signature, apply: fn(i128, i128) -> Option<i128>) -> Result<Kernel> {
-    let digits = |of: &crate::SparkType| of.digits().ok_or_else(|| call.unsupported());
+    let digits = |of: &firesteel_columns::SparkType| of.digits().ok_or_else(|| call.unsupported());
     let (left, right) = (digits(call.argument(0))?.1, digits(call.argument(1))?.1);
     let factors = [left, right].map(|scale| power_of_ten(left.max(right) - scale));
     let (limit, by_zero) = (power_of_ten(digits(call.result)?.0), call.on_error());

@@ -2,13 +2,14 @@
 
 use aes::cipher::block_padding::Pkcs7;
 use aes::cipher::consts::{U12, U16};
-use aes::cipher::{BlockCipher, BlockDecrypt, BlockDecryptMut, BlockEncrypt, BlockEncryptMut};
-use aes::cipher::{BlockSizeUser, KeyInit, KeyIvInit};
+use aes::cipher::{
+    BlockCipher, BlockDecrypt, BlockDecryptMut, BlockEncrypt, BlockEncryptMut, BlockSizeUser, KeyInit, KeyIvInit,
+};
 use aes::{Aes128, Aes192, Aes256};
 use aes_gcm::{AeadInPlace, AesGcm};
 use datafusion_common::Result;
 
-use super::Table;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Mode, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[("aes_encrypt", encrypt), ("aes_decrypt", decrypt)];

@@ -9,13 +9,14 @@ use arrow::compute::kernels::cmp;
 use arrow::compute::{SortOptions, is_not_null, not};
 use arrow::error::ArrowError;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::with_integer;
 use hashbrown::HashSet;
 
-use super::Table;
+use crate::Value;
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Signature, kernel};
 use crate::order::normalize;
-use crate::primitive::Primitive;
-use crate::{Value, with_integer};
 
 pub const TABLE: Table = &[
     ("equal", |_| comparison(cmp::eq, Ordering::is_eq)),
@@ -25,10 +26,13 @@ pub const TABLE: Table = &[
     ("greater_or_equal", |_| comparison(cmp::gt_eq, Ordering::is_ge)),
     ("equal_null_safe", |_| kernel(|args| compare(args, cmp::not_distinct, Ordering::is_eq, None))),
     ("not", |_| kernel(|args| Ok(Arc::new(not(args.array(0)?.as_boolean())?)))),
-    ("is_null", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(!&present(args), None))))),
-    ("is_not_null", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(present(args), None))))),
     ("normalize_floats", |_| kernel(|args| normalize(&args.array(0)?))),
     ("in", member),
+];
+
+pub const NULL_TESTS: Table = &[
+    ("is_null", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(!&present(args), None))))),
+    ("is_not_null", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(present(args), None))))),
 ];
 
 fn present(args: &Args) -> BooleanBuffer {

@@ -6,9 +6,9 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{Int64Type, ToByteSlice};
 use datafusion_common::Result;
+use firesteel_jvm::Request;
 
-use super::Table;
-use crate::Request;
+use crate::catalog::Table;
 use crate::kernel::{Args, kernel};
 
 pub const TABLE: Table = &[("counted", |_| kernel(counted)), ("event_times", |_| kernel(event_times))];

@@ -5,11 +5,11 @@
 
 use arrow::datatypes::i256;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Integer;
 
-use super::Table;
 use crate::Mode;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::Integer;
 
 pub const TABLE: Table = &[
     ("decimal_add", |call| add::<false>(call, true)),
@@ -41,7 +41,7 @@ pub fn power_of_ten(exponent: u8) -> i128 {
 macro_rules! with_unscaled {
     ($call:expr, $of:expr, $T:ident => $body:expr) => {{
         use arrow::datatypes::DataType as D;
-        $crate::with_type!(
+        firesteel_columns::with_type!(
             $of.arrow(),
             [D::Int64 => i64, D::Decimal128(..) => i128],
             $T => $body,
@@ -197,7 +197,7 @@ pub fn rescale(call: &Signature) -> Result<Kernel> {
     let ((_, from), (precision, to)) =
         call.argument(0).digits().zip(call.result.digits()).ok_or_else(|| call.unsupported())?;
     let (rescale, limit, overflow) = (Rescale::new(from, to), power_of_ten(precision), call.on_error());
-    crate::with_integer!(
+    firesteel_columns::with_integer!(
         call.argument(0).arrow(),
         A => with_unscaled!(call, call.result, O => kernel(move |args| {
             args.unary(|a: A| within(rescale.apply(wide(a)), limit).map(O::truncate).or(Err(overflow)))

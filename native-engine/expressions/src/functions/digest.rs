@@ -5,8 +5,8 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
-use super::Table;
 use super::string::encoding::{SMALL_DIGITS, converting, push_hex};
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[

@@ -3,11 +3,11 @@
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, exec_err};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::rows::minimal_bytes;
 
-use super::Table;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Signature, kernel};
-use crate::primitive::Primitive;
-use crate::rows::minimal_bytes;
 
 pub const TABLE: Table = &[("murmur3", hashing::<Murmur3>), ("xxhash64", hashing::<XxHash64>)];
 

@@ -2,12 +2,12 @@
 
 use arrow::array::AsArray;
 use datafusion_common::Result;
+use firesteel_jvm::interrupt::Steps;
 use memchr::memmem::Finder;
 
-use super::Table;
 use super::string::valid;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::limits::interrupt::Steps;
 
 pub const TABLE: Table =
     &[("like", like), ("like_any", |call| several(call, true)), ("like_all", |call| several(call, false))];

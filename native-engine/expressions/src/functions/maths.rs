@@ -10,14 +10,15 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::with_primitive;
 
 use super::nested::keys::with_keys;
 use super::nested::lists::{NULL, pick, pool};
-use super::{Table, strict};
+use super::strict;
+use crate::catalog::Table;
 use crate::conditional::are_nan;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::Primitive;
-use crate::with_primitive;
 
 pub const TABLE: Table = &[
     ("sqrt", |_| unary(f64::sqrt)),

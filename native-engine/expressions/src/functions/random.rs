@@ -5,14 +5,15 @@ use std::sync::{Mutex, PoisonError};
 use arrow::array::{ArrayRef, AsArray, UInt32Array};
 use arrow::compute::take;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
 use rand_mt::Mt;
 
 use super::hash::{Algorithm, Murmur3};
+use super::strict;
 use super::string::encoding::{SMALL_DIGITS, push_hex};
 use super::string::output::lists;
-use super::{Table, strict};
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Signature, kernel};
-use crate::primitive::Primitive;
 
 pub const TABLE: Table = &[
     ("rand", |call| stateful(XorShift::new(seed(call)?), |random, args| args.each(|_| Ok(random.next_double())))),

@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 
 use datafusion_common::Result;
+use firesteel_columns::primitive::{Integer, Primitive};
+use firesteel_columns::{SparkType, with_integer};
 
-use super::Table;
 use super::decimal::{power_of_ten, wide};
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::{Integer, Primitive};
-use crate::{SparkType, with_integer};
 
 pub const TABLE: Table = &[
     ("round", |call| rounding(call, Direction::HalfUp)),

@@ -12,7 +12,7 @@ pub struct Options(pub HashMap<String, String>);
 
 impl Options {
     /// A function's arguments after the first are names and values in turn.
-    pub(crate) fn of_call(call: &Signature) -> Result<Self> {
+    pub fn of_call(call: &Signature) -> Result<Self> {
         let text = |index| {
             call.literal(index).map(|text| String::from_utf8_lossy(text.as_binary_view().value(0)).into_owned())
         };

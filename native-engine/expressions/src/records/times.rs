@@ -7,6 +7,9 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use chrono::{Datelike, NaiveDate};
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
+use firesteel_jvm::JvmCallback;
 
 use super::Options;
 use crate::functions::cast::print::{Printer, printer};
@@ -14,8 +17,6 @@ use crate::functions::datetime::pattern::{Parsed, Pattern};
 use crate::functions::datetime::zone::Zone;
 use crate::functions::datetime::{DAY, days};
 use crate::kernel::{Otherwise, RowResult};
-use crate::primitive::Primitive;
-use crate::{JvmCallback, SparkType};
 
 /// Without a format, Spark reads what a cast reads. These are the usual forms.
 const USUAL: [&str; 6] = [

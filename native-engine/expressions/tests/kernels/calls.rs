@@ -2,13 +2,17 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers")]
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray, BooleanArray, new_null_array};
 use datafusion_common::Result;
-use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::rows::{self, RowWriter};
-use firesteel_expressions::{Call, Expr, Jvm, JvmCallback, Laziness, Mode, Request, Rows, SparkType, XorShift};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::rows::RowWriter;
+use firesteel_columns::{SparkType, rows};
+use firesteel_expressions::catalog::Catalog;
+use firesteel_expressions::{Call, Expr, Laziness, Mode, Rows, XorShift, functions};
+use firesteel_jvm::{Jvm, JvmCallback, Request};
 
 pub const ROWS: usize = 2000;
 
@@ -40,7 +44,15 @@ impl Jvm for Twin {
 impl Twin {
     pub fn call(self: &Arc<Self>, name: &str, mode: Mode, result: SparkType, arguments: Vec<Expr>) -> Expr {
         let twin = JvmCallback::new(&(Arc::clone(self) as Arc<dyn Jvm>), 1);
-        let call = Call { name, mode, laziness: Laziness::StopAtNull, twin, lambdas: Vec::new(), partition: 0 };
+        let call = Call {
+            catalog: Catalog(&[functions::FAMILIES]),
+            name,
+            mode,
+            laziness: Laziness::StopAtNull,
+            twin,
+            lambdas: Vec::new(),
+            partition: 0,
+        };
         Expr::call(result, call, arguments).unwrap()
     }
 

@@ -1,6 +1,6 @@
 use chrono::{Datelike, Months, NaiveDate};
-use firesteel_expressions::SparkType;
-use firesteel_expressions::primitive::Primitive;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
 
 use crate::calls::{as_texts, compute, draw, flags, map, numbers, zip_with};
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::{Expr, Mode, Rows, SparkType};
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
+use firesteel_expressions::{Expr, Mode, Rows};
 
 use crate::calls::{Twin, draw, flags};
 

@@ -1,7 +1,6 @@
 //! Kernels beside simple oracles, without a JVM. What only Spark knows is tested in the Scala suites.
 
 mod calls;
-mod columnar;
 mod dates;
 mod laziness;
 mod nested;

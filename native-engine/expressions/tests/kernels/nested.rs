@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use arrow::array::ListArray;
 use arrow::datatypes::Int32Type;
-use firesteel_expressions::SparkType;
-use firesteel_expressions::primitive::Primitive;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
 
 use crate::calls::{Column, compute, draw, flags, map, numbers, zip_with};
 

@@ -1,5 +1,6 @@
-use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::{Mode, SparkType};
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
+use firesteel_expressions::Mode;
 
 use crate::calls::{any_int, compute, draw, evaluate, flags, map, numbers, texts, zip_with};
 

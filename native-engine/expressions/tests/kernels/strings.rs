@@ -1,5 +1,5 @@
-use firesteel_expressions::SparkType;
-use firesteel_expressions::primitive::Primitive;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
 
 use crate::calls::{any_text, as_texts, compute, draw, flags, map, numbers, texts, zip_with};
 

@@ -5,10 +5,10 @@
 use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion_common::{Result, exec_err};
-use firesteel_expressions::prefetch;
+use firesteel_columns::prefetch;
 
-use super::listing::LISTED;
-use super::words::Coder;
+use super::interner::LISTED;
+use super::key_packing::Coder;
 
 /// How many rows ahead a slot is fetched from memory.
 const LOOK_AHEAD: usize = 48;

@@ -1,31 +1,31 @@
 //! Hash aggregation, which stands in for all three of Spark's aggregate operators.
 
-mod call;
 mod groups;
-mod listing;
+mod interner;
+mod key_packing;
 mod policy;
 mod sort_fallback;
-mod words;
 
 use std::ops::Range;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion_common::Result;
+use firesteel_columns::{SparkType, allowance};
 use firesteel_expressions::aggregates::Targets;
-use firesteel_expressions::limits::{Pace, Repetition, allowance, interrupt};
-use firesteel_expressions::{Expr, Rows, SparkType};
+use firesteel_expressions::pace::{Pace, Repetition};
+use firesteel_expressions::{Expr, Rows};
+use firesteel_jvm::interrupt;
+use firesteel_runtime::aggregate_call::AggregateCall;
+use firesteel_runtime::batch::{BATCH_ROWS, assemble, evaluate_to_copy};
+use firesteel_runtime::memory::Reservation;
+use firesteel_runtime::paced::Paced;
+use firesteel_runtime::spill::{HashPartitions, MAX_DEPTH};
+use firesteel_runtime::{Node, Operator, Plan, Source, schema};
 
-pub use self::call::AggregateCall;
 use self::groups::Groups;
 use self::policy::PartialAggregatePolicy;
 pub use self::sort_fallback::SortFallback;
-use crate::batch::{BATCH_ROWS, assemble, evaluate_to_copy};
-use crate::memory::Reservation;
-use crate::node::{Node, Operator, Plan, Source};
-use crate::paced::Paced;
-use crate::schema;
-use crate::spill::{Divided, MAX_DEPTH};
 
 pub struct Aggregate {
     pub keys: Vec<Expr>,
@@ -81,7 +81,7 @@ struct Grouping {
     /// Only a partial aggregate has a choice.
     policy: Option<PartialAggregatePolicy>,
     memory: Reservation,
-    spill: Option<Divided>,
+    spill: Option<HashPartitions>,
     /// The keys of all groups, and the groups not output yet.
     draining: Option<(Vec<ArrayRef>, Range<usize>)>,
     output_pace: Pace,
@@ -165,7 +165,7 @@ impl Grouping {
         let keys = self.take_keys()?;
         let spill = match &mut self.spill {
             Some(spill) => spill,
-            none => none.insert(Divided::new(&self.node, &self.state_schema, depth)?),
+            none => none.insert(HashPartitions::new(&self.node, &self.state_schema, depth)?),
         };
         let (mut pace, mut start) = (Pace::blocking(self.writing), 0);
         while start < self.groups {

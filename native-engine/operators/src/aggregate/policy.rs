@@ -70,10 +70,10 @@ impl PartialAggregatePolicy {
 
 #[cfg(test)]
 mod tests {
+    use firesteel_runtime::batch::BATCH_ROWS;
     use hashbrown::HashMap;
 
     use super::*;
-    use crate::batch::BATCH_ROWS;
 
     /// The rows that are output, and the most groups in any table after the first.
     fn run(rows: usize, key: impl Fn(usize) -> usize) -> (usize, usize) {

@@ -11,14 +11,14 @@ use arrow::array::RecordBatch;
 use arrow::row::{self, OwnedRow};
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
-use firesteel_expressions::limits::interrupt;
 use firesteel_expressions::order::{KeyEncoder, SortKey};
+use firesteel_jvm::interrupt;
+use firesteel_runtime::batch::{assemble, evaluate};
+use firesteel_runtime::paced::Paced;
+use firesteel_runtime::{Node, Operator, Source};
 
 use super::groups::Groups;
 use super::{Grouping, columns_of};
-use crate::batch::{assemble, evaluate};
-use crate::node::{Node, Operator, Source};
-use crate::paced::Paced;
 use crate::sort;
 
 pub struct SortFallback {

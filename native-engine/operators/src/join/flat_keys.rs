@@ -9,11 +9,11 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use datafusion_common::Result;
-use firesteel_expressions::prefetch;
+use firesteel_columns::prefetch;
+use firesteel_runtime::batch::gather;
 use hashbrown::DefaultHashBuilder;
 
-use super::index::{Hit, valid_rows};
-use crate::batch::gather;
+use super::key_rows::{Hit, valid_rows};
 
 /// How many rows ahead a slot is fetched from memory.
 const LOOK_AHEAD: usize = 32;

@@ -7,21 +7,19 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::buffer::BooleanBuffer;
 use arrow::row::{self, RowConverter, SortField};
 use datafusion_common::{Result, exec_err};
-use firesteel_expressions::primitive::{Integer, Primitive};
-use firesteel_expressions::with_integer;
+use firesteel_columns::primitive::{Integer, Primitive};
+use firesteel_columns::with_integer;
+use firesteel_runtime::batch::flags;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use super::flat_keys::FlatKeys;
-use crate::batch::flags;
+use super::key_rows::{Hit, any_null, valid_rows};
 
 /// A packed key that no build row has.
 const ABSENT: u64 = u64::MAX;
-
-/// A row, and the number of its key.
-pub type Hit = (u32, u32);
 
 pub struct Index {
     numbering: Numbering,
@@ -100,15 +98,6 @@ impl Index {
         let key = key as usize;
         if self.is_unique() { key..key + 1 } else { self.starts[key] as usize..self.starts[key + 1] as usize }
     }
-}
-
-fn any_null(keys: &[ArrayRef]) -> Option<NullBuffer> {
-    keys.iter().fold(None, |all, key| NullBuffer::union(all.as_ref(), key.nulls())).filter(|all| all.null_count() > 0)
-}
-
-pub fn valid_rows(keys: &[ArrayRef], count: usize) -> impl Iterator<Item = usize> {
-    let nulls = any_null(keys);
-    (0..count).filter(move |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)))
 }
 
 impl Numbering {

@@ -11,10 +11,10 @@ use arrow::row;
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
 use firesteel_expressions::order::{KeyEncoder, SortKey};
+use firesteel_runtime::{Operator, Source};
 use futures::lock::Mutex;
 
 use super::{Kind, Side, starting_with};
-use crate::node::{Operator, Source};
 
 /// The end of a range.
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 
 mod flat_keys;
 mod index;
+mod key_rows;
 mod merge;
 mod pairing;
 mod probe;
@@ -16,15 +17,15 @@ use arrow::array::RecordBatch;
 use datafusion_common::Result;
 use firesteel_expressions::order::SortKey;
 use firesteel_expressions::{Expr, Rows};
+use firesteel_runtime::batch::evaluate;
+use firesteel_runtime::coalesce::Coalesced;
+use firesteel_runtime::memory::Pinned;
+use firesteel_runtime::scan_filters::ScanFilterSlot;
+use firesteel_runtime::{Node, Plan};
 
 use self::index::Index;
 use self::side::Side;
 use self::steps::Joining;
-use crate::batch::evaluate;
-use crate::coalesce::Coalesced;
-use crate::memory::Pinned;
-use crate::node::{Node, Plan};
-use crate::scan::ScanFilterSlot;
 
 pub const LEFT: usize = 0;
 pub const RIGHT: usize = 1;

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, NullArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
-use firesteel_expressions::{Expr, Rows, repeated};
+use firesteel_columns::repeated;
+use firesteel_expressions::{Expr, Rows};
 
-use super::index::{Hit, Index};
+use super::index::Index;
+use super::key_rows::Hit;
 use super::starting_with;
 
 #[derive(Default)]

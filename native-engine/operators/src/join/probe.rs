@@ -6,17 +6,17 @@ use std::sync::Arc;
 use arrow::array::{Array, BooleanArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::{DataFusionError, Result};
-use firesteel_expressions::limits::Pace;
+use firesteel_expressions::pace::Pace;
 use firesteel_expressions::{Expr, Rows};
+use firesteel_runtime::batch::{BATCH_ROWS, evaluate_to_copy, keep};
+use firesteel_runtime::paced::Paced;
+use firesteel_runtime::{Node, Operator};
 use hashbrown::HashMap;
 
-use super::index::Hit;
+use super::key_rows::Hit;
 use super::pairing::{Candidates, Pairing, Pairs};
 use super::search::Search;
 use super::{Join, Kind, LEFT, RIGHT, Side, Table, starting_with};
-use crate::batch::{BATCH_ROWS, evaluate_to_copy, keep};
-use crate::node::{Node, Operator};
-use crate::paced::Paced;
 
 /// For a key with more built rows than this, those without a match are listed apart.
 const MANY_ROWS: usize = 64;

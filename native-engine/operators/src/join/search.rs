@@ -9,9 +9,8 @@ use std::ops::Range;
 
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::{DataFusionError, Result};
-use firesteel_expressions::limits::{Pace, Repetition};
-
-use crate::batch::BATCH_ROWS;
+use firesteel_expressions::pace::{Pace, Repetition};
+use firesteel_runtime::batch::BATCH_ROWS;
 
 /// A left row without a match so far.
 struct Seeker {

@@ -7,12 +7,11 @@ use std::time::Instant;
 use arrow::array::RecordBatch;
 use arrow::compute::{BatchCoalescer, concat_batches};
 use datafusion_common::Result;
+use firesteel_runtime::batch::footprint;
+use firesteel_runtime::memory::{Account, Pinned, lock};
+use firesteel_runtime::{Operator, executor_cache};
 
 use super::{INDEX_BYTES, Join, Side, Table};
-use crate::batch::footprint;
-use crate::kept;
-use crate::memory::{Account, Pinned, lock};
-use crate::node::Operator;
 
 type Slot = Arc<futures::lock::Mutex<Weak<Table>>>;
 
@@ -26,7 +25,7 @@ pub async fn table(name: &str, account: &Account, how: &Join, side: Side, rows: 
         None => Arc::new(build(account, how, side, rows).await?),
     };
     *known = Arc::downgrade(&table);
-    kept::keep(Arc::<Table>::clone(&table), account.task(), started.elapsed());
+    executor_cache::keep(Arc::<Table>::clone(&table), account.task(), started.elapsed());
     Ok(table)
 }
 
@@ -44,7 +43,7 @@ async fn gather(mut side: Side, rows: usize, account: &Account, memory: &mut Pin
     while let Some(batch) = side.next().await? {
         memory.grow(footprint(&batch));
         if account.is_crowded() {
-            kept::drop_lingering();
+            executor_cache::drop_lingering();
         }
         account.make_room(0)?;
         columns.push_batch(batch)?;

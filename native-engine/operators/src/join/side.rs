@@ -7,11 +7,11 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use datafusion_common::Result;
+use firesteel_runtime::batch::{compact, footprint};
+use firesteel_runtime::spill::SpillFile;
+use firesteel_runtime::{Node, Operator, Source};
 
 use super::INDEX_BYTES;
-use crate::batch::{compact, footprint};
-use crate::node::{Node, Operator, Source};
-use crate::spill::SpillFile;
 
 pub struct Side {
     schema: SchemaRef,

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
-use firesteel_expressions::limits::{Repetition, in_slices};
 use firesteel_expressions::order::SortKey;
+use firesteel_expressions::pace::{Repetition, in_slices};
+use firesteel_runtime::batch::{evaluate, evaluate_to_copy};
+use firesteel_runtime::memory::Reservation;
+use firesteel_runtime::scan_filters::ScanFilterSlot;
+use firesteel_runtime::spill::{HashPartitions, MAX_DEPTH, SpillFile};
+use firesteel_runtime::{Node, Operator, Source};
 
-use super::index::valid_rows;
+use super::key_rows::valid_rows;
 use super::merge::KeyRanges;
 use super::probe::{Pass, Probe};
 use super::{Join, LEFT, Method, RIGHT, Reading, Side, Table, shared, starting_with};
-use crate::batch::{evaluate, evaluate_to_copy};
-use crate::memory::Reservation;
-use crate::node::{Node, Operator, Source};
-use crate::scan::ScanFilterSlot;
 use crate::sort;
-use crate::spill::{Divided, MAX_DEPTH, SpillFile};
 
 /// Work that is still to be done.
 enum Step {
@@ -185,7 +185,7 @@ impl Joining {
     async fn divide(&mut self, Pair { sides, build, depth }: Pair) -> Result<()> {
         let mut parts = Vec::new();
         for (mut side, keys) in sides.into_iter().zip(&self.how.keys) {
-            let mut divided = Divided::new(&self.node, &side.schema(), depth)?;
+            let mut divided = HashPartitions::new(&self.node, &side.schema(), depth)?;
             while let Some(batch) = side.next().await? {
                 divided.write(&batch, &evaluate(keys, &Rows::of(&batch))?)?;
             }

@@ -7,18 +7,18 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_columns::rows::RowWriter;
 use firesteel_expressions::order::SortKey;
-use firesteel_expressions::rows::RowWriter;
-use firesteel_expressions::{Expr, Rows, SparkType};
+use firesteel_expressions::{Expr, Rows};
 use firesteel_proto::{PythonPiece, python_input};
+use firesteel_runtime::memory::Reservation;
+use firesteel_runtime::output::Records;
+use firesteel_runtime::rebatch::Rebatcher;
+use firesteel_runtime::{Node, Operator, Plan, Source, frames, schema};
 
 use super::ipc;
-use crate::memory::Reservation;
-use crate::node::{Node, Operator, Plan, Source};
-use crate::output::Records;
-use crate::rebatch::Rebatcher;
 use crate::runs::Runs;
-use crate::{frames, schema};
 
 /// The JVM is given about this much at a time.
 const OUTPUT_BYTES: usize = 256 << 10;
@@ -152,7 +152,7 @@ impl Sending {
 
 impl Operator for Sending {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        let mut records = Records::new();
+        let mut records = Records::default();
         while !self.done && records.bytes.len() < OUTPUT_BYTES {
             if let Some(run) = self.runs.pop_front() {
                 self.send(&run, &mut records)?;

@@ -9,11 +9,10 @@ use arrow::datatypes::{DataType, Field as ArrowField, Fields, Schema, SchemaRef}
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use datafusion_common::{DataFusionError, Result, exec_datafusion_err};
-use firesteel_expressions::SparkType;
-use firesteel_expressions::columnar::Field;
-use firesteel_expressions::columnar::logical::{self, Strings};
-
-use crate::batch::elements_of;
+use firesteel_columns::SparkType;
+use firesteel_columns::columnar::logical::Strings;
+use firesteel_columns::columnar::{Field, logical};
+use firesteel_runtime::batch::elements_of;
 
 /// Strings have the layout of bytes, and need not be valid that way.
 pub fn fields(types: &[SparkType], large_offsets: bool) -> Result<Fields> {

@@ -3,13 +3,13 @@
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion_common::{Result, internal_datafusion_err};
-use firesteel_expressions::{JvmCallback, SparkType, rows};
+use firesteel_columns::{SparkType, rows};
+use firesteel_jvm::JvmCallback;
 use firesteel_proto::PythonPiece;
+use firesteel_runtime::batch::{Slices, assemble, slices};
+use firesteel_runtime::{Node, Operator, Plan, frames, schema};
 
 use super::ipc;
-use crate::batch::{Slices, assemble, slices};
-use crate::node::{Node, Operator, Plan};
-use crate::{frames, schema};
 
 /// See `PythonResults` in `python.proto`.
 pub struct PythonResults {

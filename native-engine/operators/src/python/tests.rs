@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray, Int64Array};
-use firesteel_expressions::SparkType;
+use firesteel_columns::SparkType;
 use firesteel_proto::{PythonPiece, python_input};
+use firesteel_runtime::testing::{batch, callback, collect, node_over, source};
 
 use super::{PythonInput, PythonResults};
-use crate::testing::{batch, callback, collect, node_over, source};
 
 const TYPES: [SparkType; 2] = [SparkType::Long, SparkType::String];
 

@@ -9,12 +9,12 @@ use arrow::array::RecordBatch;
 use arrow::compute::interleave;
 use arrow::row;
 use datafusion_common::Result;
+use firesteel_runtime::batch::{BATCH_ROWS, assemble, compact, footprint};
+use firesteel_runtime::memory::Reservation;
+use firesteel_runtime::spill::SpillFile;
+use firesteel_runtime::{Node, Operator};
 
 use super::Keys;
-use crate::batch::{BATCH_ROWS, assemble, compact, footprint};
-use crate::memory::Reservation;
-use crate::node::{Node, Operator};
-use crate::spill::SpillFile;
 
 /// An output batch ends after this many blocks have been used up.
 const BLOCKS_PER_BATCH: usize = 8;

@@ -14,18 +14,17 @@ use arrow::datatypes::SchemaRef;
 use arrow::row::{self, OwnedRow};
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
-use firesteel_expressions::limits::interrupt;
 use firesteel_expressions::order::{KeyEncoder, SortKey};
+use firesteel_jvm::interrupt;
+use firesteel_runtime::batch::{assemble, compact, footprint, keep};
+use firesteel_runtime::memory::Reservation;
+use firesteel_runtime::scan_filters::ScanFilterSlot;
+use firesteel_runtime::spill::SpillFile;
+use firesteel_runtime::{Node, Operator, Plan, Source, schema};
 
 use self::merge::Merge;
 use self::run::Run;
 use self::threshold::Threshold;
-use crate::batch::{assemble, compact, footprint, keep};
-use crate::memory::Reservation;
-use crate::node::{Node, Operator, Plan, Source};
-use crate::scan::ScanFilterSlot;
-use crate::schema;
-use crate::spill::SpillFile;
 
 /// How many runs are merged at once.
 const FAN_IN: usize = 32;
@@ -166,7 +165,7 @@ impl Gathering {
         if batch.num_rows() == 0 {
             return Ok(true);
         }
-        let keys = firesteel_expressions::rows::estimated_size(&self.keys.values(batch), batch.num_rows());
+        let keys = firesteel_columns::rows::estimated_size(&self.keys.values(batch), batch.num_rows());
         self.held_rows += batch.num_rows();
         self.held.push(compact(batch)?);
         self.memory.grow(footprint(batch) + keys + ENTRY_BYTES * batch.num_rows())

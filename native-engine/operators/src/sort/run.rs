@@ -6,8 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_empty_array};
 use arrow::compute::{concat, concat_batches};
 use arrow::datatypes::SchemaRef;
 use datafusion_common::Result;
-
-use crate::batch::{BATCH_ROWS, assemble, footprint, gather};
+use firesteel_runtime::batch::{BATCH_ROWS, assemble, footprint, gather};
 
 /// If the order stays this long in one batch on average, as with few keys, the batches are not united first.
 const LONG_STAY: usize = 64;
@@ -93,7 +92,7 @@ mod tests {
 
     #[test]
     fn outputs_rows_in_the_given_order_whether_or_not_it_unites_the_batches() {
-        let schema = crate::schema(vec![DataType::Int32]);
+        let schema = firesteel_runtime::schema(vec![DataType::Int32]);
         let batch = |rows: std::ops::Range<i32>| {
             assemble(&schema, vec![Arc::new(Int32Array::from_iter_values(rows.clone()))], rows.len()).unwrap()
         };

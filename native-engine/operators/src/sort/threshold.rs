@@ -7,9 +7,8 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp::{gt_eq, lt_eq};
 use datafusion_common::Result;
 use firesteel_expressions::order::{SortKey, normalize};
-
-use crate::memory::lock;
-use crate::scan::ScanFilterSlot;
+use firesteel_runtime::memory::lock;
+use firesteel_runtime::scan_filters::ScanFilterSlot;
 
 /// A scan below the sort may share it, and then decodes the other columns of few rows.
 #[derive(Clone)]

@@ -11,12 +11,11 @@ use arrow::datatypes::SchemaRef;
 use datafusion_common::Result;
 use firesteel_expressions::order::SortKey;
 use firesteel_expressions::{Expr, Rows};
+use firesteel_runtime::batch::assemble;
+use firesteel_runtime::{Operator, Source, schema};
 
 use super::{Gathering, Keys};
-use crate::batch::assemble;
-use crate::node::{Operator, Source};
 use crate::runs::Runs;
-use crate::schema;
 
 /// Sorts what has been gathered, then the batch that failed, and then the rest.
 pub(super) async fn sort(gathered: Gathering, failed: RecordBatch, rest: Source) -> Result<Source> {

@@ -6,13 +6,14 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::concat;
 use datafusion_common::{Result, internal_err};
-use firesteel_expressions::limits::Repetition;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::repeated;
 use firesteel_expressions::order::KeyEncoder;
-use firesteel_expressions::primitive::Primitive;
-use firesteel_expressions::{Expr, Rows, repeated};
+use firesteel_expressions::pace::Repetition;
+use firesteel_expressions::{Expr, Rows};
+use firesteel_runtime::aggregate_call::AggregateCall;
 
 use super::frames::{Frame, Layout, Place, distinct};
-use crate::aggregate::AggregateCall;
 
 pub enum Ranking {
     RowNumber,

@@ -5,10 +5,10 @@ use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
 use firesteel_expressions::order::SortKey;
+use firesteel_runtime::batch::keep;
+use firesteel_runtime::{Node, Operator, Plan, Source};
 
 use super::{Function, Ranking};
-use crate::batch::keep;
-use crate::node::{Node, Operator, Plan, Source};
 use crate::runs::Runs;
 
 pub struct GroupLimit {

@@ -9,19 +9,19 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
-use firesteel_expressions::limits::{Pace, Repetition};
 use firesteel_expressions::order::SortKey;
+use firesteel_expressions::pace::{Pace, Repetition};
+use firesteel_runtime::batch::{BATCH_ROWS, compact, footprint};
+use firesteel_runtime::memory::Reservation;
+use firesteel_runtime::spill::SpillFile;
+use firesteel_runtime::{Node, Operator, Plan, Source};
 
 use self::frames::Layout;
 pub use self::frames::{CountedEdge, Edge, Frame};
 use self::functions::Prepared;
 pub use self::functions::{Function, Ranking};
 use self::oversized::Oversized;
-use crate::batch::{BATCH_ROWS, compact, footprint};
-use crate::memory::Reservation;
-use crate::node::{Node, Operator, Plan, Source};
 use crate::runs::Runs;
-use crate::spill::SpillFile;
 
 /// What computing the functions takes for a row: its place and keys, and each function's frame.
 const WORK_BYTES: usize = 128;

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
 
 use self::sketch::{Coupon, Size, Sketch};
 use super::summary::Summary;
 use super::{Accumulator, Definition};
-use crate::primitive::Primitive;
 
 /// The constants are those of `Size`.
 pub fn sketches(definition: &Definition) -> Result<Box<dyn Accumulator>> {

@@ -2,19 +2,20 @@
 
 pub mod digits;
 mod nested;
-pub mod parse;
+pub(crate) mod parse;
 pub mod print;
 
 use arrow::array::AsArray;
 use arrow::compute::cast as arrow_cast;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Integer;
+use firesteel_columns::{SparkType, with_float, with_integer};
 
 use self::digits::{Digits, Float};
-use super::Table;
 use super::decimal::{self, power_of_ten, scale_double, wide, with_unscaled};
+use crate::Mode;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::Integer;
-use crate::{Mode, SparkType, with_float, with_integer};
 
 pub const TABLE: Table =
     &[("cast", cast), ("cast_to_string", print::to_string), ("same", |_| kernel(|args| args.array(0)))];

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use datafusion_common::Result;
+use firesteel_columns::{SparkType, list_array, struct_array};
 
 use crate::kernel::{Args, Kernel, Signature, kernel};
-use crate::{Expr, Mode, SparkType, Value, list_array, struct_array};
+use crate::{Expr, Mode, Value};
 
 /// The members of each element of a list or struct.
 fn members(of: &SparkType) -> Vec<SparkType> {

@@ -1,14 +1,15 @@
 //! Casts from strings.
 
 use datafusion_common::Result;
+use firesteel_columns::primitive::{Integer, Primitive};
+use firesteel_columns::{with_float, with_integer};
 
 use super::digits::{Digits, Float, split_sign};
+use crate::Mode;
 use crate::functions::decimal::with_unscaled;
 use crate::functions::string::shape::without;
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::{Integer, Primitive};
-use crate::{Mode, with_float, with_integer};
 
 /// Integers and booleans may be surrounded by spaces and control characters.
 fn trim_controls(text: &[u8]) -> &[u8] {

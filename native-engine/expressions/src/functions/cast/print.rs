@@ -5,12 +5,12 @@ use std::io::Write;
 use arrow::array::{Array, ArrayRef, AsArray};
 use chrono::{Datelike, NaiveDate};
 use datafusion_common::{Result, exec_err};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, with_float, with_integer};
 
 use super::digits::{push_decimal, push_float, push_integer};
 use crate::functions::decimal::wide;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::Primitive;
-use crate::{SparkType, with_float, with_integer};
 
 /// Appends the text of an array's element, which is not null.
 pub type Printer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> RowResult<()> + 'a>;

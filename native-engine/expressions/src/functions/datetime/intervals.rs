@@ -4,15 +4,15 @@
 
 use arrow::array::ArrayRef;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, with_float, with_integer};
 
 use super::options::Options;
 use super::{DAY, HOUR, MINUTE, SECOND, Unit, exact, time_of};
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::functions::decimal::{divide_rounding, power_of_ten};
 use crate::functions::rounding::fitting;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::Primitive;
-use crate::{SparkType, with_float, with_integer};
 
 pub const TABLE: Table = &[
     ("floor_units", |call| change_units(call, i64::div_euclid)),

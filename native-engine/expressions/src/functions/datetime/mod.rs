@@ -1,18 +1,20 @@
 //! Dates, as days since 1970 in the proleptic Gregorian calendar, and what builds on them.
 
-pub mod intervals;
+pub(crate) mod intervals;
 mod options;
-pub mod pattern;
-pub mod text;
-pub mod timestamps;
-pub mod zone;
+mod padded;
+pub(crate) mod pattern;
+mod scanner;
+pub(crate) mod text;
+pub(crate) mod timestamps;
+pub(crate) mod zone;
 
 use arrow::array::ArrayRef;
 use chrono::{Datelike, Months, NaiveDate};
 use datafusion_common::Result;
 use options::Options;
 
-use super::Table;
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[

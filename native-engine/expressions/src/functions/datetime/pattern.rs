@@ -4,7 +4,8 @@
 
 use chrono::Datelike;
 
-use super::text::{Cursor, write_number, write_year};
+use super::padded::{write_number, write_year};
+use super::scanner::Scanner;
 use super::{DAY, DAY_NAMES, HOUR, MINUTE, MONTH_NAMES, SECOND, civil, date_of, day_of, exact, local_time, time_of};
 use crate::kernel::{Otherwise, RowResult};
 
@@ -112,7 +113,7 @@ impl Pattern {
     /// `invalid` is the outcome for a text that Java is sure to refuse.
     pub fn parse(&self, text: &[u8], invalid: Otherwise) -> RowResult<Parsed> {
         let invalid = if text.is_ascii() { invalid } else { Otherwise::Ask };
-        let mut rest = Cursor(text);
+        let mut rest = Scanner(text);
         let (mut year, mut month, mut day, mut day_of_year) = (1970, 1, 1, None);
         let (mut hour, mut minute, mut micros, mut offset) = (0, 0, 0, None);
         for (index, part) in self.0.iter().enumerate() {
@@ -212,7 +213,7 @@ fn write_offset(out: &mut Vec<u8>, offset: i64, letter: u8, count: usize) -> Row
 }
 
 /// The minutes of an offset in its usual form.
-fn read_offset(rest: &mut Cursor, letter: u8, count: usize) -> Option<i32> {
+fn read_offset(rest: &mut Scanner, letter: u8, count: usize) -> Option<i32> {
     if letter == b'X' && rest.skip(b'Z') {
         return Some(0);
     }

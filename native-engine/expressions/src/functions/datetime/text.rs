@@ -3,16 +3,18 @@
 use arrow::array::ArrayRef;
 use chrono::Datelike;
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_columns::primitive::Primitive;
 
 use super::options::Options;
+use super::padded::{write_number, write_year};
 use super::pattern::{Parsed, Pattern};
+use super::scanner::Scanner;
 use super::timestamps::each_in_zone;
 use super::zone::{Zone, zones};
-use super::{DAY, HOUR, MINUTE, SECOND, civil, date_of, day_of, exact, local_time, time_of};
-use crate::SparkType;
-use crate::functions::Table;
+use super::{DAY, HOUR, MINUTE, SECOND, civil, date_of, day_of, exact, local_time};
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::Primitive;
 
 pub const TABLE: Table = &[
     ("date_to_string", |_| kernel(date_to_string)),
@@ -30,30 +32,6 @@ pub const TABLE: Table = &[
     ("parse_timestamp", parse),
     ("parse_time", |_| kernel(parse_time)),
 ];
-
-/// Writes a number that is not negative, with at least `width` digits.
-#[inline]
-pub fn write_number(out: &mut Vec<u8>, number: i64, width: usize) {
-    if width == 2 && number < 100 {
-        return out.extend([b'0' + number as u8 / 10, b'0' + number as u8 % 10]);
-    }
-    let (mut digits, mut first, mut rest) = ([b'0'; 20], 20, number as u64);
-    while rest > 0 {
-        first -= 1;
-        (digits[first], rest) = (b'0' + (rest % 10) as u8, rest / 10);
-    }
-    out.extend(&digits[first.min(20 - width)..]);
-}
-
-/// A year with too many digits for a width of four or more has a sign.
-pub fn write_year(out: &mut Vec<u8>, year: i32, width: usize) {
-    if year < 0 {
-        out.push(b'-');
-    } else if width >= 4 && year >= 10i32.pow(width as u32) {
-        out.push(b'+');
-    }
-    write_number(out, i64::from(year).abs(), width);
-}
 
 pub fn write_date(out: &mut Vec<u8>, day: i32) -> RowResult<()> {
     let date = civil(day)?;
@@ -137,92 +115,12 @@ fn interval_to_string(call: &Signature, all: &'static [(&str, i64, u8)], width: 
     })
 }
 
-/// The part of a text that is still to be read.
-pub struct Cursor<'a>(pub &'a [u8]);
-
-impl<'a> Cursor<'a> {
-    /// Without the spaces and control characters around the text.
-    fn trimmed(mut text: &'a [u8]) -> Self {
-        while let [..=b' ' | 0x7f, rest @ ..] | [rest @ .., ..=b' ' | 0x7f] = text {
-            text = rest;
-        }
-        Self(text)
-    }
-
-    pub fn skip(&mut self, byte: u8) -> bool {
-        self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
-    }
-
-    /// Ignores case.
-    pub fn skip_word(&mut self, word: &[u8]) -> bool {
-        let found = self.0.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word));
-        found.map(|(_, rest)| self.0 = rest).is_some()
-    }
-
-    pub fn one_of<const N: usize>(&mut self, words: [&str; N]) -> Option<i32> {
-        words.iter().position(|word| self.skip_word(word.as_bytes())).map(|position| position as i32)
-    }
-
-    pub fn count_digits(&self) -> usize {
-        self.0.iter().take_while(|byte| byte.is_ascii_digit()).count()
-    }
-
-    /// Reads no more than nine digits.
-    #[inline]
-    pub fn number(&mut self, least: usize, most: usize) -> Option<i32> {
-        let digits = self.0.iter().take(most.min(9)).take_while(|byte| byte.is_ascii_digit());
-        let (count, number) =
-            digits.fold((0, 0), |(count, sum), digit| (count + 1, sum * 10 + i32::from(digit - b'0')));
-        (count >= least).then(|| {
-            self.0 = &self.0[count..];
-            number
-        })
-    }
-
-    /// The microseconds of between one and `most` digits after a decimal point.
-    pub fn fraction(&mut self, most: usize) -> Option<i32> {
-        let digits;
-        (digits, self.0) = self.0.split_at(self.count_digits().min(most));
-        let padded = (0..6).map(|place| digits.get(place).map_or(0, |digit| i32::from(digit - b'0')));
-        (!digits.is_empty()).then(|| padded.fold(0, |sum, digit| sum * 10 + digit))
-    }
-
-    /// Reads numbers of one or two digits that each follow `separator`. Tells whether all were there.
-    fn fill(&mut self, separator: u8, numbers: &mut [i32]) -> Option<bool> {
-        for number in numbers {
-            if !self.skip(separator) {
-                return Some(false);
-            }
-            *number = self.number(1, 2)?;
-        }
-        Some(true)
-    }
-
-    /// A year, perhaps with month and day, up to the end or to where a time could start.
-    fn date(&mut self, year_digits: usize) -> Option<[i32; 3]> {
-        let sign = 1 - 2 * self.one_of(["+", "-"]).unwrap_or(0);
-        let mut date = [sign * self.number(4, year_digits)?, 1, 1];
-        let whole = self.fill(b'-', &mut date[1..])?;
-        (self.0.is_empty() || whole && matches!(self.0[0], b' ' | b'T')).then_some(date)
-    }
-
-    /// An hour, perhaps with more. Only after the seconds may anything else follow.
-    fn time(&mut self) -> Option<i64> {
-        let mut time = [self.number(1, 2)?, 0, 0];
-        let whole = self.fill(b':', &mut time[1..])?;
-        let fraction = if whole && self.skip(b'.') { self.fraction(usize::MAX).unwrap_or(0) } else { 0 };
-        let micros = i64::from(time[2]) * SECOND + i64::from(fraction);
-        let ended = self.0.first().is_none_or(|next| whole && !next.is_ascii_digit());
-        time_of(time[0], time[1], micros, Otherwise::Null).ok().filter(|_| ended)
-    }
-}
-
 fn string_to_date(call: &Signature) -> Result<Kernel> {
     let invalid = call.on_error();
     kernel(move |args| {
         let text = args.strings(0);
         args.each(|row| {
-            let [year, month, day] = Cursor::trimmed(text(row)).date(7).ok_or(invalid)?;
+            let [year, month, day] = Scanner::trimmed(text(row)).date(7).ok_or(invalid)?;
             date_of(year, month, day, invalid)
         })
     })
@@ -234,7 +132,7 @@ fn string_to_timestamp(call: &Signature) -> Result<Kernel> {
         let (text, twin) = (args.strings(0), args.twin);
         let mut own_zones = Options::new(args, 1, |name| Zone::named(name, twin, invalid));
         each_in_zone(args, |zone, row| {
-            let mut rest = Cursor::trimmed(text(row));
+            let mut rest = Scanner::trimmed(text(row));
             // A time alone is on today's date.
             if let [b'T', ..] | [_, b':', ..] | [_, _, b':', ..] = rest.0 {
                 return Err(Otherwise::Ask);
@@ -256,7 +154,7 @@ fn string_to_timestamp(call: &Signature) -> Result<Kernel> {
 fn string_to_time(args: &mut Args) -> Result<ArrayRef> {
     let text = args.strings(0);
     args.each(|row| {
-        let mut rest = Cursor(text(row));
+        let mut rest = Scanner(text(row));
         Ok(exact(rest.time().filter(|_| rest.0.is_empty() && text(row).contains(&b':')))? * 1000)
     })
 }

@@ -3,15 +3,15 @@
 use arrow::array::ArrayRef;
 use chrono::Datelike;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
 
 use super::intervals::{Step, steps};
 use super::options::Options;
 use super::zone::{Zone, zones};
 use super::{DAY, HOUR, MINUTE, SECOND, Unit, add_months, civil, date_of, day_of, exact, local_time, time_of};
 use crate::Mode;
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::Primitive;
 
 pub const TABLE: Table = &[
     ("hour", |_| of_local(|local| (local.rem_euclid(DAY) / HOUR) as i32)),

@@ -4,12 +4,12 @@
 
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
+use firesteel_jvm::{JvmCallback, Request};
 use hashbrown::HashMap;
 
 use super::options::Options;
 use super::{DAY, SECOND, exact, local_time};
 use crate::kernel::{Args, Otherwise, RowResult};
-use crate::{JvmCallback, Request};
 
 /// The Gregorian calendar repeats after 400 years, and so do a zone's yearly rules.
 const CYCLE: i64 = 146_097 * DAY;

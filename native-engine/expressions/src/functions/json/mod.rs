@@ -1,19 +1,18 @@
 //! Functions on JSON text.
 
-mod lines;
+mod escapes;
 mod path;
-mod read;
-mod tape;
+pub mod read;
+pub mod tape;
 mod variant;
 mod variant_schema;
 mod write;
 
 use datafusion_common::Result;
 
-pub use self::lines::JsonLines;
 use self::tape::{Kind, Tape};
-use super::Table;
 use super::string::output::each_list;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, Signature, kernel};
 
 pub const TABLE: Table = &[

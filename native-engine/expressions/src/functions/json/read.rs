@@ -12,21 +12,21 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use datafusion_common::{Result, exec_err};
+use firesteel_columns::primitive::{Integer, Primitive};
+use firesteel_columns::{SparkType, allowance, list_array, slot_bytes, struct_array, with_float, with_integer};
+use firesteel_jvm::JvmCallback;
 
 use super::tape::{Kind, Tape, Token, is_same_key};
 use crate::functions::cast::digits::Digits;
 use crate::functions::string::output::Strings;
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, Signature, kernel};
-use crate::limits::allowance;
-use crate::primitive::{Integer, Primitive};
 use crate::records::Options;
 use crate::records::times::Times;
-use crate::{JvmCallback, SparkType, list_array, slot_bytes, struct_array, with_float, with_integer};
 
 /// The token for one element of a column, if it has a value, and the row that it belongs to.
 #[derive(Clone, Copy)]
-pub(super) struct Source {
+pub struct Source {
     pub token: Option<u32>,
     pub row: u32,
 }
@@ -64,7 +64,7 @@ pub fn from_json(call: &Signature) -> Result<Kernel> {
     })
 }
 
-pub(super) struct Reader<'a> {
+pub struct Reader<'a> {
     pub tape: &'a Tape<'a>,
     pub options: &'a Options,
     pub twin: &'a JvmCallback,
@@ -167,7 +167,7 @@ impl<'a> Reader<'a> {
             pushed.ok_or_else(|| strings.push_nothing()).is_ok()
         };
         let nulls = sources.iter().map(&mut push).collect();
-        if is_out_of_room { Err(allowance::exceeded()) } else { strings.finish(Some(nulls)) }
+        if is_out_of_room { Err(allowance::SliceTooLarge.into()) } else { strings.finish(Some(nulls)) }
     }
 
     fn container(&mut self, source: &Source, kind: Kind) -> Option<usize> {

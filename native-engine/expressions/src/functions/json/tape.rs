@@ -3,6 +3,7 @@
 //! Only strict JSON of moderate size is read. Jackson, as Spark sets it up, accepts more and finds
 //! some faults only if it gets that far, so all other documents are left to Spark.
 
+use super::escapes::{find_special, push_string};
 use crate::functions::cast::digits::push_float;
 use crate::functions::string::shape::push_char;
 use crate::functions::string::valid;
@@ -113,21 +114,6 @@ fn escape(text: &[u8]) -> Option<(char, &[u8])> {
         _ => return None,
     };
     Some((plain, rest))
-}
-
-/// The position of the first quote, backslash or control character, testing eight bytes at a time.
-#[inline]
-pub fn find_special(text: &[u8]) -> Option<usize> {
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-    let (words, rest) = text.as_chunks();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let found = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5C), 1);
-        if found != 0 {
-            return Some(8 * index + found.trailing_zeros() as usize / 8);
-        }
-    }
-    Some(8 * words.len() + rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..0x20))?)
 }
 
 impl<'a> Tape<'a> {
@@ -278,7 +264,7 @@ impl<'a> Tape<'a> {
                 if text.iter().any(|byte| *byte >= 0xF0) {
                     return Err(Otherwise::Ask);
                 }
-                super::write::push_string(out, text);
+                push_string(out, text);
             }
             Kind::Array | Kind::Object => {
                 out.push(if kind == Kind::Array { b'[' } else { b'{' });

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use datafusion_common::{Result, exec_err};
+use firesteel_columns::{SparkType, with_integer};
 
 use super::path::{Step, parse};
 use super::tape::{Kind, Tape, Token};
@@ -16,7 +17,6 @@ use crate::functions::string::memo::Memo;
 use crate::functions::string::output::{present, require_only};
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::{SparkType, with_integer};
 
 const SHORT_STRING: u8 = 1;
 const OBJECT: u8 = 2;

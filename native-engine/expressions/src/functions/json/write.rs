@@ -2,15 +2,16 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_jvm::JvmCallback;
 
-use super::tape::find_special;
+use super::escapes::{find_special, push_string};
 use crate::functions::cast::print::{Printer, atomic, joining, listing, or_null, printer};
-use crate::functions::string::encoding::{CAPITAL_DIGITS, push_base64, push_hex};
+use crate::functions::string::encoding::push_base64;
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, Signature, kernel};
 use crate::records::Options;
 use crate::records::times::time_printer;
-use crate::{JvmCallback, SparkType};
 
 /// Besides those for dates and times, its option is `ignoreNullFields`.
 pub fn to_json(call: &Signature) -> Result<Kernel> {
@@ -20,24 +21,6 @@ pub fn to_json(call: &Signature) -> Result<Kernel> {
         let (print, mask) = (json(&value.array, &of, &options, args.twin)?, value.index_mask());
         args.each_string(|row, out| print(row & mask, out))
     })
-}
-
-pub fn push_string(out: &mut Vec<u8>, mut rest: &[u8]) {
-    out.push(b'"');
-    while let Some(at) = find_special(rest) {
-        out.extend(&rest[..at]);
-        out.push(b'\\');
-        match b"\"\\\x08\x0C\n\r\t".iter().position(|short| *short == rest[at]) {
-            Some(short) => out.push(b"\"\\bfnrt"[short]),
-            None => {
-                out.push(b'u');
-                push_hex(out, &[0, rest[at]], CAPITAL_DIGITS);
-            }
-        }
-        rest = &rest[at + 1..];
-    }
-    out.extend(rest);
-    out.push(b'"');
 }
 
 fn quoted(print: Printer) -> Result<Printer> {

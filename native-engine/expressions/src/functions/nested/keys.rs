@@ -9,14 +9,13 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use arrow::row::{RowConverter, SortField};
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::rows::estimated_size;
+use firesteel_columns::{allowance, with_float};
 use hashbrown::HashMap;
 
 use crate::kernel::{Otherwise, RowResult};
-use crate::limits::allowance;
 use crate::order::normalize;
-use crate::primitive::Primitive;
-use crate::rows::estimated_size;
-use crate::with_float;
 
 /// The keys of nulls mean nothing.
 pub enum Keys {

@@ -8,16 +8,18 @@ use arrow::array::{Array, ArrayRef, AsArray, NullArray, UInt32Array, new_null_ar
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::interleave;
 use datafusion_common::{DataFusionError, Result};
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, allowance, repeated, struct_array};
+use firesteel_jvm::interrupt;
 
 use super::keys::{Seen, plain_floats, with_keys};
 use super::lists::{Lists, NULL, Shape, lay_out, lay_out_valid, pick, pool};
 use super::maps::building;
 use super::reshape::side_by_side;
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
-use crate::limits::{allowance, in_slices, interrupt};
-use crate::primitive::Primitive;
-use crate::{Expr, Mode, Rows, SparkType, Value, repeated, struct_array};
+use crate::pace::in_slices;
+use crate::{Expr, Mode, Rows, Value};
 
 pub const TABLE: Table = &[
     ("transform", |_| kernel(transform)),
@@ -27,12 +29,13 @@ pub const TABLE: Table = &[
     ("for_all", |call| quantifier(call, false)),
     ("fold", fold),
     ("zip_with", |_| kernel(zip_with)),
-    ("map_zip_with", |_| kernel(map_zip_with)),
     ("transform_keys", |call| building(call, |args| transform_half(args, 0))),
     ("transform_values", |_| kernel(|args| transform_half(args, 1))),
     ("sort_by_comparator", sort),
     ("attempt", attempt),
 ];
+
+pub const SEARCHING: Table = &[("map_zip_with", |_| kernel(map_zip_with))];
 
 /// The elements that a lambda is given at once.
 const SLICE: usize = 1 << 15;
@@ -119,7 +122,7 @@ fn filter(args: &mut Args, pairs: bool) -> Result<ArrayRef> {
 /// After an error that Spark might not have reached, or might catch, it evaluates the batch itself.
 fn hand_over(args: &mut Args, error: DataFusionError, result: &SparkType) -> Result<ArrayRef> {
     interrupt::check()?;
-    if allowance::is_exceeded(&error) {
+    if allowance::SliceTooLarge::is(&error) {
         return Err(error);
     }
     args.asked.extend(0..args.rows);

@@ -10,10 +10,10 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::concat;
 use datafusion_common::Result;
+use firesteel_columns::{allowance, list_array, repeated};
 
+use crate::Value;
 use crate::kernel::{Args, Room, RowResult};
-use crate::limits::allowance;
-use crate::{Value, list_array, repeated};
 
 /// The index that picks a null.
 pub const NULL: u32 = u32::MAX;

@@ -4,22 +4,24 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use datafusion_common::Result;
+use firesteel_columns::struct_array;
 
 use super::keys::{Seen, plain_floats, with_keys};
 use super::lists::{Lists, each_element, each_list, lay_out, lay_out_valid, pick};
 use super::reshape::concat;
-use crate::functions::Table;
+use crate::Mode;
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
-use crate::{Mode, struct_array};
 
 pub const TABLE: Table = &[
-    ("map_value", |_| kernel(value)),
     ("map_sort", |_| kernel(sort)),
     ("map", |call| building(call, from_arguments)),
     ("map_from_arrays", |call| building(call, from_arrays)),
     ("map_from_entries", |call| building(call, from_entries)),
     ("map_concat", |call| building(call, concat)),
 ];
+
+pub const SEARCHING: Table = &[("map_value", |_| kernel(value))];
 
 fn value(args: &mut Args) -> Result<ArrayRef> {
     let maps = Lists::new(&args.values[0]);
@@ -80,7 +82,7 @@ fn from_arguments(args: &mut Args) -> Result<ArrayRef> {
     let (keys, values) = (half(0)?, half(1)?);
     let (keys, values) = (keys.as_list::<i32>(), values.as_list::<i32>());
     let pairs = struct_array(vec![Arc::clone(keys.values()), Arc::clone(values.values())], None)?;
-    crate::list_array(keys.offsets().clone(), pairs, None)
+    firesteel_columns::list_array(keys.offsets().clone(), pairs, None)
 }
 
 fn from_arrays(args: &mut Args) -> Result<ArrayRef> {

@@ -14,23 +14,26 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, is_null, nullif};
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::rows::{RowWriter, estimated_size};
+use firesteel_columns::{SparkType, allowance, list_array, repeated, struct_array};
 use lists::{Lists, each_element};
 
-use super::Table;
+use crate::Value;
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
-use crate::limits::allowance;
-use crate::primitive::Primitive;
-use crate::rows::{RowWriter, estimated_size};
-use crate::{SparkType, Value, list_array, repeated, struct_array};
 
 pub const TABLE: Table = &[
     ("struct", |_| kernel(|args| struct_array(arrays(args)?, None))),
+    ("array", |_| kernel(|args| arrays_of(&args.values.iter().collect::<Vec<_>>(), args.rows))),
+    ("unsafe_row", unsafe_row),
+];
+
+pub const PICKING: Table = &[
     ("struct_field", |call| {
         let index = ordinal(call)?;
         kernel(move |args| of_each(args, |structs| field(structs, index)))
     }),
-    ("field_of_elements", field_of_elements),
-    ("array", |_| kernel(|args| arrays_of(&args.values.iter().collect::<Vec<_>>(), args.rows))),
     ("array_item", |call| element(call, |index, _| Ok(index))),
     ("element_at", |call| {
         element(call, |index, length| match index {
@@ -40,8 +43,9 @@ pub const TABLE: Table = &[
         })
     }),
     ("size", |_| kernel(size)),
-    ("unsafe_row", unsafe_row),
 ];
+
+pub const SEARCHING: Table = &[("field_of_elements", field_of_elements)];
 
 fn arrays(args: &Args) -> Result<Vec<ArrayRef>> {
     (0..args.values.len()).map(|index| args.array(index)).collect()

@@ -5,29 +5,31 @@ use std::iter::repeat_n;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Primitive;
+use firesteel_columns::{SparkType, struct_array};
 
 use super::lists::{Lists, NULL, Shape, each_list, lay_out, lay_out_valid, pick, room};
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::functions::datetime::DAY;
 use crate::functions::datetime::intervals::{Step, steps};
 use crate::functions::datetime::timestamps::advance;
 use crate::functions::datetime::zone::zones;
 use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel};
-use crate::primitive::Primitive;
-use crate::{SparkType, struct_array};
 
 pub const TABLE: Table = &[
     ("array_concat", |_| kernel(concat)),
     ("array_reverse", |_| kernel(reverse)),
-    ("array_slice", |_| kernel(slice)),
     ("array_flatten", |_| kernel(flatten)),
     ("array_insert", |_| kernel(insert)),
     ("array_repeat", |_| kernel(repeat)),
     ("arrays_zip", |_| kernel(zip)),
-    ("array_join", |_| kernel(join)),
     ("sequence", sequence),
     ("time_sequence", time_sequence),
 ];
+
+pub const PICKING: Table = &[("array_slice", |_| kernel(slice))];
+
+pub const SEARCHING: Table = &[("array_join", |_| kernel(join))];
 
 pub(super) fn concat(args: &mut Args) -> Result<ArrayRef> {
     let all = Lists::pooled(args.values)?;

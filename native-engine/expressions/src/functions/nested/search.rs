@@ -7,7 +7,7 @@ use datafusion_common::Result;
 
 use super::keys::{plain_floats, with_keys};
 use super::lists::{Lists, each_element, each_list};
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Args, Otherwise, kernel};
 
 pub const TABLE: Table = &[

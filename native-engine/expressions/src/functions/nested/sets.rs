@@ -5,7 +5,7 @@ use datafusion_common::Result;
 
 use super::keys::{Seen, plain_floats, with_keys};
 use super::lists::{Lists, each_list};
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Args, Otherwise, kernel};
 
 pub const TABLE: Table = &[

@@ -10,15 +10,15 @@ mod tree;
 use std::ops::Range;
 
 use datafusion_common::Result;
+use firesteel_columns::struct_array;
 
 pub use self::compiled::forget_patterns;
 use self::matcher::Matcher;
-use super::Table;
 use super::string::memo::Memo;
 use super::string::output::{Strings, each_list, each_slice, lists};
 use super::string::valid;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
-use crate::struct_array;
 
 pub const TABLE: Table = &[
     ("rlike", rlike),

@@ -8,7 +8,7 @@ use datafusion_common::Result;
 use super::output::each_slice;
 use super::shape::{push_char, without};
 use super::units::valid;
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[

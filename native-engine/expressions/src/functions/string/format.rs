@@ -4,17 +4,17 @@ use std::io::Write;
 
 use arrow::array::AsArray;
 use datafusion_common::{Result, exec_err};
+use firesteel_columns::{SparkType, with_float, with_integer};
 
 use super::encoding::{CAPITAL_DIGITS, SMALL_DIGITS, push_in_base};
 use super::memo::Memo;
 use super::output::{present, require_only};
 use super::units::{Unit, valid};
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::functions::cast::digits::{Digits, Float};
 use crate::functions::cast::print::{Printer, atomic};
 use crate::functions::decimal::wide;
 use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel};
-use crate::{SparkType, with_float, with_integer};
 
 pub const TABLE: Table = &[("format_string", format_string), ("format_number", format_number)];
 

@@ -1,14 +1,14 @@
 //! Functions that look at each character of a string.
 
 use datafusion_common::Result;
+use firesteel_jvm::interrupt::Steps;
 
 use super::memo::Memo;
 use super::output::{present, require_only};
 use super::shape::push_char;
 use super::units::valid;
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::limits::interrupt::Steps;
 
 pub const TABLE: Table = &[
     ("ascii", ascii),

@@ -1,15 +1,15 @@
 //! Functions on binary values, and on strings with the default, binary collation.
 
-pub mod case;
-pub mod encoding;
-pub mod format;
-pub mod letters;
-pub mod memo;
-pub mod number_format;
-pub mod output;
-pub mod search;
-pub mod shape;
+pub(crate) mod case;
+pub(crate) mod encoding;
+pub(crate) mod format;
+pub(crate) mod letters;
+pub(crate) mod memo;
+pub(crate) mod number_format;
+pub(crate) mod output;
+pub(crate) mod search;
+pub(crate) mod shape;
 mod units;
-pub mod url;
+pub(crate) mod url;
 
 pub use units::valid;

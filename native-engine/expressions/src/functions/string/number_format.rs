@@ -4,12 +4,12 @@
 
 use arrow::array::AsArray;
 use datafusion_common::Result;
+use firesteel_columns::primitive::Integer;
 
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::functions::cast::digits::{Digits, split_sign};
 use crate::functions::decimal::{wide, with_unscaled};
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
-use crate::primitive::Integer;
 
 pub const TABLE: Table = &[("to_char", to_char), ("to_number", to_number)];
 

@@ -7,10 +7,10 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, make_view};
 use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::Decimal128Type;
 use datafusion_common::Result;
+use firesteel_columns::list_array;
+use firesteel_columns::primitive::Primitive;
 
 use crate::kernel::{Args, Room, RowResult};
-use crate::list_array;
-use crate::primitive::Primitive;
 
 /// A view holds a string of up to this many bytes itself.
 const INLINE: usize = 12;

@@ -6,7 +6,7 @@ use memchr::memmem::{self, Finder};
 
 use super::output::{each_slice, present, require_only};
 use super::units::{Unit, valid};
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[

@@ -7,7 +7,7 @@ use datafusion_common::Result;
 
 use super::output::{each_slice, present, require_only};
 use super::units::{Measured, Unit, valid};
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::SparkType;
+use firesteel_columns::SparkType;
+
 use crate::kernel::{Otherwise, RowResult, Signature};
 
 /// Spark counts the characters of invalid UTF-8 in its own way.

@@ -7,7 +7,7 @@ use datafusion_common::Result;
 use super::encoding::{CAPITAL_DIGITS, converting, hex_byte, push_hex};
 use super::output::each_slice;
 use super::units::valid;
-use crate::functions::Table;
+use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table =

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewBuilder};
 use datafusion_common::{Result, exec_err};
+use firesteel_columns::SparkType;
 use roxmltree::Document;
 
 use self::path::{Found, Function, Path};
-use super::Table;
 use super::string::output::lists;
 use super::string::valid;
-use crate::SparkType;
+use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[("xpath", xpath)];

@@ -6,12 +6,13 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::concat;
 use datafusion_common::Result;
+use firesteel_columns::repeated;
+use firesteel_expressions::Rows;
 use firesteel_expressions::aggregates::Targets;
-use firesteel_expressions::{Rows, repeated};
+use firesteel_runtime::aggregate_call::AggregateCall;
+use firesteel_runtime::batch::gather;
+use firesteel_runtime::spill::SpillFile;
 
-use crate::aggregate::AggregateCall;
-use crate::batch::gather;
-use crate::spill::SpillFile;
 use crate::window::frames::distinct;
 
 type Buffers = Vec<ArrayRef>;

@@ -9,14 +9,14 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::row;
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
-use firesteel_expressions::limits::Pace;
 use firesteel_expressions::order::KeyEncoder;
+use firesteel_expressions::pace::Pace;
+use firesteel_runtime::spill::SpillFile;
 
 use self::aggregating::Summaries;
 use self::picking::Counts;
 use super::frames::Place;
 use super::{Edge, Frame, Function};
-use crate::spill::SpillFile;
 
 pub struct Oversized {
     file: SpillFile,

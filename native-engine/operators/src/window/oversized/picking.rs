@@ -3,10 +3,10 @@
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::interleave;
 use datafusion_common::Result;
-use firesteel_expressions::{Expr, Rows, repeated};
-
-use crate::batch::compact_column;
-use crate::spill::SpillFile;
+use firesteel_columns::repeated;
+use firesteel_expressions::{Expr, Rows};
+use firesteel_runtime::batch::compact_column;
+use firesteel_runtime::spill::SpillFile;
 
 /// How many counted values precede each block, and the end.
 #[derive(Default)]

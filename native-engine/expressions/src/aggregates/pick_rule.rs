@@ -1,0 +1,9 @@
+//! Which row's value an aggregate keeps.
+
+#[derive(Clone, Copy)]
+pub enum Rule {
+    Least,
+    Greatest,
+    First { skips_nulls: bool },
+    Last { skips_nulls: bool },
+}

@@ -1,0 +1,141 @@
+//! Reads Avro files. The JVM matches the schema in a file's header with the scan's.
+
+mod blocks;
+mod columns;
+mod input;
+mod map_order;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
+use firesteel_columns::SparkType;
+use firesteel_jvm::{JvmCallback, Request};
+use firesteel_proto::{AvroFile, Message};
+use firesteel_runtime::Metric;
+
+use self::blocks::Blocks;
+use self::columns::Record;
+use self::input::Input;
+use crate::error::{AnyError, declined};
+use crate::scan::calendar::FileCalendar;
+use crate::scan::columns::pick;
+use crate::scan::row_filters::keep_rows;
+use crate::scan::{Format, RowFilters, SplitReader, SplitRequest};
+
+/// A run ends once its records have taken this many bytes of the file.
+const RUN_BYTES: usize = 1 << 20;
+/// Or once the elements of its arrays and maps take this many in columns, as a null struct does that has many fields.
+const ELEMENT_BYTES: usize = 8 << 20;
+/// The elements are measured after this many bytes of the file.
+const MEASURED_BYTES: usize = 4 << 10;
+
+pub struct Avro {
+    /// Those of the scan's stored columns.
+    pub types: Vec<SparkType>,
+    pub callback: Arc<JvmCallback>,
+    pub rebase_callback: Arc<JvmCallback>,
+}
+
+impl Format for Avro {
+    fn open(&self, request: &SplitRequest) -> Result<Box<dyn SplitReader>, AnyError> {
+        let SplitRequest { split, file, metrics, .. } = *request;
+        file.require_listed_size()?;
+        let header = blocks::read_header(file)?;
+        let matched =
+            AvroFile::decode(self.callback.send(Request::MatchSchema, &header)?.unwrap_or_default().as_slice())?;
+        let Some(shape) = &matched.record else { return Err(declined(&matched.obstacle)) };
+        let reader = AvroReader {
+            blocks: Blocks::open(file, &header, &matched.codec, split.start..split.start + split.length)?,
+            record: Record::new(shape, self.types.clone())?,
+            dating: FileCalendar::new(matched.calendar(), &matched.time_zone, &self.rebase_callback),
+            callback: Arc::clone(&self.callback),
+            row_filters: request.row_filters.clone(),
+            max_rows: request.max_rows,
+            run_bytes: if request.stops_early { MEASURED_BYTES } else { RUN_BYTES },
+            block: Vec::new(),
+            position: 0,
+            records_left: 0,
+            columns: Vec::new(),
+            rows_read: 0,
+        };
+        metrics.add(Metric::BytesRead, split.length as usize);
+        Ok(Box::new(reader))
+    }
+}
+
+struct AvroReader {
+    blocks: Blocks,
+    record: Record,
+    dating: FileCalendar,
+    callback: Arc<JvmCallback>,
+    row_filters: RowFilters,
+    max_rows: usize,
+    /// Runs start small if a limit may want few rows.
+    run_bytes: usize,
+    block: Vec<u8>,
+    /// That of the block's next record.
+    position: usize,
+    records_left: usize,
+    /// Those of the current run.
+    columns: Vec<ArrayRef>,
+    rows_read: u64,
+}
+
+impl AvroReader {
+    /// Reads at most so many records of the block, and returns how many and their bytes.
+    fn read_records(&mut self, most: usize) -> Result<(usize, usize), AnyError> {
+        let mut input = Input(&self.block[self.position..]);
+        let before = input.0.len();
+        let mut count = 0;
+        while count < most.min(self.records_left) && before - input.0.len() < MEASURED_BYTES {
+            self.record.read(&mut input).ok_or("a record is malformed")?;
+            count += 1;
+        }
+        self.records_left -= count;
+        if self.records_left == 0 && !input.0.is_empty() {
+            return Err("a block has more bytes than its records".into());
+        }
+        self.position += before - input.0.len();
+        Ok((count, before - input.0.len()))
+    }
+}
+
+impl SplitReader for AvroReader {
+    fn advance(&mut self) -> Result<Option<Range<u64>>, AnyError> {
+        let (mut rows, mut bytes) = (0, 0);
+        while rows < self.max_rows && bytes < self.run_bytes && self.record.element_bytes() < ELEMENT_BYTES {
+            if self.records_left == 0 {
+                let Some(records) = self.blocks.next(&mut self.block)? else { break };
+                (self.records_left, self.position) = (records, 0);
+            }
+            let (more_rows, more_bytes) = self.read_records(self.max_rows - rows)?;
+            rows += more_rows;
+            bytes += more_bytes;
+        }
+        if rows == 0 {
+            return Ok(None);
+        }
+        self.run_bytes = RUN_BYTES.min(2 * self.run_bytes);
+        let columns = self.record.finish(rows, &self.dating, &self.callback)?;
+        // Spark tests a filter after as many fields as lead up to its last column. It never gets to the
+        // filters of the last columns if the file lacks some fields.
+        let found = self.record.found_fields();
+        let tested = |columns: &[usize]| match columns.last() {
+            Some(last) if *last >= found => BooleanBuffer::new_unset(rows),
+            _ => BooleanBuffer::new_set(rows),
+        };
+        let passing = self.row_filters.passing(&columns, rows, tested)?;
+        self.columns = keep_rows(columns, &passing)?;
+        let first = self.rows_read;
+        self.rows_read += passing.count_set_bits() as u64;
+        Ok(Some(first..self.rows_read))
+    }
+
+    fn column(&mut self, index: usize, rows: Option<&[u32]>) -> Result<Option<ArrayRef>, AnyError> {
+        Ok(Some(pick(&self.columns[index], rows)?))
+    }
+}

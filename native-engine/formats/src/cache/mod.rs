@@ -1,0 +1,69 @@
+//! Fills Spark's cache: the root of a plan whose records are cached batches.
+
+pub mod codec;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_columns::rows::RowWriter;
+use firesteel_proto::{CachedColumns, Message, cached_columns};
+use firesteel_runtime::output::Records;
+use firesteel_runtime::rebatch::Rebatcher;
+use firesteel_runtime::{Node, Operator, Plan, Source, schema};
+
+/// Spark's `ColumnBuilder.MAX_BATCH_SIZE_IN_BYTE`.
+const MAX_BYTES: usize = 4 << 20;
+
+pub struct CacheFill {
+    pub types: Vec<SparkType>,
+    pub max_rows: usize,
+    pub compresses: bool,
+}
+
+impl CacheFill {
+    pub fn plan(self, node: Node) -> Result<Plan> {
+        let measure = |columns: &[ArrayRef]| columns.iter().map(codec::estimated_size).sum();
+        let batches = Rebatcher::new(self.max_rows, MAX_BYTES, Box::new(measure));
+        let node = node.helper(schema([DataType::Binary]));
+        node.run("CacheFill", |node, [source]| Ok(Filling { node, source, how: self, batches, more_follow: true }))
+    }
+
+    fn encode(&self, batch: &RecordBatch) -> Result<CachedColumns> {
+        let (mut columns, mut bounds) = (Vec::new(), Vec::new());
+        for (column, of) in batch.columns().iter().zip(&self.types) {
+            let codec::Written { data, size } = codec::write(column, of, self.compresses)?;
+            columns.push(cached_columns::Column { data, nulls: column.null_count() as u32, size: size as u64 });
+            bounds.push(codec::bounds(column, of));
+        }
+        let bounds = RowWriter::new(&bounds, &self.types)?.chunk(0..2)?;
+        Ok(CachedColumns { rows: batch.num_rows() as u32, columns, bounds })
+    }
+}
+
+struct Filling {
+    node: Node,
+    source: Source,
+    how: CacheFill,
+    batches: Rebatcher,
+    more_follow: bool,
+}
+
+impl Operator for Filling {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            if let Some(batch) = self.batches.next(self.more_follow)? {
+                let mut records = Records::default();
+                records.bytes = self.how.encode(&batch)?.encode_to_vec();
+                records.end_record()?;
+                return records.finish(&self.node).map(Some);
+            } else if !self.more_follow {
+                return Ok(None);
+            }
+            match self.source.next().await? {
+                Some(batch) => self.batches.push(&batch)?,
+                None => self.more_follow = false,
+            }
+        }
+    }
+}

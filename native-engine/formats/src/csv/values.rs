@@ -1,0 +1,130 @@
+//! Turns the fields of a column into values. These are not the rules of `CAST`.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BinaryViewBuilder, BooleanArray, NullBufferBuilder};
+use datafusion_common::{Result, exec_err};
+use firesteel_columns::primitive::{Integer, Primitive};
+use firesteel_columns::{SparkType, with_integer};
+use firesteel_expressions::functions::cast::digits::{Digits, split_sign};
+use firesteel_expressions::records::Options;
+use firesteel_expressions::records::times::Times;
+use firesteel_jvm::JvmCallback;
+
+use super::Text;
+
+/// Besides those of [`Times`], its options are `nanValue`, `positiveInf` and `negativeInf`. A locale
+/// other than the usual one sets `decimalPoint` and `grouping`.
+pub struct Converter<'a> {
+    pub options: &'a Options,
+    pub twin: &'a JvmCallback,
+    pub doubtful: Vec<usize>,
+}
+
+impl Converter<'_> {
+    pub fn column(&mut self, texts: &[Text], of: &SparkType) -> Result<ArrayRef> {
+        let unknown = || exec_err!("cannot read {of:?} from CSV");
+        match *of {
+            SparkType::String => strings(texts),
+            SparkType::Boolean => {
+                let flags = self.numbers(texts, |text| boolean(text).map(i8::from));
+                Ok(Arc::new(BooleanArray::new(
+                    i8::values(&flags).iter().map(|flag| *flag > 0).collect(),
+                    flags.nulls().cloned(),
+                )))
+            }
+            SparkType::Byte | SparkType::Short | SparkType::Int | SparkType::Long => {
+                with_integer!(of.arrow(), T => Ok(self.numbers(texts, integer::<T>)), unknown())
+            }
+            SparkType::Float => Ok(self.floats(texts, [f32::NAN, f32::NEG_INFINITY, f32::INFINITY])),
+            SparkType::Double => Ok(self.floats(texts, [f64::NAN, f64::NEG_INFINITY, f64::INFINITY])),
+            SparkType::Decimal { precision, scale } => {
+                let (point, grouping) = (self.options.character("decimalPoint"), self.options.character("grouping"));
+                let unscaled = |text: &[u8]| match point {
+                    None => Digits::unscaled_of(text, precision, scale),
+                    Some(point) => Digits::unscaled_of(&in_usual_marks(text, point, grouping)?, precision, scale),
+                };
+                with_integer!(of.arrow(), T => Ok(self.numbers(texts, |text| unscaled(text).map(T::truncate))), unknown())
+            }
+            SparkType::Date | SparkType::Timestamp | SparkType::TimestampNtz => {
+                let times = Times::for_reading(of, self.options, self.twin).ok();
+                Ok(match of {
+                    SparkType::Date => self.numbers(texts, |text| times.as_ref()?.read_date(text)),
+                    _ => self.numbers(texts, |text| times.as_ref()?.read_timestamp(text)),
+                })
+            }
+            _ => unknown(),
+        }
+    }
+
+    /// If `convert` makes nothing of a field, its record is doubtful.
+    fn numbers<T: Primitive>(&mut self, texts: &[Text], convert: impl Fn(&[u8]) -> Option<T>) -> ArrayRef {
+        let mut values = vec![T::default(); texts.len()];
+        let mut nulls = NullBufferBuilder::new(texts.len());
+        for (row, text) in texts.iter().enumerate() {
+            nulls.append(text.is_some());
+            match text.as_deref().map(&convert) {
+                Some(Some(value)) => values[row] = value,
+                Some(None) => self.doubtful.push(row),
+                None => {}
+            }
+        }
+        T::array(values, nulls.finish())
+    }
+
+    fn floats<T: Primitive + FromStr>(&mut self, texts: &[Text], specials: [T; 3]) -> ArrayRef {
+        let names = ["nanValue", "negativeInf", "positiveInf"].map(|name| self.options.text(name));
+        self.numbers(texts, |text| match names.iter().position(|name| *name == text) {
+            Some(special) => Some(specials[special]),
+            // Rust and Java have different words for what is not finite.
+            None if text.last()?.is_ascii_alphabetic() => None,
+            None => str::from_utf8(text).ok()?.parse().ok(),
+        })
+    }
+}
+
+fn strings(texts: &[Text]) -> Result<ArrayRef> {
+    let mut strings = BinaryViewBuilder::with_capacity(texts.len());
+    for text in texts {
+        match text {
+            Some(text) => strings.try_append_value(text)?,
+            None => strings.append_null(),
+        }
+    }
+    Ok(Arc::new(strings.finish()))
+}
+
+/// Turns `-1.234,5` into `-1234.5`. Each mark must stand between digits, and no grouping may follow the point.
+fn in_usual_marks(text: &[u8], point: u8, grouping: Option<u8>) -> Option<Vec<u8>> {
+    let is_number = |digits: &[u8]| !digits.is_empty() && digits.iter().all(u8::is_ascii_digit);
+    let (sign, unsigned) = text.split_at(usize::from(text.starts_with(b"-")));
+    let mut parts = unsigned.splitn(2, |byte| *byte == point);
+    let mut usual = sign.to_vec();
+    for group in parts.next()?.split(|byte| Some(*byte) == grouping) {
+        usual.extend(is_number(group).then_some(group)?);
+    }
+    if let Some(fraction) = parts.next() {
+        usual.push(b'.');
+        usual.extend(is_number(fraction).then_some(fraction)?);
+    }
+    Some(usual)
+}
+
+fn boolean(text: &[u8]) -> Option<bool> {
+    let is_true = text.eq_ignore_ascii_case(b"true");
+    (is_true || text.eq_ignore_ascii_case(b"false")).then_some(is_true)
+}
+
+#[inline]
+fn integer<T: Integer>(text: &[u8]) -> Option<T> {
+    let (is_negative, digits) = split_sign(text);
+    if !(1..=19).contains(&digits.len()) {
+        return None;
+    }
+    let mut magnitude = 0_u64;
+    for digit in digits {
+        magnitude = magnitude * 10 + u64::from(Some(digit.wrapping_sub(b'0')).filter(|value| *value <= 9)?);
+    }
+    T::try_from(if is_negative { -i128::from(magnitude) } else { magnitude.into() }).ok()
+}

@@ -1,0 +1,201 @@
+//! Finds the row groups and columns of one split of a Parquet file.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
+use datafusion_common::Result;
+use firesteel_proto::ExpectedReads;
+use firesteel_proto::parquet_read::Abilities;
+use firesteel_runtime::Metric;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{Encoding, Type as Physical};
+use parquet::column::page::PageReader;
+use parquet::file::metadata::page_index::PageIndexBuilder;
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData, RowGroupMetaData};
+use parquet::file::reader::Length;
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+
+use super::chunks::bytes_of;
+use super::footer::Footer;
+use super::shape::{Matcher, Members};
+use super::sizing::{RunLimits, has_huge_rows, run_limits};
+use super::skip::{Selection, Selector};
+use super::{Parquet, pages};
+use crate::error::{AnyError, declined};
+use crate::scan::SplitRequest;
+use crate::scan::bytes::FileBytes;
+
+/// What is to be read of a split.
+pub struct Layout {
+    pub file: FileBytes,
+    /// With only the row groups to read.
+    pub footer: ArrowReaderMetadata,
+    /// Kept for the other splits of the file.
+    _shared: Option<Arc<Footer>>,
+    /// For each row group of `footer`.
+    pub parts: Vec<Part>,
+    pub columns: Members,
+    pub leaves: Vec<usize>,
+    pub verifies_pages: bool,
+}
+
+/// What is to be read of a row group.
+pub struct Part {
+    /// The position of the row group in the file.
+    pub first_row: u64,
+    pub rows: Vec<Range<usize>>,
+    /// Runs of whole pages.
+    pub bytes: Vec<Range<u64>>,
+    pub runs: RunLimits,
+}
+
+impl Layout {
+    /// An error is the reason to leave the split to Spark.
+    pub fn of(format: &Parquet, request: &SplitRequest) -> Result<Self, AnyError> {
+        let SplitRequest { split, file, metrics, .. } = *request;
+        let whole = Footer::read(file)?;
+        let footer = &whole.parsed;
+        let about = footer.file_metadata();
+        let (columns, leaves) = Matcher::new(format, footer).match_columns()?;
+
+        let skipping = format.how.skipping.as_ref().ok_or("the plan does not say what may be skipped")?;
+        let may_outdo_spark = skipping.harmless && request.is_filtered && !request.ignores_damage;
+        let selector = Selector::new(format, skipping, file, about, &columns, may_outdo_spark)?;
+        let groups = || groups_within(footer, split.start..split.start + split.length);
+        let look_ups = groups().flat_map(|(_, group)| selector.look_ups(group, &leaves));
+        file.expect(ExpectedReads::OnDemand, look_ups.map(|bytes| (0, bytes)))?;
+        let mut chosen = Vec::new();
+        let mut parts = Vec::new();
+        let mut skipped = 0;
+        for (first_row, group) in groups() {
+            let selection = selector.select(group, &leaves)?;
+            if selection.rows.is_empty() {
+                skipped += usize::from(group.num_rows() > 0);
+            } else if leaves
+                .iter()
+                .any(|leaf| is_refused(group.column(*leaf), format.how.abilities.unwrap_or_default()))
+            {
+                return Err(declined("Spark's reader may refuse a column's encoding"));
+            } else if leaves.iter().any(|leaf| has_huge_rows(group, *leaf)) {
+                return Err(declined("a column claims very large rows"));
+            } else {
+                let bytes = bytes_to_read(file, group, &leaves, &selection)?;
+                let runs = run_limits(request, group, &columns, &leaves)?;
+                parts.push(Part { first_row, rows: selection.rows.clone(), bytes, runs });
+                chosen.push((group, selection));
+            }
+        }
+        let footer = bare_footer(about, chosen, &leaves)?;
+
+        let numbered = (0..).zip(&parts);
+        let bytes = numbered.flat_map(|(number, part)| part.bytes.iter().map(move |run| (number, run.clone())));
+        metrics.add(Metric::RowGroupsSkipped, skipped);
+        metrics.add(Metric::BytesRead, bytes.clone().map(|(_, run)| (run.end - run.start) as usize).sum());
+        file.expect(ExpectedReads::InOrder, bytes)?;
+        let (_shared, verifies_pages) = (whole.is_worth_keeping().then_some(whole), format.how.verifies_pages);
+        Ok(Self { file: file.clone(), footer, _shared, parts, columns, leaves, verifies_pages })
+    }
+
+    /// Those of one leaf, in one of the row groups that are read.
+    pub fn pages(&self, index: usize, leaf: usize) -> parquet::errors::Result<Box<dyn PageReader>> {
+        let group = self.footer.metadata().row_group(index);
+        let locations = self.footer.metadata().page_index_for_row_group(index).page_locations(leaf).cloned();
+        pages::open(&self.file, group.column(leaf), group.num_rows().max(0) as usize, locations)
+    }
+}
+
+fn bytes_to_read(
+    file: &FileBytes,
+    group: &RowGroupMetaData,
+    leaves: &[usize],
+    selection: &Selection,
+) -> Result<Vec<Range<u64>>, AnyError> {
+    let chunks = leaves.iter().map(|leaf| group.column(*leaf));
+    let bytes: Vec<_> = chunks.enumerate().flat_map(|(place, chunk)| selection.bytes(place, bytes_of(chunk))).collect();
+    if bytes.iter().any(|run| run.start > run.end || run.end > file.len()) {
+        return Err("a column chunk lies outside the file".into());
+    }
+    Ok(bytes)
+}
+
+/// A footer for Arrow's reader, with the chosen row groups and the places of their pages.
+fn bare_footer(
+    about: &FileMetaData,
+    chosen: Vec<(&RowGroupMetaData, Selection)>,
+    leaves: &[usize],
+) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let schema = Arc::new(SchemaDescriptor::new(without_annotations(&about.schema_descr().root_schema_ptr())?));
+    let hint: Vec<_> = parquet_to_arrow_schema(&schema, None)?.fields().iter().map(decoded_as).collect();
+    let groups: Vec<_> = chosen.iter().map(|(group, _)| (*group).clone()).collect();
+    let rows = groups.iter().map(RowGroupMetaData::num_rows).sum();
+    let about = FileMetaData::new(about.version(), rows, None, None, Arc::clone(&schema), None);
+    let mut footer = ParquetMetaData::new(about, groups).into_builder();
+
+    if chosen.iter().any(|(_, selection)| selection.pages.is_some()) {
+        let mut index = PageIndexBuilder::new(chosen.len(), schema.num_columns());
+        for (number, (_, selection)) in chosen.into_iter().enumerate() {
+            for (pages, leaf) in selection.pages.into_iter().flatten().zip(leaves) {
+                index.try_put_offset_index(pages, number, *leaf)?;
+            }
+        }
+        footer = footer.set_page_index(Some(Arc::new(index.build())));
+    }
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(hint)));
+    ArrowReaderMetadata::try_new(Arc::new(footer.build()), options)
+}
+
+fn is_refused(chunk: &ColumnChunkMetaData, spark: Abilities) -> bool {
+    let uses = |wanted| chunk.encodings().any(|encoding| encoding == wanted);
+    let is_narrow_decimal = (1..=18).contains(&chunk.column_descr().type_precision());
+    let is_variable = chunk.column_type() == Physical::BYTE_ARRAY;
+    is_narrow_decimal && is_variable && spark.is_vectorised
+        || uses(Encoding::BYTE_STREAM_SPLIT) && !spark.decodes_byte_stream_split
+}
+
+/// The row groups of a split, each with the position of its first row.
+fn groups_within(footer: &ParquetMetaData, bytes: Range<u64>) -> impl Iterator<Item = (u64, &RowGroupMetaData)> {
+    let positioned = footer.row_groups().iter().scan(0_i64, |next_row, group| {
+        let first_row = *next_row as u64;
+        *next_row = next_row.saturating_add(group.num_rows().max(0));
+        Some((first_row, group))
+    });
+    positioned.filter(move |(_, group)| bytes.contains(&midpoint(group)))
+}
+
+/// A row group belongs to the split that holds this position.
+fn midpoint(group: &RowGroupMetaData) -> u64 {
+    let size = group.columns().iter().fold(0_i64, |size, chunk| size.wrapping_add(chunk.compressed_size()));
+    group.columns().first().map_or(0, |first| bytes_of(first).start.wrapping_add(size as u64 / 2))
+}
+
+/// The schema with bare leaves, which decode without conversion and without a check for UTF-8.
+fn without_annotations(of: &TypePtr) -> parquet::errors::Result<TypePtr> {
+    let info = of.get_basic_info();
+    if of.is_primitive() {
+        let is_decimal = of.get_precision() > 0;
+        return Ok(match of.get_physical_type() {
+            Physical::FIXED_LEN_BYTE_ARRAY => Arc::clone(of),
+            Physical::BYTE_ARRAY if is_decimal => Arc::clone(of),
+            physical => {
+                Arc::new(Type::primitive_type_builder(of.name(), physical).with_repetition(info.repetition()).build()?)
+            }
+        });
+    }
+    let fields = of.get_fields().iter().map(without_annotations).collect::<Result<_, _>>()?;
+    Ok(Arc::new(Type::GroupType { basic_info: info.clone(), fields }))
+}
+
+fn decoded_as(field: &FieldRef) -> FieldRef {
+    let of = match field.data_type() {
+        DataType::Binary => DataType::BinaryView,
+        // Only INT96 is still a timestamp. In nanoseconds it would overflow.
+        DataType::Timestamp(..) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        DataType::List(element) => DataType::List(decoded_as(element)),
+        DataType::Map(entry, sorted) => DataType::Map(decoded_as(entry), *sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(decoded_as).collect()),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(of))
+}

@@ -1,0 +1,119 @@
+//! Encodes row groups as parquet-java would. That library then puts the pages into a file, with their
+//! headers, checksums and indexes, and writes the footer.
+//!
+//! ```text
+//! column ─ levels ─▶ leaves ─ plain ─▶ values ─ column ─▶ dictionary and pages ─ codec ─▶ pieces
+//! ```
+
+mod bounds;
+mod codec;
+mod column;
+mod dictionary;
+mod hybrid;
+mod levels;
+mod plain;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use datafusion_common::Result;
+use firesteel_columns::columnar::Field;
+use firesteel_columns::rows::estimated_size;
+use firesteel_jvm::rebase::Rebase;
+use firesteel_jvm::{Jvm, JvmCallback};
+use firesteel_proto::parquet_piece::Kind;
+use firesteel_proto::{FilePiece, ParquetPiece, ParquetWrite, file_piece};
+
+use self::codec::Compressor;
+use self::column::{ColumnChunk, PageLimits};
+use self::plain::Storage;
+use crate::write::{FileEncoder, Pieces};
+
+pub struct ParquetEncoder {
+    fields: Vec<Field>,
+    storages: Vec<Storage>,
+    /// One for each leaf.
+    chunks: Vec<ColumnChunk>,
+    compressor: Compressor,
+    max_bytes: usize,
+    max_rows: usize,
+    /// Those of the current row group.
+    rows: usize,
+}
+
+impl ParquetEncoder {
+    pub fn new(how: &ParquetWrite, fields: Vec<Field>, jvm: &Arc<dyn Jvm>) -> Result<Self> {
+        let limits = PageLimits {
+            bytes: how.page_bytes as usize,
+            rows: how.page_rows.max(1) as usize,
+            dictionary_bytes: how.dictionary_bytes as usize,
+        };
+        let rebase = |id| Rebase { callback: JvmCallback::new(jvm, id).into(), zone: String::new() };
+        let storages: Vec<_> =
+            how.leaves.iter().map(|leaf| Storage::new(leaf, leaf.rebase_callback.map(rebase))).collect();
+        let chunks =
+            how.leaves.iter().zip(&storages).map(|(leaf, storage)| ColumnChunk::new(leaf, storage.width(), limits));
+        Ok(Self {
+            fields,
+            chunks: chunks.collect(),
+            storages,
+            compressor: Compressor::new(how.codec(), how.zstd_level)?,
+            max_bytes: how.row_group_bytes as usize,
+            max_rows: how.row_group_rows.max(1) as usize,
+            rows: 0,
+        })
+    }
+
+    /// About as many of the rows as the row group has room for.
+    fn fitting(&self, columns: &[ArrayRef], rows: usize) -> usize {
+        /// Keeps the end of a row group from being approached in ever smaller steps.
+        const LEAST_SHARE: usize = 64;
+        let room = self.max_bytes.saturating_sub(self.encoded_bytes()).max(self.max_bytes / LEAST_SHARE);
+        let row_bytes = estimated_size(columns, rows).div_ceil(rows).max(1);
+        (room / row_bytes).clamp(1, rows).min(self.max_rows - self.rows)
+    }
+}
+
+fn piece(rows: usize, kind: Kind) -> FilePiece {
+    FilePiece { rows: rows as u64, kind: Some(file_piece::Kind::Parquet(ParquetPiece { kind: Some(kind) })) }
+}
+
+impl FileEncoder for ParquetEncoder {
+    fn write(&mut self, columns: &[ArrayRef], rows: usize, out: &mut Pieces) -> Result<usize> {
+        let rows = self.fitting(columns, rows);
+        let mut writers = self.chunks.iter_mut().zip(&self.storages);
+        for (field, column) in self.fields.iter().zip(columns) {
+            for (leaf, (chunk, storage)) in levels::shred(field, &column.slice(0, rows))?.into_iter().zip(&mut writers)
+            {
+                chunk.write(&leaf.levels, &storage.encode(&leaf.values)?, rows, &mut self.compressor)?;
+            }
+        }
+        self.rows += rows;
+        if self.rows >= self.max_rows || self.encoded_bytes() >= self.max_bytes {
+            self.flush(out)?;
+        }
+        Ok(rows)
+    }
+
+    fn flush(&mut self, out: &mut Pieces) -> Result<()> {
+        let rows = std::mem::take(&mut self.rows);
+        if rows > 0 {
+            out.push_back(piece(0, Kind::RowGroupOf(rows as u64)));
+            for chunk in &mut self.chunks {
+                out.extend(chunk.finish(&mut self.compressor)?.into_iter().map(|kind| piece(0, kind)));
+            }
+            out.push_back(piece(rows, Kind::RowGroupEnd(true)));
+        }
+        Ok(())
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.chunks.iter().map(ColumnChunk::held_bytes).sum()
+    }
+
+    fn encoded_bytes(&self) -> usize {
+        self.chunks.iter().map(ColumnChunk::encoded_bytes).sum()
+    }
+}

@@ -1,0 +1,39 @@
+//! Writes lines that an expression has made: CSV, JSON or plain text.
+
+use arrow::array::{ArrayRef, AsArray};
+use datafusion_common::Result;
+use firesteel_proto::{FilePiece, file_piece};
+
+use crate::write::{FileEncoder, OUTPUT_BYTES, Pieces};
+
+/// A null is a row without a line.
+pub struct LineEncoder {
+    pub separator: Vec<u8>,
+}
+
+impl FileEncoder for LineEncoder {
+    fn write(&mut self, columns: &[ArrayRef], _: usize, out: &mut Pieces) -> Result<usize> {
+        let mut text = Vec::new();
+        let mut rows = 0;
+        for line in columns[0].as_binary_view() {
+            rows += 1;
+            if let Some(line) = line {
+                text.extend_from_slice(line);
+                text.extend_from_slice(&self.separator);
+            }
+            if text.len() >= OUTPUT_BYTES {
+                break;
+            }
+        }
+        out.push_back(FilePiece { rows: rows as u64, kind: Some(file_piece::Kind::Text(text)) });
+        Ok(rows)
+    }
+
+    fn flush(&mut self, _: &mut Pieces) -> Result<()> {
+        Ok(())
+    }
+
+    fn held_bytes(&self) -> usize {
+        0
+    }
+}

@@ -1,0 +1,89 @@
+//! Rows that a table has deleted by the values of some columns.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
+
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
+use arrow::row::{RowConverter, Rows, SortField};
+use datafusion_common::Result;
+use firesteel_columns::rows;
+use firesteel_proto::{FileSplit, file_split};
+use firesteel_runtime::memory::Reservation;
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::columns::{Column, find_stored};
+use super::failure::ReadFailure;
+
+pub struct DeletedKeys {
+    sets: Vec<KeySet>,
+    _held: Reservation,
+}
+
+/// The values of a run of rows, by the scan's column.
+pub type KeyColumns = HashMap<usize, ArrayRef>;
+
+impl DeletedKeys {
+    pub fn load(split: &FileSplit, columns: &[Column], mut reservation: Reservation) -> Result<Self> {
+        let sets: Vec<_> = split.deleted_keys.iter().map(|keys| KeySet::new(keys, columns)).collect::<Result<_>>()?;
+        if !sets.is_empty() && !reservation.resize(sets.iter().map(KeySet::size).sum())? {
+            return Err(ReadFailure::Declined("its deleted keys do not fit into native memory".into()).into());
+        }
+        Ok(Self { sets, _held: reservation })
+    }
+
+    /// Asks once for each column that any key has.
+    pub fn read_columns(&self, mut read: impl FnMut(usize) -> Result<ArrayRef>) -> Result<KeyColumns> {
+        let mut columns = KeyColumns::new();
+        for column in self.sets.iter().flat_map(|set| &set.columns) {
+            if let Entry::Vacant(place) = columns.entry(*column) {
+                place.insert(read(*column)?);
+            }
+        }
+        Ok(columns)
+    }
+
+    pub fn remove_from(&self, rows: BooleanBuffer, columns: &KeyColumns) -> Result<BooleanBuffer> {
+        self.sets.iter().try_fold(rows, |rows, set| Ok(&rows & &set.lacks(columns)?))
+    }
+}
+
+struct KeySet {
+    columns: Vec<usize>,
+    converter: RowConverter,
+    keys: Rows,
+    hasher: DefaultHashBuilder,
+    /// Places in `keys`.
+    table: HashTable<usize>,
+}
+
+impl KeySet {
+    fn new(deleted: &file_split::DeletedKeys, all: &[Column]) -> Result<Self> {
+        let (columns, types): (Vec<_>, Vec<_>) =
+            deleted.columns.iter().map(|index| find_stored(all, *index)).collect::<Result<_>>()?;
+        let converter = RowConverter::new(types.iter().map(|of| SortField::new(of.arrow())).collect())?;
+        let keys = converter.convert_columns(&rows::read(deleted.rows.clone(), &types)?.0)?;
+        let hasher = DefaultHashBuilder::default();
+        let mut table = HashTable::with_capacity(keys.num_rows());
+        let hash = |place: &usize| hasher.hash_one(keys.row(*place));
+        for place in 0..keys.num_rows() {
+            table.insert_unique(hash(&place), place, hash);
+        }
+        Ok(Self { columns, converter, keys, hasher, table })
+    }
+
+    fn lacks(&self, all: &KeyColumns) -> Result<BooleanBuffer> {
+        let columns: Vec<_> = self.columns.iter().map(|column| all[column].clone()).collect();
+        let rows = self.converter.convert_columns(&columns)?;
+        Ok(BooleanBuffer::collect_bool(rows.num_rows(), |index| {
+            let row = rows.row(index);
+            let hash = self.hasher.hash_one(row);
+            self.table.find(hash, |place| self.keys.row(*place) == row).is_none()
+        }))
+    }
+
+    fn size(&self) -> usize {
+        self.keys.size() + self.table.allocation_size()
+    }
+}

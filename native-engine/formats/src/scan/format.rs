@@ -1,0 +1,48 @@
+//! What a file format gives a scan. Everything else is the same for all formats.
+
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+use firesteel_proto::FileSplit;
+use firesteel_runtime::Metrics;
+
+use super::bytes::FileBytes;
+use super::row_filters::RowFilters;
+use crate::error::AnyError;
+
+/// After any error of a format or its readers, the split goes to Spark's reader. A format that
+/// leaves a split to Spark by choice returns a [`Declined`](crate::error::Declined) with the reason.
+pub trait Format: Send {
+    fn open(&self, request: &SplitRequest) -> Result<Box<dyn SplitReader>, AnyError>;
+
+    /// Whether a remote split should be opened while an earlier one is being read, so that its bytes are
+    /// fetched meanwhile. The request's `split` then has only its start, its length and the file's size.
+    fn opens_ahead(&self) -> bool {
+        false
+    }
+}
+
+pub struct SplitRequest<'a> {
+    pub split: &'a FileSplit,
+    pub file: &'a FileBytes,
+    pub metrics: &'a Metrics,
+    /// The scan itself drops the rows that fail the query's filters.
+    pub is_filtered: bool,
+    pub row_filters: RowFilters,
+    /// Spark's reader would stop quietly at damage, and may have to go on where this one fails. So
+    /// the reader must give just the rows that Spark's gives, and none that come after damage.
+    pub ignores_damage: bool,
+    /// The most rows of a run. The scan may add wide columns that the file does not store.
+    pub max_rows: usize,
+    /// A limit above may leave rows unread.
+    pub stops_early: bool,
+}
+
+pub trait SplitReader: Send {
+    /// Moves on to the next run of rows, and returns their positions in the file.
+    fn advance(&mut self) -> Result<Option<Range<u64>>, AnyError>;
+
+    /// The values of a stored column for all rows of the run, or for those at some offsets. It is
+    /// asked at most once for each column and run. Gives none if the file lacks the column.
+    fn column(&mut self, index: usize, rows: Option<&[u32]>) -> Result<Option<ArrayRef>, AnyError>;
+}

@@ -1,0 +1,184 @@
+//! Cuts sorted rows into files, and has them encoded. The JVM names, writes and commits the files.
+
+mod summary;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::partition;
+use arrow::datatypes::DataType;
+use datafusion_common::Result;
+use firesteel_columns::SparkType;
+use firesteel_columns::rows::{RowWriter, estimated_size};
+use firesteel_proto::{FilePiece, Message, file_piece};
+use firesteel_runtime::memory::Reservation;
+use firesteel_runtime::output::Records;
+use firesteel_runtime::{Node, Operator, Plan, Source, schema};
+
+pub use self::summary::Summary;
+
+/// The JVM is given about this much at a time.
+pub(crate) const OUTPUT_BYTES: usize = 256 << 10;
+
+/// Near its target size, a file is measured after this many rows.
+const ROWS_PER_MEASUREMENT: usize = 1000;
+
+pub type Pieces = VecDeque<FilePiece>;
+
+/// Encodes one file after another.
+pub trait FileEncoder: Send {
+    /// Takes some of the first rows, at least one, and returns how many.
+    fn write(&mut self, columns: &[ArrayRef], rows: usize, out: &mut Pieces) -> Result<usize>;
+
+    /// Outputs all rows that it has taken. The file may end here, or go on.
+    fn flush(&mut self, out: &mut Pieces) -> Result<()>;
+
+    /// The memory that a flush would free.
+    fn held_bytes(&self) -> usize;
+
+    /// About what a flush would add to the file.
+    fn encoded_bytes(&self) -> usize {
+        self.held_bytes()
+    }
+}
+
+/// See `FileWrite` in `write.proto`.
+pub struct FileWrite {
+    pub encoder: Box<dyn FileEncoder>,
+    pub key_types: Vec<SparkType>,
+    pub max_rows_per_file: Option<usize>,
+    pub target_file_bytes: Option<usize>,
+    pub summary: Summary,
+}
+
+impl FileWrite {
+    pub fn plan(self, node: Node) -> Result<Plan> {
+        node.helper(schema([DataType::Binary])).run("FileWrite", |node, [source]| {
+            let reservation = node.reservation();
+            Ok(Writing {
+                node,
+                source,
+                how: self,
+                reservation,
+                runs: VecDeque::new(),
+                file: None,
+                pieces: Pieces::new(),
+            })
+        })
+    }
+}
+
+struct Writing {
+    node: Node,
+    source: Source,
+    how: FileWrite,
+    reservation: Reservation,
+    /// Input that is still to be written. The rows of each have the same keys.
+    runs: VecDeque<(RecordBatch, Range<usize>)>,
+    file: Option<OpenFile>,
+    pieces: Pieces,
+}
+
+struct OpenFile {
+    /// As a row chunk.
+    keys: Vec<u8>,
+    room: usize,
+    /// Those of the pieces so far.
+    bytes: usize,
+}
+
+impl Writing {
+    fn split<'a>(&self, batch: &'a RecordBatch) -> (&'a [ArrayRef], &'a [ArrayRef]) {
+        batch.columns().split_at(batch.num_columns() - self.how.key_types.len())
+    }
+
+    /// Returns false at the end of the input.
+    async fn read(&mut self) -> Result<bool> {
+        let Some(batch) = self.source.next().await? else { return Ok(false) };
+        match self.split(&batch).1 {
+            [] => self.runs.push_back((batch.clone(), 0..batch.num_rows())),
+            keys => self.runs.extend(partition(keys)?.ranges().into_iter().map(|rows| (batch.clone(), rows))),
+        }
+        Ok(true)
+    }
+
+    /// Writes some first rows of a run.
+    fn write(&mut self, batch: RecordBatch, rows: Range<usize>) -> Result<()> {
+        let (columns, keys) = self.split(&batch);
+        let keys: Vec<_> = keys.iter().map(|key| key.slice(rows.start, 1)).collect();
+        let keys = RowWriter::new(&keys, &self.how.key_types)?.chunk([0])?;
+        let mut file = match self.file.take() {
+            Some(file) if file.keys == keys && file.room > 0 && self.bytes_left(&file) > 0 => file,
+            Some(_) => self.end_file().map(|()| self.start_file(keys))?,
+            None => self.start_file(keys),
+        };
+        let mut offered = rows.len().min(file.room);
+        if self.how.target_file_bytes.is_some() && estimated_size(columns, batch.num_rows()) > self.bytes_left(&file) {
+            offered = offered.min(ROWS_PER_MEASUREMENT);
+        }
+        let columns: Vec<_> = columns.iter().map(|column| column.slice(rows.start, offered)).collect();
+        let earlier = self.pieces.len();
+        let taken = self.how.encoder.write(&columns, offered, &mut self.pieces)?;
+        self.how.summary.add(&batch.slice(rows.start, taken))?;
+        if taken < rows.len() {
+            self.runs.push_front((batch, rows.start + taken..rows.end));
+        }
+        // Pieces that wait are still counted, as they were before the encoder gave them up.
+        if self.pieces.is_empty() && !self.reservation.resize(self.how.encoder.held_bytes())? {
+            self.how.encoder.flush(&mut self.pieces)?;
+        }
+        file.room -= taken;
+        file.bytes += self.pieces.range(earlier..).map(Message::encoded_len).sum::<usize>();
+        self.file = Some(file);
+        Ok(())
+    }
+
+    fn bytes_left(&self, file: &OpenFile) -> usize {
+        let left = |target: usize| target.saturating_sub(file.bytes + self.how.encoder.encoded_bytes());
+        self.how.target_file_bytes.map_or(usize::MAX, left)
+    }
+
+    fn start_file(&mut self, keys: Vec<u8>) -> OpenFile {
+        self.pieces.push_back(FilePiece { rows: 0, kind: Some(file_piece::Kind::NextFile(keys.clone())) });
+        OpenFile { keys, room: self.how.max_rows_per_file.unwrap_or(usize::MAX), bytes: 0 }
+    }
+
+    fn end_file(&mut self) -> Result<()> {
+        self.how.encoder.flush(&mut self.pieces)?;
+        if let Some(buffers) = self.how.summary.take()? {
+            self.pieces.push_back(FilePiece { rows: 0, kind: Some(file_piece::Kind::Summary(buffers)) });
+        }
+        Ok(())
+    }
+
+    fn output(&mut self) -> Result<RecordBatch> {
+        let mut records = Records::default();
+        while records.bytes.len() < OUTPUT_BYTES
+            && let Some(piece) = self.pieces.pop_front()
+        {
+            records.bytes.reserve(piece.encoded_len());
+            piece.encode_raw(&mut records.bytes);
+            records.end_record()?;
+        }
+        records.finish(&self.node)
+    }
+}
+
+impl Operator for Writing {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        while self.pieces.is_empty() {
+            if let Some((batch, rows)) = self.runs.pop_front() {
+                self.write(batch, rows)?;
+            } else if !self.read().await? {
+                if self.file.take().is_some() {
+                    self.end_file()?;
+                }
+                if self.pieces.is_empty() {
+                    return Ok(None);
+                }
+            }
+        }
+        self.output().map(Some)
+    }
+}

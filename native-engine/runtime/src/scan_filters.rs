@@ -1,0 +1,123 @@
+//! Tests that a scan applies itself, so that it decodes the other columns only for rows that pass.
+//!
+//! No test can fail or have an effect, so they run in whatever order drops rows soonest.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{ArrayRef, BooleanArray, NullArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter;
+use datafusion_common::Result;
+use firesteel_expressions::Rows;
+
+/// A test that only saves work rests when most rows pass it: twice as long each time, up to this.
+const REST_BATCHES: u32 = 32;
+
+pub type Check = Arc<dyn Fn(&Rows) -> Result<BooleanBuffer> + Send + Sync>;
+
+/// A way for an operator above a scan to give it a test.
+pub struct ScanFilterSlot {
+    pub filters: ScanFilters,
+    /// For each of the operator's input columns that the test reads, the scan's column.
+    pub columns: Vec<Option<usize>>,
+}
+
+impl ScanFilterSlot {
+    /// Unless a test is `binding`, the scan may output rows that fail it.
+    pub fn add(&self, binding: bool, check: Check) {
+        let test = Test { columns: self.columns.clone(), check, binding, passing: 0.5, rest: 0, next_rest: 1 };
+        self.filters.0.lock().unwrap_or_else(PoisonError::into_inner).push(test);
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct ScanFilters(Arc<Mutex<Vec<Test>>>);
+
+struct Test {
+    columns: Vec<Option<usize>>,
+    check: Check,
+    binding: bool,
+    /// The share of recent rows that passed.
+    passing: f64,
+    rest: u32,
+    next_rest: u32,
+}
+
+/// Gives a column's values for all rows of a batch, or for some. It is asked once for each column.
+pub type Decode<'a> = &'a mut dyn FnMut(usize, Option<&[u32]>) -> Result<ArrayRef>;
+
+/// The rows of a batch that are still wanted, and the columns decoded for them so far.
+struct Remainder<'a> {
+    decode: Decode<'a>,
+    columns: Vec<Option<ArrayRef>>,
+    rows: Option<Vec<u32>>,
+    count: usize,
+}
+
+impl Remainder<'_> {
+    fn column(&mut self, index: Option<usize>) -> Result<ArrayRef> {
+        let Some(index) = index else { return Ok(Arc::new(NullArray::new(self.count))) };
+        let column = self.columns[index].take().map_or_else(|| (self.decode)(index, self.rows.as_deref()), Ok)?;
+        Ok(Arc::clone(self.columns[index].insert(column)))
+    }
+
+    fn narrow(&mut self, passing: BooleanBuffer, is_needed: impl Fn(usize) -> bool) -> Result<()> {
+        let mut kept = Vec::with_capacity(passing.count_set_bits());
+        match &self.rows {
+            Some(rows) => kept.extend(passing.set_indices().map(|index| rows[index])),
+            None => kept.extend(passing.set_indices_u32()),
+        }
+        (self.count, self.rows) = (kept.len(), Some(kept));
+        let passing = BooleanArray::new(passing, None);
+        for (index, column) in self.columns.iter_mut().enumerate() {
+            *column = column.take().filter(|_| is_needed(index)).map(|all| filter(&all, &passing)).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+impl ScanFilters {
+    /// Whether the scan has taken over a filter.
+    pub fn is_binding(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|test| test.binding)
+    }
+
+    /// The `wanted` columns of the `candidates` that pass, and their number. Without rows there are no columns.
+    pub fn apply(&self, candidates: BooleanBuffer, wanted: &[bool], decode: Decode) -> Result<(Vec<ArrayRef>, usize)> {
+        let count = candidates.len();
+        let mut left = candidates.count_set_bits();
+        if left == 0 {
+            return Ok((Vec::new(), 0));
+        }
+        let mut tests = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        tests.sort_by(|a, b| a.passing.total_cmp(&b.passing));
+        let mut rest = Remainder { decode, columns: vec![None; wanted.len()], rows: None, count };
+        // Rows that have failed are dropped only once they are many, or at the end.
+        let mut passing = candidates;
+        let mut later = tests.as_mut_slice();
+        while let Some(test) = later.split_off_first_mut() {
+            if test.rest > 0 {
+                test.rest -= 1;
+                continue;
+            }
+            let columns: Vec<_> = test.columns.iter().map(|index| rest.column(*index)).collect::<Result<_>>()?;
+            passing = &passing & &(test.check)(&Rows::new(&columns, rest.count))?;
+            let before = std::mem::replace(&mut left, passing.count_set_bits());
+            test.passing += (left as f64 / before as f64 - test.passing) / 2.0;
+            if !test.binding && test.passing > 0.85 {
+                (test.rest, test.next_rest) = (test.next_rest, REST_BATCHES.min(2 * test.next_rest));
+            }
+            if left == 0 {
+                return Ok((Vec::new(), 0));
+            } else if 2 * left < rest.count {
+                let is_needed = |index| wanted[index] || later.iter().any(|test| test.columns.contains(&Some(index)));
+                rest.narrow(std::mem::replace(&mut passing, BooleanBuffer::new_set(left)), is_needed)?;
+            }
+        }
+        if left < rest.count {
+            rest.narrow(passing, |index| wanted[index])?;
+        }
+        let columns = (0..wanted.len()).map(|index| rest.column(wanted[index].then_some(index)));
+        Ok((columns.collect::<Result<_>>()?, left))
+    }
+}
