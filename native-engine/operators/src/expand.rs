@@ -71,15 +71,16 @@ impl Operator for ByRow {
         self.input.read(&mut self.source).await?;
         let Self { node, input, projections, .. } = self;
         input.work_on_at_most((BATCH_ROWS / projections.len()).max(1), |batch| {
-            let woven = |index: usize| weave(projections.iter().map(|exprs| &exprs[index]), &Rows::of(batch));
-            let columns = (0..node.schema.fields().len()).map(woven).collect::<Result<_>>()?;
+            let interleaved =
+                |index: usize| interleave_values(projections.iter().map(|exprs| &exprs[index]), &Rows::of(batch));
+            let columns = (0..node.schema.fields().len()).map(interleaved).collect::<Result<_>>()?;
             node.assemble(columns, batch.num_rows() * projections.len())
         })
     }
 }
 
 /// For each row, the value of each expression.
-fn weave<'a>(exprs: impl Iterator<Item = &'a Expr>, rows: &Rows) -> Result<ArrayRef> {
+fn interleave_values<'a>(exprs: impl Iterator<Item = &'a Expr>, rows: &Rows) -> Result<ArrayRef> {
     let parts: Vec<Value> = exprs.map(|expr| expr.evaluate(rows)?.pickable(rows.len)).collect::<Result<_>>()?;
     let of_row = |row: usize| parts.iter().enumerate().map(move |(part, value)| (part, row & value.index_mask()));
     let order: Vec<_> = (0..rows.len).flat_map(of_row).collect();

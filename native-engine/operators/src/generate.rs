@@ -25,7 +25,7 @@ impl Generate {
         node.run("Generate", |node, [source]| Ok(Generating { node, source, input, how: self, current: None }))
     }
 
-    fn start(&self, batch: &RecordBatch) -> Result<Progress> {
+    fn start(&self, batch: &RecordBatch) -> Result<Exploding> {
         let (collections, rows) = (self.collection.evaluate(&Rows::of(batch))?, batch.num_rows());
         let kept = self.kept.iter().map(|index| Arc::clone(batch.column(*index))).collect();
         let lists = Lists::new(&collections);
@@ -33,7 +33,7 @@ impl Generate {
             true => lists.elements.as_struct().flatten().1,
             false => vec![Arc::clone(&lists.elements)],
         };
-        Ok(Progress { kept, lists, parts, nulls: collections.nulls(rows), rows, row: 0, position: 0 })
+        Ok(Exploding { kept, lists, parts, nulls: collections.nulls(rows), rows, row: 0, position: 0 })
     }
 }
 
@@ -42,10 +42,10 @@ struct Generating {
     source: Source,
     input: Paced,
     how: Generate,
-    current: Option<Progress>,
+    current: Option<Exploding>,
 }
 
-struct Progress {
+struct Exploding {
     kept: Vec<ArrayRef>,
     lists: Lists,
     /// The elements, or their fields.
@@ -57,7 +57,7 @@ struct Progress {
 }
 
 impl Generating {
-    fn advance(&self, at: &mut Progress) -> Result<RecordBatch> {
+    fn advance(&self, at: &mut Exploding) -> Result<RecordBatch> {
         let (mut rows, mut elements, mut positions) = (Vec::new(), UInt32Builder::new(), Int32Builder::new());
         let most_rows = self.node.batch_rows();
         while at.row < at.rows && rows.len() < most_rows {

@@ -1,7 +1,7 @@
 //! Drops rows early that a later join would not match, given a set of the other side's keys.
 //!
-//! The set is a bitmap. Keys that differ by less than its size mostly get different bits, and
-//! neighbouring keys get neighbouring bits.
+//! The set is a Bloom filter with one hash function, which keeps neighbouring keys in neighbouring bits. So
+//! keys of a range that is smaller than the filter seldom collide, and sorted keys are tested within the cache.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use firesteel_runtime::output::Records;
 use firesteel_runtime::scan_filters::{Check, ScanFilterSlot};
 use firesteel_runtime::{Node, Operator, Plan, Source, schema};
 
-/// Its length is a power of two.
+/// The bits of the filter. Their number is a power of two.
 struct KeySet(Vec<u8>);
 
 impl KeySet {

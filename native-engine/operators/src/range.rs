@@ -17,17 +17,17 @@ impl Range {
     pub fn plan(self, node: Node) -> Result<Plan> {
         let edge = |slice: i32| (slice as u128 * u128::from(self.count) / u128::from(self.slices)) as u64;
         let positions = edge(node.task.partition)..edge(node.task.partition + 1);
-        node.run("Range", |node, []| Ok(Counting { node, range: self, positions }))
+        node.run("Range", |node, []| Ok(RangeSlice { node, range: self, positions }))
     }
 }
 
-struct Counting {
+struct RangeSlice {
     node: Node,
     range: Range,
     positions: std::ops::Range<u64>,
 }
 
-impl Operator for Counting {
+impl Operator for RangeSlice {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         let Range { start, step, .. } = self.range;
         let value = |position: u64| start.wrapping_add(step.wrapping_mul(position as i64));

@@ -27,7 +27,7 @@ use crate::checksum::RowChecksum;
 const ROWS_PER_FRAME: usize = 2048;
 const LEAST_GATHERED_BYTES: usize = 512 << 10;
 const MAX_GATHERED_BYTES: usize = 32 << 20;
-/// A batch that waits for no more than this many like it is not worth compacting.
+/// A batch is not compacted if this many more of its size will complete the frames.
 const BRIEFLY_HELD: usize = 4;
 /// With fewer values than this in each column of an average frame, frames are written row by row.
 const FEW_VALUES: usize = 48;
@@ -53,10 +53,10 @@ pub struct Checksum {
 }
 
 pub fn plan(node: Node, partitions: usize, partitioning: Partitioning, checksum: Checksum) -> Result<Plan> {
-    let turn = XorShift::new(node.task.partition.into()).next_below(partitions as _) as usize;
+    let round_robin = XorShift::new(node.task.partition.into()).next_below(partitions as _) as usize;
     let memory = node.reservation();
     node.helper(schema([DataType::Binary])).run("ShuffleWrite", move |node, [source]| {
-        Ok(Shuffle { node, source, partitions, partitioning, checksum, turn, memory, gathered: None })
+        Ok(Shuffle { node, source, partitions, partitioning, checksum, round_robin, memory, gathered: None })
     })
 }
 
@@ -66,7 +66,7 @@ struct Shuffle {
     partitions: usize,
     partitioning: Partitioning,
     checksum: Checksum,
-    turn: usize,
+    round_robin: usize,
     memory: Reservation,
     gathered: Option<Gathered>,
 }
@@ -117,15 +117,15 @@ impl Shuffle {
                 ids.extend(keys.iter().map(|key| bounds.partition_point(|bound| *bound < key) as u32));
             }
             Partitioning::RoundRobin => ids.extend((0..batch.num_rows()).map(|_| {
-                self.turn = (self.turn + 1) % self.partitions;
-                self.turn as u32
+                self.round_robin = (self.round_robin + 1) % self.partitions;
+                self.round_robin as u32
             })),
         }
         Ok(())
     }
 
-    /// Wide rows to many partitions make small frames however many are gathered, and a frame of their own
-    /// costs them little.
+    /// Wide rows that go to many partitions make frames of few rows, however many are gathered. A frame's
+    /// fixed cost is small beside such a row, so they are written at once.
     fn gains_nothing_by_waiting(&self, rows: usize) -> bool {
         let row_bytes = self.memory.size() / rows;
         let stay_small = row_bytes * self.partitions * FEW_VALUES > MAX_GATHERED_BYTES;

@@ -2,7 +2,7 @@ use arrow::compute::SortOptions;
 use datafusion_common::{Result, plan_err};
 use firesteel_expressions::Expr;
 use firesteel_expressions::order::SortKey;
-use firesteel_operators::join::{Join, Kind, LEFT, Method, RIGHT, Reading, Sides};
+use firesteel_operators::join::{Join, Kind, LEFT, Method, RIGHT, Sides, UnusedRead};
 use firesteel_operators::key_filter;
 use firesteel_runtime::Plan;
 
@@ -10,13 +10,13 @@ use crate::proto::{self, join};
 use crate::{Planner, Wanted, required};
 
 fn sides(how: &proto::Join) -> Sides {
-    let readings = [how.left_reading(), how.right_reading()].map(|reading| match reading {
-        join::Reading::Nothing => Reading::Nothing,
-        join::Reading::Start => Reading::Start,
-        join::Reading::Whole => Reading::Whole,
+    let unused_reads = [how.left_reading(), how.right_reading()].map(|reading| match reading {
+        join::Reading::Nothing => UnusedRead::Nothing,
+        join::Reading::Start => UnusedRead::Start,
+        join::Reading::Whole => UnusedRead::Whole,
     });
     let build = if how.build_left { LEFT } else { RIGHT };
-    Sides { build, build_waits_for_key: how.build_waits_for_key, latest_first: how.latest_first, readings }
+    Sides { build, build_waits_for_key: how.build_waits_for_key, latest_first: how.latest_first, unused_reads }
 }
 
 /// The order in which Spark sorts the sides of a sort-merge join.

@@ -2,7 +2,7 @@ use arrow::compute::SortOptions;
 use datafusion_common::{Result, plan_datafusion_err};
 use firesteel_expressions::order::SortKey;
 use firesteel_operators::window::group_limit::GroupLimit;
-use firesteel_operators::window::{CountedEdge, Edge, Frame, Function, Ranking, Window};
+use firesteel_operators::window::{CountedEdge, Edge, Function, Ranking, Window, WindowFrame};
 use firesteel_runtime::Plan;
 
 use crate::proto::window::edge;
@@ -38,8 +38,9 @@ impl Planner {
         let mut arguments = self.exprs(&function.arguments)?.into_iter();
         let mut argument =
             || arguments.next().ok_or_else(|| plan_datafusion_err!("a window function lacks an argument"));
-        let frame =
-            || -> Result<_> { Ok(Frame { lower: self.edge(&function.lower)?, upper: self.edge(&function.upper)? }) };
+        let frame = || -> Result<_> {
+            Ok(WindowFrame { lower: self.edge(&function.lower)?, upper: self.edge(&function.upper)? })
+        };
         Ok(match function.kind() {
             Kind::RowNumber => Function::Ranking(Ranking::RowNumber),
             Kind::Rank => Function::Ranking(Ranking::Rank),

@@ -52,7 +52,7 @@ impl AggregateCall {
         }
     }
 
-    /// Starts anew with one group for each range of rows.
+    /// Starts anew with one group for each window frame.
     pub fn frames(&mut self, rows: &Rows, frames: &[Range<usize>]) -> Result<()> {
         let (arguments, active) = self.inputs(rows)?;
         let all = Targets { rows: 0..rows.len, groups: None, active: active.as_ref() };
@@ -67,7 +67,7 @@ impl AggregateCall {
     }
 
     pub fn input_repetition(&self) -> Repetition {
-        // Behind a gate, the size of the values is known only afterwards.
+        // Behind a gate the arguments are evaluated in `add`, which cannot be retried. So slices start small.
         let least = if self.gate.is_some() { Repetition::Tolerated } else { Repetition::Unnoticed };
         Expr::repetition(self.arguments.iter().chain(&self.filter)).max(least)
     }

@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 1 << 20;
 
 pub struct Coalesced<O> {
     inner: O,
-    /// No row waits for another under a limit, or where the current file shows.
+    /// No row is held back under a limit, or where [`Node::shows_file`] is set.
     may_wait: bool,
     buffer: BatchCoalescer,
     large_rows: usize,

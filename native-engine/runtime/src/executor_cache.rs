@@ -1,6 +1,6 @@
 //! What an executor has built once for all its tasks, and keeps for those that may follow.
 //!
-//! A thing is kept until every task that has used it has ended, since a task may go on for long after its
+//! A value is kept until every task that has used it has ended, since a task may go on for long after its
 //! native plan. It then lingers for a multiple of the time that it took to build. So whatever the
 //! pauses between tasks, building it again is a small part of the job's time.
 
@@ -13,36 +13,36 @@ const LINGER_PER_BUILDING: u32 = 50;
 const SHORTEST_LINGER: Duration = Duration::from_millis(500);
 const LONGEST_LINGER: Duration = Duration::from_secs(60);
 
-type Thing = Arc<dyn Any + Send + Sync>;
+type Value = Arc<dyn Any + Send + Sync>;
 
-struct Kept {
-    thing: Thing,
+struct Entry {
+    value: Value,
     /// The tasks that have used it and are still running.
     users: BTreeSet<i64>,
     linger: Duration,
     last_used: Instant,
 }
 
-fn all() -> MutexGuard<'static, Vec<Kept>> {
-    static ALL: Mutex<Vec<Kept>> = Mutex::new(Vec::new());
+fn all() -> MutexGuard<'static, Vec<Entry>> {
+    static ALL: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
     ALL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Notes that a task uses a thing, whose building has taken this long.
-pub fn keep(thing: Thing, task: i64, building: Duration) {
+/// Notes that a task uses a value, whose building has taken this long.
+pub fn keep(value: Value, task: i64, building: Duration) {
     let mut all = all();
-    if let Some(known) = all.iter_mut().find(|kept| Arc::ptr_eq(&kept.thing, &thing)) {
+    if let Some(known) = all.iter_mut().find(|entry| Arc::ptr_eq(&entry.value, &value)) {
         known.users.insert(task);
     } else {
         let linger = (building * LINGER_PER_BUILDING).clamp(SHORTEST_LINGER, LONGEST_LINGER);
-        all.push(Kept { thing, users: [task].into(), linger, last_used: Instant::now() });
+        all.push(Entry { value, users: [task].into(), linger, last_used: Instant::now() });
     }
 }
 
 pub fn end_task(task: i64) {
-    for kept in all().iter_mut() {
-        if kept.users.remove(&task) {
-            kept.last_used = Instant::now();
+    for entry in all().iter_mut() {
+        if entry.users.remove(&task) {
+            entry.last_used = Instant::now();
         }
     }
     drop_expired();
@@ -50,7 +50,7 @@ pub fn end_task(task: i64) {
 
 /// Returns whether anything is still kept.
 pub fn drop_expired() -> bool {
-    drop_unused(|kept| kept.last_used.elapsed() > kept.linger);
+    drop_unused(|entry| entry.last_used.elapsed() > entry.linger);
     !all().is_empty()
 }
 
@@ -59,8 +59,8 @@ pub fn drop_lingering() -> bool {
     drop_unused(|_| true)
 }
 
-fn drop_unused(may_go: impl Fn(&Kept) -> bool) -> bool {
-    let dropped: Vec<_> = all().extract_if(.., |kept| kept.users.is_empty() && may_go(kept)).collect();
+fn drop_unused(may_go: impl Fn(&Entry) -> bool) -> bool {
+    let dropped: Vec<_> = all().extract_if(.., |entry| entry.users.is_empty() && may_go(entry)).collect();
     !dropped.is_empty()
 }
 
@@ -69,11 +69,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_thing_outlives_its_tasks_until_memory_is_short() {
-        let thing = Arc::new(7);
-        let is_kept = || Arc::strong_count(&thing) > 1;
-        keep(thing.clone(), 101, Duration::from_secs(1));
-        keep(thing.clone(), 102, Duration::ZERO);
+    fn a_value_outlives_its_tasks_until_memory_is_short() {
+        let value = Arc::new(7);
+        let is_kept = || Arc::strong_count(&value) > 1;
+        keep(value.clone(), 101, Duration::from_secs(1));
+        keep(value.clone(), 102, Duration::ZERO);
         end_task(101);
         drop_lingering();
         assert!(is_kept());

@@ -26,7 +26,8 @@ pub fn frames(node: Node, callback: JvmCallback, types: &[SparkType]) -> Result<
     })
 }
 
-/// The other calls join no small batches, since they cannot know whether their current file shows.
+/// Small batches are joined here. The other calls do not join them, since they cannot know whether this plan
+/// needs the name of their current file.
 pub fn calls(node: Node, callback: JvmCallback) -> Result<Plan> {
     node.run("CallInput", |node, []| {
         Ok(Coalesced::new(&node, CallInput { node: node.clone(), callback, current: None }))
@@ -46,7 +47,7 @@ impl Operator for ChunkInput {
         if let Some(slice) = self.rest.next() {
             return Ok(Some(slice));
         }
-        let Some(chunk) = self.node.next_piece(&self.callback)? else { return Ok(None) };
+        let Some(chunk) = self.node.next_chunk(&self.callback)? else { return Ok(None) };
         let (columns, count) = (self.read)(chunk, &self.types)?;
         let batch = self.node.assemble(columns, count)?;
         if count <= BATCH_ROWS {
@@ -71,7 +72,7 @@ impl Operator for FrameInput {
         while !self.done && !self.decoder.is_full() {
             if self.position < self.bytes.len() {
                 self.position += self.decoder.append(&self.bytes[self.position..])?;
-            } else if let Some(bytes) = self.node.next_piece(&self.callback)? {
+            } else if let Some(bytes) = self.node.next_chunk(&self.callback)? {
                 (self.bytes, self.position) = (bytes, 0);
             } else {
                 self.done = true;
@@ -99,7 +100,7 @@ impl Operator for CallInput {
                     .assemble(batch.columns().iter().map(Arc::clone).collect(), batch.num_rows())
                     .map(Some);
             }
-            let Some(handle) = self.node.next_piece(&self.callback)? else { return Ok(None) };
+            let Some(handle) = self.node.next_chunk(&self.callback)? else { return Ok(None) };
             let handle = handle.try_into().map_err(|_| internal_datafusion_err!("malformed handle"))?;
             self.current = Some(Source::new((self.node.task.adopt)(u64::from_le_bytes(handle))?));
         }

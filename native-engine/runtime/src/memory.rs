@@ -17,7 +17,7 @@ use firesteel_jvm::{JvmCallback, Request};
 
 use crate::{Metric, Metrics, executor_cache};
 
-/// An operator always gets this much, since spilling less would not end.
+/// An operator always gets this much. With less, it would spill tiny parts without end.
 const LEAST_BYTES: usize = 1 << 20;
 /// Arrow's offsets have 32 bits, so an operator spills rather than hold much more in one batch.
 const MOST_BYTES: usize = 1 << 31;
@@ -26,7 +26,7 @@ const GRANT_BYTES: usize = 4 << 20;
 /// What a task may allocate before it next asks for room.
 const STEP_BYTES: usize = 4 << 20;
 /// The heap changes, so the container is asked again after this long.
-const ROOM_LASTS: Duration = Duration::from_millis(50);
+const ANSWER_LASTS: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub struct Budget {
@@ -39,20 +39,20 @@ pub struct Budget {
 }
 
 struct Ledger {
-    tasks: BTreeMap<i64, Holding>,
-    /// Held for all tasks.
+    tasks: BTreeMap<i64, TaskUsage>,
+    /// What [`Pinned`] holds for all tasks.
     pinned: usize,
 }
 
 #[derive(Default)]
-struct Holding {
+struct TaskUsage {
     calls: usize,
     bytes: usize,
 }
 
 impl Ledger {
     fn reserved(&self) -> usize {
-        self.tasks.values().map(|holding| holding.bytes).sum()
+        self.tasks.values().map(|usage| usage.bytes).sum()
     }
 
     /// How much more a task may hold, while the library has `allocated` bytes in all.
@@ -68,7 +68,7 @@ impl Ledger {
     }
 
     /// How much of the process native code may soon take. An operator may copy all that it holds.
-    fn outlook(&self, limit: usize, allocated: usize) -> usize {
+    fn forecast(&self, limit: usize, allocated: usize) -> usize {
         let with_copies = (resident(allocated) + self.reserved()).min(limit + resident(self.pinned));
         with_copies.max(resident(allocated))
     }
@@ -91,15 +91,15 @@ pub struct Account {
     /// Spark's `TaskMemoryManager`, when its off-heap memory is on.
     spark: Option<Mutex<Grant>>,
     process: Option<Process>,
-    room: Mutex<Option<Room>>,
+    room: Mutex<Option<ContainerAnswer>>,
 }
 
 /// The container's latest answer.
 #[derive(Clone, Copy)]
-struct Room {
+struct ContainerAnswer {
     wanted: usize,
     capacity: usize,
-    heard: Instant,
+    received: Instant,
 }
 
 /// The process that the library shares with the JVM.
@@ -155,7 +155,8 @@ impl Account {
         Budget { limit: self.budget.limit.min(capacity), ..self.budget }
     }
 
-    /// Whether an operator may hold this much, which its task's holding includes.
+    /// Whether an operator may hold this much. Its task's usage has been updated already, so it is allowed as
+    /// much as the task still has free.
     fn allows(&self, size: usize) -> bool {
         let budget = self.present_budget();
         size <= lock(&LEDGER).free(budget, self.allocated()).min(MOST_BYTES)
@@ -171,15 +172,15 @@ impl Account {
     pub fn make_room(&self, coming: usize) -> Result<()> {
         let Some(Process { allocated, container: Some(container) }) = &self.process else { return Ok(()) };
         let limit = self.present_budget().limit;
-        let outlook = {
+        let forecast = {
             let ledger = lock(&LEDGER);
-            ledger.outlook(limit, allocated() + coming) + STEP_BYTES * ledger.tasks.len()
+            ledger.forecast(limit, allocated() + coming) + STEP_BYTES * ledger.tasks.len()
         };
         let mut room = lock(&self.room);
-        if room.is_none_or(|room| outlook > room.wanted || room.heard.elapsed() > ROOM_LASTS) {
-            let wanted = outlook.next_multiple_of(GRANT_BYTES);
+        if room.is_none_or(|room| forecast > room.wanted || room.received.elapsed() > ANSWER_LASTS) {
+            let wanted = forecast.next_multiple_of(GRANT_BYTES);
             let capacity = reserve(container, wanted)?;
-            *room = Some(Room { wanted, capacity, heard: Instant::now() });
+            *room = Some(ContainerAnswer { wanted, capacity, received: Instant::now() });
             if wanted > capacity {
                 executor_cache::drop_lingering();
             }
@@ -196,7 +197,7 @@ impl Drop for Account {
     fn drop(&mut self) {
         let mut ledger = lock(&LEDGER);
         ledger.tasks.entry(self.budget.task).and_modify(|own| own.calls -= 1);
-        ledger.tasks.retain(|_, holding| holding.calls > 0);
+        ledger.tasks.retain(|_, usage| usage.calls > 0);
     }
 }
 
@@ -272,7 +273,10 @@ mod tests {
     const BUDGET: Budget = Budget { limit: 800, slots: 4, task: 0 };
 
     fn ledger(held: &[usize], pinned: usize) -> Ledger {
-        Ledger { tasks: (0..).zip(held).map(|(id, bytes)| (id, Holding { calls: 1, bytes: *bytes })).collect(), pinned }
+        Ledger {
+            tasks: (0..).zip(held).map(|(id, bytes)| (id, TaskUsage { calls: 1, bytes: *bytes })).collect(),
+            pinned,
+        }
     }
 
     fn free(held: &[usize], pinned: usize) -> usize {
@@ -287,11 +291,11 @@ mod tests {
     }
 
     #[test]
-    fn only_what_cannot_spill_takes_the_outlook_past_the_limit() {
-        assert_eq!(ledger(&[80], 0).outlook(800, 160), 260);
-        assert_eq!(ledger(&[400], 0).outlook(800, 480), 800);
-        assert_eq!(ledger(&[0], 1600).outlook(800, 1600), 1800);
-        assert_eq!(ledger(&[0], 0).outlook(800, 1600), 1800);
+    fn only_what_cannot_spill_takes_the_forecast_past_the_limit() {
+        assert_eq!(ledger(&[80], 0).forecast(800, 160), 260);
+        assert_eq!(ledger(&[400], 0).forecast(800, 480), 800);
+        assert_eq!(ledger(&[0], 1600).forecast(800, 1600), 1800);
+        assert_eq!(ledger(&[0], 0).forecast(800, 1600), 1800);
     }
 
     #[test]

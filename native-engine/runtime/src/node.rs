@@ -92,8 +92,8 @@ pub struct Node {
     pub counts_rows: bool,
     /// A limit above may leave rows unread.
     pub stops_early: bool,
-    /// Its rows may reach Spark while the scan below is still at their file. A later plan can then ask
-    /// Spark for that file's name, so no row may wait for those of the next file.
+    /// A later plan may call `input_file_name()` for this node's rows, and gets the file that the scan below
+    /// is reading then. So no row may be held back until the scan has moved to the next file.
     pub shows_file: bool,
     /// Columns that no parent reads have the null type, so that nothing copies them.
     pub schema: SchemaRef,
@@ -122,12 +122,12 @@ impl Node {
         Reservation::new(&self.task.memory, &self.metrics)
     }
 
-    /// The next piece of an input. The wait for it is Spark's work, and counts for no native node.
-    pub fn next_piece(&self, input: &JvmCallback) -> Result<Option<Vec<u8>>> {
+    /// The next chunk of an input. The wait for it is Spark's work, and counts for no native node.
+    pub fn next_chunk(&self, input: &JvmCallback) -> Result<Option<Vec<u8>>> {
         let started = Instant::now();
-        let piece = input.send(Request::Next, &[]);
+        let chunk = input.send(Request::Next, &[]);
         self.task.charged_nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
-        piece
+        chunk
     }
 
     /// For work whose results are output as they come.
@@ -140,7 +140,7 @@ impl Node {
         batch::rows_for(&self.schema)
     }
 
-    /// A helper below this node, whose time counts as this node's.
+    /// This node with another schema, for an inner step whose time counts as this node's.
     pub fn helper(&self, schema: SchemaRef) -> Self {
         Self { schema, counts_rows: false, ..self.clone() }
     }

@@ -10,7 +10,8 @@ use arrow::compute::filter;
 use datafusion_common::Result;
 use firesteel_expressions::Rows;
 
-/// A test that only saves work rests when most rows pass it: twice as long each time, up to this.
+/// A test that only saves work is skipped for some batches when most rows pass it. It is skipped for twice as
+/// many each time, up to this.
 const REST_BATCHES: u32 = 32;
 
 pub type Check = Arc<dyn Fn(&Rows) -> Result<BooleanBuffer> + Send + Sync>;
@@ -23,22 +24,23 @@ pub struct ScanFilterSlot {
 }
 
 impl ScanFilterSlot {
-    /// Unless a test is `binding`, the scan may output rows that fail it.
-    pub fn add(&self, binding: bool, check: Check) {
-        let test = Test { columns: self.columns.clone(), check, binding, passing: 0.5, rest: 0, next_rest: 1 };
+    /// Unless a test `is_exact`, the scan may skip it, and so output rows that fail it.
+    pub fn add(&self, is_exact: bool, check: Check) {
+        let test = Filter { columns: self.columns.clone(), check, is_exact, passing: 0.5, rest: 0, next_rest: 1 };
         self.filters.0.lock().unwrap_or_else(PoisonError::into_inner).push(test);
     }
 }
 
 #[derive(Clone, Default)]
-pub struct ScanFilters(Arc<Mutex<Vec<Test>>>);
+pub struct ScanFilters(Arc<Mutex<Vec<Filter>>>);
 
-struct Test {
+struct Filter {
     columns: Vec<Option<usize>>,
     check: Check,
-    binding: bool,
+    is_exact: bool,
     /// The share of recent rows that passed.
     passing: f64,
+    /// For how many more batches the test is skipped, and for how many it will be next time.
     rest: u32,
     next_rest: u32,
 }
@@ -47,14 +49,14 @@ struct Test {
 pub type Decode<'a> = &'a mut dyn FnMut(usize, Option<&[u32]>) -> Result<ArrayRef>;
 
 /// The rows of a batch that are still wanted, and the columns decoded for them so far.
-struct Remainder<'a> {
+struct Selection<'a> {
     decode: Decode<'a>,
     columns: Vec<Option<ArrayRef>>,
     rows: Option<Vec<u32>>,
     count: usize,
 }
 
-impl Remainder<'_> {
+impl Selection<'_> {
     fn column(&mut self, index: Option<usize>) -> Result<ArrayRef> {
         let Some(index) = index else { return Ok(Arc::new(NullArray::new(self.count))) };
         let column = self.columns[index].take().map_or_else(|| (self.decode)(index, self.rows.as_deref()), Ok)?;
@@ -78,8 +80,8 @@ impl Remainder<'_> {
 
 impl ScanFilters {
     /// Whether the scan has taken over a filter.
-    pub fn is_binding(&self) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|test| test.binding)
+    pub fn has_exact_filter(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|test| test.is_exact)
     }
 
     /// The `wanted` columns of the `candidates` that pass, and their number. Without rows there are no columns.
@@ -91,7 +93,7 @@ impl ScanFilters {
         }
         let mut tests = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         tests.sort_by(|a, b| a.passing.total_cmp(&b.passing));
-        let mut rest = Remainder { decode, columns: vec![None; wanted.len()], rows: None, count };
+        let mut rest = Selection { decode, columns: vec![None; wanted.len()], rows: None, count };
         // Rows that have failed are dropped only once they are many, or at the end.
         let mut passing = candidates;
         let mut later = tests.as_mut_slice();
@@ -104,7 +106,7 @@ impl ScanFilters {
             passing = &passing & &(test.check)(&Rows::new(&columns, rest.count))?;
             let before = std::mem::replace(&mut left, passing.count_set_bits());
             test.passing += (left as f64 / before as f64 - test.passing) / 2.0;
-            if !test.binding && test.passing > 0.85 {
+            if !test.is_exact && test.passing > 0.85 {
                 (test.rest, test.next_rest) = (test.next_rest, REST_BATCHES.min(2 * test.next_rest));
             }
             if left == 0 {

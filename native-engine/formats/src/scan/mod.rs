@@ -141,7 +141,7 @@ impl Scanning {
     }
 
     fn open_rows(&self, split: &FileSplit, file: FileBytes) -> Result<OpenSplit> {
-        let is_filtered = self.scan.filters.is_binding();
+        let is_filtered = self.scan.filters.has_exact_filter();
         let request = SplitRequest {
             split,
             file: &file,

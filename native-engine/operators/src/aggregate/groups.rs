@@ -1,30 +1,39 @@
-//! Numbers the distinct keys of an aggregate, in the order in which they first appear.
+//! The hash table of an aggregate, with linear probing. It numbers the distinct keys in the order in which
+//! they first appear.
 //!
-//! Each key becomes a few words, so that hashing and comparing do not depend on its types.
+//! Each key is first [packed](super::key_packing) into a fixed number of 64-bit words, so that hashing and
+//! comparing do not depend on its types.
+//!
+//! ```text
+//! slots  | 0 | hash, group + 1 | 0 | 0 | hash, group + 1 | ...   at least half are empty
+//! keys   | words of group 0 | words of group 1 | ...             each ends in null flags, once a null is seen
+//! ```
 
 use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion_common::{Result, exec_err};
 use firesteel_columns::prefetch;
 
-use super::interner::LISTED;
-use super::key_packing::Coder;
+use super::interner::{interned_id, is_interned};
+use super::key_packing::KeyPacker;
 
 /// How many rows ahead a slot is fetched from memory.
 const LOOK_AHEAD: usize = 48;
 /// A table with more slots than this does not stay in the cache.
 const CACHED_SLOTS: usize = 1 << 15;
 
-pub struct Groups {
-    coders: Vec<Coder>,
-    /// The words of a key. Words of null flags follow the values' once a null has appeared.
+#[derive(Default)]
+pub struct GroupTable {
+    packers: Vec<KeyPacker>,
+    /// The number of words in a packed key, including its null flags if it has any.
     width: usize,
     has_flags: bool,
     keys: Vec<u64>,
-    /// The top half of a key's hash, and one more than its number. At least half are zero.
+    /// Zero if empty. Otherwise the upper half is a key's hash, and the lower half its group plus one.
     slots: Vec<u64>,
-    /// If the only key is a string: the group of each listed one. These have no slots.
-    of_listed: Vec<u32>,
+    /// If the only key is a string: the group of each interned string, by its id. Those need no slots.
+    group_of_interned: Vec<u32>,
+    /// The packed keys of the current batch, and their hashes.
     batch: Vec<u64>,
     hashes: Vec<u32>,
 }
@@ -34,38 +43,46 @@ pub struct Groups {
 fn hash(key: &[u64]) -> u32 {
     let mut sum = 0u64;
     for (index, word) in (0..).zip(key) {
-        let product =
-            u128::from(*word) * u128::from(0x9E37_79B9_7F4A_7C15u64.wrapping_mul(2 * index * 0x2545_F491 + 1));
-        sum = sum.wrapping_add(product as u64 ^ (product >> 64) as u64);
+        // Each place in the key has an odd multiplier of its own, so that swapped words hash differently.
+        let multiplier = 0x9E37_79B9_7F4A_7C15u64.wrapping_mul(2 * index * 0x2545_F491 + 1);
+        let product = u128::from(*word) * u128::from(multiplier);
+        let folded = product as u64 ^ (product >> 64) as u64;
+        sum = sum.wrapping_add(folded);
     }
     ((sum ^ sum >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32) as u32
 }
 
-/// A new key is added.
+/// The group in a slot, or none if the slot is empty.
 #[inline(always)]
-fn number_of(key: &[u64], hash: u32, slots: &mut [u64], keys: &mut Vec<u64>) -> usize {
+fn group_in(slot: u64) -> Option<usize> {
+    (slot as u32 as usize).checked_sub(1)
+}
+
+/// The group of a key. A new key gets the next number.
+#[inline(always)]
+fn find_or_insert(key: &[u64], hash: u32, slots: &mut [u64], keys: &mut Vec<u64>) -> usize {
     let mut place = (hash >> (32 - slots.len().trailing_zeros())) as usize;
     loop {
         let slot = slots[place];
-        let Some(known) = (slot as u32 as usize).checked_sub(1) else {
+        let Some(known) = group_in(slot) else {
             keys.extend_from_slice(key);
             let count = keys.len() / key.len();
             slots[place] = u64::from(hash) << 32 | count as u64;
             return count - 1;
         };
-        if (slot >> 32) as u32 == hash && keys[known * key.len()..][..key.len()].iter().zip(key).all(|(a, b)| a == b) {
+        let has_same_hash = (slot >> 32) as u32 == hash;
+        if has_same_hash && keys[known * key.len()..][..key.len()].iter().zip(key).all(|(a, b)| a == b) {
             return known;
         }
         place = (place + 1) & (slots.len() - 1);
     }
 }
 
-impl Groups {
+impl GroupTable {
     pub fn new(sample: &[ArrayRef]) -> Result<Self> {
-        let coders: Vec<_> = sample.iter().map(Coder::new).collect::<Result<_>>()?;
-        let width = coders.iter().map(Coder::width).sum();
-        let (keys, slots, batch, hashes) = (Vec::new(), vec![0; 1 << 10], Vec::new(), Vec::new());
-        Ok(Self { coders, width, has_flags: false, keys, slots, of_listed: Vec::new(), batch, hashes })
+        let packers: Vec<_> = sample.iter().map(KeyPacker::new).collect::<Result<_>>()?;
+        let width = packers.iter().map(KeyPacker::width).sum();
+        Ok(Self { packers, width, slots: vec![0; 1 << 10], ..Self::default() })
     }
 
     pub fn len(&self) -> usize {
@@ -73,12 +90,12 @@ impl Groups {
     }
 
     pub fn size(&self) -> usize {
-        let own = 8 * (self.keys.capacity() + self.slots.len()) + 4 * self.of_listed.capacity();
-        own + self.coders.iter().map(Coder::size).sum::<usize>()
+        let own = 8 * (self.keys.capacity() + self.slots.len()) + 4 * self.group_of_interned.capacity();
+        own + self.packers.iter().map(KeyPacker::size).sum::<usize>()
     }
 
     fn first_flag_word(&self) -> usize {
-        self.width - self.coders.len().div_ceil(64)
+        self.width - self.packers.len().div_ceil(64)
     }
 
     /// Each row's group.
@@ -90,16 +107,17 @@ impl Groups {
         self.batch.resize(rows * self.width, 0);
         let mut first = 0;
         for (index, column) in columns.iter().enumerate() {
-            let (end, flags) = (first + self.coders[index].width(), self.first_flag_word() + index / 64);
+            let end = first + self.packers[index].width();
+            let (flag_word, null_flag) = (self.first_flag_word() + index / 64, 1 << (index % 64));
             if column.null_count() == rows {
-                self.batch.chunks_exact_mut(self.width).for_each(|key| key[flags] |= 1 << (index % 64));
+                self.batch.chunks_exact_mut(self.width).for_each(|key| key[flag_word] |= null_flag);
             } else {
-                self.coders[index].encode(column, &mut self.batch[first..], self.width)?;
+                self.packers[index].pack(column, &mut self.batch[first..], self.width)?;
                 for row in column.nulls().map(|nulls| !nulls.inner()).iter().flat_map(BooleanBuffer::set_indices) {
                     let key = &mut self.batch[row * self.width..];
-                    // A value has one word or two.
+                    // All nulls must be equal keys, so the value's one or two words are cleared.
                     (key[first], key[end - 1]) = (0, 0);
-                    key[flags] |= 1 << (index % 64);
+                    key[flag_word] |= null_flag;
                 }
             }
             first = end;
@@ -107,8 +125,8 @@ impl Groups {
         self.make_room(rows)?;
         let mut numbers = vec![0; rows];
         match self.width {
-            1 if self.follows_listing() => self.follow_listing(1, &mut numbers),
-            2 if self.follows_listing() => self.follow_listing(2, &mut numbers),
+            1 if self.groups_by_interned_id() => self.find_by_interned_id(1, &mut numbers),
+            2 if self.groups_by_interned_id() => self.find_by_interned_id(2, &mut numbers),
             1 => self.probe(1, &mut numbers),
             2 => self.probe(2, &mut numbers),
             3 => self.probe(3, &mut numbers),
@@ -121,13 +139,13 @@ impl Groups {
     }
 
     fn add_flags(&mut self) {
-        let flags = vec![0; self.coders.len().div_ceil(64)];
+        let flags = vec![0; self.packers.len().div_ceil(64)];
         self.keys = self.keys.chunks(self.width).flat_map(|key| key.iter().chain(&flags)).copied().collect();
         (self.width, self.has_flags) = (self.width + flags.len(), true);
     }
 
     fn make_room(&mut self, rows: usize) -> Result<()> {
-        let wanted = (2 * (self.len() - self.of_listed.len() + rows)).next_power_of_two();
+        let wanted = (2 * (self.len() - self.group_of_interned.len() + rows)).next_power_of_two();
         if self.len() + rows > 1 << 31 {
             return exec_err!("an aggregate cannot hold {} groups at once", self.len());
         } else if wanted <= self.slots.len() {
@@ -144,31 +162,33 @@ impl Groups {
         Ok(())
     }
 
-    /// Decided by the first batch, since a group is then found in one way only.
-    fn follows_listing(&self) -> bool {
-        let listed = || self.batch.iter().step_by(self.width).filter(|word| *word & 0xff == LISTED).count();
-        let starts_so = || self.keys.is_empty() && 16 * listed() > self.batch.len() / self.width;
-        matches!(self.coders[..], [Coder::Strings(_)]) && (!self.of_listed.is_empty() || starts_so())
+    /// Whether the key is one string, and enough of the first batch was interned. The choice is never
+    /// changed, since a group that was added in one way would not be found in the other.
+    fn groups_by_interned_id(&self) -> bool {
+        let interned_rows = || self.batch.iter().step_by(self.width).filter(|word| is_interned(**word)).count();
+        let first_batch_gains = || self.keys.is_empty() && 16 * interned_rows() > self.batch.len() / self.width;
+        matches!(self.packers[..], [KeyPacker::Strings(_)])
+            && (!self.group_of_interned.is_empty() || first_batch_gains())
     }
 
-    /// The listing has numbered its strings in the order of the rows, so they need no second search.
+    /// The interner has already told equal strings apart, so their ids lead to their groups without a probe.
     #[inline(always)]
-    fn follow_listing(&mut self, width: usize, numbers: &mut [usize]) {
-        let Self { keys, slots, of_listed, batch, .. } = self;
+    fn find_by_interned_id(&mut self, width: usize, numbers: &mut [usize]) {
+        let Self { keys, slots, group_of_interned, batch, .. } = self;
         for (row, (key, number)) in batch.chunks_exact(width).zip(numbers).enumerate() {
-            if let Some(later) = batch.get((row + LOOK_AHEAD) * width).filter(|word| *word & 0xff == LISTED) {
-                prefetch(of_listed, (later >> 8) as usize);
+            if let Some(later) = batch.get((row + LOOK_AHEAD) * width).filter(|word| is_interned(**word)) {
+                prefetch(group_of_interned, interned_id(*later));
             }
-            if key[0] & 0xff != LISTED {
-                *number = number_of(key, hash(key), slots, keys);
+            if !is_interned(key[0]) {
+                *number = find_or_insert(key, hash(key), slots, keys);
                 continue;
             }
-            let listed = (key[0] >> 8) as usize;
-            if listed == of_listed.len() {
-                of_listed.push((keys.len() / width) as u32);
+            let id = interned_id(key[0]);
+            if id == group_of_interned.len() {
+                group_of_interned.push((keys.len() / width) as u32);
                 keys.extend_from_slice(key);
             }
-            *number = of_listed[listed] as usize;
+            *number = group_of_interned[id] as usize;
         }
     }
 
@@ -183,27 +203,27 @@ impl Groups {
         for (row, ((key, hash), number)) in batch.chunks_exact(width).zip(&*hashes).zip(numbers).enumerate() {
             if let Some(later) = ahead.get(row) {
                 prefetch(slots, (later >> shift) as usize);
-                // This slot was fetched some rows ago, and says where its key is.
+                // The slot of a nearer row has arrived by now, so the key that it points to is fetched next.
                 let slot = slots[(hashes[row + LOOK_AHEAD / 2] >> shift) as usize];
-                let first = (slot as u32 as usize).saturating_sub(1) * width;
-                prefetch(keys, first);
-                prefetch(keys, first + width - 1);
+                let first_word = group_in(slot).unwrap_or(0) * width;
+                prefetch(keys, first_word);
+                prefetch(keys, first_word + width - 1);
             }
-            *number = number_of(key, *hash, slots, keys);
+            *number = find_or_insert(key, *hash, slots, keys);
         }
     }
 
     pub fn into_keys(mut self) -> Result<Vec<ArrayRef>> {
         self.slots = Vec::new();
         let (count, flags, mut first) = (self.len(), self.first_flag_word(), 0);
-        let column = |(index, coder): (usize, Coder)| {
+        let column = |(index, packer): (usize, KeyPacker)| {
             let is_valid = |row: usize| self.keys[row * self.width + flags + index / 64] >> (index % 64) & 1 == 0;
             let nulls = self.has_flags.then(|| NullBuffer::new(BooleanBuffer::collect_bool(count, is_valid)));
             let words = self.keys.get(first..).unwrap_or_default();
-            first += coder.width();
-            coder.decode(words, self.width, nulls)
+            first += packer.width();
+            packer.unpack(words, self.width, nulls)
         };
-        self.coders.into_iter().enumerate().map(column).collect()
+        self.packers.into_iter().enumerate().map(column).collect()
     }
 }
 
@@ -217,12 +237,12 @@ mod tests {
 
     use super::*;
 
-    /// The lengths in the first batch choose the coder, and later batches have all others and nulls.
+    /// The lengths in the first batch choose the packer, and later batches have all others and nulls.
     #[test]
     fn strings_are_numbered_as_they_appear_whichever_coder_is_chosen() {
         let mut random = XorShift::new(1);
         for first_length in [4, 10, 20] {
-            let (mut table, mut expected, mut listed) = (None, HashMap::new(), Vec::new());
+            let (mut table, mut expected, mut distinct) = (None, HashMap::new(), Vec::new());
             for batch in 0..6 {
                 let string = |_| {
                     let length = if batch == 0 { first_length } else { random.next_below(22) as usize };
@@ -231,17 +251,17 @@ mod tests {
                 };
                 let strings: Vec<_> = (0..3000).map(string).collect();
                 let columns: [ArrayRef; 1] = [Arc::new(strings.iter().cloned().collect::<BinaryViewArray>())];
-                let groups = table.get_or_insert_with(|| Groups::new(&columns).unwrap());
+                let groups = table.get_or_insert_with(|| GroupTable::new(&columns).unwrap());
                 for (string, number) in strings.iter().zip(groups.find(&columns, 3000).unwrap()) {
                     let first_seen = expected.entry(string.clone()).or_insert_with(|| {
-                        listed.push(string.clone());
-                        listed.len() - 1
+                        distinct.push(string.clone());
+                        distinct.len() - 1
                     });
                     assert_eq!(number, *first_seen);
                 }
             }
             let keys = table.unwrap().into_keys().unwrap();
-            assert_eq!(keys[0].as_binary_view(), &listed.into_iter().collect::<BinaryViewArray>());
+            assert_eq!(keys[0].as_binary_view(), &distinct.into_iter().collect::<BinaryViewArray>());
         }
     }
 }

@@ -1,4 +1,12 @@
-//! Numbers the distinct strings of a key column.
+//! A string interner for one key column of an aggregate: a hash table with linear probing, which gives
+//! each distinct string an id.
+//!
+//! It packs each string into one 64-bit word:
+//!
+//! ```text
+//! up to 7 bytes  | the bytes | length: u8 |
+//! longer         | id        | 0xff       |
+//! ```
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -8,26 +16,26 @@ use arrow::buffer::Buffer;
 use firesteel_columns::prefetch;
 use hashbrown::DefaultHashBuilder;
 
-/// A string of up to seven bytes is its own word, with its length in the lowest byte. A longer one
-/// has this there, and its number above.
-pub const LISTED: u64 = 0xff;
-/// The least and the most views whose words are remembered.
+/// The lowest byte of a word that holds an id.
+const INTERNED: u64 = 0xff;
+/// The least and the most entries in the cache of recent views.
 const RECENT_VIEWS: (usize, usize) = (1 << 10, 1 << 17);
-/// So many strings wait for memory together.
+/// This many strings are looked up together, so that their cache misses overlap.
 const BLOCK: usize = 32;
-/// A listing with more strings than this does not stay in the cache.
+/// An interner with more strings than this does not stay in the cache.
 const CACHED_STRINGS: usize = 1 << 13;
 
 #[derive(Default)]
-pub struct Listing {
-    /// Shorter strings are not listed.
+pub struct Interner {
+    /// Shorter strings fit into a packed key as they are, and get no id.
     shortest: u32,
     strings: BinaryViewBuilder,
     bytes: usize,
-    /// Half of a string's hash, and one more than its number. At least a quarter are zero.
+    /// Zero if empty, which at least a quarter are. Otherwise a string's hash, and its id plus one.
     slots: Vec<u64>,
     hasher: DefaultHashBuilder,
-    /// Views into `buffers`, and their words. Strings from a dictionary or a join repeat their views.
+    /// A direct-mapped cache from views into `buffers` to their words. Strings from a dictionary or a join
+    /// repeat their views, and are then not even hashed.
     recent: Vec<([u64; 2], u64)>,
     buffers: Option<Arc<[Buffer]>>,
     /// The latest column and its words. Grouping sets bring the same column several times over.
@@ -36,23 +44,42 @@ pub struct Listing {
 }
 
 /// A row whose string must be looked up.
-struct Sought {
+struct PendingLookup {
     row: usize,
     hash: u32,
-    /// Where its view is to be remembered.
+    /// The place of its view in `Interner::recent`.
     recent: usize,
 }
 
+#[inline]
+pub fn is_interned(word: u64) -> bool {
+    word & 0xff == INTERNED
+}
+
+#[inline]
+pub fn interned_id(word: u64) -> usize {
+    (word >> 8) as usize
+}
+
+/// The word of a string of up to seven bytes.
 fn short_word(view: u128) -> u64 {
-    ((view >> 32) as u64) << 8 | u64::from(view as u8)
+    let (bytes, length) = ((view >> 32) as u64, view as u8);
+    bytes << 8 | u64::from(length)
+}
+
+/// The reverse of `short_word`.
+#[inline]
+pub fn short_view(word: u64) -> u128 {
+    let (bytes, length) = (word >> 8, word & 0xff);
+    u128::from(bytes) << 32 | u128::from(length)
 }
 
 fn halves(view: u128) -> [u64; 2] {
     [view as u64, (view >> 64) as u64]
 }
 
-impl Listing {
-    /// The words of strings from eight bytes up to `shortest` are arbitrary.
+impl Interner {
+    /// Interns strings of at least `shortest` bytes. The caller must pack any between eight bytes and that length.
     pub fn from_length(shortest: u32) -> Box<Self> {
         Box::new(Self { shortest, ..Self::default() })
     }
@@ -65,12 +92,13 @@ impl Listing {
         self.strings.finish()
     }
 
-    pub fn number(&mut self, string: &[u8]) -> u32 {
+    pub fn intern(&mut self, string: &[u8]) -> u32 {
         self.make_room(1);
-        self.number_by_hash(string, self.hash(string))
+        self.intern_with_hash(string, self.hash(string))
     }
 
-    pub fn words_of(&mut self, column: &ArrayRef) -> &[u64] {
+    /// The word of each row. Those of nulls are arbitrary.
+    pub fn pack(&mut self, column: &ArrayRef) -> &[u64] {
         if !self.column.as_ref().is_some_and(|known| Arc::ptr_eq(known, column)) {
             (self.words, self.column) = (self.encode(column.as_binary_view()), Some(Arc::clone(column)));
         }
@@ -83,7 +111,7 @@ impl Listing {
     }
 
     #[inline]
-    fn home(&self, hash: u32) -> usize {
+    fn home_slot(&self, hash: u32) -> usize {
         ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize
     }
 
@@ -94,20 +122,20 @@ impl Listing {
         }
         let old = std::mem::replace(&mut self.slots, vec![0; needed.next_power_of_two()]);
         for slot in old.into_iter().filter(|slot| *slot != 0) {
-            if let Err(free) = self.seek((slot >> 32) as u32, |_| false) {
+            if let Err(free) = self.probe_for((slot >> 32) as u32, |_| false) {
                 self.slots[free] = slot;
             }
         }
     }
 
-    /// The number of a string that has this hash and `is_it`, or else the free place for one.
+    /// The id of a string that has this hash and `is_equal`, or else the empty slot where it belongs.
     #[inline]
-    fn seek(&self, hash: u32, is_it: impl Fn(usize) -> bool) -> Result<usize, usize> {
-        let mut place = self.home(hash);
+    fn probe_for(&self, hash: u32, is_equal: impl Fn(usize) -> bool) -> Result<usize, usize> {
+        let mut place = self.home_slot(hash);
         loop {
             let slot = self.slots[place];
             let number = (slot as u32).checked_sub(1).ok_or(place)? as usize;
-            if (slot >> 32) as u32 == hash && is_it(number) {
+            if (slot >> 32) as u32 == hash && is_equal(number) {
                 return Ok(number);
             }
             place = (place + 1) & (self.slots.len() - 1);
@@ -115,8 +143,8 @@ impl Listing {
     }
 
     #[inline]
-    fn number_by_hash(&mut self, string: &[u8], hash: u32) -> u32 {
-        let number = self.seek(hash, |number| self.strings.get_value(number) == string).unwrap_or_else(|free| {
+    fn intern_with_hash(&mut self, string: &[u8], hash: u32) -> u32 {
+        let number = self.probe_for(hash, |number| self.strings.get_value(number) == string).unwrap_or_else(|free| {
             self.strings.append_value(string);
             self.bytes += string.len();
             self.slots[free] = u64::from(hash) << 32 | self.strings.len() as u64;
@@ -147,8 +175,8 @@ impl Listing {
         self.make_room(BLOCK);
         let shift = 64 - self.recent.len().trailing_zeros();
         let (mut block, shortest) = (Vec::with_capacity(BLOCK), self.shortest);
-        let is_listed = |(row, view): &(usize, &u128)| **view as u32 >= shortest && strings.is_valid(*row);
-        for (row, view) in views.iter().enumerate().filter(is_listed) {
+        let is_interned = |(row, view): &(usize, &u128)| **view as u32 >= shortest && strings.is_valid(*row);
+        for (row, view) in views.iter().enumerate().filter(is_interned) {
             let [low, high] = halves(*view);
             let recent = ((low ^ high.rotate_left(32)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> shift) as usize;
             if self.recent[recent].0 == [low, high] {
@@ -156,8 +184,8 @@ impl Listing {
                 continue;
             }
             let hash = self.hash(strings.value(row));
-            prefetch(&self.slots, self.home(hash));
-            block.push(Sought { row, hash, recent });
+            prefetch(&self.slots, self.home_slot(hash));
+            block.push(PendingLookup { row, hash, recent });
             if block.len() == BLOCK {
                 self.look_up(&mut block, strings, &mut words);
             }
@@ -166,20 +194,20 @@ impl Listing {
         words
     }
 
-    fn look_up(&mut self, block: &mut Vec<Sought>, strings: &BinaryViewArray, words: &mut [u64]) {
+    fn look_up(&mut self, block: &mut Vec<PendingLookup>, strings: &BinaryViewArray, words: &mut [u64]) {
         if self.strings.len() > CACHED_STRINGS {
             self.fetch_likely_strings(block);
         }
-        for Sought { row, hash, recent } in block.drain(..) {
-            words[row] = u64::from(self.number_by_hash(strings.value(row), hash)) << 8 | LISTED;
+        for PendingLookup { row, hash, recent } in block.drain(..) {
+            words[row] = u64::from(self.intern_with_hash(strings.value(row), hash)) << 8 | INTERNED;
             self.recent[recent] = (halves(strings.views()[row]), words[row]);
         }
         self.make_room(BLOCK);
     }
 
-    /// No step of this loop waits for the one before, so their misses of the cache overlap.
-    fn fetch_likely_strings(&self, block: &[Sought]) {
-        for number in block.iter().filter_map(|sought| self.seek(sought.hash, |_| true).ok()) {
+    /// Prefetches the string that each hash leads to. The steps are independent, so their cache misses overlap.
+    fn fetch_likely_strings(&self, block: &[PendingLookup]) {
+        for number in block.iter().filter_map(|lookup| self.probe_for(lookup.hash, |_| true).ok()) {
             let string = self.strings.get_value(number);
             prefetch(string, 0);
             prefetch(string, string.len().saturating_sub(1));
@@ -194,16 +222,16 @@ mod tests {
     #[test]
     fn strings_are_numbered_once_however_many_there_are() {
         let string = |row: usize| format!("{:1$}", row * 7919 % 30_011, 8 + row * 7919 % 30_011 % 20).into_bytes();
-        let mut listing = Listing::from_length(8);
+        let mut interner = Interner::from_length(8);
         let mut words = Vec::new();
         for first in (0..70_000).step_by(7000) {
             let column: ArrayRef = Arc::new(BinaryViewArray::from_iter_values((first..first + 7000).map(string)));
-            words.extend(listing.words_of(&column));
+            words.extend(interner.pack(&column));
         }
-        let listed = listing.into_strings();
-        assert_eq!(listed.len(), 30_011);
+        let interned = interner.into_strings();
+        assert_eq!(interned.len(), 30_011);
         assert!(
-            words.iter().enumerate().all(|(row, word): (_, &u64)| listed.value((word >> 8) as usize) == string(row))
+            words.iter().enumerate().all(|(row, word): (_, &u64)| interned.value((word >> 8) as usize) == string(row))
         );
     }
 }

@@ -1,4 +1,7 @@
 //! Hash aggregation, which stands in for all three of Spark's aggregate operators.
+//!
+//! When its table does not fit, it spills the groups' buffers into hash partitions, and then merges each
+//! partition on its own. A partial aggregate outputs its table instead.
 
 mod groups;
 mod interner;
@@ -23,7 +26,7 @@ use firesteel_runtime::paced::Paced;
 use firesteel_runtime::spill::{HashPartitions, MAX_DEPTH};
 use firesteel_runtime::{Node, Operator, Plan, Source, schema};
 
-use self::groups::Groups;
+use self::groups::GroupTable;
 use self::policy::PartialAggregatePolicy;
 pub use self::sort_fallback::SortFallback;
 
@@ -40,13 +43,13 @@ impl Aggregate {
         let key_types = self.keys.iter().map(|key| key.data_type().arrow());
         let buffer_types = self.calls.iter().flat_map(|call| &call.buffers).map(SparkType::arrow);
         let state_schema = schema(key_types.chain(buffer_types));
-        let reading =
+        let input_repetition =
             self.calls.iter().map(AggregateCall::input_repetition).fold(Expr::repetition(&self.keys), Ord::max);
-        let writing = self.calls.iter().map(AggregateCall::output_repetition).max().unwrap_or_default();
-        let (input, sort_fallback) = (Paced::new(Pace::blocking(reading)), self.sort_fallback.take());
+        let output_repetition = self.calls.iter().map(AggregateCall::output_repetition).max().unwrap_or_default();
+        let (input, sort_fallback) = (Paced::new(Pace::blocking(input_repetition)), self.sort_fallback.take());
         let grouping = Grouping {
-            output_pace: node.pace(writing),
-            writing,
+            output_pace: node.pace(output_repetition),
+            output_repetition,
             memory: node.reservation(),
             node: node.clone(),
             policy: self.may_repeat_groups.then(PartialAggregatePolicy::new),
@@ -59,12 +62,12 @@ impl Aggregate {
         };
         match sort_fallback {
             Some(fallback) => node.run("Aggregate", |_, [source]| fallback.start(grouping, input, source)),
-            None => node.run("Aggregate", |_, [source]| Ok(Aggregating { work: vec![(source, 0)], input, grouping })),
+            None => node.run("Aggregate", |_, [source]| Ok(HashAggregate { work: vec![(source, 0)], input, grouping })),
         }
     }
 }
 
-struct Aggregating {
+struct HashAggregate {
     /// Inputs still to read, with how often their rows were spilled. The last one is current.
     work: Vec<(Source, u32)>,
     input: Paced,
@@ -76,17 +79,17 @@ struct Grouping {
     how: Aggregate,
     /// The keys and buffers, as they are spilled.
     state_schema: SchemaRef,
-    table: Option<Groups>,
+    table: Option<GroupTable>,
     groups: usize,
-    /// Only a partial aggregate has a choice.
+    /// Only a partial aggregate has one.
     policy: Option<PartialAggregatePolicy>,
     memory: Reservation,
     spill: Option<HashPartitions>,
     /// The keys of all groups, and the groups not output yet.
     draining: Option<(Vec<ArrayRef>, Range<usize>)>,
     output_pace: Pace,
-    /// What comes of asking twice for a group's output.
-    writing: Repetition,
+    /// Whether a group's output may be computed twice.
+    output_repetition: Repetition,
 }
 
 impl Grouping {
@@ -125,7 +128,7 @@ impl Grouping {
         }
         let table = match &mut self.table {
             Some(table) => table,
-            empty => empty.insert(Groups::new(&keys)?),
+            empty => empty.insert(GroupTable::new(&keys)?),
         };
         let ids = table.find(&keys, rows)?;
         self.groups = table.len();
@@ -138,7 +141,7 @@ impl Grouping {
     /// Reserves what the groups take now, and returns whether that is too much.
     fn is_full(&mut self) -> Result<bool> {
         let of_calls: usize = self.how.calls.iter().map(AggregateCall::size).sum();
-        let size = self.table.as_ref().map_or(0, Groups::size) + of_calls;
+        let size = self.table.as_ref().map_or(0, GroupTable::size) + of_calls;
         Ok(!self.memory.resize(size)? || self.how.calls.iter().any(|call| call.accumulator.crowds_heap()))
     }
 
@@ -158,7 +161,7 @@ impl Grouping {
     }
 
     fn take_keys(&mut self) -> Result<Vec<ArrayRef>> {
-        self.table.take().map_or(Ok(Vec::new()), Groups::into_keys)
+        self.table.take().map_or(Ok(Vec::new()), GroupTable::into_keys)
     }
 
     fn spill_table(&mut self, depth: u32) -> Result<()> {
@@ -167,7 +170,7 @@ impl Grouping {
             Some(spill) => spill,
             none => none.insert(HashPartitions::new(&self.node, &self.state_schema, depth)?),
         };
-        let (mut pace, mut start) = (Pace::blocking(self.writing), 0);
+        let (mut pace, mut start) = (Pace::blocking(self.output_repetition), 0);
         while start < self.groups {
             let (columns, count) = pace.run((self.groups - start).min(BATCH_ROWS), |count| {
                 columns_of(start..start + count, &keys, &mut self.how.calls, |call, groups| {
@@ -187,7 +190,7 @@ impl Grouping {
         self.how.calls.iter_mut().try_for_each(AggregateCall::reset)
     }
 
-    /// Returns the parts that were spilled.
+    /// Returns the hash partitions that are still to be merged, if any were spilled.
     fn end_input(&mut self, depth: u32) -> Result<Vec<Source>> {
         if self.spill.is_some() {
             self.spill_table(depth)?;
@@ -232,7 +235,7 @@ fn columns_of(
     Ok(columns)
 }
 
-impl Operator for Aggregating {
+impl Operator for HashAggregate {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         let Self { work, input, grouping } = self;
         loop {

@@ -1,16 +1,19 @@
-//! How hard a partial aggregate tries to group, given that a later stage merges again.
+//! Adaptive partial aggregation: decides whether grouping before a shuffle is worth its cost.
 //!
-//! It eases off only after a trial has shown that a large table gains nothing. Keys may recur
-//! further apart than a trial can see, so each easy spell ends with a longer trial.
+//! A later stage merges the groups again, so a partial aggregate may output a group many times. It starts
+//! with a trial, in which it groups as usual. If the trial shows that a large table gains nothing, it switches
+//! to a cheaper mode for some rows. Keys may recur further apart than one trial can see, so a longer
+//! trial follows each such stretch.
 
+/// The first trial lasts until the table has this many groups.
 const FIRST_TRIAL_GROUPS: usize = 256 << 10;
-/// An easy spell has this many rows for each row of the trial before it.
-const SPELL: usize = 16;
+/// A cheaper mode lasts for this many rows for each row of the trial before it.
+const ROWS_PER_TRIAL_ROW: usize = 16;
 /// A table of this many groups stays in the cache.
 const CACHED_GROUPS: usize = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Mode {
     Trial,
     /// Equal keys are adjacent, so the table is output while it is small.
     SmallTables,
@@ -19,52 +22,65 @@ enum Way {
 }
 
 pub struct PartialAggregatePolicy {
-    way: Way,
+    mode: Mode,
     trial_groups: usize,
-    rows_left_in_spell: usize,
+    rows_until_trial: usize,
     rows_in_table: usize,
     groups: usize,
-    /// No batch has gone back to a group before the table's last one.
-    clustered: bool,
+    /// So far, each batch has added only to the last group of the batch before, and to new groups.
+    keys_are_adjacent: bool,
 }
 
 impl PartialAggregatePolicy {
     pub fn new() -> Self {
-        let trial_groups = FIRST_TRIAL_GROUPS;
-        Self { way: Way::Trial, trial_groups, rows_left_in_spell: 0, rows_in_table: 0, groups: 0, clustered: true }
+        Self {
+            mode: Mode::Trial,
+            trial_groups: FIRST_TRIAL_GROUPS,
+            rows_until_trial: 0,
+            rows_in_table: 0,
+            groups: 0,
+            keys_are_adjacent: true,
+        }
     }
 
-    /// Whether the next batch is to be grouped. A batch that is not finds the table empty.
+    /// Whether the next batch is to be grouped. If it is not, the table is empty.
     pub fn groups_batch(&mut self, rows: usize) -> bool {
-        if self.rows_left_in_spell == 0 {
-            self.way = Way::Trial;
+        if self.rows_until_trial == 0 {
+            self.mode = Mode::Trial;
         }
-        self.rows_left_in_spell = self.rows_left_in_spell.saturating_sub(rows);
-        self.way != Way::Ungrouped
+        self.rows_until_trial = self.rows_until_trial.saturating_sub(rows);
+        self.mode != Mode::Ungrouped
     }
 
     /// Takes the group of each row of a batch, and the number of groups after it.
     pub fn observe(&mut self, ids: &[usize], groups: usize) {
-        self.clustered = self.clustered && ids.iter().all(|id| id + 1 >= self.groups);
+        self.keys_are_adjacent = self.keys_are_adjacent && ids.iter().all(|id| id + 1 >= self.groups);
         (self.groups, self.rows_in_table) = (groups, self.rows_in_table + ids.len());
     }
 
     /// Whether the table is to be output now, as it always is when memory is `full`.
     pub fn outputs_table(&mut self, full: bool) -> bool {
-        let reduces = self.rows_in_table * 10 > self.groups * 11;
-        let tried = self.groups >= if full { FIRST_TRIAL_GROUPS } else { self.trial_groups };
-        if self.way == Way::Trial && tried && (self.clustered || !reduces) {
-            self.way = if reduces { Way::SmallTables } else { Way::Ungrouped };
-            (self.trial_groups, self.rows_left_in_spell) = (4 * self.groups, SPELL * self.rows_in_table);
-        } else if self.way == Way::SmallTables && !self.clustered {
-            self.rows_left_in_spell = 0;
-        }
-        let outputs = full || (self.way != Way::Trial && self.clustered && self.groups > CACHED_GROUPS);
-        let outputs = outputs || self.way == Way::Ungrouped;
+        self.choose_mode(full);
+        let has_left_cache = self.mode != Mode::Trial && self.keys_are_adjacent && self.groups > CACHED_GROUPS;
+        let outputs = full || has_left_cache || self.mode == Mode::Ungrouped;
         if outputs {
-            (self.groups, self.rows_in_table, self.clustered) = (0, 0, true);
+            (self.groups, self.rows_in_table, self.keys_are_adjacent) = (0, 0, true);
         }
         outputs
+    }
+
+    fn choose_mode(&mut self, full: bool) {
+        // Grouping is of use if it saves at least one row in eleven.
+        let reduces_rows = self.rows_in_table * 10 > self.groups * 11;
+        let groups_to_decide = if full { FIRST_TRIAL_GROUPS } else { self.trial_groups };
+        let trial_is_over = self.mode == Mode::Trial && self.groups >= groups_to_decide;
+        if trial_is_over && (self.keys_are_adjacent || !reduces_rows) {
+            self.mode = if reduces_rows { Mode::SmallTables } else { Mode::Ungrouped };
+            self.trial_groups = 4 * self.groups;
+            self.rows_until_trial = ROWS_PER_TRIAL_ROW * self.rows_in_table;
+        } else if self.mode == Mode::SmallTables && !self.keys_are_adjacent {
+            self.rows_until_trial = 0;
+        }
     }
 }
 
@@ -126,6 +142,6 @@ mod tests {
     #[test]
     fn keys_that_recur_beyond_the_first_trial_are_grouped_by_the_next() {
         let (output, _) = run(1 << 24, |row| row % 500_000);
-        assert_eq!(output, (1 + SPELL) * FIRST_TRIAL_GROUPS + 500_000);
+        assert_eq!(output, (1 + ROWS_PER_TRIAL_ROW) * FIRST_TRIAL_GROUPS + 500_000);
     }
 }

@@ -3,7 +3,7 @@
 //! A sketch's estimate depends on which rows were summarised together before the summaries were merged.
 //! Spark hashes rows until it has a fixed number of groups, and sets those groups' buffers aside. It
 //! sorts the rest of the input, aggregates each group's rows anew, and merges the earlier buffer last.
-//! Doing the same also bounds the memory without spilling a buffer, which would divide a group again.
+//! Doing the same also bounds memory, so no buffer is spilled. A spill would split a group's rows in another way.
 
 use std::collections::VecDeque;
 
@@ -17,7 +17,7 @@ use firesteel_runtime::batch::{assemble, evaluate};
 use firesteel_runtime::paced::Paced;
 use firesteel_runtime::{Node, Operator, Source};
 
-use super::groups::Groups;
+use super::groups::GroupTable;
 use super::{Grouping, columns_of};
 use crate::sort;
 
@@ -31,7 +31,7 @@ pub struct SortFallback {
 
 impl SortFallback {
     pub(super) fn start(self, grouping: Grouping, input: Paced, source: Source) -> Result<impl Operator> {
-        Ok(Aggregating {
+        Ok(HashThenSort {
             grouping,
             input,
             encoder: self.encoder,
@@ -46,7 +46,7 @@ impl SortFallback {
     }
 }
 
-struct Aggregating {
+struct HashThenSort {
     grouping: Grouping,
     input: Paced,
     encoder: KeyEncoder,
@@ -58,9 +58,9 @@ struct Aggregating {
     /// A row of keys and buffers for each hashed group that is still to be merged, in the order of the keys.
     set_aside: VecDeque<(OwnedRow, RecordBatch)>,
     current: Option<SortedRows>,
-    /// That of the row that was added last.
+    /// The key of the row that was added last.
     latest_key: Option<OwnedRow>,
-    /// The groups are output as soon as the latest one is whole.
+    /// A batch has ended, so the groups are to be output as soon as a row has another key.
     is_output_due: bool,
 }
 
@@ -70,7 +70,7 @@ struct SortedRows {
     next: usize,
 }
 
-impl Aggregating {
+impl HashThenSort {
     fn add(&mut self, batch: RecordBatch) -> Result<()> {
         self.input.refill(Some(batch));
         while self.input.work(|rows| self.grouping.add(rows))?.is_some() {
@@ -89,7 +89,7 @@ impl Aggregating {
             let keys = evaluate(&self.grouping.how.keys, &Rows::of(&batch))?;
             let groups = match &mut counted {
                 Some(groups) => groups,
-                none => none.insert(Groups::new(&keys)?),
+                none => none.insert(GroupTable::new(&keys)?),
             };
             let ids = groups.find(&keys, batch.num_rows())?;
             let Some(last) = ids.iter().position(|id| id + 1 == self.after_groups) else {
@@ -146,7 +146,7 @@ impl Aggregating {
     }
 }
 
-impl Operator for Aggregating {
+impl Operator for HashThenSort {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         if let Some((mut source, sort_keys)) = self.unsorted.take() {
             match self.hash_first_groups(&mut source).await? {
@@ -178,16 +178,16 @@ impl Operator for Aggregating {
 
 fn sort_rest(node: &Node, first: RecordBatch, later: Source, keys: Vec<SortKey>) -> Result<Source> {
     let schema = later.schema.clone();
-    let rest = Source::of(schema.clone(), Rest { first: Some(first), later });
+    let rest = Source::of(schema.clone(), Unhashed { first: Some(first), later });
     Ok(Source::of(schema.clone(), sort::sorted(node.helper(schema), rest, keys)?))
 }
 
-struct Rest {
+struct Unhashed {
     first: Option<RecordBatch>,
     later: Source,
 }
 
-impl Operator for Rest {
+impl Operator for Unhashed {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         match self.first.take() {
             None => self.later.next().await,

@@ -1,4 +1,4 @@
-//! Numbers the distinct join keys that are strings, or strings and numbers.
+//! A hash table with linear probing, which gives ids to join keys that are strings, or strings and numbers.
 //!
 //! A large table does not fit the cache. So a batch is hashed first, then looked up by hash alone
 //! with its slots fetched ahead, and only then compared.
@@ -22,19 +22,20 @@ const LOOK_AHEAD: usize = 32;
 const INLINE: u32 = 12;
 
 pub struct FlatKeys {
-    /// The top half of a key's hash, and one more than its number. At least a third are zero.
+    /// Zero if empty, which at least a third are. Otherwise the upper half of a key's hash as a salt, which
+    /// spares most comparisons, and the key's id plus one.
     slots: Vec<u64>,
-    /// The distinct keys, by their numbers.
-    known: Vec<Column>,
+    /// The distinct keys, by their ids.
+    known: Vec<KeyColumn>,
     hasher: DefaultHashBuilder,
 }
 
-enum Column {
+enum KeyColumn {
     Strings(BinaryViewArray),
     Fixed(Buffer, usize),
 }
 
-impl Column {
+impl KeyColumn {
     fn new(array: &ArrayRef) -> Self {
         let Some(width) = array.data_type().primitive_width() else {
             return Self::Strings(array.as_binary_view().clone());
@@ -82,7 +83,7 @@ impl Column {
     }
 
     #[inline]
-    fn fetch(&self, row: usize) {
+    fn prefetch_row(&self, row: usize) {
         match self {
             Self::Strings(strings) => prefetch(strings.views(), row),
             Self::Fixed(bytes, width) => prefetch(bytes, row * width),
@@ -91,7 +92,7 @@ impl Column {
 }
 
 #[inline]
-fn equal(these: &[Column], row: u32, those: &[Column], other_row: u32) -> bool {
+fn equal(these: &[KeyColumn], row: u32, those: &[KeyColumn], other_row: u32) -> bool {
     these.iter().zip(those).all(|(this, that)| this.equals(row as usize, that, other_row as usize))
 }
 
@@ -103,72 +104,73 @@ impl FlatKeys {
     /// Also returns each row that has a key, with its number, and how many keys there are.
     pub fn new(keys: &[ArrayRef], count: usize) -> Result<(Self, Vec<Hit>, usize)> {
         let slots = vec![0; count + count / 2 + 1];
-        let mut table = Self { slots, known: keys.iter().map(Column::new).collect(), hasher: Default::default() };
+        let mut table = Self { slots, known: keys.iter().map(KeyColumn::new).collect(), hasher: Default::default() };
         let hashes = table.hashes(&table.known, count);
-        let (mut firsts, mut hits) = (Vec::<u32>::new(), Vec::with_capacity(count));
+        let (mut first_rows, mut hits) = (Vec::<u32>::new(), Vec::with_capacity(count));
         for row in valid_rows(keys, count) {
-            table.fetch_ahead(&hashes, row);
+            table.prefetch_slot(&hashes, row);
             let (columns, hash, row) = (&table.known, hashes[row], row as u32);
-            let number = table.seek(hash, |number| equal(columns, row, columns, firsts[number as usize]));
+            let number = table.probe_for(hash, |number| equal(columns, row, columns, first_rows[number as usize]));
             let number = number.unwrap_or_else(|free| {
-                firsts.push(row);
-                table.slots[free] = hash >> 32 << 32 | firsts.len() as u64;
-                firsts.len() as u32 - 1
+                first_rows.push(row);
+                let salt = hash >> 32;
+                table.slots[free] = salt << 32 | first_rows.len() as u64;
+                first_rows.len() as u32 - 1
             });
             hits.push((row, number));
         }
-        let distinct = firsts.len();
+        let distinct = first_rows.len();
         if distinct < count {
-            table.known = gather(keys, &firsts.into())?.iter().map(Column::new).collect();
+            table.known = gather(keys, &first_rows.into())?.iter().map(KeyColumn::new).collect();
         }
         Ok((table, hits, distinct))
     }
 
     pub fn find(&self, keys: &[ArrayRef], count: usize) -> Vec<Hit> {
-        let columns: Vec<_> = keys.iter().map(Column::new).collect();
+        let columns: Vec<_> = keys.iter().map(KeyColumn::new).collect();
         let hashes = self.hashes(&columns, count);
         let mut hits = Vec::with_capacity(count);
         for row in valid_rows(keys, count) {
-            self.fetch_ahead(&hashes, row);
-            if let Ok(number) = self.seek(hashes[row], |_| true) {
-                self.known[0].fetch(number as usize);
+            self.prefetch_slot(&hashes, row);
+            if let Ok(number) = self.probe_for(hashes[row], |_| true) {
+                self.known[0].prefetch_row(number as usize);
                 hits.push((row as u32, number));
             }
         }
         hits.retain_mut(|(row, number)| {
-            let is_it = |number| equal(&columns, *row, &self.known, number);
-            is_it(*number) || self.seek(hashes[*row as usize], is_it).map(|found| *number = found).is_ok()
+            let is_equal = |number| equal(&columns, *row, &self.known, number);
+            is_equal(*number) || self.probe_for(hashes[*row as usize], is_equal).map(|found| *number = found).is_ok()
         });
         hits
     }
 
-    fn hashes(&self, columns: &[Column], count: usize) -> Vec<u64> {
+    fn hashes(&self, columns: &[KeyColumn], count: usize) -> Vec<u64> {
         let mut hashes = vec![0; count];
         columns.iter().for_each(|column| column.mix_into(&mut hashes, &self.hasher));
         hashes
     }
 
-    /// The slot keeps the top half of the hash, so its place comes from the other half.
+    /// The upper half of the hash is the salt, so the slot is chosen by the lower half.
     #[inline]
-    fn home(&self, hash: u64) -> usize {
+    fn home_slot(&self, hash: u64) -> usize {
         ((u128::from(hash.rotate_left(32)) * self.slots.len() as u128) >> 64) as usize
     }
 
     #[inline]
-    fn fetch_ahead(&self, hashes: &[u64], row: usize) {
+    fn prefetch_slot(&self, hashes: &[u64], row: usize) {
         if let Some(hash) = hashes.get(row + LOOK_AHEAD) {
-            prefetch(&self.slots, self.home(*hash));
+            prefetch(&self.slots, self.home_slot(*hash));
         }
     }
 
-    /// The number of a key that has this hash and `is_it`, or else the free place for one.
+    /// The id of a key that has this salt and `is_equal`, or else the empty slot where it belongs.
     #[inline]
-    fn seek(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Result<u32, usize> {
-        let mut place = self.home(hash);
+    fn probe_for(&self, hash: u64, is_equal: impl Fn(u32) -> bool) -> Result<u32, usize> {
+        let mut place = self.home_slot(hash);
         loop {
             let slot = self.slots[place];
             let number = (slot as u32).checked_sub(1).ok_or(place)?;
-            if slot >> 32 == hash >> 32 && is_it(number) {
+            if slot >> 32 == hash >> 32 && is_equal(number) {
                 return Ok(number);
             }
             place = if place + 1 == self.slots.len() { 0 } else { place + 1 };

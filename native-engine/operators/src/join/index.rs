@@ -1,7 +1,8 @@
 //! Finds the build rows that have a key.
 //!
-//! Each distinct key gets a number, and the rows are listed by that number. Integer keys are packed
-//! into one word by their range, and looked up in a bitmap if that range is small enough.
+//! Each distinct key gets a dense id, and the rows are listed by that id. Integer keys are packed into one
+//! 64-bit number, by the range of each column. If the packed range is small enough, no hash table is needed: a
+//! bitmap marks the keys that exist, and a key's id is its rank among them.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -22,18 +23,18 @@ use super::key_rows::{Hit, any_null, valid_rows};
 const ABSENT: u64 = u64::MAX;
 
 pub struct Index {
-    numbering: Numbering,
+    key_ids: KeyIds,
     /// Where each key's rows start in `rows`. Empty if no key has two.
     starts: Vec<u32>,
     pub rows: Vec<u32>,
     pub has_null_key: bool,
 }
 
-enum Numbering {
+enum KeyIds {
     /// All rows have the same, empty key.
     Keyless,
-    Bitmap(Packing, Vec<Word>),
-    Words(Packing, HashMap<u64, u32>),
+    Bitmap(KeyPacking, Vec<RankedBits>),
+    Hashed(KeyPacking, HashMap<u64, u32>),
     Flat(FlatKeys),
     /// Keys of any other types.
     Bytes {
@@ -45,7 +46,7 @@ enum Numbering {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Word {
+struct RankedBits {
     bits: u64,
     /// The number of bits set in all earlier words.
     rank: u32,
@@ -56,7 +57,7 @@ impl Index {
         if count >= u32::MAX as usize {
             return exec_err!("a join cannot build on {count} rows in one task");
         }
-        let (numbering, hits, distinct) = Numbering::new(keys, count)?;
+        let (key_ids, hits, distinct) = KeyIds::new(keys, count)?;
         let (mut starts, mut rows) = (Vec::new(), vec![0; hits.len()]);
         if distinct == hits.len() {
             hits.iter().for_each(|(row, key)| rows[*key as usize] = *row);
@@ -71,17 +72,17 @@ impl Index {
             };
             if latest_first { hits.iter().for_each(place) } else { hits.iter().rev().for_each(place) }
         }
-        Ok(Self { numbering, starts, has_null_key: rows.len() < count, rows })
+        Ok(Self { key_ids, starts, has_null_key: rows.len() < count, rows })
     }
 
     pub fn find(&self, keys: &[ArrayRef], count: usize) -> Result<Vec<Hit>> {
-        if self.rows.is_empty() { Ok(Vec::new()) } else { self.numbering.find(keys, count) }
+        if self.rows.is_empty() { Ok(Vec::new()) } else { self.key_ids.find(keys, count) }
     }
 
     pub fn contains(&self, keys: &[ArrayRef], count: usize) -> Result<BooleanBuffer> {
-        if let Numbering::Bitmap(packing, words) = &self.numbering {
-            let (packed, last) = (packing.pack(keys), words.len() - 1);
-            return Ok(flags(&packed, |key| words[(key as usize / 64).min(last)].bits >> (key % 64)));
+        if let KeyIds::Bitmap(packing, bitmap) = &self.key_ids {
+            let (packed, last) = (packing.pack(keys), bitmap.len() - 1);
+            return Ok(flags(&packed, |key| bitmap[(key as usize / 64).min(last)].bits >> (key % 64)));
         }
         let mut found = vec![false; count];
         self.find(keys, count)?.into_iter().for_each(|(row, _)| found[row as usize] = true);
@@ -100,10 +101,10 @@ impl Index {
     }
 }
 
-impl Numbering {
+impl KeyIds {
     /// Also returns each row that has a key, with its number, and how many keys there are.
     fn new(keys: &[ArrayRef], count: usize) -> Result<(Self, Vec<Hit>, usize)> {
-        let (numbering, distinct) = match Packing::new(keys) {
+        let (key_ids, distinct) = match KeyPacking::new(keys) {
             _ if keys.is_empty() => (Self::Keyless, count.min(1)),
             Some(packing) if packing.size > 128 * count as u64 + (1 << 22) => {
                 return Ok(Self::of_sparse_integers(packing, keys, count));
@@ -115,31 +116,31 @@ impl Numbering {
             }
             None => Self::of_bytes(keys, count)?,
         };
-        let hits = numbering.find(keys, count)?;
-        Ok((numbering, hits, distinct))
+        let hits = key_ids.find(keys, count)?;
+        Ok((key_ids, hits, distinct))
     }
 
-    fn of_sparse_integers(packing: Packing, keys: &[ArrayRef], count: usize) -> (Self, Vec<Hit>, usize) {
+    fn of_sparse_integers(packing: KeyPacking, keys: &[ArrayRef], count: usize) -> (Self, Vec<Hit>, usize) {
         let (mut numbers, mut hits) = (HashMap::with_capacity(count), Vec::with_capacity(count));
         for (row, key) in (0..).zip(packing.pack(keys)).filter(|(_, key)| *key != ABSENT) {
             let next = numbers.len() as u32;
             hits.push((row, *numbers.entry(key).or_insert(next)));
         }
         let distinct = numbers.len();
-        (Self::Words(packing, numbers), hits, distinct)
+        (Self::Hashed(packing, numbers), hits, distinct)
     }
 
-    fn of_dense_integers(packing: Packing, keys: &[ArrayRef]) -> (Self, usize) {
+    fn of_dense_integers(packing: KeyPacking, keys: &[ArrayRef]) -> (Self, usize) {
         let packed = packing.pack(keys).into_iter().filter(|key| *key != ABSENT);
         // The last word stays empty, for keys out of range.
-        let mut words = vec![Word::default(); packing.size.div_ceil(64) as usize + 1];
-        packed.for_each(|key| words[key as usize / 64].bits |= 1 << (key % 64));
+        let mut bitmap = vec![RankedBits::default(); packing.size.div_ceil(64) as usize + 1];
+        packed.for_each(|key| bitmap[key as usize / 64].bits |= 1 << (key % 64));
         let mut rank = 0;
-        for word in &mut words {
+        for word in &mut bitmap {
             word.rank = rank;
             rank += word.bits.count_ones();
         }
-        (Self::Bitmap(packing, words), rank as usize)
+        (Self::Bitmap(packing, bitmap), rank as usize)
     }
 
     fn of_bytes(columns: &[ArrayRef], count: usize) -> Result<(Self, usize)> {
@@ -160,18 +161,19 @@ impl Numbering {
     fn find(&self, columns: &[ArrayRef], count: usize) -> Result<Vec<Hit>> {
         Ok(match self {
             Self::Keyless => (0..count as u32).map(|row| (row, 0)).collect(),
-            Self::Bitmap(packing, words) => {
+            Self::Bitmap(packing, bitmap) => {
                 let (mut hits, mut found) = (vec![(0, 0); count], 0);
-                // Without a branch on the outcome, which is hard to predict.
+                // A miss is written too and then overwritten, since a branch on it would be hard to predict.
                 for (row, key) in packing.pack(columns).into_iter().enumerate() {
-                    let (word, bit) = (words[(key as usize / 64).min(words.len() - 1)], key % 64);
-                    hits[found] = (row as u32, word.rank + (word.bits & ((1 << bit) - 1)).count_ones());
+                    let (word, bit) = (bitmap[(key as usize / 64).min(bitmap.len() - 1)], key % 64);
+                    let lower_bits = word.bits & ((1 << bit) - 1);
+                    hits[found] = (row as u32, word.rank + lower_bits.count_ones());
                     found += (word.bits >> bit & 1) as usize;
                 }
                 hits.truncate(found);
                 hits
             }
-            Self::Words(packing, numbers) => {
+            Self::Hashed(packing, numbers) => {
                 let packed = (0..).zip(packing.pack(columns)).filter(|(_, key)| *key != ABSENT);
                 packed.filter_map(|(row, key)| Some((row, *numbers.get(&key)?))).collect()
             }
@@ -190,13 +192,13 @@ impl Numbering {
 }
 
 /// Numbers the combinations of integer keys that lie within the build side's ranges.
-struct Packing {
+struct KeyPacking {
     /// The least value of each key, and how many values its range has.
     ranges: Vec<(i128, u64)>,
     size: u64,
 }
 
-impl Packing {
+impl KeyPacking {
     fn new(keys: &[ArrayRef]) -> Option<Self> {
         let range = |key: &ArrayRef| {
             let (least, greatest) = with_integer!(key.data_type(), T => extremes::<T>(key), return None);

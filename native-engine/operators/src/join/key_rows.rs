@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 
-/// A row, and the number of its key.
+/// A row, and the id of its key.
 pub type Hit = (u32, u32);
 
 pub fn any_null(keys: &[ArrayRef]) -> Option<NullBuffer> {

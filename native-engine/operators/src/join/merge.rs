@@ -18,13 +18,13 @@ use super::{Kind, Side, starting_with};
 
 /// The end of a range.
 #[derive(Clone)]
-enum End {
+enum RangeEnd {
     Before(Vec<u8>),
     After(Vec<u8>),
     Open,
 }
 
-impl End {
+impl RangeEnd {
     fn admits(&self, key: &[u8]) -> bool {
         match self {
             Self::Before(end) => key < end.as_slice(),
@@ -34,7 +34,7 @@ impl End {
     }
 }
 
-struct Cursor {
+struct SortedSide {
     side: Side,
     encoder: KeyEncoder,
     current: Option<(RecordBatch, row::Rows)>,
@@ -42,7 +42,7 @@ struct Cursor {
     position: usize,
 }
 
-impl Cursor {
+impl SortedSide {
     async fn fill(&mut self) -> Result<()> {
         if self.current.as_ref().is_none_or(|(batch, _)| self.position == batch.num_rows()) {
             self.position = 0;
@@ -62,7 +62,7 @@ impl Cursor {
         Ok(keys.map(|keys| [self.position, keys.num_rows() - 1].map(|row| keys.row(row).data().to_vec())))
     }
 
-    async fn take(&mut self, end: &End) -> Result<Option<RecordBatch>> {
+    async fn take(&mut self, end: &RangeEnd) -> Result<Option<RecordBatch>> {
         self.fill().await?;
         let Some((batch, keys)) = &self.current else { return Ok(None) };
         let start = self.position;
@@ -73,27 +73,27 @@ impl Cursor {
 }
 
 /// One side's rows in a range.
-struct Stretch {
-    cursor: Arc<Mutex<Cursor>>,
-    end: End,
+struct RowsInRange {
+    cursor: Arc<Mutex<SortedSide>>,
+    end: RangeEnd,
 }
 
-impl Operator for Stretch {
+impl Operator for RowsInRange {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         self.cursor.lock().await.take(&self.end).await
     }
 }
 
 pub struct KeyRanges {
-    cursors: [(SchemaRef, Arc<Mutex<Cursor>>); 2],
-    previous: Option<End>,
+    cursors: [(SchemaRef, Arc<Mutex<SortedSide>>); 2],
+    previous: Option<RangeEnd>,
 }
 
 impl KeyRanges {
     pub fn new([left, right]: [Side; 2], [left_keys, right_keys]: [Vec<SortKey>; 2]) -> Result<Self> {
         let cursor = |side: Side, keys| -> Result<_> {
             let schema = side.schema();
-            let cursor = Cursor { side, encoder: KeyEncoder::new(keys)?, current: None, position: 0 };
+            let cursor = SortedSide { side, encoder: KeyEncoder::new(keys)?, current: None, position: 0 };
             Ok((schema, Arc::new(Mutex::new(cursor))))
         };
         Ok(Self { cursors: [cursor(left, left_keys)?, cursor(right, right_keys)?], previous: None })
@@ -102,13 +102,13 @@ impl KeyRanges {
     pub async fn next(&mut self, kind: Kind, build: usize) -> Result<Option<[Side; 2]>> {
         let Some(end) = self.next_end(kind, build).await? else { return Ok(None) };
         let sides = self.cursors.each_ref().map(|(schema, cursor)| {
-            Side::new(Source::of(Arc::clone(schema), Stretch { cursor: Arc::clone(cursor), end: end.clone() }))
+            Side::new(Source::of(Arc::clone(schema), RowsInRange { cursor: Arc::clone(cursor), end: end.clone() }))
         });
         self.previous = Some(end);
         Ok(Some(sides))
     }
 
-    async fn next_end(&self, kind: Kind, build: usize) -> Result<Option<End>> {
+    async fn next_end(&self, kind: Kind, build: usize) -> Result<Option<RangeEnd>> {
         let [(_, built), (_, streamed)] = starting_with(build, self.cursors.each_ref());
         let (mut built, mut streamed) = (built.lock().await, streamed.lock().await);
         if let Some(end) = &self.previous {
@@ -118,11 +118,11 @@ impl KeyRanges {
         Ok(match (streamed.span().await?, built.span().await?) {
             (None, None) => None,
             (None, Some(_)) if !kind.outputs_unmatched(build) => None,
-            (Some(_), None) => kind.outputs_unmatched(1 - build).then_some(End::Open),
+            (Some(_), None) => kind.outputs_unmatched(1 - build).then_some(RangeEnd::Open),
             // The last key may go on in the next batch.
-            (_, Some([first, last])) if first < last => Some(End::Before(last)),
-            (Some([waiting, _]), Some([_, last])) if waiting < last => Some(End::Before(last)),
-            (_, Some([_, last])) => Some(End::After(last)),
+            (_, Some([first, last])) if first < last => Some(RangeEnd::Before(last)),
+            (Some([waiting, _]), Some([_, last])) if waiting < last => Some(RangeEnd::Before(last)),
+            (_, Some([_, last])) => Some(RangeEnd::After(last)),
         })
     }
 }

@@ -64,13 +64,13 @@ pub struct Sides {
     pub build_waits_for_key: bool,
     /// Spark's hash relations give the latest row of a key first, and its other joins the earliest.
     pub latest_first: bool,
-    pub readings: [Reading; 2],
+    pub unused_reads: [UnusedRead; 2],
 }
 
-/// How much of a side is read although the output does not depend on it. Spark reads that much,
-/// which errors, accumulators and observed metrics can show.
+/// How much of a side Spark reads even when the output does not depend on it. We read as much, since errors,
+/// accumulators and observed metrics would show the difference.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Reading {
+pub enum UnusedRead {
     #[default]
     Nothing,
     Start,
@@ -80,9 +80,10 @@ pub enum Reading {
 pub enum Method {
     /// Reads both sides in step and builds on the one that ends first, so no estimate can mislead.
     SmallerSide,
-    /// Builds on Spark's side. If that spills, any `order` brings back that of the streamed rows.
+    /// Builds on the side that Spark would. A spill disturbs the streamed rows' order, so the output is then
+    /// sorted by `order`, unless that is empty.
     SparksSide { order: Vec<SortKey> },
-    /// Both sides are sorted by these keys, and are read no further than the output is.
+    /// Both sides are sorted by these keys, and are read only as far as the output is wanted.
     Merge { keys: [Vec<SortKey>; 2] },
     /// Tasks share the table under this name. With a `filter_slot`, the streamed side's scan learns its keys.
     Broadcast { name: String, rows: usize, filter_slot: Option<ScanFilterSlot> },
@@ -96,14 +97,14 @@ impl Join {
     }
 }
 
-struct Table {
+struct BuildTable {
     rows: RecordBatch,
     index: Index,
     /// A table that tasks share counts for the executor.
     _memory: Option<Pinned>,
 }
 
-impl Table {
+impl BuildTable {
     fn new(rows: RecordBatch, how: &Join, side: usize) -> Result<Self> {
         let keys = evaluate(&how.keys[side], &Rows::of(&rows))?;
         let index = Index::new(&keys, rows.num_rows(), how.sides.latest_first)?;

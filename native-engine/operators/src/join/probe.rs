@@ -15,10 +15,10 @@ use hashbrown::HashMap;
 
 use super::key_rows::Hit;
 use super::pairing::{Candidates, Pairing, Pairs};
-use super::search::Search;
-use super::{Join, Kind, LEFT, RIGHT, Side, Table, starting_with};
+use super::search::MatchSearch;
+use super::{BuildTable, Join, Kind, LEFT, RIGHT, Side, starting_with};
 
-/// For a key with more built rows than this, those without a match are listed apart.
+/// For a key with more build rows than this, the unmatched ones are kept in a list, which shrinks as they match.
 const MANY_ROWS: usize = 64;
 
 impl Kind {
@@ -44,16 +44,16 @@ impl Kind {
 pub struct Probe {
     node: Node,
     how: Arc<Join>,
-    table: Arc<Table>,
+    table: Arc<BuildTable>,
     build: usize,
     streamed: Side,
     batch_rows: usize,
     input: Paced,
-    current: Option<Progress>,
+    current: Option<ProbeBatch>,
     /// For the condition of a join that outputs pairs.
     pace: Pace,
     /// For the condition of any other join.
-    search: Search,
+    search: MatchSearch,
     /// Raised after the rows that precede it, which may be all that a limit wants.
     failure: Option<DataFusionError>,
     /// Which build rows have a match, if that matters.
@@ -74,7 +74,7 @@ pub struct Pass {
     pub last: bool,
 }
 
-struct Progress {
+struct ProbeBatch {
     batch: RecordBatch,
     candidates: Candidates,
     untested: Pairs,
@@ -85,16 +85,16 @@ struct Progress {
     finished: usize,
 }
 
-impl Progress {
+impl ProbeBatch {
     /// The first row that may have further pairs.
-    fn unsettled(&self) -> usize {
+    fn first_undecided(&self) -> usize {
         let next = self.untested.streamed.first().copied().or(self.candidates.next_row());
         next.map_or(self.batch.num_rows(), |row| row as usize)
     }
 }
 
 impl Probe {
-    pub fn new(node: &Node, how: &Arc<Join>, table: Arc<Table>, build: usize, streamed: Side) -> Self {
+    pub fn new(node: &Node, how: &Arc<Join>, table: Arc<BuildTable>, build: usize, streamed: Side) -> Self {
         let matched = vec![false; if how.kind.tracks(build) { table.rows.num_rows() } else { 0 }];
         let repetition = Expr::repetition(&how.condition);
         Self {
@@ -107,7 +107,7 @@ impl Probe {
             input: Paced::new(node.pace(Expr::repetition(&how.keys[1 - build]))),
             current: None,
             pace: node.pace(repetition),
-            search: Search::new(repetition),
+            search: MatchSearch::new(repetition),
             failure: None,
             matched,
             unmatched: HashMap::new(),
@@ -117,13 +117,13 @@ impl Probe {
     }
 
     /// Looks up the next slice of streamed rows.
-    async fn start(&mut self) -> Result<Option<Progress>> {
+    async fn start(&mut self) -> Result<Option<ProbeBatch>> {
         if self.input.is_empty() {
             self.input.refill(self.streamed.next_repeated().await?);
         }
-        let verdict = self.verdict_without_keys();
+        let all_match = self.outcome_without_keys();
         let found = self.input.work(|batch| {
-            if verdict.is_some() {
+            if all_match.is_some() {
                 return Ok((batch.clone(), Vec::new(), Vec::new()));
             }
             let keys = evaluate_to_copy(&self.how.keys[1 - self.build], &Rows::of(batch))?;
@@ -131,17 +131,17 @@ impl Probe {
         })?;
         let Some((batch, hits, keys)) = found else { return Ok(None) };
         let rows = batch.num_rows();
-        let matched = match (&self.pass, verdict) {
+        let matched = match (&self.pass, all_match) {
             (Some(pass), _) => pass.matched[pass.position..][..rows].to_vec(),
             (None, None) if self.how.kind == Kind::NullAwareAnti => (0..rows).map(|row| keys[0].is_null(row)).collect(),
-            (None, verdict) => vec![verdict == Some(true); rows],
+            (None, all_match) => vec![all_match == Some(true); rows],
         };
         let (candidates, untested) = Default::default();
-        let mut at = Progress { batch, candidates, untested, by_key: Vec::new(), matched, finished: 0 };
+        let mut at = ProbeBatch { batch, candidates, untested, by_key: Vec::new(), matched, finished: 0 };
         match &self.how.condition {
             _ if self.how.kind.outputs_pairs() => at.candidates = Candidates::new(hits),
             None => self.mark_by_key(&hits, &mut at.matched),
-            Some(_) if self.build == LEFT => at.by_key = self.seek_for_built(hits),
+            Some(_) if self.build == LEFT => at.by_key = self.search_from_build_side(hits),
             Some(_) => {
                 for (row, key) in hits.into_iter().filter(|(row, _)| !at.matched[*row as usize]) {
                     self.search.add(row, self.table.index.places(key));
@@ -153,7 +153,7 @@ impl Probe {
 
     /// Whether all streamed rows of an anti join have a match or none does, if the table alone shows
     /// that. Spark then evaluates no key.
-    fn verdict_without_keys(&self) -> Option<bool> {
+    fn outcome_without_keys(&self) -> Option<bool> {
         match self.how.kind {
             Kind::LeftAnti | Kind::NullAwareAnti if self.build == RIGHT && self.table.rows.num_rows() == 0 => {
                 Some(false)
@@ -177,8 +177,9 @@ impl Probe {
         }
     }
 
-    /// Has the unmatched build rows search among the streamed rows of their key, and returns those.
-    fn seek_for_built(&mut self, mut hits: Vec<Hit>) -> Vec<u32> {
+    /// Starts a search for each unmatched build row, among the streamed rows of its key. Returns the streamed
+    /// rows in the order of their keys, which is the list of candidates.
+    fn search_from_build_side(&mut self, mut hits: Vec<Hit>) -> Vec<u32> {
         hits.sort_unstable_by_key(|(row, key)| u64::from(*key) << 32 | u64::from(*row));
         let (index, mut start) = (&self.table.index, 0);
         for same_key in hits.chunk_by(|a, b| a.1 == b.1) {
@@ -198,13 +199,13 @@ impl Probe {
     }
 
     /// Records that the rows up to `end` are decided, and returns those whose output is now due.
-    fn settle(&self, at: &mut Progress, end: usize) -> Range<usize> {
-        let settled = std::mem::replace(&mut at.finished, end)..end;
-        if self.pass.as_ref().is_none_or(|pass| pass.last) { settled } else { 0..0 }
+    fn mark_decided(&self, at: &mut ProbeBatch, end: usize) -> Range<usize> {
+        let decided = std::mem::replace(&mut at.finished, end)..end;
+        if self.pass.as_ref().is_none_or(|pass| pass.last) { decided } else { 0..0 }
     }
 
     /// A step of a semi, anti or existence join.
-    fn seek(&mut self, at: &mut Progress) -> Result<RecordBatch> {
+    fn search_matches(&mut self, at: &mut ProbeBatch) -> Result<RecordBatch> {
         let nothing = || Ok(RecordBatch::new_empty(Arc::clone(&self.node.schema)));
         if let Some(condition) = self.how.condition.as_ref().filter(|_| !self.search.is_done()) {
             let pairing = Pairing { streamed: &at.batch, built: &self.table.rows, build: self.build };
@@ -221,7 +222,7 @@ impl Probe {
         }
         let (failing_row, failure) = self.search.take_failure().unzip();
         self.failure = failure;
-        let all = self.settle(at, at.batch.num_rows());
+        let all = self.mark_decided(at, at.batch.num_rows());
         if self.build == LEFT {
             return nothing();
         }
@@ -230,7 +231,7 @@ impl Probe {
     }
 
     /// The next pairs that meet the condition.
-    fn matches(&mut self, at: &mut Progress) -> Result<Pairs> {
+    fn matches(&mut self, at: &mut ProbeBatch) -> Result<Pairs> {
         let Some(condition) = &self.how.condition else {
             return Ok(at.candidates.next(&self.table.index, self.batch_rows));
         };
@@ -238,7 +239,7 @@ impl Probe {
             at.untested = at.candidates.next(&self.table.index, self.batch_rows);
         }
         // The unmatched rows before a pair may be all that a limit wants.
-        let are_rows_due = self.node.stops_early && at.finished < at.unsettled();
+        let are_rows_due = self.node.stops_early && at.finished < at.first_undecided();
         if at.untested.built.is_empty() || are_rows_due {
             return Ok(Pairs::default());
         }
@@ -250,7 +251,7 @@ impl Probe {
     }
 
     /// A step of an inner or outer join.
-    fn pair(&mut self, at: &mut Progress) -> Result<RecordBatch> {
+    fn pair(&mut self, at: &mut ProbeBatch) -> Result<RecordBatch> {
         let pairs = self.matches(at)?;
         let keeps_streamed = self.how.kind.tracks(1 - self.build);
         if keeps_streamed {
@@ -259,8 +260,8 @@ impl Probe {
         if self.how.kind.tracks(self.build) {
             pairs.built.iter().for_each(|row| self.matched[*row as usize] = true);
         }
-        let settled = self.settle(at, at.unsettled());
-        let unmatched: Vec<_> = settled.take_while(|_| keeps_streamed).filter(|row| !at.matched[*row]).collect();
+        let decided = self.mark_decided(at, at.first_undecided());
+        let unmatched: Vec<_> = decided.take_while(|_| keeps_streamed).filter(|row| !at.matched[*row]).collect();
         let (streamed, built) = with_unmatched(pairs, &unmatched);
         let pairing = Pairing { streamed: &at.batch, built: &self.table.rows, build: self.build };
         let wanted = |index| !self.node.schema.field(index).data_type().is_null();
@@ -333,7 +334,7 @@ impl Operator for Probe {
             self.current = self.start().await?;
         }
         let Some(mut at) = self.current.take() else { return self.finish() };
-        let batch = if self.how.kind.outputs_pairs() { self.pair(&mut at)? } else { self.seek(&mut at)? };
+        let batch = if self.how.kind.outputs_pairs() { self.pair(&mut at)? } else { self.search_matches(&mut at)? };
         if at.finished < at.batch.num_rows() {
             self.current = Some(at);
         } else if let Some(pass) = &mut self.pass {

@@ -13,30 +13,30 @@ use firesteel_expressions::pace::{Pace, Repetition};
 use firesteel_runtime::batch::BATCH_ROWS;
 
 /// A left row without a match so far.
-struct Seeker {
+struct OpenRow {
     row: u32,
     /// Its places in the list of candidates, and how many of them have been tried.
     candidates: Range<u32>,
     tried: u32,
 }
 
-pub struct Search {
-    open: VecDeque<Seeker>,
+pub struct MatchSearch {
+    open: VecDeque<OpenRow>,
     pace: Pace,
-    /// No candidate is tried before it is known to be needed.
+    /// Each turn tries one candidate, so that none is tried that Spark would not reach.
     is_exact: bool,
     /// The first left row that is known to fail. Later ones have been given up.
     failure: Option<(u32, DataFusionError)>,
 }
 
-impl Search {
+impl MatchSearch {
     pub fn new(repetition: Repetition) -> Self {
         let is_exact = repetition == Repetition::Forbidden;
         Self { open: VecDeque::new(), pace: Pace::blocking(repetition), is_exact, failure: None }
     }
 
     pub fn add(&mut self, row: u32, candidates: Range<usize>) {
-        self.open.push_back(Seeker { row, candidates: candidates.start as u32..candidates.end as u32, tried: 0 });
+        self.open.push_back(OpenRow { row, candidates: candidates.start as u32..candidates.end as u32, tried: 0 });
     }
 
     pub fn is_done(&self) -> bool {
@@ -55,23 +55,23 @@ impl Search {
         test: impl Fn(&[u32], &[u32]) -> Result<BooleanBuffer>,
     ) {
         let (mut rows, mut others, mut widths) = (Vec::new(), Vec::new(), Vec::new());
-        for seeker in &self.open {
+        for open_row in &self.open {
             let untried =
-                &candidates[(seeker.candidates.start + seeker.tried) as usize..seeker.candidates.end as usize];
-            let wanted = if self.is_exact { 1 } else { seeker.tried.max(1) as usize };
+                &candidates[(open_row.candidates.start + open_row.tried) as usize..open_row.candidates.end as usize];
+            let wanted = if self.is_exact { 1 } else { open_row.tried.max(1) as usize };
             let width = wanted.min(untried.len()).min(self.pace.rows().min(BATCH_ROWS) - rows.len());
             if width == 0 {
                 break;
             }
-            rows.resize(rows.len() + width, seeker.row);
+            rows.resize(rows.len() + width, open_row.row);
             others.extend_from_slice(&untried[..width]);
             widths.push(width);
         }
         match self.pace.run(rows.len(), |count| test(&rows[..count], &others[..count])) {
             Ok((holds, _)) => self.record(&holds, &widths, matched),
-            // Any of these candidates may lie past a match.
+            // The failing candidate may come after a match, where Spark would not have tried it.
             Err(_) if rows.len() > widths.len() => self.is_exact = true,
-            Err(error) => self.blame(&rows, &others, error, test),
+            Err(error) => self.find_failing_row(&rows, &others, error, test),
         }
     }
 
@@ -79,19 +79,20 @@ impl Search {
         let mut start = 0;
         for width in widths {
             let width = (*width).min(holds.len() - start);
-            let Some(mut seeker) = self.open.pop_front_if(|_| width > 0) else { break };
-            seeker.tried += width as u32;
+            let Some(mut open_row) = self.open.pop_front_if(|_| width > 0) else { break };
+            open_row.tried += width as u32;
             if (start..start + width).any(|pair| holds.value(pair)) {
-                matched[seeker.row as usize] = true;
-            } else if (seeker.tried as usize) < seeker.candidates.len() {
-                self.open.push_back(seeker);
+                matched[open_row.row as usize] = true;
+            } else if (open_row.tried as usize) < open_row.candidates.len() {
+                self.open.push_back(open_row);
             }
             start += width;
         }
     }
 
-    /// Each of these rows needs its one candidate, and some fail. A limit may stop before the first.
-    fn blame(
+    /// Bisects for the first row whose candidate fails. The rows before it are still output, since a limit
+    /// above may stop there.
+    fn find_failing_row(
         &mut self,
         rows: &[u32],
         others: &[u32],
@@ -107,7 +108,7 @@ impl Search {
             }
         }
         let failing = rows[suspects.start];
-        self.open.retain(|seeker| seeker.row < failing);
+        self.open.retain(|open_row| open_row.row < failing);
         self.failure = Some((failing, error));
     }
 }
@@ -127,7 +128,7 @@ mod tests {
     /// Each candidate is its own outcome. Gives the matches up to the failing row, and the pairs tried.
     fn search(rows: &[Vec<u32>]) -> (Vec<bool>, usize) {
         let (mut search, mut matched, tried) =
-            (Search::new(Repetition::Unnoticed), vec![false; rows.len()], Cell::new(0));
+            (MatchSearch::new(Repetition::Unnoticed), vec![false; rows.len()], Cell::new(0));
         let mut start = 0;
         for (row, candidates) in (0..).zip(rows) {
             search.add(row, start..start + candidates.len());

@@ -11,12 +11,12 @@ use firesteel_runtime::batch::footprint;
 use firesteel_runtime::memory::{Account, Pinned, lock};
 use firesteel_runtime::{Operator, executor_cache};
 
-use super::{INDEX_BYTES, Join, Side, Table};
+use super::{BuildTable, INDEX_BYTES, Join, Side};
 
-type Slot = Arc<futures::lock::Mutex<Weak<Table>>>;
+type SharedTable = Arc<futures::lock::Mutex<Weak<BuildTable>>>;
 
 /// The table of this name, which is built from the `rows` rows of `side` unless it is known.
-pub async fn table(name: &str, account: &Account, how: &Join, side: Side, rows: usize) -> Result<Arc<Table>> {
+pub async fn table(name: &str, account: &Account, how: &Join, side: Side, rows: usize) -> Result<Arc<BuildTable>> {
     let slot = slot(name);
     let mut known = slot.lock().await;
     let started = Instant::now();
@@ -25,16 +25,16 @@ pub async fn table(name: &str, account: &Account, how: &Join, side: Side, rows: 
         None => Arc::new(build(account, how, side, rows).await?),
     };
     *known = Arc::downgrade(&table);
-    executor_cache::keep(Arc::<Table>::clone(&table), account.task(), started.elapsed());
+    executor_cache::keep(Arc::<BuildTable>::clone(&table), account.task(), started.elapsed());
     Ok(table)
 }
 
-async fn build(account: &Account, how: &Join, side: Side, rows: usize) -> Result<Table> {
+async fn build(account: &Account, how: &Join, side: Side, rows: usize) -> Result<BuildTable> {
     let mut memory = Pinned::default();
     let rows = gather(side, rows, account, &mut memory).await?;
     memory.grow(INDEX_BYTES * rows.num_rows());
     account.make_room(INDEX_BYTES * rows.num_rows())?;
-    Ok(Table { _memory: Some(memory), ..Table::new(rows, how, how.sides.build)? })
+    Ok(BuildTable { _memory: Some(memory), ..BuildTable::new(rows, how, how.sides.build)? })
 }
 
 /// Copies each batch into columns of their final size at once, so that no row is held twice.
@@ -53,8 +53,8 @@ async fn gather(mut side: Side, rows: usize, account: &Account, memory: &mut Pin
     Ok(concat_batches(&side.schema(), &whole)?)
 }
 
-fn slot(name: &str) -> Slot {
-    static SLOTS: Mutex<BTreeMap<String, Slot>> = Mutex::new(BTreeMap::new());
+fn slot(name: &str) -> SharedTable {
+    static SLOTS: Mutex<BTreeMap<String, SharedTable>> = Mutex::new(BTreeMap::new());
     let mut slots = lock(&SLOTS);
     slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.try_lock().is_none_or(|table| table.strong_count() > 0));
     Arc::clone(slots.entry(name.to_owned()).or_default())

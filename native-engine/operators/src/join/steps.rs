@@ -1,4 +1,8 @@
-//! Turns the inputs of a join into a series of probes, each past a table that fits in memory.
+//! Turns the inputs of a join into a series of probes, each of a table that fits in memory.
+//!
+//! If the build side does not fit, this is a grace hash join: both sides are spilled into hash partitions,
+//! and each pair of partitions is joined on its own. Where hashing cannot split the rows, since they have one key
+//! or none, it is a block nested-loop join.
 
 use std::sync::Arc;
 
@@ -16,15 +20,15 @@ use firesteel_runtime::{Node, Operator, Source};
 use super::key_rows::valid_rows;
 use super::merge::KeyRanges;
 use super::probe::{Pass, Probe};
-use super::{Join, LEFT, Method, RIGHT, Reading, Side, Table, shared, starting_with};
+use super::{BuildTable, Join, LEFT, Method, RIGHT, Side, UnusedRead, shared, starting_with};
 use crate::sort;
 
 /// Work that is still to be done.
-enum Step {
+enum Work {
     /// The inputs, while the build side waits for a streamed row that has a key.
     Wait([Side; 2], Method),
     Start([Side; 2], Method),
-    Pair(Pair),
+    SidePair(SidePair),
     Ranges(KeyRanges),
     /// Without keys: each streamed batch is paired with all build rows, which did not fit.
     Blocks {
@@ -35,15 +39,15 @@ enum Step {
     Sorted(Source),
 }
 
-struct Pair {
+struct SidePair {
     sides: [Side; 2],
     /// None stands for the side that ends first.
     build: Option<usize>,
-    /// How often these rows have been divided.
+    /// How often these rows have been partitioned.
     depth: u32,
 }
 
-impl Pair {
+impl SidePair {
     /// Spilling could not make such a table smaller.
     fn may_build_on_one_batch(&self) -> bool {
         (0..2).any(|side| self.build.is_none_or(|build| build == side) && self.sides[side].held().len() < 2)
@@ -53,10 +57,10 @@ impl Pair {
 pub struct Joining {
     node: Node,
     how: Arc<Join>,
-    /// The next one is last.
-    steps: Vec<Step>,
+    /// A stack, so the last one is done next.
+    steps: Vec<Work>,
     probe: Option<Probe>,
-    /// For inputs that neither fit nor divide: the left rows, which pass each part of the right ones.
+    /// For inputs that hashing cannot split: the left rows, and the right rows that no pass has built on yet.
     passes: Option<(Arc<SpillFile>, Side)>,
     /// See [`Method::SparksSide`].
     order: Vec<SortKey>,
@@ -65,16 +69,16 @@ pub struct Joining {
 
 impl Joining {
     pub fn new(node: Node, how: Arc<Join>, method: Method, sources: [Source; 2]) -> Self {
-        let first = if how.sides.build_waits_for_key { Step::Wait } else { Step::Start };
+        let first = if how.sides.build_waits_for_key { Work::Wait } else { Work::Start };
         Self::at(node, how, first(sources.map(Side::new), method))
     }
 
-    fn at(node: Node, how: Arc<Join>, step: Step) -> Self {
+    fn at(node: Node, how: Arc<Join>, step: Work) -> Self {
         let memory = node.reservation();
         Self { node, how, steps: vec![step], probe: None, passes: None, order: Vec::new(), memory }
     }
 
-    /// Streamed rows without a key are joined to nothing.
+    /// Leaves the build side unread while streamed rows have null keys. Those are joined to an empty side.
     async fn wait(&mut self, mut sides: [Side; 2], method: Method) -> Result<()> {
         let build = self.how.sides.build;
         let [built, streamed] = starting_with(build, sides.each_mut());
@@ -82,29 +86,29 @@ impl Joining {
         let Some(batch) = streamed.held().front() else { return Ok(()) };
         let keys = evaluate(&self.how.keys[1 - build], &Rows::of(batch))?;
         if valid_rows(&keys, batch.num_rows()).next().is_some() {
-            self.steps.push(Step::Start(sides, method));
+            self.steps.push(Work::Start(sides, method));
             return Ok(());
         }
         let keyless = Side::of(streamed.schema(), Some(streamed.take_held()?));
         let pair = starting_with(build, [Side::of(built.schema(), None), keyless]);
-        self.steps.push(Step::Wait(sides, method));
-        self.steps.push(Step::Pair(Pair { sides: pair, build: Some(build), depth: 0 }));
+        self.steps.push(Work::Wait(sides, method));
+        self.steps.push(Work::SidePair(SidePair { sides: pair, build: Some(build), depth: 0 }));
         Ok(())
     }
 
     async fn start(&mut self, mut sides: [Side; 2], method: Method) -> Result<()> {
-        for (side, reading) in sides.iter_mut().zip(self.how.sides.readings) {
-            if reading == Reading::Start && side.held().is_empty() {
+        for (side, unused_read) in sides.iter_mut().zip(self.how.sides.unused_reads) {
+            if unused_read == UnusedRead::Start && side.held().is_empty() {
                 side.read_ahead().await?;
             }
         }
         match method {
-            Method::SmallerSide => self.steps.push(Step::Pair(Pair { sides, build: None, depth: 0 })),
+            Method::SmallerSide => self.steps.push(Work::SidePair(SidePair { sides, build: None, depth: 0 })),
             Method::SparksSide { order } => {
                 self.order = order;
-                self.steps.push(Step::Pair(Pair { sides, build: Some(self.how.sides.build), depth: 0 }));
+                self.steps.push(Work::SidePair(SidePair { sides, build: Some(self.how.sides.build), depth: 0 }));
             }
-            Method::Merge { keys } => self.steps.push(Step::Ranges(KeyRanges::new(sides, keys)?)),
+            Method::Merge { keys } => self.steps.push(Work::Ranges(KeyRanges::new(sides, keys)?)),
             Method::Broadcast { name, rows, filter_slot } => self.broadcast(sides, &name, rows, filter_slot).await?,
         }
         Ok(())
@@ -135,23 +139,23 @@ impl Joining {
         self.start_probe(table, build, streamed).await
     }
 
-    async fn start_probe(&mut self, table: Arc<Table>, build: usize, mut streamed: Side) -> Result<()> {
+    async fn start_probe(&mut self, table: Arc<BuildTable>, build: usize, mut streamed: Side) -> Result<()> {
         let is_needless = table.index.rows.is_empty() && !self.how.kind.outputs_unmatched(1 - build);
-        if is_needless && self.how.sides.readings[1 - build] == Reading::Whole {
+        if is_needless && self.how.sides.unused_reads[1 - build] == UnusedRead::Whole {
             streamed.skip_to_end().await?;
         }
         self.probe = Some(Probe::new(&self.node, &self.how, table, build, streamed));
         Ok(())
     }
 
-    async fn build(&mut self, mut pair: Pair) -> Result<()> {
+    async fn build(&mut self, mut pair: SidePair) -> Result<()> {
         loop {
             let sides = &mut pair.sides;
             let smaller = if sides[LEFT].bytes < sides[RIGHT].bytes { LEFT } else { RIGHT };
             let build = pair.build.unwrap_or(smaller);
             if !sides[build].read_ahead().await? {
                 let [mut built, streamed] = starting_with(build, pair.sides);
-                let table = Table::new(built.take_held()?, &self.how, build)?;
+                let table = BuildTable::new(built.take_held()?, &self.how, build)?;
                 return self.start_probe(Arc::new(table), build, streamed).await;
             }
             let fits = self.memory.resize(sides[LEFT].bytes + sides[RIGHT].bytes)?;
@@ -161,18 +165,18 @@ impl Joining {
         }
     }
 
-    async fn spill(&mut self, pair: Pair) -> Result<()> {
+    async fn spill(&mut self, pair: SidePair) -> Result<()> {
         let has_keys = !self.how.keys[LEFT].is_empty();
         if !self.order.is_empty() {
-            let unordered = Self::at(self.node.clone(), Arc::clone(&self.how), Step::Pair(pair));
+            let unordered = Self::at(self.node.clone(), Arc::clone(&self.how), Work::SidePair(pair));
             let unordered = Source::of(Arc::clone(&self.node.schema), unordered);
             let sorted = sort::sorted(self.node.clone(), unordered, std::mem::take(&mut self.order))?;
-            self.steps.push(Step::Sorted(Source::of(Arc::clone(&self.node.schema), sorted)));
+            self.steps.push(Work::Sorted(Source::of(Arc::clone(&self.node.schema), sorted)));
         } else if has_keys && pair.depth < MAX_DEPTH {
-            self.divide(pair).await?;
+            self.partition(pair).await?;
         } else if let Some(build) = pair.build.filter(|build| !has_keys && !self.how.kind.outputs_unmatched(*build)) {
             let [built, streamed] = starting_with(build, pair.sides);
-            self.steps.push(Step::Blocks { streamed, built: built.spill(&self.node).await? });
+            self.steps.push(Work::Blocks { streamed, built: built.spill(&self.node).await? });
         } else {
             let [left, right] = pair.sides;
             let left = left.spill(&self.node).await?;
@@ -182,18 +186,18 @@ impl Joining {
         Ok(())
     }
 
-    async fn divide(&mut self, Pair { sides, build, depth }: Pair) -> Result<()> {
+    async fn partition(&mut self, SidePair { sides, build, depth }: SidePair) -> Result<()> {
         let mut parts = Vec::new();
         for (mut side, keys) in sides.into_iter().zip(&self.how.keys) {
-            let mut divided = HashPartitions::new(&self.node, &side.schema(), depth)?;
+            let mut partitions = HashPartitions::new(&self.node, &side.schema(), depth)?;
             while let Some(batch) = side.next().await? {
-                divided.write(&batch, &evaluate(keys, &Rows::of(&batch))?)?;
+                partitions.write(&batch, &evaluate(keys, &Rows::of(&batch))?)?;
             }
-            parts.push(divided.finish());
+            parts.push(partitions.finish());
         }
         let rights = parts.swap_remove(RIGHT);
         for (left, right) in parts.swap_remove(LEFT).into_iter().zip(rights) {
-            self.steps.push(Step::Pair(Pair { sides: [left, right].map(Side::new), build, depth: depth + 1 }));
+            self.steps.push(Work::SidePair(SidePair { sides: [left, right].map(Side::new), build, depth: depth + 1 }));
         }
         Ok(())
     }
@@ -204,7 +208,7 @@ impl Joining {
         while !last && self.memory.resize(right.bytes + matched.len())? {
             last = !right.read_ahead().await?;
         }
-        let table = Arc::new(Table::new(right.take_held()?, &self.how, RIGHT)?);
+        let table = Arc::new(BuildTable::new(right.take_held()?, &self.how, RIGHT)?);
         let mut probe = Probe::new(&self.node, &self.how, table, RIGHT, Side::new(Arc::clone(&left).source()));
         probe.pass = Some(Pass { matched, position: 0, last });
         self.probe = Some(probe);
@@ -215,9 +219,9 @@ impl Joining {
     async fn next_range(&mut self, mut ranges: KeyRanges) -> Result<()> {
         let build = self.how.sides.build;
         if let Some(sides) = ranges.next(self.how.kind, build).await? {
-            self.steps.push(Step::Ranges(ranges));
-            // Only a single key can fail to fit, and that does not divide.
-            self.steps.push(Step::Pair(Pair { sides, build: Some(build), depth: MAX_DEPTH }));
+            self.steps.push(Work::Ranges(ranges));
+            // A range that does not fit has a single key, so partitioning it would not help.
+            self.steps.push(Work::SidePair(SidePair { sides, build: Some(build), depth: MAX_DEPTH }));
         }
         Ok(())
     }
@@ -227,8 +231,8 @@ impl Joining {
             let build = self.how.sides.build;
             let block = Side::of(streamed.schema(), Some(batch));
             let sides = starting_with(build, [Side::new(Arc::clone(&built).source()), block]);
-            self.steps.push(Step::Blocks { streamed, built });
-            self.steps.push(Step::Pair(Pair { sides, build: Some(1 - build), depth: 0 }));
+            self.steps.push(Work::Blocks { streamed, built });
+            self.steps.push(Work::SidePair(SidePair { sides, build: Some(1 - build), depth: 0 }));
         }
         Ok(())
     }
@@ -250,14 +254,14 @@ impl Operator for Joining {
             }
             match self.steps.pop() {
                 None => return Ok(None),
-                Some(Step::Wait(sides, method)) => self.wait(sides, method).await?,
-                Some(Step::Start(sides, method)) => self.start(sides, method).await?,
-                Some(Step::Pair(pair)) => self.build(pair).await?,
-                Some(Step::Ranges(ranges)) => self.next_range(ranges).await?,
-                Some(Step::Blocks { streamed, built }) => self.next_block(streamed, built).await?,
-                Some(Step::Sorted(mut sorted)) => {
+                Some(Work::Wait(sides, method)) => self.wait(sides, method).await?,
+                Some(Work::Start(sides, method)) => self.start(sides, method).await?,
+                Some(Work::SidePair(pair)) => self.build(pair).await?,
+                Some(Work::Ranges(ranges)) => self.next_range(ranges).await?,
+                Some(Work::Blocks { streamed, built }) => self.next_block(streamed, built).await?,
+                Some(Work::Sorted(mut sorted)) => {
                     let batch = sorted.next().await?;
-                    self.steps.push(Step::Sorted(sorted));
+                    self.steps.push(Work::Sorted(sorted));
                     return Ok(batch);
                 }
             }

@@ -76,7 +76,7 @@ impl ArrowBatches {
 }
 
 /// Rows that have the same keys.
-struct Run {
+struct KeyGroup {
     rows: RecordBatch,
     starts_group: bool,
 }
@@ -89,7 +89,7 @@ struct Sending {
     groups: Option<Runs>,
     arrow: Option<ArrowBatches>,
     reservation: Reservation,
-    runs: VecDeque<Run>,
+    runs: VecDeque<KeyGroup>,
     done: bool,
 }
 
@@ -105,19 +105,19 @@ impl Sending {
             end_piece(records, PythonPiece::HeldFrame)?;
         }
         let Some(groups) = &mut self.groups else {
-            self.runs.push_back(Run { rows: batch, starts_group: false });
+            self.runs.push_back(KeyGroup { rows: batch, starts_group: false });
             return Ok(());
         };
         let starts = groups.starts(&Rows::of(&batch))?;
         let mut first = 0;
         for end in starts.set_indices().filter(|start| *start > 0).chain([batch.num_rows()]) {
-            self.runs.push_back(Run { rows: batch.slice(first, end - first), starts_group: starts.value(first) });
+            self.runs.push_back(KeyGroup { rows: batch.slice(first, end - first), starts_group: starts.value(first) });
             first = end;
         }
         Ok(())
     }
 
-    fn send(&mut self, run: &Run, records: &mut Records) -> Result<()> {
+    fn send(&mut self, run: &KeyGroup, records: &mut Records) -> Result<()> {
         let (columns, types) = (run.rows.columns(), &self.how.types);
         if run.starts_group {
             let keys = RowWriter::new(&columns[self.sent.end..], &types[self.sent.end..])?.chunk([0])?;
@@ -144,7 +144,7 @@ impl Sending {
             arrow.encoder.append(&batch, &mut records.bytes)?;
             end_piece(records, PythonPiece::ArrowBatch)?;
         }
-        // Spark's limits fix how much is held, so it is the other operators that must give way.
+        // Spark's batch limits decide how much is held here. It cannot spill, so only other operators react.
         self.reservation.resize(arrow.waiting.held_bytes())?;
         Ok(())
     }

@@ -64,7 +64,7 @@ fn take_front(place: &mut Option<RecordBatch>, batch: RecordBatch, rows: usize) 
 impl Receiving {
     /// Returns false at the end.
     fn receive(&mut self) -> Result<bool> {
-        let Some(mut piece) = self.node.next_piece(&self.callback)? else { return Ok(false) };
+        let Some(mut piece) = self.node.next_chunk(&self.callback)? else { return Ok(false) };
         let kind = piece.pop().and_then(|kind| PythonPiece::try_from(i32::from(kind)).ok());
         let (columns, rows) = match kind {
             Some(PythonPiece::HeldFrame) => {

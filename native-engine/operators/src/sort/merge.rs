@@ -1,4 +1,4 @@
-//! Merges sorted spill files. Of equal rows, those of an earlier file come first.
+//! A k-way merge of sorted spill files, with a binary heap. Of equal rows, those of an earlier file come first.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -14,22 +14,22 @@ use firesteel_runtime::memory::Reservation;
 use firesteel_runtime::spill::SpillFile;
 use firesteel_runtime::{Node, Operator};
 
-use super::Keys;
+use super::KeyColumns;
 
 /// An output batch ends after this many blocks have been used up.
 const BLOCKS_PER_BATCH: usize = 8;
 
 pub struct Merge {
-    keys: Arc<Keys>,
-    cursors: BinaryHeap<Box<Cursor>>,
+    keys: Arc<KeyColumns>,
+    cursors: BinaryHeap<Box<RunCursor>>,
     /// The blocks that the next output batch may take rows from.
     blocks: Vec<RecordBatch>,
     memory: Reservation,
 }
 
-struct Cursor {
-    /// The first bytes of the current key, which mostly decide.
-    head: u128,
+struct RunCursor {
+    /// The first sixteen bytes of the current key, which decide most comparisons.
+    prefix: u128,
     file: SpillFile,
     rank: usize,
     block: usize,
@@ -40,21 +40,29 @@ struct Cursor {
 }
 
 #[inline]
-fn head(keys: &row::Rows, row: usize) -> u128 {
+fn prefix(keys: &row::Rows, row: usize) -> u128 {
     let key = keys.row(row).data();
     match key.first_chunk() {
         Some(first) => u128::from_be_bytes(*first),
-        None => (0..).zip(key).fold(0, |head, (place, byte)| head | u128::from(*byte) << (120 - 8 * place)),
+        None => (0..).zip(key).fold(0, |prefix, (place, byte)| prefix | u128::from(*byte) << (120 - 8 * place)),
     }
 }
 
 impl Merge {
-    pub(super) fn new(node: &Node, keys: &Arc<Keys>, files: impl Iterator<Item = SpillFile>) -> Result<Self> {
+    pub(super) fn new(node: &Node, keys: &Arc<KeyColumns>, files: impl Iterator<Item = SpillFile>) -> Result<Self> {
         let (mut cursors, mut blocks) = (BinaryHeap::new(), Vec::new());
         for (rank, file) in files.filter(|file| file.blocks() > 0).enumerate() {
             let first = file.read_once(0)?;
             let keys = keys.encode(&first)?;
-            cursors.push(Box::new(Cursor { head: head(&keys, 0), file, rank, block: 0, place: rank, keys, row: 0 }));
+            cursors.push(Box::new(RunCursor {
+                prefix: prefix(&keys, 0),
+                file,
+                rank,
+                block: 0,
+                place: rank,
+                keys,
+                row: 0,
+            }));
             blocks.push(first);
         }
         Ok(Self { keys: Arc::clone(keys), cursors, blocks, memory: node.reservation() })
@@ -69,7 +77,7 @@ impl Merge {
             picked.push((least.place, least.row));
             least.row += 1;
             if least.row < least.keys.num_rows() {
-                least.head = head(&least.keys, least.row);
+                least.prefix = prefix(&least.keys, least.row);
                 continue;
             }
             least.block += 1;
@@ -77,11 +85,11 @@ impl Merge {
                 PeekMut::pop(least);
                 continue;
             }
-            // The heap compares this cursor even after a failure.
+            // The heap compares this cursor even if the read fails, so its row must be valid before that.
             least.row = 0;
             let block = least.file.read_once(least.block)?;
             (least.keys, least.place) = (self.keys.encode(&block)?, self.blocks.len());
-            least.head = head(&least.keys, 0);
+            least.prefix = prefix(&least.keys, 0);
             self.blocks.push(block);
         }
         Ok(picked)
@@ -114,24 +122,24 @@ impl Operator for Merge {
 }
 
 /// The greatest cursor is the one whose row comes next.
-impl Ord for Cursor {
+impl Ord for RunCursor {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         let whole = || (other.keys.row(other.row), other.rank).cmp(&(self.keys.row(self.row), self.rank));
-        other.head.cmp(&self.head).then_with(whole)
+        other.prefix.cmp(&self.prefix).then_with(whole)
     }
 }
 
-impl PartialOrd for Cursor {
+impl PartialOrd for RunCursor {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Cursor {
+impl PartialEq for RunCursor {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Cursor {}
+impl Eq for RunCursor {}

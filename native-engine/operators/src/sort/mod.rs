@@ -1,4 +1,4 @@
-//! A stable sort in Spark's order, which spills sorted runs and merges them.
+//! A stable external merge sort in Spark's order. With a limit it is a top-N, which drops rows as it goes.
 
 mod merge;
 mod permutation;
@@ -30,11 +30,11 @@ use self::threshold::Threshold;
 const FAN_IN: usize = 32;
 /// What sorting takes for a row, besides its keys.
 const ENTRY_BYTES: usize = 44;
-/// A sort for the top rows holds twice as many, and at least twice these, before it drops the others.
+/// A top-N sorts and drops rows once it holds twice N. A smaller N than this counts as this.
 const LEAST_KEPT: usize = 128;
 
 /// With `fetch`, only that many first rows are output. Spark evaluates the first `eager` keys for
-/// every row, and the others only where it compares them. `scan` is for a test of the first key.
+/// every row, and the others only where it compares them. With `scan`, the scan below drops rows by the first key.
 pub fn plan(
     node: Node,
     keys: Vec<SortKey>,
@@ -43,7 +43,7 @@ pub fn plan(
     scan: Option<ScanFilterSlot>,
 ) -> Result<Plan> {
     node.run("Sort", move |node, [source]| {
-        let keys = Keys::new(keys, eager, &source.schema)?;
+        let keys = KeyColumns::new(keys, eager, &source.schema)?;
         if let (Some(threshold), Some(scan)) = (&keys.threshold, &scan) {
             threshold.share_with(scan);
         }
@@ -53,12 +53,12 @@ pub fn plan(
 
 /// A sort inside another operator.
 pub(crate) fn sorted(node: Node, source: Source, keys: Vec<SortKey>) -> Result<impl Operator> {
-    let keys = Keys::new(keys, usize::MAX, &source.schema)?;
+    let keys = KeyColumns::new(keys, usize::MAX, &source.schema)?;
     Ok(Sorting::new(node, source, keys, usize::MAX))
 }
 
-/// Keys that are not plain columns are computed once, and travel as further columns.
-struct Keys {
+/// KeyColumns that are not plain columns are computed once, and travel as further columns.
+struct KeyColumns {
     encoder: KeyEncoder,
     eager: usize,
     columns: Vec<usize>,
@@ -66,7 +66,7 @@ struct Keys {
     threshold: Option<Threshold>,
 }
 
-impl Keys {
+impl KeyColumns {
     fn new(keys: Vec<SortKey>, eager: usize, input: &SchemaRef) -> Result<Self> {
         let mut types: Vec<_> = input.fields().iter().map(|field| field.data_type().clone()).collect();
         let column = |key: &SortKey| {
@@ -102,9 +102,9 @@ impl Keys {
     }
 }
 
-struct Gathering {
+struct RunBuilder {
     node: Node,
-    keys: Arc<Keys>,
+    keys: Arc<KeyColumns>,
     fetch: usize,
     held: Vec<RecordBatch>,
     held_rows: usize,
@@ -115,8 +115,8 @@ struct Gathering {
     runs: Vec<(SpillFile, u32)>,
 }
 
-impl Gathering {
-    fn new(node: &Node, keys: Keys, fetch: usize) -> Self {
+impl RunBuilder {
+    fn new(node: &Node, keys: KeyColumns, fetch: usize) -> Self {
         let (memory, node, keys) = (node.reservation(), node.clone(), Arc::new(keys));
         Self { memory, node, keys, fetch, held: Vec::new(), held_rows: 0, cutoff: None, runs: Vec::new() }
     }
@@ -150,7 +150,7 @@ impl Gathering {
         let schema = Arc::clone(&self.keys.schema);
         if self.runs.is_empty() {
             let run = self.sort_held()?;
-            return Ok(Source::of(schema, Holding { run, _memory: self.memory }));
+            return Ok(Source::of(schema, InMemory { run, _memory: self.memory }));
         }
         self.spill().await?;
         while self.runs.len() > FAN_IN {
@@ -174,7 +174,7 @@ impl Gathering {
     fn sort_held(&mut self) -> Result<Run> {
         self.held_rows = 0;
         let held = std::mem::take(&mut self.held);
-        let keys = self.keys.encoder.encode(&run::unite(&self.keys.schema, &self.keys.columns, &held)?)?;
+        let keys = self.keys.encoder.encode(&run::concat_columns(&self.keys.schema, &self.keys.columns, &held)?)?;
         let mut order = permutation::sorted(&keys, || self.node.task.jvm.check_alive())?;
         drop(keys);
         order.truncate(self.fetch);
@@ -218,12 +218,12 @@ impl Gathering {
     }
 }
 
-struct Holding {
+struct InMemory {
     run: Run,
     _memory: Reservation,
 }
 
-impl Operator for Holding {
+impl Operator for InMemory {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         self.run.next()
     }
@@ -231,24 +231,24 @@ impl Operator for Holding {
 
 struct Sorting {
     node: Node,
-    unsorted: Option<(Gathering, Source)>,
+    unsorted: Option<(RunBuilder, Source)>,
     sorted: Option<Source>,
     left: usize,
 }
 
 impl Sorting {
-    fn new(node: Node, source: Source, keys: Keys, fetch: usize) -> Self {
-        let gathering = Gathering::new(&node, keys, fetch);
-        Self { node, unsorted: Some((gathering, source)), sorted: None, left: fetch }
+    fn new(node: Node, source: Source, keys: KeyColumns, fetch: usize) -> Self {
+        let builder = RunBuilder::new(&node, keys, fetch);
+        Self { node, unsorted: Some((builder, source)), sorted: None, left: fetch }
     }
 }
 
 impl Operator for Sorting {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        if let Some((mut gathering, mut source)) = self.unsorted.take() {
-            self.sorted = Some(match gathering.gather(&mut source).await? {
-                None => gathering.finish().await?,
-                Some(failed) => ties::sort(gathering, failed, source).await?,
+        if let Some((mut builder, mut source)) = self.unsorted.take() {
+            self.sorted = Some(match builder.gather(&mut source).await? {
+                None => builder.finish().await?,
+                Some(failed) => ties::sort(builder, failed, source).await?,
             });
         }
         let Some(sorted) = self.sorted.as_mut().filter(|_| self.left > 0) else { return Ok(None) };

@@ -1,11 +1,14 @@
-//! Sorts encoded keys as integers, twelve bytes at a time.
+//! Sorts normalised keys by their prefixes.
+//!
+//! Twelve bytes of each key and its row number make one integer. Those integers are sorted, and each run of
+//! equal prefixes is then sorted in the same way by the next twelve bytes.
 
 use std::ops::Range;
 
 use arrow::row::Rows;
 use datafusion_common::Result;
 
-const STEP: usize = 12;
+const PREFIX_BYTES: usize = 12;
 /// Fewer rows than this are sorted by their whole keys.
 const FEW: usize = 24;
 /// More rows than this are halved first, so that a kill is noticed between the halves.
@@ -19,7 +22,7 @@ pub fn sorted(keys: &Rows, check_alive: impl Fn() -> Result<()>) -> Result<Vec<u
     // Twelve bytes of the key, and then the row's number, which also breaks ties.
     let mut entries: Vec<u128> = (0..keys.num_rows() as u128).collect();
     let key = |entry: u128| keys.row(entry as u32 as usize).data();
-    // Entries whose keys agree up to an offset. No key is the start of another.
+    // Ranges of entries whose keys agree up to an offset. In Arrow's row format no key is a prefix of another.
     let mut ties: Vec<(Range<usize>, usize)> = vec![(0..entries.len(), 0)];
     let mut unchecked = 0;
     while let Some((range, offset)) = ties.pop() {
@@ -33,16 +36,20 @@ pub fn sorted(keys: &Rows, check_alive: impl Fn() -> Result<()>) -> Result<Vec<u
             unchecked = 0;
             check_alive()?;
         }
-        tied.iter_mut().for_each(|entry| *entry = window(&key(*entry)[offset..]) | u128::from(*entry as u32));
+        tied.iter_mut()
+            .for_each(|entry| *entry = prefix_as_integer(&key(*entry)[offset..]) | u128::from(*entry as u32));
         match few_differing_bytes(tied) {
             Some(bytes) => sort_by_bytes(tied, &bytes, &check_alive)?,
             None => sort_integers(tied, &check_alive)?,
         }
         let mut start = range.start;
-        // Keys that all agree here may well agree for much longer.
+        // KeyColumns that all agree here may well agree for much longer.
         let all_agree = tied[0] >> 32 == tied[tied.len() - 1] >> 32;
-        let agreed =
-            if all_agree { common_length(tied.iter().map(|entry| &key(*entry)[offset..])).max(STEP) } else { STEP };
+        let agreed = if all_agree {
+            common_length(tied.iter().map(|entry| &key(*entry)[offset..])).max(PREFIX_BYTES)
+        } else {
+            PREFIX_BYTES
+        };
         for equal in tied.chunk_by(|a, b| a >> 32 == b >> 32) {
             if equal.len() > 1 && key(equal[0]).len() > offset + agreed {
                 ties.push((start..start + equal.len(), offset + agreed));
@@ -53,22 +60,22 @@ pub fn sorted(keys: &Rows, check_alive: impl Fn() -> Result<()>) -> Result<Vec<u
     Ok(entries.into_iter().map(|entry| entry as u32).collect())
 }
 
-/// The bytes that all keys start with, counted in whole steps.
+/// The bytes that all keys start with, counted in whole prefixes.
 fn common_length<'a>(mut keys: impl Iterator<Item = &'a [u8]>) -> usize {
-    let mut common = keys.next().unwrap_or_default().as_chunks::<STEP>().0;
+    let mut common = keys.next().unwrap_or_default().as_chunks::<PREFIX_BYTES>().0;
     for key in keys {
         common = &common[..common.iter().zip(key.as_chunks().0).take_while(|(a, b)| a == b).count()];
         if common.len() <= 1 {
             break;
         }
     }
-    common.len() * STEP
+    common.len() * PREFIX_BYTES
 }
 
-fn window(key: &[u8]) -> u128 {
+fn prefix_as_integer(key: &[u8]) -> u128 {
     let mut bytes = [0; 16];
-    match key.first_chunk::<STEP>() {
-        Some(first) => bytes[..STEP].copy_from_slice(first),
+    match key.first_chunk::<PREFIX_BYTES>() {
+        Some(first) => bytes[..PREFIX_BYTES].copy_from_slice(first),
         None => bytes[..key.len()].copy_from_slice(key),
     }
     u128::from_be_bytes(bytes)
@@ -80,7 +87,7 @@ fn few_differing_bytes(entries: &[u128]) -> Option<Vec<usize>> {
         return None;
     }
     let differing = entries.iter().fold(0, |bits, entry| bits | (entry ^ entries[0])).to_le_bytes();
-    let bytes: Vec<_> = (16 - STEP..16).filter(|byte| differing[*byte] != 0).collect();
+    let bytes: Vec<_> = (16 - PREFIX_BYTES..16).filter(|byte| differing[*byte] != 0).collect();
     (bytes.len() <= RADIX_BYTES && !entries.is_sorted()).then_some(bytes)
 }
 

@@ -8,8 +8,9 @@ use arrow::datatypes::SchemaRef;
 use datafusion_common::Result;
 use firesteel_runtime::batch::{BATCH_ROWS, assemble, footprint, gather};
 
-/// If the order stays this long in one batch on average, as with few keys, the batches are not united first.
-const LONG_STAY: usize = 64;
+/// If the order takes this many rows in a row from one batch on average, as it does with few distinct keys, the
+/// batches are not concatenated first.
+const LONG_STRETCH: usize = 64;
 
 pub struct Run {
     schema: SchemaRef,
@@ -18,16 +19,17 @@ pub struct Run {
     ends: Vec<u32>,
     /// The rows that are still to be output, counted over all batches.
     order: UInt32Array,
+    /// The rows of an output batch, which then has about 2 MB.
     step: usize,
 }
 
 /// Some columns of all batches, each in one array.
-pub fn unite(schema: &SchemaRef, columns: &[usize], batches: &[RecordBatch]) -> Result<Vec<ArrayRef>> {
-    let united = |index: &usize| {
+pub fn concat_columns(schema: &SchemaRef, columns: &[usize], batches: &[RecordBatch]) -> Result<Vec<ArrayRef>> {
+    let concatenated = |index: &usize| {
         let parts: Vec<_> = batches.iter().map(|batch| batch.column(*index).as_ref()).collect();
         Ok(if parts.is_empty() { new_empty_array(schema.field(*index).data_type()) } else { concat(&parts)? })
     };
-    columns.iter().map(united).collect()
+    columns.iter().map(concatenated).collect()
 }
 
 impl Run {
@@ -40,7 +42,7 @@ impl Run {
         let ends = ends.collect();
         let step = (rows * (2 << 20) / batches.iter().map(footprint).sum::<usize>().max(1)).clamp(1, BATCH_ROWS);
         let mut run = Self { schema: Arc::clone(schema), batches, ends, order: order.into(), step };
-        if run.stays(run.order.values()).nth(rows / LONG_STAY).is_some() {
+        if run.stretches(run.order.values()).nth(rows / LONG_STRETCH).is_some() {
             run.batches = vec![concat_batches(schema, &run.batches)?];
             run.ends = vec![rows as u32];
         }
@@ -58,15 +60,15 @@ impl Run {
         (count > 0).then(|| self.take(&first)).transpose()
     }
 
-    /// Cuts an order into the stretches that stay in one batch. Gives each with its batch and that batch's start.
-    fn stays<'a>(&'a self, mut order: &'a [u32]) -> impl Iterator<Item = (&'a RecordBatch, u32, &'a [u32])> {
+    /// Cuts an order into stretches that lie in one batch. Gives each with its batch and that batch's start.
+    fn stretches<'a>(&'a self, mut order: &'a [u32]) -> impl Iterator<Item = (&'a RecordBatch, u32, &'a [u32])> {
         std::iter::from_fn(move || {
             let first = *order.first()?;
             let index = self.ends.partition_point(|end| *end <= first);
             let batch = &self.batches[index];
             let rows = self.ends[index] - batch.num_rows() as u32..self.ends[index];
-            let stay = order.split_off(..order.iter().take_while(|row| rows.contains(row)).count())?;
-            Some((batch, rows.start, stay))
+            let stretch = order.split_off(..order.iter().take_while(|row| rows.contains(row)).count())?;
+            Some((batch, rows.start, stretch))
         })
     }
 
@@ -77,8 +79,9 @@ impl Run {
         if let [only] = self.batches.as_slice() {
             return take(only, order.clone());
         }
-        let stays = self.stays(order.values());
-        let parts = stays.map(|(batch, start, stay)| take(batch, stay.iter().map(|row| row - start).collect()));
+        let stretches = self.stretches(order.values());
+        let parts =
+            stretches.map(|(batch, start, stretch)| take(batch, stretch.iter().map(|row| row - start).collect()));
         Ok(concat_batches(&self.schema, &parts.collect::<Result<Vec<_>>>()?)?)
     }
 }

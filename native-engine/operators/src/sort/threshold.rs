@@ -1,4 +1,4 @@
-//! Drops rows by their first key alone, once a sort for the top rows knows how good they must be.
+//! The dynamic filter of a top-N: drops the rows whose first key comes after that of the N-th row so far.
 
 use std::sync::{Arc, Mutex};
 

@@ -1,4 +1,4 @@
-//! The sort of rows for which a key fails.
+//! Sorts rows for which a later key raises an error that Spark might never meet.
 //!
 //! Spark evaluates a key only to compare rows whose earlier keys are equal. So these rows are sorted
 //! by one more key at a time, which is evaluated only for those that tie.
@@ -14,11 +14,11 @@ use firesteel_expressions::{Expr, Rows};
 use firesteel_runtime::batch::assemble;
 use firesteel_runtime::{Operator, Source, schema};
 
-use super::{Gathering, Keys};
+use super::{KeyColumns, RunBuilder};
 use crate::runs::Runs;
 
 /// Sorts what has been gathered, then the batch that failed, and then the rest.
-pub(super) async fn sort(gathered: Gathering, failed: RecordBatch, rest: Source) -> Result<Source> {
+pub(super) async fn sort(gathered: RunBuilder, failed: RecordBatch, rest: Source) -> Result<Source> {
     let (node, keys, fetch) = (gathered.node.clone(), Arc::clone(&gathered.keys), gathered.fetch);
     let width = rest.schema.fields().len();
     let as_columns = |count: usize| -> Vec<SortKey> {
@@ -28,8 +28,10 @@ pub(super) async fn sort(gathered: Gathering, failed: RecordBatch, rest: Source)
         };
         keys.encoder.keys()[..count].iter().zip(width..).map(column).collect()
     };
-    let mut rows =
-        Source::of(Arc::clone(&rest.schema), All { sorted: gathered.finish().await?, failed: Some(failed), rest });
+    let mut rows = Source::of(
+        Arc::clone(&rest.schema),
+        Concatenated { sorted: gathered.finish().await?, failed: Some(failed), rest },
+    );
     for (index, key) in keys.encoder.keys().iter().enumerate() {
         let types = rows.schema.fields().iter().map(|field| field.data_type().clone());
         let schema = schema(types.chain([key.expr.data_type().arrow()]));
@@ -42,21 +44,22 @@ pub(super) async fn sort(gathered: Gathering, failed: RecordBatch, rest: Source)
             waiting: None,
             wanted: fetch,
         };
-        let mut gathering = Gathering::new(&node, Keys::new(as_columns(index + 1), index + 1, &schema)?, usize::MAX);
-        gathering.gather(&mut Source::of(schema, with_key)).await?;
-        rows = gathering.finish().await?;
+        let mut builder =
+            RunBuilder::new(&node, KeyColumns::new(as_columns(index + 1), index + 1, &schema)?, usize::MAX);
+        builder.gather(&mut Source::of(schema, with_key)).await?;
+        rows = builder.finish().await?;
     }
     Ok(rows)
 }
 
-struct All {
+struct Concatenated {
     /// These rows have their keys as further columns.
     sorted: Source,
     failed: Option<RecordBatch>,
     rest: Source,
 }
 
-impl Operator for All {
+impl Operator for Concatenated {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         if let Some(batch) = self.sorted.next().await? {
             let columns = batch.columns()[..self.rest.schema.fields().len()].to_vec();
@@ -73,7 +76,7 @@ impl Operator for All {
 struct WithKey {
     source: Source,
     schema: SchemaRef,
-    keys: Arc<Keys>,
+    keys: Arc<KeyColumns>,
     index: usize,
     ties: Runs,
     /// A batch whose last row may tie with the next, and its rows that do not tie with the one before.

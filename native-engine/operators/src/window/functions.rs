@@ -13,7 +13,7 @@ use firesteel_expressions::pace::Repetition;
 use firesteel_expressions::{Expr, Rows};
 use firesteel_runtime::aggregate_call::AggregateCall;
 
-use super::frames::{Frame, Layout, Place, distinct};
+use super::window_frame::{PeerGroups, RowPosition, WindowFrame, distinct};
 
 pub enum Ranking {
     RowNumber,
@@ -37,13 +37,13 @@ pub enum Function {
         input: Expr,
         number: usize,
         ignore_nulls: bool,
-        frame: Frame,
+        frame: WindowFrame,
     },
-    Aggregate(Box<AggregateCall>, Frame),
+    Aggregate(Box<AggregateCall>, WindowFrame),
 }
 
 impl Ranking {
-    pub(super) fn evaluate(&self, places: impl Iterator<Item = Place>) -> ArrayRef {
+    pub(super) fn evaluate(&self, places: impl Iterator<Item = RowPosition>) -> ArrayRef {
         fn integers(values: impl Iterator<Item = usize>) -> ArrayRef {
             i32::array(values.map(|value| value as i32).collect(), None)
         }
@@ -75,15 +75,15 @@ pub enum Prepared {
 }
 
 impl Function {
-    pub(super) fn prepare(&mut self, rows: &Rows, layout: &Layout, order: &KeyEncoder) -> Result<Prepared> {
+    pub(super) fn prepare(&mut self, rows: &Rows, peer_groups: &PeerGroups, order: &KeyEncoder) -> Result<Prepared> {
         Ok(Prepared::Values(match self {
-            Self::Ranking(ranking) => ranking.evaluate(layout.places()),
+            Self::Ranking(ranking) => ranking.evaluate(peer_groups.places()),
             Self::Shift { input, default, offset, ignore_nulls } => {
                 let values = input.array(rows)?;
-                let counted = Counted::new(&values, *ignore_nulls && *offset != 0);
+                let counted = CountedRows::new(&values, *ignore_nulls && *offset != 0);
                 let source =
-                    |place: Place| counted.shift(place.row, *offset).filter(|row| place.partition.contains(row));
-                let sources: Vec<_> = layout.places().map(source).collect();
+                    |place: RowPosition| counted.shift(place.row, *offset).filter(|row| place.partition.contains(row));
+                let sources: Vec<_> = peer_groups.places().map(source).collect();
                 let missing = BooleanBuffer::collect_bool(rows.len, |row| sources[row].is_none());
                 let defaults = default.evaluate(&rows.only(&missing))?;
                 let default_of = |row: usize| (rows.len + (row & defaults.index_mask())) as u32;
@@ -92,16 +92,16 @@ impl Function {
             }
             Self::NthValue { input, number, ignore_nulls, frame } => {
                 let values = input.array(rows)?;
-                let counted = Counted::new(&values, *ignore_nulls);
+                let counted = CountedRows::new(&values, *ignore_nulls);
                 let source = |frame: Range<usize>| {
                     let row = counted.rows.get(counted.before[frame.start] + *number - 1)?;
                     frame.contains(row).then_some(*row as u32)
                 };
-                let sources = frame.ranges(rows, layout, order)?.into_iter().map(source).collect();
+                let sources = frame.ranges(rows, peer_groups, order)?.into_iter().map(source).collect();
                 repeated::repeat(&values, &sources)?
             }
             Self::Aggregate(call, frame) => {
-                let (frames, frame_of) = distinct(frame.ranges(rows, layout, order)?.into_iter());
+                let (frames, frame_of) = distinct(frame.ranges(rows, peer_groups, order)?.into_iter());
                 call.frames(rows, &frames)?;
                 return Ok(Prepared::Frames { frame_of, shared: None });
             }
@@ -132,7 +132,7 @@ impl Function {
         if let Self::Aggregate(call, _) = self { call.accumulator.reset() } else { Ok(()) }
     }
 
-    /// What comes of asking for a row's value twice.
+    /// Whether a row's value may be computed twice.
     pub(super) fn repetition(&self) -> Repetition {
         if let Self::Aggregate(call, _) = self { call.output_repetition() } else { Repetition::Unnoticed }
     }
@@ -145,14 +145,14 @@ fn tile(position: usize, rows: usize, buckets: usize) -> usize {
     1 + if position < in_larger { position / (size + 1) } else { larger + (position - in_larger) / size }
 }
 
-/// The rows that an offset counts.
-struct Counted {
+/// The rows that the offset of `lead`, `lag` or `nth_value` counts: all, or those that are not null.
+struct CountedRows {
     rows: Vec<usize>,
-    /// How many of them precede each row, and the end.
+    /// For each row, and for the end, how many counted rows come before it.
     before: Vec<usize>,
 }
 
-impl Counted {
+impl CountedRows {
     fn new(values: &ArrayRef, ignore_nulls: bool) -> Self {
         let (mut rows, mut before) = (Vec::new(), vec![0]);
         for row in 0..values.len() {

@@ -1,9 +1,9 @@
 //! Window functions over input that is sorted by partition and order.
 
-mod frames;
 mod functions;
 pub mod group_limit;
-mod oversized;
+mod spilled;
+mod window_frame;
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
@@ -16,11 +16,11 @@ use firesteel_runtime::memory::Reservation;
 use firesteel_runtime::spill::SpillFile;
 use firesteel_runtime::{Node, Operator, Plan, Source};
 
-use self::frames::Layout;
-pub use self::frames::{CountedEdge, Edge, Frame};
 use self::functions::Prepared;
 pub use self::functions::{Function, Ranking};
-use self::oversized::Oversized;
+use self::spilled::SpilledPartition;
+use self::window_frame::PeerGroups;
+pub use self::window_frame::{CountedEdge, Edge, WindowFrame};
 use crate::runs::Runs;
 
 /// What computing the functions takes for a row: its place and keys, and each function's frame.
@@ -49,7 +49,7 @@ impl Window {
                 held_rows: 0,
                 starts: Vec::new(),
                 ready: None,
-                oversized: None,
+                spilled: None,
             })
         })
     }
@@ -67,7 +67,7 @@ struct Windowing {
     starts: Vec<usize>,
     memory: Reservation,
     /// A partition that did not fit, whose rows come before those held.
-    oversized: Option<Oversized>,
+    spilled: Option<SpilledPartition>,
     ready: Option<Ready>,
     pace: Pace,
 }
@@ -93,8 +93,9 @@ impl Windowing {
         (self.held_rows, self.held) = (rest.num_rows(), vec![compact(&rest)?]);
 
         let rows = Rows::of(&batch);
-        let layout = Layout::new(&starts, &self.order.starts(&rows)?, count);
-        let prepared = self.functions.iter_mut().map(|function| function.prepare(&rows, &layout, &self.order.encoder));
+        let peer_groups = PeerGroups::new(&starts, &self.order.starts(&rows)?, count);
+        let prepared =
+            self.functions.iter_mut().map(|function| function.prepare(&rows, &peer_groups, &self.order.encoder));
         self.ready = Some(Ready { prepared: prepared.collect::<Result<_>>()?, batch, next: 0 });
         Ok(())
     }
@@ -140,7 +141,7 @@ impl Windowing {
                 break;
             }
         }
-        self.oversized = Some(Oversized::new(file, self.functions.len(), self.node.pace(Repetition::Forbidden)));
+        self.spilled = Some(SpilledPartition::new(file, self.functions.len(), self.node.pace(Repetition::Forbidden)));
         Ok(())
     }
 }
@@ -151,12 +152,12 @@ impl Operator for Windowing {
             if let Some(ready) = self.ready.take() {
                 return self.output(ready).map(Some);
             }
-            if let Some(oversized) = &mut self.oversized
-                && let Some((block, values)) = oversized.next(&mut self.functions, &self.order.encoder)?
+            if let Some(spilled) = &mut self.spilled
+                && let Some((block, values)) = spilled.next(&mut self.functions, &self.order.encoder)?
             {
                 return self.node.assemble([block.columns(), &values].concat(), block.num_rows()).map(Some);
             }
-            self.oversized = None;
+            self.spilled = None;
             let Some(batch) = self.source.next().await? else {
                 if self.held_rows == 0 {
                     return Ok(None);

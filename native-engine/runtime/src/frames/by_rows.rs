@@ -85,10 +85,10 @@ pub fn read_integer(number: u64, width: usize, rest: &mut &[u8]) -> Option<i128>
 
 struct ColumnWriter<'a> {
     nulls: Option<&'a NullBuffer>,
-    values: Values<'a>,
+    values: ColumnValues<'a>,
 }
 
-enum Values<'a> {
+enum ColumnValues<'a> {
     Unread,
     Booleans(&'a BooleanBuffer),
     Bytes(&'a [i8]),
@@ -110,21 +110,21 @@ impl<'a> ColumnWriter<'a> {
 
     fn new(array: &'a ArrayRef) -> Result<Self> {
         let values = match array.data_type() {
-            DataType::Null => Values::Unread,
-            DataType::Boolean => Values::Booleans(array.as_boolean().values()),
-            DataType::Int8 => Values::Bytes(i8::values(array)),
-            DataType::Int16 => Values::Shorts(i16::values(array)),
-            DataType::Int32 => Values::Ints(i32::values(array)),
-            DataType::Int64 => Values::Longs(i64::values(array)),
-            DataType::Decimal128(..) => Values::WideDecimals(i128::values(array)),
-            DataType::Float32 => Values::Floats(f32::values(array)),
-            DataType::Float64 => Values::Doubles(f64::values(array)),
-            DataType::BinaryView => Values::Strings(array.as_binary_view()),
+            DataType::Null => ColumnValues::Unread,
+            DataType::Boolean => ColumnValues::Booleans(array.as_boolean().values()),
+            DataType::Int8 => ColumnValues::Bytes(i8::values(array)),
+            DataType::Int16 => ColumnValues::Shorts(i16::values(array)),
+            DataType::Int32 => ColumnValues::Ints(i32::values(array)),
+            DataType::Int64 => ColumnValues::Longs(i64::values(array)),
+            DataType::Decimal128(..) => ColumnValues::WideDecimals(i128::values(array)),
+            DataType::Float32 => ColumnValues::Floats(f32::values(array)),
+            DataType::Float64 => ColumnValues::Doubles(f64::values(array)),
+            DataType::BinaryView => ColumnValues::Strings(array.as_binary_view()),
             DataType::List(_) => {
                 let list = array.as_list::<i32>();
-                Values::Lists(list.value_offsets(), Self::new(list.values())?.into())
+                ColumnValues::Lists(list.value_offsets(), Self::new(list.values())?.into())
             }
-            DataType::Struct(_) => Values::Structs(Self::all(array.as_struct().columns())?),
+            DataType::Struct(_) => ColumnValues::Structs(Self::all(array.as_struct().columns())?),
             other => return internal_err!("{other} in a frame"),
         };
         Ok(Self { nulls: array.nulls().filter(|nulls| nulls.null_count() > 0), values })
@@ -134,7 +134,7 @@ impl<'a> ColumnWriter<'a> {
     fn write(&self, row: usize, out: &mut Vec<u8>) {
         let is_null = self.nulls.is_some_and(|nulls| nulls.is_null(row));
         match &self.values {
-            Values::Structs(fields) => {
+            ColumnValues::Structs(fields) => {
                 if is_null {
                     out.push(NULL)
                 } else {
@@ -143,21 +143,21 @@ impl<'a> ColumnWriter<'a> {
                 write_row(fields, row, out);
             }
             _ if is_null => out.push(NULL),
-            Values::Unread => out.push(NULL),
-            Values::Booleans(values) => write_number(values.value(row).into(), out),
-            Values::Bytes(values) => write_number(zigzag(values[row]), out),
-            Values::Shorts(values) => write_number(zigzag(values[row]), out),
-            Values::Ints(values) => write_number(zigzag(values[row]), out),
-            Values::Longs(values) => write_number(zigzag(values[row]), out),
-            Values::WideDecimals(values) => {
+            ColumnValues::Unread => out.push(NULL),
+            ColumnValues::Booleans(values) => write_number(values.value(row).into(), out),
+            ColumnValues::Bytes(values) => write_number(zigzag(values[row]), out),
+            ColumnValues::Shorts(values) => write_number(zigzag(values[row]), out),
+            ColumnValues::Ints(values) => write_number(zigzag(values[row]), out),
+            ColumnValues::Longs(values) => write_number(zigzag(values[row]), out),
+            ColumnValues::WideDecimals(values) => {
                 let low = values[row] as i64;
                 write_number(zigzag(low), out);
                 write_number(zigzag((values[row].wrapping_sub(low.into()) >> 64) as i64), out);
             }
-            Values::Floats(values) => write_number(values[row].to_bits().into(), out),
-            Values::Doubles(values) => write_number(values[row].to_bits(), out),
-            Values::Strings(values) => write_string(values, row, out),
-            Values::Lists(offsets, elements) => {
+            ColumnValues::Floats(values) => write_number(values[row].to_bits().into(), out),
+            ColumnValues::Doubles(values) => write_number(values[row].to_bits(), out),
+            ColumnValues::Strings(values) => write_string(values, row, out),
+            ColumnValues::Lists(offsets, elements) => {
                 elements.write_list(offsets[row] as usize..offsets[row + 1] as usize, out)
             }
         }
@@ -172,7 +172,7 @@ impl<'a> ColumnWriter<'a> {
 #[inline(always)]
 fn write_string(strings: &BinaryViewArray, row: usize, out: &mut Vec<u8>) {
     let view = strings.views()[row];
-    // The processor cannot follow as many columns as a wide row has.
+    // A wide row has more columns than the processor's own prefetcher can follow.
     prefetch(strings.views(), row + 4);
     let length = view as u32 as usize;
     write_number(length as u64, out);

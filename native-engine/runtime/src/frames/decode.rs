@@ -1,3 +1,5 @@
+//! Frames to batches.
+
 use std::mem::take;
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use firesteel_columns::{list_array, struct_array, with_integer};
 
 use super::by_rows::{read_integer, read_number};
 use super::numbers::{read_doubles, read_integers};
-use super::strings::Strings;
+use super::strings::StringsDecoder;
 use super::{BY_COLUMNS, BY_ROWS, damaged, little_endian, next};
 use crate::batch::{BATCH_ROWS, assemble, rows_for};
 
@@ -20,7 +22,7 @@ const UNMEASURED_BYTES: usize = 32 << 10;
 /// Joins frames into batches.
 pub struct Decoder {
     schema: SchemaRef,
-    columns: Vec<Column>,
+    columns: Vec<ColumnDecoder>,
     rows: usize,
     most_rows: usize,
     /// The size of the columns, and the bytes of rows that have been read since it was measured.
@@ -30,7 +32,8 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(schema: SchemaRef) -> Result<Self> {
-        let columns = schema.fields().iter().map(|field| Column::new(field.data_type())).collect::<Result<_>>()?;
+        let columns =
+            schema.fields().iter().map(|field| ColumnDecoder::new(field.data_type())).collect::<Result<_>>()?;
         Ok(Self { most_rows: rows_for(&schema), schema, columns, rows: 0, unpacked: 0, unmeasured: 0 })
     }
 
@@ -63,7 +66,7 @@ impl Decoder {
         (self.unpacked, self.unmeasured) = (0, 0);
         assemble(
             &self.schema,
-            self.columns.iter_mut().map(Column::finish).collect::<Result<_>>()?,
+            self.columns.iter_mut().map(ColumnDecoder::finish).collect::<Result<_>>()?,
             take(&mut self.rows),
         )
     }
@@ -73,31 +76,31 @@ fn bits(rest: &mut &[u8], count: usize) -> Result<BooleanBuffer> {
     Ok(BooleanBuffer::new(Buffer::from(next(rest, count.div_ceil(8))?), 0, count))
 }
 
-fn push_row(columns: &mut [Column], rest: &mut &[u8]) -> Option<()> {
+fn push_row(columns: &mut [ColumnDecoder], rest: &mut &[u8]) -> Option<()> {
     columns.iter_mut().try_for_each(|column| column.push(rest))
 }
 
-struct Column {
+struct ColumnDecoder {
     nulls: NullBufferBuilder,
-    values: Box<dyn Values>,
+    values: Box<dyn ValuesDecoder>,
 }
 
-impl Column {
+impl ColumnDecoder {
     fn new(of: &DataType) -> Result<Self> {
-        let values: Box<dyn Values> = match of {
-            DataType::Null => Box::new(Nulls(0)),
+        let values: Box<dyn ValuesDecoder> = match of {
+            DataType::Null => Box::new(NullsDecoder(0)),
             DataType::Boolean => Box::new(BooleanBufferBuilder::new(0)),
-            DataType::Float32 => {
-                Box::new(Numbers(Vec::new(), read_floats, |bits, _: &mut &[u8]| Some(f32::from_bits(bits as u32))))
-            }
+            DataType::Float32 => Box::new(NumbersDecoder(Vec::new(), read_floats, |bits, _: &mut &[u8]| {
+                Some(f32::from_bits(bits as u32))
+            })),
             DataType::Float64 => {
-                Box::new(Numbers(Vec::new(), read_doubles, |bits, _: &mut &[u8]| Some(f64::from_bits(bits))))
+                Box::new(NumbersDecoder(Vec::new(), read_doubles, |bits, _: &mut &[u8]| Some(f64::from_bits(bits))))
             }
-            DataType::BinaryView => Box::new(Strings::default()),
-            DataType::Struct(fields) => {
-                Box::new(Fields(fields.iter().map(|field| Self::new(field.data_type())).collect::<Result<_>>()?))
-            }
-            DataType::List(element) => Box::new(Lists(Vec::new(), Self::new(element.data_type())?)),
+            DataType::BinaryView => Box::new(StringsDecoder::default()),
+            DataType::Struct(fields) => Box::new(StructsDecoder(
+                fields.iter().map(|field| Self::new(field.data_type())).collect::<Result<_>>()?,
+            )),
+            DataType::List(element) => Box::new(ListsDecoder(Vec::new(), Self::new(element.data_type())?)),
             other => {
                 with_integer!(other, T => integers::<T>(), return internal_err!("{other} in a frame"))
             }
@@ -125,7 +128,7 @@ impl Column {
     }
 }
 
-trait Values: Send {
+trait ValuesDecoder: Send {
     fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()>;
 
     /// Reads the rest of one value of a row, given the number that it starts with.
@@ -137,9 +140,9 @@ trait Values: Send {
     fn size(&self) -> usize;
 }
 
-struct Nulls(usize);
+struct NullsDecoder(usize);
 
-impl Values for Nulls {
+impl ValuesDecoder for NullsDecoder {
     fn size(&self) -> usize {
         0
     }
@@ -159,7 +162,7 @@ impl Values for Nulls {
     }
 }
 
-impl Values for BooleanBufferBuilder {
+impl ValuesDecoder for BooleanBufferBuilder {
     fn size(&self) -> usize {
         self.len() / 8
     }
@@ -179,17 +182,17 @@ impl Values for BooleanBufferBuilder {
     }
 }
 
-type Reader<T> = fn(&mut &[u8], usize, &mut Vec<T>) -> Result<()>;
+type ReadMany<T> = fn(&mut &[u8], usize, &mut Vec<T>) -> Result<()>;
 
 /// The values so far, how to read many of a column, and how to read one of a row.
-struct Numbers<T, F>(Vec<T>, Reader<T>, F);
+struct NumbersDecoder<T, F>(Vec<T>, ReadMany<T>, F);
 
-fn integers<T: Integer>() -> Box<dyn Values> {
+fn integers<T: Integer>() -> Box<dyn ValuesDecoder> {
     let read_one = |number, rest: &mut &[u8]| read_integer(number, size_of::<T>(), rest).map(T::truncate);
-    Box::new(Numbers(Vec::new(), read_integers::<T>, read_one))
+    Box::new(NumbersDecoder(Vec::new(), read_integers::<T>, read_one))
 }
 
-impl<T: Primitive, F: Fn(u64, &mut &[u8]) -> Option<T> + Send> Values for Numbers<T, F> {
+impl<T: Primitive, F: Fn(u64, &mut &[u8]) -> Option<T> + Send> ValuesDecoder for NumbersDecoder<T, F> {
     fn size(&self) -> usize {
         size_of_val(&*self.0)
     }
@@ -213,7 +216,7 @@ fn read_floats(rest: &mut &[u8], count: usize, out: &mut Vec<f32>) -> Result<()>
     Ok(())
 }
 
-impl Values for Strings {
+impl ValuesDecoder for StringsDecoder {
     fn size(&self) -> usize {
         self.size()
     }
@@ -231,9 +234,9 @@ impl Values for Strings {
     }
 }
 
-struct Fields(Vec<Column>);
+struct StructsDecoder(Vec<ColumnDecoder>);
 
-impl Values for Fields {
+impl ValuesDecoder for StructsDecoder {
     fn size(&self) -> usize {
         self.0.iter().map(|field| field.values.size()).sum()
     }
@@ -247,13 +250,13 @@ impl Values for Fields {
     }
 
     fn array(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        struct_array(self.0.iter_mut().map(Column::finish).collect::<Result<_>>()?, nulls)
+        struct_array(self.0.iter_mut().map(ColumnDecoder::finish).collect::<Result<_>>()?, nulls)
     }
 }
 
-struct Lists(Vec<i32>, Column);
+struct ListsDecoder(Vec<i32>, ColumnDecoder);
 
-impl Values for Lists {
+impl ValuesDecoder for ListsDecoder {
     fn size(&self) -> usize {
         size_of_val(&*self.0) + self.1.values.size()
     }

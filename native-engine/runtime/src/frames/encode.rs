@@ -1,3 +1,5 @@
+//! Batches to frames, column by column.
+
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, ToByteSlice};

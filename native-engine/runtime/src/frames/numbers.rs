@@ -1,3 +1,5 @@
+//! Integers in a frame are bit-packed as offsets from their least value, and most doubles become integers first.
+//!
 //! ```text
 //! integers  width: u8 | least value | each value less the least, in `width` bits
 //! doubles   decimal places: u8 | the values times ten to that power, as integers
@@ -69,8 +71,9 @@ fn pack<T: Integer>(values: &[T], least: T, width: usize, out: &mut Vec<u8>) {
         pending |= ((*value).into() as u64).wrapping_sub(least) << pending_bits;
         packed[place..place + 8].copy_from_slice(&pending.to_le_bytes());
         let whole_bytes = (pending_bits + width) / 8;
-        (pending, pending_bits, place) =
-            (pending >> (8 * whole_bytes), (pending_bits + width) % 8, place + whole_bytes);
+        pending >>= 8 * whole_bytes;
+        pending_bits = (pending_bits + width) % 8;
+        place += whole_bytes;
     }
     out.truncate(start + size);
 }
@@ -131,16 +134,21 @@ fn unscaled(number: i64, scale: f64) -> f64 {
     (f64::from_bits(number as u64) - ROUNDER) / scale
 }
 
-fn survive(values: &[f64], scale: f64) -> bool {
+/// Whether scaling to integers and back gives each value exactly.
+fn round_trip(values: &[f64], scale: f64) -> bool {
     let change = |value: &f64| unscaled(scaled(*value, scale), scale).to_bits() ^ value.to_bits();
-    // What another processor makes of a NaN or an infinity is not known.
+    // The bound also rules out NaN and infinity, whose bits another processor might not reproduce.
     values.iter().fold(true, |all, value| all & (change(value) == 0) & ((value * scale).abs() < 1e12))
 }
 
 /// Returns the bytes saved, as `encode` does.
 pub fn write_doubles(values: &[f64], out: &mut Vec<u8>) -> usize {
     let sample = &values[..values.len().min(SAMPLE)];
-    match SCALES.iter().position(|scale| survive(sample, *scale)).filter(|places| survive(values, SCALES[*places])) {
+    match SCALES
+        .iter()
+        .position(|scale| round_trip(sample, *scale))
+        .filter(|places| round_trip(values, SCALES[*places]))
+    {
         Some(places) => {
             out.push(places as u8);
             let start = out.len();

@@ -1,11 +1,11 @@
-//! Strings start with a byte for their form.
+//! A column of strings in a frame. Its first byte says which of these forms follows.
 //!
 //! ```text
-//! plain    lengths as integers | bytes
-//! digits   lengths as integers | bytes, as [`digits`] packs them
-//! short    lengths as integers | bytes 0 to 3, 4 to 7 and 8 to 11 of each, as three runs of integers
-//! listed   number of distinct strings: u32 | those, in a form above | each row's index, as integers
-//! tallies  see [`ValueCounts`]
+//! plain         lengths as integers | bytes
+//! digits        lengths as integers | bytes, as [`digits`] packs them
+//! short         lengths as integers | three lanes of integers: bytes 0 to 3, 4 to 7 and 8 to 11 of each string
+//! dictionary    number of distinct strings: u32 | those, in a form above | each row's index, as integers
+//! value counts  see [`ValueCounts`]
 //! ```
 
 use std::borrow::Cow;
@@ -22,39 +22,41 @@ use super::{INLINE, damaged, digits, little_endian, next};
 
 const PLAIN: u8 = 0;
 const SHORT: u8 = 1;
-const LISTED: u8 = 2;
+const DICTIONARY: u8 = 2;
 const DIGITS: u8 = 3;
-const TALLIES: u8 = 4;
+const VALUE_COUNTS: u8 = 4;
 
 /// What a general codec takes to repeat some earlier bytes.
 const REPEAT_BYTES: usize = 3;
 /// The slots of the table that finds repeated views.
 const SLOT_BITS: u32 = 11;
-/// Listing ends when it has found this many more distinct strings than a third of the rows seen.
+/// A dictionary is given up once its size exceeds a third of the rows seen by this much.
 const HEAD_START: usize = 128;
 
 /// Returns the bytes saved, as `encode` does.
 pub fn write(strings: &BinaryViewArray, out: &mut Vec<u8>) -> usize {
-    if let Some(tallies) = ValueCounts::of(strings.iter().map(Option::unwrap_or_default)) {
-        out.push(TALLIES);
-        tallies.write(out);
-        return 2 * REPEAT_BYTES * tallies.entries();
+    if let Some(counts) = ValueCounts::of(strings.iter().map(Option::unwrap_or_default)) {
+        out.push(VALUE_COUNTS);
+        counts.write(out);
+        return 2 * REPEAT_BYTES * counts.entries();
     }
     let views: Cow<[u128]> = match strings.nulls() {
         None => strings.views().as_ref().into(),
         Some(nulls) => strings.views().iter().zip(nulls).map(|(view, valid)| if valid { *view } else { 0 }).collect(),
     };
-    let Some((distinct, indices)) = listed(&views) else { return write_each(&views, strings.data_buffers(), out) };
-    out.push(LISTED);
+    let Some((distinct, indices)) = dictionary_of(&views) else {
+        return write_each(&views, strings.data_buffers(), out);
+    };
+    out.push(DICTIONARY);
     out.extend((distinct.len() as u32).to_le_bytes());
     let saved = write_each(&distinct, strings.data_buffers(), out);
     write_integers(&indices, out);
     saved + if distinct.len() > 1 { REPEAT_BYTES * views.len() / 2 } else { 0 }
 }
 
-/// Short strings repeat their views, and so do those from a dictionary or a join. A collision only
-/// lists a string twice.
-fn listed(views: &[u128]) -> Option<(Vec<u128>, Vec<i32>)> {
+/// The distinct views and each row's index among them, if they repeat enough. Equal short strings have equal
+/// views, and so do strings that came from a dictionary or a join. A collision only adds an entry twice.
+fn dictionary_of(views: &[u128]) -> Option<(Vec<u128>, Vec<i32>)> {
     let mut slots = [0u32; 1 << SLOT_BITS];
     let (mut distinct, mut indices) = (vec![*views.first()?], Vec::with_capacity(views.len()));
     for view in views {
@@ -81,8 +83,8 @@ fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) -> usize {
     out.push(if is_short { SHORT } else { PLAIN });
     write_integers(&lengths, out);
     if is_short {
-        for part in 1..4 {
-            let four_bytes = |view: &u128| ordered((view >> (32 * part)) as u32, longest, part) as i32;
+        for lane in 1..4 {
+            let four_bytes = |view: &u128| lane_as_integer((view >> (32 * lane)) as u32, longest, lane) as i32;
             write_integers(&views.iter().map(four_bytes).collect::<Vec<_>>(), out);
         }
         return 0;
@@ -105,16 +107,16 @@ fn write_each(views: &[u128], buffers: &[Buffer], out: &mut Vec<u8>) -> usize {
     start + total - out.len()
 }
 
-/// The bits of a part that no string reaches.
+/// How many bits of a lane lie past the end of the longest string.
 #[inline]
-fn padding(longest: usize, part: usize) -> u32 {
-    8 * (4 * part).saturating_sub(longest).min(3) as u32
+fn padding(longest: usize, lane: usize) -> u32 {
+    8 * (4 * lane).saturating_sub(longest).min(3) as u32
 }
 
-/// The last bytes of codes vary most, so they become the low ones.
+/// In codes such as `A-0042` the last bytes vary most. They become the low bits, so that the lane packs tightly.
 #[inline]
-fn ordered(bytes: u32, longest: usize, part: usize) -> u32 {
-    bytes.swap_bytes() >> padding(longest, part)
+fn lane_as_integer(bytes: u32, longest: usize, lane: usize) -> u32 {
+    bytes.swap_bytes() >> padding(longest, lane)
 }
 
 /// The view of a short string, given the sixteen bytes that start with it.
@@ -123,26 +125,34 @@ fn inline_view(ahead: u128, length: usize) -> u128 {
     (ahead & ((1 << (8 * length)) - 1)) << 32 | length as u128
 }
 
+/// The view of a long string in the first buffer, given the sixteen bytes that start with it.
+#[inline]
+fn view_into_buffer(ahead: u128, length: usize, offset: usize) -> u128 {
+    let prefix = ahead as u32;
+    (offset as u128) << 96 | u128::from(prefix) << 32 | length as u128
+}
+
 #[derive(Default)]
-pub struct Strings {
+pub struct StringsDecoder {
     views: Vec<u128>,
     data: Vec<u8>,
 }
 
-impl Strings {
+impl StringsDecoder {
     pub fn read(&mut self, rest: &mut &[u8], count: usize) -> Result<()> {
         let form = next(rest, 1)?[0];
-        if form == TALLIES {
-            let (lengths, bytes) = ValueCounts::read(rest, count)?.spell_out();
+        if form == VALUE_COUNTS {
+            let (lengths, bytes) = ValueCounts::read(rest, count)?.to_buffers();
             self.append(&lengths, &bytes);
             return Ok(());
-        } else if form != LISTED {
+        } else if form != DICTIONARY {
             return self.read_each(form, rest, count);
         }
-        let (first, listed) = (self.views.len(), (little_endian(next(rest, 4)?) as usize).min(count));
-        self.read_each(next(rest, 1)?[0], rest, listed)?;
+        let first = self.views.len();
+        let size = (little_endian(next(rest, 4)?) as usize).min(count);
+        self.read_each(next(rest, 1)?[0], rest, size)?;
         let (distinct, indices) = (self.views.split_off(first), integers::<i32>(rest, count)?);
-        if indices.iter().fold(0, |greatest, index| greatest.max(*index as u32)) as usize >= listed {
+        if indices.iter().fold(0, |greatest, index| greatest.max(*index as u32)) as usize >= size {
             return Err(damaged());
         }
         self.views.extend(indices.iter().map(|index| distinct[*index as usize]));
@@ -163,14 +173,18 @@ impl Strings {
     }
 
     fn read_short(&mut self, lengths: &[i32], longest: usize, rest: &mut &[u8]) -> Result<()> {
-        let mut part = || integers::<i32>(rest, lengths.len());
-        let (first, second, third) = (part()?, part()?, part()?);
-        let placed =
-            |bytes: i32, part| u128::from(((bytes as u32) << padding(longest, part)).swap_bytes()) << (32 * part);
+        let mut lane = || integers::<i32>(rest, lengths.len());
+        let (first, second, third) = (lane()?, lane()?, lane()?);
+        let lane_in_view = |integer: i32, lane| {
+            let bytes = ((integer as u32) << padding(longest, lane)).swap_bytes();
+            u128::from(bytes) << (32 * lane)
+        };
         let parts = first.into_iter().zip(second).zip(third);
         self.views.extend(parts.zip(lengths).map(|(((first, second), third), length)| {
-            let view = *length as u128 | placed(first, 1) | placed(second, 2) | placed(third, 3);
-            view & u128::MAX >> (8 * (INLINE - *length as usize))
+            let view = *length as u128 | lane_in_view(first, 1) | lane_in_view(second, 2) | lane_in_view(third, 3);
+            // Arrow requires zeros after the string, which a damaged frame may lack.
+            let used_bits = u128::MAX >> (8 * (INLINE - *length as usize));
+            view & used_bits
         }));
         Ok(())
     }
@@ -185,7 +199,7 @@ impl Strings {
             start += length;
             match bytes[offset..].first_chunk().copied().map(u128::from_le_bytes) {
                 Some(ahead) if length <= INLINE => inline_view(ahead, length),
-                Some(ahead) => ((base + offset) as u128) << 96 | u128::from(ahead as u32) << 32 | length as u128,
+                Some(ahead) => view_into_buffer(ahead, length, base + offset),
                 None => make_view(&bytes[offset..start], 0, (base + offset) as u32),
             }
         }));

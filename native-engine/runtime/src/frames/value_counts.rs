@@ -1,7 +1,9 @@
-//! The buffers of Spark's exact percentiles and modes, which take 28 bytes for each number and its count.
+//! A compact form for the buffers of Spark's exact `percentile` and `mode`, which take 28 bytes for each number
+//! and its count. A frame has no schema, so they are known by their layout. Any other bytes with that layout
+//! come back unchanged too.
 //!
 //! ```text
-//! tallies  entries in each, as integers | a zero byte per 8 entries | whether doubles: u8 | numbers | counts
+//! value counts  entries in each, as integers | a zero byte per 8 entries | whether doubles: u8 | numbers | counts
 //! ```
 
 use datafusion_common::Result;
@@ -71,7 +73,7 @@ impl ValueCounts {
     }
 
     /// The length of each buffer, and all their bytes.
-    pub fn spell_out(&self) -> (Vec<i32>, Vec<u8>) {
+    pub fn to_buffers(&self) -> (Vec<i32>, Vec<u8>) {
         let length = |size: &i32| (*size as usize * ENTRY + END.len()) as i32;
         let mut bytes = Vec::with_capacity(ENTRY * self.numbers.len() + END.len() * self.sizes.len());
         let mut entries = self.numbers.iter().zip(&self.counts);

@@ -119,7 +119,7 @@ impl SpillFile {
 
     /// All rows, in the order in which they were written.
     pub fn source(self: Arc<Self>) -> Source {
-        Source::of(Arc::clone(&self.schema), Reading { file: self, block: 0 })
+        Source::of(Arc::clone(&self.schema), SequentialReader { file: self, block: 0 })
     }
 
     fn frame(&self, block: usize) -> Result<Vec<u8>> {
@@ -138,12 +138,12 @@ impl SpillFile {
     }
 }
 
-struct Reading {
+struct SequentialReader {
     file: Arc<SpillFile>,
     block: usize,
 }
 
-impl Operator for Reading {
+impl Operator for SequentialReader {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         self.file.task.jvm.check_alive()?;
         let mut decoder = Decoder::new(Arc::clone(&self.file.schema))?;

@@ -1,4 +1,4 @@
-//! Spill files that divide rows by the hash of their keys.
+//! Hash partitions on disk, for a grace hash join and for an aggregate that does not fit.
 
 use std::sync::Arc;
 
@@ -11,33 +11,33 @@ use super::SpillFile;
 use crate::batch::{partition_order, reorder};
 use crate::{Node, Source};
 
-const WAYS: usize = 16;
+const FAN_OUT: usize = 16;
 
-/// Dividing further does not help, because what is left has few distinct keys.
+/// Partitioning more often than this does not help, because what is still too large has few distinct keys.
 pub const MAX_DEPTH: u32 = 3;
 
 pub struct HashPartitions {
-    /// How often these rows have been divided already. Each level hashes differently.
+    /// How often these rows have been partitioned already. It seeds the hash, so each level splits them anew.
     depth: u32,
-    parts: Vec<SpillFile>,
+    files: Vec<SpillFile>,
 }
 
 impl HashPartitions {
     pub fn new(node: &Node, schema: &SchemaRef, depth: u32) -> Result<Self> {
-        Ok(Self { depth, parts: (0..WAYS).map(|_| SpillFile::new(node, schema)).collect::<Result<_>>()? })
+        Ok(Self { depth, files: (0..FAN_OUT).map(|_| SpillFile::new(node, schema)).collect::<Result<_>>()? })
     }
 
     pub fn write(&mut self, batch: &RecordBatch, keys: &[ArrayRef]) -> Result<()> {
-        // A shuffle has divided these rows with the seed 42, and by the lowest bits.
+        // A shuffle has already partitioned these rows by the lowest bits, with the seed 42. So this takes the highest.
         let hashes = murmur3(keys, batch.num_rows(), self.depth as i32)?;
-        let ways: Vec<_> = hashes.into_iter().map(|hash| hash as u32 >> (32 - WAYS.ilog2())).collect();
-        let (order, places) = partition_order(&ways, WAYS);
+        let partition_ids: Vec<_> = hashes.into_iter().map(|hash| hash as u32 >> (32 - FAN_OUT.ilog2())).collect();
+        let (order, places) = partition_order(&partition_ids, FAN_OUT);
         let sorted = reorder(batch, order)?;
-        places.into_iter().try_for_each(|(way, rows)| self.parts[way].append(sorted.slice(rows.start, rows.len())))
+        places.into_iter().try_for_each(|(id, rows)| self.files[id].append(sorted.slice(rows.start, rows.len())))
     }
 
-    /// Each part's rows, in the order in which they were written.
+    /// Each partition's rows, in the order in which they were written.
     pub fn finish(self) -> Vec<Source> {
-        self.parts.into_iter().map(|part| Arc::new(part).source()).collect()
+        self.files.into_iter().map(|file| Arc::new(file).source()).collect()
     }
 }

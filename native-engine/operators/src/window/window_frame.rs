@@ -14,7 +14,7 @@ pub enum Edge {
     KeyValue(Expr),
 }
 
-/// An edge that follows from the current row's place alone.
+/// An edge of a window frame that needs no keys to be compared.
 pub enum CountedEdge {
     Unbounded,
     RowOffset(i64),
@@ -22,14 +22,14 @@ pub enum CountedEdge {
     Peers,
 }
 
-pub struct Frame {
+pub struct WindowFrame {
     pub lower: Edge,
     pub upper: Edge,
 }
 
-/// Where a row lies.
+/// A row, with its partition and its peers: the rows that have the same order keys.
 #[derive(Clone)]
-pub struct Place {
+pub struct RowPosition {
     pub row: usize,
     pub partition: Range<usize>,
     pub peers: Range<usize>,
@@ -37,46 +37,46 @@ pub struct Place {
 }
 
 /// The groups of peers in a run of whole partitions. Each has the place of its first row.
-pub struct Layout(Vec<Place>);
+pub struct PeerGroups(Vec<RowPosition>);
 
-impl Layout {
+impl PeerGroups {
     pub fn new(partition_starts: &[usize], peer_starts: &BooleanBuffer, rows: usize) -> Self {
-        let mut groups: Vec<Place> = Vec::new();
+        let mut groups: Vec<RowPosition> = Vec::new();
         for (index, start) in partition_starts.iter().enumerate() {
             let partition = *start..partition_starts.get(index + 1).copied().unwrap_or(rows);
             let ends = (start + 1..partition.end).filter(|row| peer_starts.value(*row)).chain([partition.end]);
             let mut row = *start;
             for (dense_rank, end) in (1..).zip(ends) {
-                groups.push(Place { row, partition: partition.clone(), peers: row..end, dense_rank });
+                groups.push(RowPosition { row, partition: partition.clone(), peers: row..end, dense_rank });
                 row = end;
             }
         }
         Self(groups)
     }
 
-    pub fn places(&self) -> impl Iterator<Item = Place> {
-        self.0.iter().flat_map(|group| group.peers.clone().map(|row| Place { row, ..group.clone() }))
+    pub fn places(&self) -> impl Iterator<Item = RowPosition> {
+        self.0.iter().flat_map(|group| group.peers.clone().map(|row| RowPosition { row, ..group.clone() }))
     }
 }
 
-impl Frame {
-    pub fn ranges(&self, rows: &Rows, layout: &Layout, order: &KeyEncoder) -> Result<Vec<Range<usize>>> {
-        let starts = self.lower.positions(rows, layout, order, false)?;
-        let ends = self.upper.positions(rows, layout, order, true)?;
+impl WindowFrame {
+    pub fn ranges(&self, rows: &Rows, peer_groups: &PeerGroups, order: &KeyEncoder) -> Result<Vec<Range<usize>>> {
+        let starts = self.lower.positions(rows, peer_groups, order, false)?;
+        let ends = self.upper.positions(rows, peer_groups, order, true)?;
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
     }
 }
 
 impl Edge {
     /// For each row, the first row of its frame, or if `upper` the row after its last.
-    fn positions(&self, rows: &Rows, layout: &Layout, order: &KeyEncoder, upper: bool) -> Result<Vec<usize>> {
+    fn positions(&self, rows: &Rows, peer_groups: &PeerGroups, order: &KeyEncoder, upper: bool) -> Result<Vec<usize>> {
         Ok(match self {
-            Self::Counted(edge) => layout.places().map(|place| edge.position(&place, upper)).collect(),
+            Self::Counted(edge) => peer_groups.places().map(|place| edge.position(&place, upper)).collect(),
             Self::KeyValue(value) => {
                 let (keys, bounds) = (order.evaluate(rows)?, order.encode(&[value.array(rows)?])?);
                 let mut position = 0;
                 // Like Spark's, an edge only moves forwards, even where the bound has wrapped around.
-                let advance = |Place { row, partition, .. }| {
+                let advance = |RowPosition { row, partition, .. }| {
                     position = partition.start.max(position);
                     let passed = |position: usize| {
                         let order = keys.row(position).cmp(&bounds.row(row));
@@ -87,14 +87,14 @@ impl Edge {
                     }
                     position
                 };
-                layout.places().map(advance).collect()
+                peer_groups.places().map(advance).collect()
             }
         })
     }
 }
 
 impl CountedEdge {
-    pub(super) fn position(&self, Place { row, partition, peers, .. }: &Place, upper: bool) -> usize {
+    pub(super) fn position(&self, RowPosition { row, partition, peers, .. }: &RowPosition, upper: bool) -> usize {
         let edge = |range: &Range<usize>| if upper { range.end } else { range.start };
         match self {
             Self::Unbounded => edge(partition),
@@ -106,7 +106,7 @@ impl CountedEdge {
     }
 }
 
-/// The frames without those that repeat the one before, and where each frame is among them.
+/// Drops each window frame that equals the one before. Also gives, for each input, its index among those kept.
 pub fn distinct(frames: impl Iterator<Item = Range<usize>>) -> (Vec<Range<usize>>, UInt32Array) {
     let mut kept = Vec::new();
     let place = |frame| {

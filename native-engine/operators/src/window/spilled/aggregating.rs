@@ -1,5 +1,5 @@
-//! Aggregates the frames of a partition on disk. A frame that spans blocks is merged from its rows
-//! in the first block, a summary of the whole blocks between, and its rows in the last.
+//! Aggregates the window frames of a partition on disk. One that spans several blocks is merged from three
+//! buffers: those of its rows in the first block, of the whole blocks between, and of its rows in the last.
 
 use std::ops::Range;
 
@@ -13,12 +13,12 @@ use firesteel_runtime::aggregate_call::AggregateCall;
 use firesteel_runtime::batch::gather;
 use firesteel_runtime::spill::SpillFile;
 
-use crate::window::frames::distinct;
+use crate::window::window_frame::distinct;
 
 type Buffers = Vec<ArrayRef>;
 
 #[derive(Default)]
-pub struct Summaries {
+pub struct BlockAggregates {
     /// The buffers of the first few blocks, one row each.
     blocks: Vec<Buffers>,
     /// Those of the latest run of blocks, which the next frame may extend.
@@ -27,7 +27,7 @@ pub struct Summaries {
     whole: Option<ArrayRef>,
 }
 
-impl Summaries {
+impl BlockAggregates {
     pub fn aggregate(
         &mut self,
         file: &SpillFile,
@@ -82,7 +82,8 @@ impl Summaries {
         Ok(self.whole.insert(finish(call, 1)?).clone())
     }
 
-    /// Frames from the partition's start go on from the blocks before their `last`, if the function can.
+    /// For running totals: starts from the buffers of all blocks before `last`, and adds the rows of that block.
+    /// Gives none for other window frames, and for a function that cannot start from a buffer.
     fn running(
         &mut self,
         file: &SpillFile,

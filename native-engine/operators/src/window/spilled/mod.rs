@@ -13,39 +13,39 @@ use firesteel_expressions::order::KeyEncoder;
 use firesteel_expressions::pace::Pace;
 use firesteel_runtime::spill::SpillFile;
 
-use self::aggregating::Summaries;
+use self::aggregating::BlockAggregates;
 use self::picking::Counts;
-use super::frames::Place;
-use super::{Edge, Frame, Function};
+use super::window_frame::RowPosition;
+use super::{Edge, Function, WindowFrame};
 
-pub struct Oversized {
+pub struct SpilledPartition {
     file: SpillFile,
     /// The next row to output.
     row: usize,
     pace: Pace,
-    progress: Progress,
+    progress: PartitionState,
 }
 
 /// What is carried from slice to slice.
-struct Progress {
-    peers: [Seeker; 2],
+struct PartitionState {
+    peers: [KeyCursor; 2],
     /// Of the last row that was output.
-    last: Option<Place>,
-    states: Vec<State>,
+    last: Option<RowPosition>,
+    states: Vec<FunctionState>,
 }
 
 /// What one function carries from block to block.
 #[derive(Default)]
-struct State {
-    edges: [Seeker; 2],
+struct FunctionState {
+    edges: [KeyCursor; 2],
     counts: Counts,
-    summaries: Summaries,
+    aggregates: BlockAggregates,
 }
 
-impl Oversized {
+impl SpilledPartition {
     pub fn new(file: SpillFile, functions: usize, pace: Pace) -> Self {
-        let states = (0..functions).map(|_| State::default()).collect();
-        Self { file, row: 0, pace, progress: Progress { peers: Default::default(), last: None, states } }
+        let states = (0..functions).map(|_| FunctionState::default()).collect();
+        Self { file, row: 0, pace, progress: PartitionState { peers: Default::default(), last: None, states } }
     }
 
     /// The next rows of a block, and each function's values for them.
@@ -69,7 +69,7 @@ impl Oversized {
     }
 }
 
-impl Progress {
+impl PartitionState {
     /// Each function's values for the rows from `first` on.
     fn advance(
         &mut self,
@@ -88,23 +88,23 @@ impl Progress {
         };
         let place = |(row, peers): (usize, Range<usize>)| {
             let dense_rank = self.last.as_ref().map_or(1, |last| last.dense_rank + usize::from(last.peers != peers));
-            self.last.insert(Place { row, partition: 0..file.rows(), peers, dense_rank }).clone()
+            self.last.insert(RowPosition { row, partition: 0..file.rows(), peers, dense_rank }).clone()
         };
         let places: Vec<_> = (first..).zip(peers).map(place).collect();
-        let block = Block { file, rows, places, order };
+        let block = SliceOfBlock { file, rows, places, order };
         functions.iter_mut().zip(&mut self.states).map(|(function, state)| block.evaluate(function, state)).collect()
     }
 }
 
-struct Block<'a> {
+struct SliceOfBlock<'a> {
     file: &'a SpillFile,
     rows: Rows<'a>,
-    places: Vec<Place>,
+    places: Vec<RowPosition>,
     order: &'a KeyEncoder,
 }
 
-impl Block<'_> {
-    fn evaluate(&self, function: &mut Function, state: &mut State) -> Result<ArrayRef> {
+impl SliceOfBlock<'_> {
+    fn evaluate(&self, function: &mut Function, state: &mut FunctionState) -> Result<ArrayRef> {
         match function {
             Function::Ranking(ranking) => Ok(ranking.evaluate(self.places.iter().cloned())),
             Function::Shift { input, default, offset, ignore_nulls } => {
@@ -127,21 +127,21 @@ impl Block<'_> {
                 counted.pick(&starts.into_iter().zip(ends).map(nth).collect::<Vec<_>>(), &nulls)
             }
             Function::Aggregate(call, frame) => {
-                state.summaries.aggregate(self.file, call, &self.frames(frame, &mut state.edges)?)
+                state.aggregates.aggregate(self.file, call, &self.frames(frame, &mut state.edges)?)
             }
         }
     }
 
-    fn frames(&self, frame: &Frame, [lower, upper]: &mut [Seeker; 2]) -> Result<Vec<Range<usize>>> {
+    fn frames(&self, frame: &WindowFrame, [lower, upper]: &mut [KeyCursor; 2]) -> Result<Vec<Range<usize>>> {
         let (starts, ends) = (self.positions(&frame.lower, lower, false)?, self.positions(&frame.upper, upper, true)?);
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
     }
 
-    fn positions(&self, edge: &Edge, seeker: &mut Seeker, upper: bool) -> Result<Vec<usize>> {
+    fn positions(&self, edge: &Edge, cursor: &mut KeyCursor, upper: bool) -> Result<Vec<usize>> {
         match edge {
             Edge::Counted(edge) => Ok(self.places.iter().map(|place| edge.position(place, upper)).collect()),
             Edge::KeyValue(value) => {
-                seeker.seek(self.file, self.order, &self.order.encode(&[value.array(&self.rows)?])?, upper)
+                cursor.seek(self.file, self.order, &self.order.encode(&[value.array(&self.rows)?])?, upper)
             }
         }
     }
@@ -149,13 +149,13 @@ impl Block<'_> {
 
 /// An edge that moves forwards through the order keys.
 #[derive(Default)]
-struct Seeker {
+struct KeyCursor {
     position: usize,
     /// The first row and the keys of the block that was read last.
     block: Option<(usize, row::Rows)>,
 }
 
-impl Seeker {
+impl KeyCursor {
     /// For each bound, the first row that is not less than it; or if `upper`, that is greater.
     fn seek(&mut self, file: &SpillFile, order: &KeyEncoder, bounds: &row::Rows, upper: bool) -> Result<Vec<usize>> {
         let mut positions = Vec::with_capacity(bounds.num_rows());

@@ -8,12 +8,12 @@ use firesteel_expressions::{Expr, Rows};
 use firesteel_runtime::batch::compact_column;
 use firesteel_runtime::spill::SpillFile;
 
-/// How many counted values precede each block, and the end.
+/// For each block, and for the end, how many counted values come before it.
 #[derive(Default)]
 pub struct Counts(Vec<usize>);
 
 impl Counts {
-    pub fn of<'a>(&'a mut self, file: &'a SpillFile, input: &'a Expr, ignore_nulls: bool) -> Result<Counted<'a>> {
+    pub fn of<'a>(&'a mut self, file: &'a SpillFile, input: &'a Expr, ignore_nulls: bool) -> Result<CountedValues<'a>> {
         if self.0.is_empty() {
             self.0.push(0);
             for block in 0..file.blocks() {
@@ -21,7 +21,7 @@ impl Counts {
                 self.0.push(self.0[block] + file.rows_of(block).len() - nulls);
             }
         }
-        Ok(Counted { file, input, ignore_nulls, counts: &self.0 })
+        Ok(CountedValues { file, input, ignore_nulls, counts: &self.0 })
     }
 }
 
@@ -29,14 +29,14 @@ fn values(file: &SpillFile, input: &Expr, block: usize) -> Result<ArrayRef> {
     input.array(&Rows::of(&file.read(block)?))
 }
 
-pub struct Counted<'a> {
+pub struct CountedValues<'a> {
     file: &'a SpillFile,
     input: &'a Expr,
     ignore_nulls: bool,
     counts: &'a [usize],
 }
 
-impl Counted<'_> {
+impl CountedValues<'_> {
     pub fn total(&self) -> usize {
         self.counts[self.file.blocks()]
     }
