@@ -6,10 +6,10 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as f
 
 import firesteel
-from firesteel import writes
-from firesteel.compare import compare
-from firesteel.frames import differing_rows
-from firesteel.statements import split
+from firesteel.comparison import writes
+from firesteel.comparison.dataframes import differing_rows
+from firesteel.comparison.sql_file import compare
+from firesteel.comparison.statements import split
 from firesteel_dev import launch, python_session
 
 EVERY_KIND = (

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from firesteel.results import difference
-from firesteel.statements import SqlFileError, split
+from firesteel.comparison.results import difference
+from firesteel.comparison.statements import SqlFileError, split
 
 
 def texts(source):

@@ -18,11 +18,14 @@ class Platform:
     wheel_tag: str
 
     def library(self, stem: str) -> str:
-        return f"lib{stem}.{'dylib' if 'apple' in self.rust_target else 'so'}"
+        return f"lib{stem}.so"
 
 
 PLATFORMS = {
-    row[0]: Platform(*row[:4]) for row in list(csv.reader(TABLE.read_text().splitlines()))[1:]
+    row["platform"]: Platform(
+        row["platform"], row["rust target"], row["zig target"], row["wheel tag"]
+    )
+    for row in csv.DictReader(TABLE.read_text().splitlines())
 }
 
 

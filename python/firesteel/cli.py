@@ -5,7 +5,8 @@ import logging
 import shlex
 from pathlib import Path
 
-from firesteel import EXTENSION, UnsupportedSparkError, enable, jars, statements
+from firesteel import EXTENSION, UnsupportedSparkError, enable, jars
+from firesteel.comparison import statements
 from firesteel.report import events, page, text
 from firesteel.report.tally import Tally
 
@@ -98,7 +99,7 @@ def _compare(options: argparse.Namespace) -> int:
     jar = _jar(options)
     from pyspark.sql import SparkSession
 
-    from firesteel.compare import compare
+    from firesteel.comparison.sql_file import compare
 
     # PySpark would log each failure as a page of JSON, and the report has it in one line.
     logging.disable(logging.ERROR)

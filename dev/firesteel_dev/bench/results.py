@@ -19,8 +19,7 @@ Status = Literal["ok", "unchecked", "different", "error"]
 
 
 def describe_machine() -> dict[str, str | int]:
-    cpus = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpus.read_text()) if cpus.exists() else None
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
         "cpu": model[1] if model else platform.machine(),
         "cores": os.cpu_count() or 1,

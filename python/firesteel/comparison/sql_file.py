@@ -1,18 +1,17 @@
-"""Runs a user's statements with Firesteel on and off. Called with a DataFrame, it checks that."""
+"""Runs the statements of a user's SQL file with Firesteel on and off."""
 
 import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from types import ModuleType
 from typing import Any
 
 from pyspark.sql import SparkSession
 
-from firesteel import frames, parsing, results, writes
-from firesteel.frames import FAILURES, Comparison, condition
+from firesteel.comparison import dataframes, parsing, results, writes
+from firesteel.comparison.dataframes import FAILURES, Comparison, condition
+from firesteel.comparison.statements import Statement
 from firesteel.sessions import SWITCH, reasons
-from firesteel.statements import Statement
 
 NOT_APPLIED = "your tables are unchanged; --apply runs it on them"
 
@@ -61,7 +60,7 @@ def _compare_command(spark: SparkSession, sql: str, scratch: str | None, apply: 
     try:
         may_run = apply or parsing.changes_only_the_session(spark, sql)
     except FAILURES as failure:
-        return Comparison("FAILED", [frames.summary(failure)])
+        return Comparison("FAILED", [dataframes.summary(failure)])
     checked = _check_write(spark, sql, scratch)
     if may_run and (error := _run(spark, sql, enabled=False).error):
         return Comparison("FAILED", [error])
@@ -80,7 +79,7 @@ def _check_write(spark: SparkSession, sql: str, scratch: str | None) -> Comparis
     try:
         return writes.check(spark, write, scratch) if write else None
     except FAILURES as failure:
-        return Comparison("FAILED", [frames.summary(failure)])
+        return Comparison("FAILED", [dataframes.summary(failure)])
 
 
 def _compare_query(spark: SparkSession, sql: str, runs: int) -> Comparison:
@@ -93,7 +92,7 @@ def _compare_query(spark: SparkSession, sql: str, runs: int) -> Comparison:
     off, on = (min(side, key=lambda run: run.seconds) for side in zip(*turns, strict=True))
     if off.error:
         return Comparison("FAILED", [f"on both: {off.error}"])
-    times = frames.describe_times(len(on.rows), off.seconds, on.seconds)
+    times = dataframes.describe_times(len(on.rows), off.seconds, on.seconds)
     return Comparison("same", [times, *(f"on Spark: {reason}" for reason in on.reasons)])
 
 
@@ -112,15 +111,6 @@ def _run(spark: SparkSession, sql: str, enabled: bool) -> Run:
         frame = spark.sql(sql)
         rows = frame.collect()
     except FAILURES as error:
-        return Run(error=frames.summary(error))
+        return Run(error=dataframes.summary(error))
     seconds = time.perf_counter() - began
     return Run(seconds, rows, frame.schema.simpleString(), None, reasons(frame) if enabled else [])
-
-
-class _CallableModule(ModuleType):
-    """`firesteel.compare` is this module to programs that import it, and a function to others."""
-
-    __call__ = staticmethod(frames.check)
-
-
-sys.modules[__name__].__class__ = _CallableModule

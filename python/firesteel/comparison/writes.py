@@ -10,8 +10,8 @@ from itertools import count
 
 from pyspark.sql import SparkSession
 
-from firesteel import parsing
-from firesteel.frames import FAILURES, Attempt, Comparison, judge, summary
+from firesteel.comparison import parsing
+from firesteel.comparison.dataframes import FAILURES, Attempt, Comparison, judge, summary
 from firesteel.sessions import reasons, switched
 
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from firesteel.frames import FAILURES
+from firesteel.comparison.dataframes import FAILURES
 
 COMMANDS = ("Command", "ParsedStatement", "InsertIntoDir")
 

@@ -11,7 +11,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as f
 from pyspark.sql import types as t
 
-from firesteel.results import TOLERANCE
+from firesteel.comparison.results import TOLERANCE
 from firesteel.sessions import ABSENT, in_a_session_of_its_own, is_installed, reasons, switched
 
 FAILURES = (PySparkException, Py4JJavaError)
