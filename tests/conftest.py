@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from firesteel_dev import jar, launch
-from firesteel_dev.cargo import claim_target
-from firesteel_dev.launch import Launch
+from firesteel_dev.spark import launch
+from firesteel_dev.spark.launch import Launch
+from firesteel_dev.toolchain import jar
+from firesteel_dev.toolchain.cargo import claim_target
 
 pytest.register_assert_rewrite("oracle")
 

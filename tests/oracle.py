@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from firesteel_dev import jvm, virtualenv
-from firesteel_dev.answers import Answer, Row, compare
 from firesteel_dev.files import cache_root, new_log, replacing
-from firesteel_dev.launch import Launch
-from firesteel_dev.plans import NATIVE_PREFIX, PlanNode
-from firesteel_dev.session import Session, SparkError
+from firesteel_dev.spark import jvm
+from firesteel_dev.spark.answers import Answer, Row, compare
+from firesteel_dev.spark.launch import Launch
+from firesteel_dev.spark.plans import NATIVE_PREFIX, PlanNode
+from firesteel_dev.spark.session import Session, SparkError
+from firesteel_dev.toolchain import virtualenv
 
 ANSI = "spark.sql.ansi.enabled"
 TIMEOUT_SECONDS = 180

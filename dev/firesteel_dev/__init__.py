@@ -1,6 +1,7 @@
 """The logic behind the commands in dev/.
 
-Only `session` and the modules that import it need the virtualenv; the rest runs on a bare Python.
+A command starts on a bare Python. It may import PySpark or DuckDB, as `spark.session` does, only
+after `virtualenv.enter()`.
 """
 
 import sys

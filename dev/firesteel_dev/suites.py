@@ -6,9 +6,11 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from firesteel_dev import maven, virtualenv
 from firesteel_dev.console import DevError, run, step
 from firesteel_dev.files import cached_folder
+from firesteel_dev.toolchain import maven, virtualenv
+
+OWN_QUERIES = Path(__file__).parent / "bench" / "queries"
 
 
 def spark_test_jar() -> Path:
@@ -88,11 +90,10 @@ class OwnSuite(Suite):
 
 
 def _statements(file: str) -> dict[str, str]:
-    """Each follows a line such as `-- q1: What it does`."""
-    _, *parts = re.split(
-        r"(?m)^-- (\w+):.*\n", (Path(__file__).parent / "bench" / file).read_text()
-    )
-    return dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))
+    """The statements of a file by name. Each follows a line such as `-- q1: What it does`."""
+    _, *parts = re.split(r"(?m)^-- (\w+):.*\n", (OWN_QUERIES / file).read_text())
+    names, statements = parts[::2], parts[1::2]
+    return dict(zip(names, map(str.strip, statements), strict=True))
 
 
 def _names(count: int, in_two_parts: tuple[int, ...] = ()) -> tuple[str, ...]:

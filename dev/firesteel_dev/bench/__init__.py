@@ -1,1 +1,1 @@
-"""The benchmark: engines, the race between them, its results and their table."""
+"""The benchmarks: the engines, running queries on them, and reporting the results."""

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from firesteel_dev import jar, launch, maven
-from firesteel_dev.launch import Launch
-from firesteel_dev.plans import NATIVE_PREFIX
+from firesteel_dev.spark import launch
+from firesteel_dev.spark.launch import Launch
+from firesteel_dev.spark.plans import NATIVE_PREFIX
+from firesteel_dev.toolchain import jar, maven
 
 COMET_ARTIFACT = "org.apache.datafusion:comet-spark-spark4.1_2.13:1.2.0"
 

@@ -10,10 +10,10 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Literal
 
-from firesteel_dev import virtualenv
-from firesteel_dev.answers import Answer, Row
 from firesteel_dev.console import DevError
 from firesteel_dev.files import replacing
+from firesteel_dev.spark.answers import Answer, Row
+from firesteel_dev.toolchain import virtualenv
 
 Status = Literal["ok", "unchecked", "different", "error"]
 

@@ -13,21 +13,21 @@ import sys
 import time
 from pathlib import Path
 
-from firesteel_dev import jar, prerequisites, virtualenv
 from firesteel_dev.bench import chart, report
 from firesteel_dev.bench.engines import DUCKDB, ENGINES, FIRESTEEL, NAMES
 from firesteel_dev.bench.results import Results
-from firesteel_dev.commands import studies
+from firesteel_dev.commands import scenarios
 from firesteel_dev.commands.arguments import count, positive, setting, words
 from firesteel_dev.console import DevError, say
 from firesteel_dev.files import cache_root
-from firesteel_dev.launch import Launch
+from firesteel_dev.spark.launch import Launch
 from firesteel_dev.suites import SUITES
+from firesteel_dev.toolchain import jar, prerequisites, virtualenv
 
 
 def main() -> None:
-    if sys.argv[1:2] and sys.argv[1] in studies.STUDIES:
-        studies.main(sys.argv[1], sys.argv[2:])
+    if sys.argv[1:2] and sys.argv[1] in scenarios.SCENARIOS:
+        scenarios.main(sys.argv[1], sys.argv[2:])
         return
     options = _parse_arguments()
     results = Results(options.suite, options.scale, options.queries)
@@ -35,8 +35,8 @@ def main() -> None:
         results.adopt(options.baseline, options.engines)
     virtualenv.enter()
     # PySpark can be imported only inside the virtualenv.
-    from firesteel_dev.bench import limit
-    from firesteel_dev.bench.race import Race
+    from firesteel_dev.bench import on_duckdb
+    from firesteel_dev.bench.runner import Runner
 
     prerequisites.require(prerequisites.JDK)
     stamp = time.strftime("%Y%m%d-%H%M%S")
@@ -55,12 +55,12 @@ def main() -> None:
         if name != DUCKDB
     }
 
-    race = Race(results, options.runs, options.timeout, options.plans)
+    runner = Runner(results, options.runs, options.timeout, options.plans)
     try:
         for name, launch in launches.items():
-            race.run(ENGINES[name], launch)
+            runner.run(ENGINES[name], launch)
         if DUCKDB in options.engines:
-            limit.run(results, options.master, options.runs)
+            on_duckdb.run(results, options.master, options.runs)
     finally:
         # Spark's part of an interrupted run can still serve as a baseline.
         results.save(output)

@@ -2,8 +2,8 @@
 
 import argparse
 
-from firesteel_dev import jar
-from firesteel_dev.platforms import PLATFORMS
+from firesteel_dev.toolchain import jar
+from firesteel_dev.toolchain.platforms import PLATFORMS
 
 
 def main() -> None:

@@ -8,15 +8,16 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
-from firesteel_dev import jar, launch, virtualenv
-from firesteel_dev.answers import compare
 from firesteel_dev.console import DevError, step
 from firesteel_dev.files import new_log
-from firesteel_dev.plans import NATIVE_PREFIX
+from firesteel_dev.spark import launch
+from firesteel_dev.spark.answers import compare
+from firesteel_dev.spark.plans import NATIVE_PREFIX
 from firesteel_dev.suites import TPCH
+from firesteel_dev.toolchain import jar, virtualenv
 
 if TYPE_CHECKING:
-    from firesteel_dev.session import Session
+    from firesteel_dev.spark.session import Session
 
 SCALE = 1
 QUERIES = {
@@ -39,7 +40,7 @@ def main() -> None:
     options = parser.parse_args()
     virtualenv.enter()
     # PySpark can be imported only inside the virtualenv.
-    from firesteel_dev.session import Session
+    from firesteel_dev.spark.session import Session
 
     built = jar.existing() if options.no_build else jar.build()[0]
     data, texts = TPCH.data(SCALE), TPCH.queries()

@@ -7,9 +7,10 @@ import argparse
 import os
 from pathlib import Path
 
-from firesteel_dev import console, prerequisites
-from firesteel_dev.cargo import claim_target
+from firesteel_dev import console
 from firesteel_dev.files import ROOT, cache_root
+from firesteel_dev.toolchain import prerequisites
+from firesteel_dev.toolchain.cargo import claim_target
 
 TARGETS = ("parquet", "avro", "records", "buffers", "kernels", "text")
 FINDINGS = ROOT / "native-engine" / "fuzz" / "findings"

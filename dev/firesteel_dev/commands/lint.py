@@ -4,12 +4,12 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 
-from firesteel_dev import maven, virtualenv
-from firesteel_dev import prerequisites as tools
-from firesteel_dev.cargo import WORKSPACES, claim_target
 from firesteel_dev.commands import parts
 from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
+from firesteel_dev.toolchain import maven, virtualenv
+from firesteel_dev.toolchain import prerequisites as tools
+from firesteel_dev.toolchain.cargo import WORKSPACES, claim_target
 
 NEEDS = {
     "rust": (tools.CARGO, tools.RUSTFMT, tools.CLIPPY, tools.C_COMPILER),

@@ -2,7 +2,8 @@
 
 import argparse
 
-from firesteel_dev import bundle, maven, prerequisites, suites
+from firesteel_dev import suites
+from firesteel_dev.toolchain import bundle, maven, prerequisites
 
 MODES = {"on": "true", "off": "false", "both": "true,false"}
 

@@ -11,20 +11,13 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from firesteel_dev import (
-    bundle,
-    emulation,
-    jar,
-    libraries,
-    maven,
-    prerequisites,
-    suites,
-    virtualenv,
-)
-from firesteel_dev.cargo import WORKSPACES, claim_target
+from firesteel_dev import suites
 from firesteel_dev.commands import parts, spark_suites
 from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
+from firesteel_dev.spark import libraries
+from firesteel_dev.toolchain import bundle, emulation, jar, maven, prerequisites, virtualenv
+from firesteel_dev.toolchain.cargo import WORKSPACES, claim_target
 
 USUAL_PARTS = [*parts.PARTS, "versions", "lakehouse", "faults", "suites"]
 LAKEHOUSE_SET = ("Delta", "Iceberg", "GeneratedTables", "TableStreams")

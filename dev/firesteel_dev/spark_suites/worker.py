@@ -12,10 +12,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from firesteel_dev import console, jar, maven, suites, virtualenv
+from firesteel_dev import console, suites
 from firesteel_dev.files import ROOT, cached_folder
-from firesteel_dev.launch import LOOPBACK
+from firesteel_dev.spark.launch import LOOPBACK
 from firesteel_dev.spark_suites import verdicts
+from firesteel_dev.toolchain import jar, maven, virtualenv
 
 POM = Path(__file__).with_name("pom.xml")
 SUITE_SECONDS = 1200

@@ -1,0 +1,50 @@
+"""One query in one session, with Firesteel on and off."""
+
+import statistics
+from dataclasses import dataclass
+
+from firesteel_dev.console import DevError, heartbeat, say
+from firesteel_dev.spark.answers import Answer, compare
+from firesteel_dev.spark.plans import PlanNode
+from firesteel_dev.spark.session import Session
+
+TIME_COLUMNS = ["spark, s", "firesteel, s", "speed-up"]
+
+
+@dataclass(frozen=True)
+class Duel:
+    spark: float
+    firesteel: float
+    plan: PlanNode
+
+    @property
+    def speed_up(self) -> float:
+        return self.spark / self.firesteel
+
+    @property
+    def times(self) -> list[str]:
+        return [f"{self.spark:.3f}", f"{self.firesteel:.3f}", f"{self.speed_up:.2f}x"]
+
+    @property
+    def left_to_spark(self) -> str:
+        return ", ".join(self.plan.fallbacks()) or "nothing"
+
+
+def duel(session: Session, name: str, sql: str, runs: int = 1, warm_up: int = 0) -> Duel:
+    """The engines take turns. The query must fix the order of its rows."""
+    off, on = [], []
+    with heartbeat(name):
+        for _ in range(warm_up + runs):
+            with session.unaccelerated():
+                off.append(session.execute(sql))
+            on.append(session.execute(sql))
+            if not _same(off[-1].answer, on[-1].answer):
+                raise DevError(f"{name}: Firesteel gives {on[-1].answer}, Spark {off[-1].answer}")
+    spark, firesteel = (statistics.median(r.seconds for r in all[warm_up:]) for all in (off, on))
+    result = Duel(spark, firesteel, on[-1].plan)
+    say(f"{name:<50}{result.speed_up:6.2f}x")
+    return result
+
+
+def _same(expected: Answer, actual: Answer) -> bool:
+    return compare(expected, actual, tie_groups=list).matches

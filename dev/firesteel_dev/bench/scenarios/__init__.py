@@ -1,0 +1,1 @@
+"""The benchmarks other than the suites of queries, such as `dev/bench writes`."""

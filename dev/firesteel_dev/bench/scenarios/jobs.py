@@ -1,0 +1,143 @@
+"""Time Python functions, the cache, a stream and `toPandas` over TPC-H's `lineitem`."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as f
+from pyspark.sql.pandas.functions import pandas_udf
+
+from firesteel_dev.bench.engines import FIRESTEEL
+from firesteel_dev.bench.paired import TIME_COLUMNS
+from firesteel_dev.bench.report import aligned
+from firesteel_dev.console import DevError, heartbeat, say
+from firesteel_dev.spark import python_session
+from firesteel_dev.spark.launch import Launch
+from firesteel_dev.suites import TPCH
+
+CACHE_QUERIES = (
+    """SELECT l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice * (1 - l_discount))
+    FROM cached WHERE l_shipdate <= DATE '1998-09-02' GROUP BY ALL""",
+    """SELECT sum(l_extendedprice * l_discount) FROM cached
+    WHERE year(l_shipdate) = 1994 AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24""",
+    "SELECT l_shipmode, count(*) FROM cached WHERE l_comment LIKE '%final%' GROUP BY ALL",
+    "SELECT l_suppkey, sum(l_quantity) AS n FROM cached GROUP BY ALL ORDER BY n DESC, 1 LIMIT 10",
+)
+CHECKSUM = "sum(CAST(xxhash64(*) AS DECIMAL(38)))"
+
+
+@dataclass
+class Jobs:
+    """Each job returns its answer, or else a function that reads it."""
+
+    spark: SparkSession
+    lineitem: DataFrame
+    scratch: Path
+    # What the latest cache took.
+    cached_bytes: int = 0
+
+    def all(self) -> dict[str, Callable[[], object]]:
+        return {
+            "pandas_udf": self.pandas_udf,
+            "mapInArrow": self.map_in_arrow,
+            "applyInPandas": self.apply_in_pandas,
+            "udf": self.plain_udf,
+            "cache": self.cache,
+            "stream": self.stream,
+            "toPandas": self.to_pandas,
+        }
+
+    def pandas_udf(self) -> object:
+        doubled = pandas_udf(lambda numbers: numbers * 2, "bigint")  # type: ignore[call-overload]
+        return self._totals(doubled("l_partkey"))
+
+    def plain_udf(self) -> object:
+        return self._totals(f.udf(lambda number: number * 2, "bigint")("l_partkey"))
+
+    def _totals(self, column: Any) -> object:
+        groups = self.lineitem.groupBy("l_returnflag", "l_linestatus")
+        return sorted(groups.agg(f.sum(column), f.sum("l_quantity")).collect())
+
+    def map_in_arrow(self) -> object:
+        def keep(batches: Iterator[Any]) -> Iterator[Any]:
+            yield from batches
+
+        same = self.lineitem.mapInArrow(keep, self.lineitem.schema)  # type: ignore[arg-type]
+        return same.select(*map(f.max, same.columns)).collect()
+
+    def apply_in_pandas(self) -> object:
+        def centre(group: Any) -> Any:
+            return group.assign(price=group.price - group.price.mean())
+
+        rows = self.lineitem.selectExpr(
+            "l_suppkey % 1000 AS key", "l_orderkey", "double(l_extendedprice) AS price"
+        )
+        centred = rows.groupBy("key").applyInPandas(centre, rows.schema)
+        return centred.selectExpr("sum(l_orderkey)", "round(max(price))").collect()
+
+    def cache(self) -> object:
+        self.lineitem.select("*").cache().createOrReplaceTempView("cached")
+        self.spark.table("cached").count()
+        answers = [sorted(self.spark.sql(sql).collect()) for sql in CACHE_QUERIES]
+        stored = self.spark.sparkContext._jsc.sc().getRDDStorageInfo()
+        self.cached_bytes = sum(rdd.memSize() + rdd.diskSize() for rdd in stored)
+        self.spark.catalog.clearCache()
+        return answers
+
+    def stream(self) -> object:
+        source = self.spark.readStream.schema(self.lineitem.schema).option("maxFilesPerTrigger", 4)
+        rows = source.json(str(self.scratch / "json")).where("l_quantity % 5 > 0")
+        folder = tempfile.mkdtemp(dir=self.scratch)
+        writer = rows.writeStream.option("checkpointLocation", f"{folder}/checkpoint")
+        writer.trigger(availableNow=True).start(f"{folder}/rows", "parquet").awaitTermination()
+        return lambda: self.spark.read.parquet(f"{folder}/rows").selectExpr(CHECKSUM).collect()
+
+    def to_pandas(self) -> object:
+        rows = self.lineitem.where("l_linenumber = 1")
+        frame: Any = rows.select("l_orderkey", "l_shipmode", "l_comment").toPandas()
+        return len(frame), frame.l_orderkey.sum()
+
+
+def run(scale: float, runs: int, only: list[str]) -> None:
+    launch = FIRESTEEL.launch(Launch.master).with_settings(
+        {"spark.sql.execution.arrow.pyspark.enabled": "true", "spark.log.level": "ERROR"}
+    )
+    table = [["Job", *TIME_COLUMNS, "cached MB"]]
+    with (
+        tempfile.TemporaryDirectory(prefix="firesteel-bench-") as scratch,
+        python_session.started(launch) as spark,
+    ):
+        lineitem = spark.read.parquet(str(TPCH.data(scale) / "lineitem.parquet"))
+        jobs = Jobs(spark, lineitem, Path(scratch))
+        if unknown := set(only) - set(jobs.all()):
+            raise DevError(f"no job {unknown.pop()!r}; choose from {', '.join(jobs.all())}")
+        if "stream" in (only or jobs.all()):
+            lineitem.repartition(16).write.json(f"{scratch}/json")
+        for name in only or jobs.all():
+            with heartbeat(name):
+                table.append([name, *_race(jobs, name, runs)])
+            say(" ".join(table[-1]))
+    print(aligned(table))
+
+
+def _race(jobs: Jobs, name: str, runs: int) -> list[str]:
+    """The engines take turns, and the first round warms them up."""
+    seconds: dict[bool, list[float]] = {False: [], True: []}
+    answers, megabytes = {}, {}
+    for is_on in (False, True) * (runs + 1):
+        with python_session.configured(jobs.spark, python_session.switch(is_on)):
+            began = time.perf_counter()
+            answer = jobs.all()[name]()
+            seconds[is_on].append(time.perf_counter() - began)
+        answers[is_on] = answer() if callable(answer) else answer
+        megabytes[is_on] = jobs.cached_bytes / 1e6
+    if answers[False] != answers[True]:
+        raise DevError(f"{name}: Firesteel gives {answers[True]}, Spark {answers[False]}")
+    spark, firesteel = (statistics.median(seconds[is_on][1:]) for is_on in (False, True))
+    memory = f"{megabytes[False]:.1f} and {megabytes[True]:.1f}" if name == "cache" else ""
+    return [f"{spark:.2f}", f"{firesteel:.2f}", f"{spark / firesteel:.2f}x", memory]

@@ -1,0 +1,34 @@
+"""Reading Spark's JVM objects through Py4J."""
+
+import json
+from typing import Any, TypeAlias
+
+from firesteel_dev.spark.answers import Answer
+
+JavaObject: TypeAlias = Any
+
+
+def items(sequence: JavaObject) -> list[JavaObject]:
+    """The elements of a Scala `Seq`."""
+    return [sequence.apply(index) for index in range(sequence.size())]
+
+
+def read_answer(jvm: JavaObject, frame: JavaObject, rows: JavaObject) -> Answer:
+    """Brings over the rows collected from `frame` as one string, as Py4J pays for each call."""
+    fields = list(frame.schema().fields())
+    # Columns are renamed because a result may repeat a name.
+    aliases = [f"c{index}" for index in range(len(fields))]
+    casts = ", ".join(f"string({alias})" for alias in aliases)
+    # The optimizer folds a projection of local rows, so no engine has a part in this.
+    lines = (
+        frame.sparkSession()
+        .createDataFrame(rows, frame.schema())
+        .toDF(jvm.PythonUtils.toSeq(aliases))
+        .selectExpr(jvm.PythonUtils.toSeq([f"to_json(array({casts}))"]))
+    )
+    strings = getattr(lines, "as")(jvm.Encoders.STRING()).collectAsList()
+    return Answer(
+        names=[field.name() for field in fields],
+        types=[field.dataType().catalogString() for field in fields],
+        rows=json.loads(f"[{jvm.String.join(',', strings)}]"),
+    )

@@ -1,0 +1,1 @@
+"""The tools that the commands run, and the libraries and jars that they build."""

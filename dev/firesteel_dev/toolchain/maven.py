@@ -1,0 +1,41 @@
+"""Maven: goals of our own project, and artifacts from the user's configured repositories."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from firesteel_dev import console
+from firesteel_dev.console import DevError
+from firesteel_dev.files import ROOT, cached_folder
+from firesteel_dev.toolchain import prerequisites
+
+
+def run(title: str, *arguments: str) -> None:
+    console.run(title, ["mvn", "-B", *arguments], ROOT)
+
+
+def project_version() -> str:
+    pom = ROOT / "pom.xml"
+    try:
+        version = ElementTree.parse(pom).getroot().findtext("{*}version")
+    except ElementTree.ParseError as error:
+        raise DevError(f"{pom} is not valid XML: {error}") from error
+    if not version:
+        raise DevError(f"{pom} has no <version>")
+    return version.strip()
+
+
+def fetch(artifact: str) -> Path:
+    """The jar named by `group:artifact:version[:jar:classifier]`."""
+
+    def download(folder: Path) -> None:
+        prerequisites.require(prerequisites.JDK, prerequisites.MAVEN)
+        options = [f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]
+        # Run outside the checkout, so that our pom.xml plays no part.
+        console.run(
+            f"Fetching {artifact}", ["mvn", "-B", "-q", "dependency:copy", *options], folder
+        )
+
+    folder = cached_folder(f"jars/{artifact.replace(':', '-')}", download)
+    for jar in folder.glob("*.jar"):
+        return jar
+    raise DevError(f"{folder} holds no jar; delete the folder to fetch it again")

@@ -1,0 +1,49 @@
+"""The virtualenv that holds Spark, the data generator and the Python linters."""
+
+import hashlib
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from firesteel_dev.console import run
+from firesteel_dev.files import ROOT, cache_root, locked
+from firesteel_dev.toolchain import prerequisites
+
+REQUIREMENTS = ROOT / "dev" / "requirements.txt"
+
+
+def pinned_version(package: str) -> str:
+    return dict(line.split("==") for line in REQUIREMENTS.read_text().split())[package]
+
+
+def program(name: str, requirements: Path = REQUIREMENTS) -> Path:
+    """A program of the virtualenv, which is installed on first use."""
+    return _install(requirements) / "bin" / name
+
+
+def enter() -> None:
+    """Restarts the running command on the virtualenv's Python, unless it is there already."""
+    python = program("python")
+    if Path(sys.prefix).resolve() != python.parents[1].resolve():
+        os.execv(python, [str(python), *sys.argv])
+
+
+def _install(requirements: Path) -> Path:
+    pins = hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]
+    home = cache_root() / "venv" / f"py{sys.version_info.major}.{sys.version_info.minor}-{pins}"
+    python = home / "bin" / "python"
+    # A virtualenv records its own path, so it is built in place and marked when it is whole.
+    complete = home / "complete"
+    with locked(home.with_name(f".{home.name}.lock")):
+        if not (complete.exists() and python.exists()):
+            prerequisites.require(prerequisites.VENV)
+            shutil.rmtree(home, ignore_errors=True)
+            run("Creating a virtualenv", [sys.executable, "-m", "venv", home], ROOT)
+            run(
+                f"Installing the packages of {requirements.relative_to(ROOT)}",
+                [python, "-m", "pip", "install", "--quiet", "--requirement", requirements],
+                ROOT,
+            )
+            complete.touch()
+    return home
