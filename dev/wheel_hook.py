@@ -45,8 +45,8 @@ class JarsHook(BuildHookInterface[Any]):
 
 def _usual_name(jar: zipfile.ZipFile) -> str:
     lines = jar.read("io/firesteel/build.properties").decode().splitlines()
-    facts = dict(line.split("=", 1) for line in lines if "=" in line)
-    return f"firesteel-spark{facts['spark']}_{facts['scala']}-{facts['version']}.jar"
+    properties = dict(line.split("=", 1) for line in lines if "=" in line)
+    return f"firesteel-spark{properties['spark']}_{properties['scala']}-{properties['version']}.jar"
 
 
 def _wheel_tags(jar: zipfile.ZipFile, root: Path) -> set[str]:

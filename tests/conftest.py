@@ -22,7 +22,7 @@ os.environ["JDK_JAVA_OPTIONS"] = (
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Keeps so many cases of a test that is marked `sampled`, except in the long run."""
+    """Keeps `count` random cases of a test marked `sampled(count)`. Long runs and -k keep all."""
     if os.environ.get("FIRESTEEL_LONG") or config.option.keyword:
         return
     cases = defaultdict(list)

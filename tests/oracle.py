@@ -68,7 +68,7 @@ class Oracle:
                 try:
                     computed: object = asdict(session.execute(sql).answer)
                 except SparkError as error:
-                    # Other failures may be this run's bad luck, and must not be remembered.
+                    # Any other failure may be transient, so it must not be cached.
                     if "ArithmeticException" not in str(error):
                         raise
                     computed = _condition(error)

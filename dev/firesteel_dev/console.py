@@ -23,7 +23,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def heartbeat(title: str) -> Iterator[None]:
-    """Shows that a silent piece of work is still going."""
+    """Prints a line now and then, to show that silent work is still going."""
     began = time.monotonic()
     done = threading.Event()
 

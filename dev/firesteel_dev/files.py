@@ -21,7 +21,7 @@ def cache_root() -> Path:
 
 @contextmanager
 def locked(lock: Path) -> Iterator[None]:
-    """Keeps other commands out. The lock ends with the process, however that ends."""
+    """Holds a file lock against other commands. The system releases it if the process dies."""
     lock.parent.mkdir(parents=True, exist_ok=True)
     with lock.open("w") as file:
         try:

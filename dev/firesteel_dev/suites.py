@@ -67,7 +67,7 @@ class Suite:
 
 @dataclass(frozen=True)
 class OwnSuite(Suite):
-    """Its scale is in millions of rows. DuckDB makes its tables, and can run its queries too."""
+    """A suite whose tables DuckDB generates. Its scale is in millions of rows."""
 
     def queries(self) -> dict[str, str]:
         return _statements(f"{self.name}.sql")
@@ -76,7 +76,7 @@ class OwnSuite(Suite):
         tables = _statements(f"{self.name}_tables.sql")
 
         def generate(folder: Path) -> None:
-            # It can be imported only inside the virtualenv.
+            # DuckDB can be imported only inside the virtualenv.
             import duckdb
 
             with step(f"Generating {self.title} at scale {scale:g}"), duckdb.connect() as database:

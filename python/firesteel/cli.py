@@ -8,14 +8,15 @@ from pathlib import Path
 from firesteel import EXTENSION, UnsupportedSparkError, enable, jars
 from firesteel.comparison import statements
 from firesteel.report import events, page, text
-from firesteel.report.tally import Tally
+from firesteel.report.totals import Totals
 
 
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
+    commands = {None: _flags, "compare": _compare, "report": _report}
     try:
-        return {None: _flags, "compare": _compare, "report": _report}[options.command](options)
+        return commands[options.command](options)
     except (UnsupportedSparkError, OSError) as error:
         parser.exit(2, f"firesteel: {error}\n")
     except (statements.SqlFileError, events.LogError, UnicodeDecodeError) as error:
@@ -111,7 +112,7 @@ def _compare(options: argparse.Namespace) -> int:
 
 def _report(options: argparse.Namespace) -> int:
     log = events.EventLog(options.file)
-    summary = Tally.of(log).summary(log.gaps)
+    summary = Totals.of(log).summary(log.gaps)
     print(text.render(summary))
     if options.html:
         options.html.write_text(page.render(summary), encoding="utf-8", errors="replace")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent / "lib"
 OWN_JAR = "FIRESTEEL_JAR"
-BUILD_FACTS = "io/firesteel/build.properties"
+BUILD_PROPERTIES = "io/firesteel/build.properties"
 
 
 class UnsupportedSparkError(RuntimeError):
@@ -41,13 +41,13 @@ def checked(own: str | os.PathLike[str], spark_version: str | None = None) -> Pa
 
 
 def spark_line(path: Path) -> str:
-    """What a jar was built for, whatever it is called."""
+    """The Spark version that a jar was built for, read from its contents and not its name."""
     try:
         with zipfile.ZipFile(path) as archive:
-            facts = archive.read(BUILD_FACTS).decode().splitlines()
+            lines = archive.read(BUILD_PROPERTIES).decode().splitlines()
     except (OSError, KeyError, zipfile.BadZipFile) as error:
         raise UnsupportedSparkError(f"{path} is not a jar of Firesteel's: {error}") from error
-    return next(fact.removeprefix("spark=") for fact in facts if fact.startswith("spark="))
+    return next(line.removeprefix("spark=") for line in lines if line.startswith("spark="))
 
 
 def _line(version: str) -> str:

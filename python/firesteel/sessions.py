@@ -32,18 +32,15 @@ def enable(
     options: dict[str, Any] = builder._options
     create = builder.getOrCreate
 
-    def others(key: str, listed: str | None) -> list[str]:
-        return [
-            item
-            for item in map(str.strip, (listed or "").split(","))
-            if item not in ("", ours[key])
-        ]
+    def users_items(key: str, listed: str | None) -> list[str]:
+        """The items of a setting's comma-separated list, without Firesteel's own."""
+        items = map(str.strip, (listed or "").split(","))
+        return [item for item in items if item not in ("", ours[key])]
 
     def add_ours(defaults: dict[str, str | None]) -> None:
         for key, item in ours.items():
-            options[key] = ",".join(
-                [*(others(key, options.get(key)) or others(key, defaults.get(key))), item]
-            )
+            existing = users_items(key, options.get(key)) or users_items(key, defaults.get(key))
+            options[key] = ",".join([*existing, item])
 
     def get_or_create() -> SparkSession:
         from pyspark import SparkContext
@@ -59,7 +56,13 @@ def enable(
                 options.pop(key, None)
             return create()
         # Only the JVM knows what spark-submit's flags and spark-defaults.conf have listed.
-        jvm = _start_jvm({k: v for k, v in options.items() if k not in ours or others(k, v)})
+        # A list that holds only our item would override theirs, so the JVM starts without it.
+        users_options = {
+            key: value
+            for key, value in options.items()
+            if key not in ours or users_items(key, value)
+        }
+        jvm = _start_jvm(users_options)
         add_ours({key: jvm.System.getProperty(key) for key in ours})
         jvm.Thread.currentThread().getContextClassLoader().addURL(jvm.java.net.URL(ours[JARS]))
         return create()
@@ -93,10 +96,10 @@ def switched(spark: SparkSession, is_on: bool) -> Iterator[None]:
             spark.conf.set(SWITCH, before)
 
 
-def in_a_session_of_its_own(frame: DataFrame) -> DataFrame:
+def in_a_session_of_its_own(df: DataFrame) -> DataFrame:
     """The same query in a copy of its session, whose settings no other thread sees."""
-    with _as_view(frame) as view:
-        return _copy(frame.sparkSession).table(view).toDF(*frame.columns)
+    with _as_view(df) as view:
+        return _copy(df.sparkSession).table(view).toDF(*df.columns)
 
 
 def _copy(spark: SparkSession) -> SparkSession:
@@ -113,26 +116,29 @@ def _is_remote(spark: SparkSession) -> bool:
 
 
 @contextmanager
-def _as_view(frame: DataFrame) -> Iterator[str]:
-    """The view's columns are numbered, since a frame's names may repeat."""
+def _as_view(df: DataFrame) -> Iterator[str]:
+    """The view's columns are numbered, since a DataFrame may repeat a column's name."""
     view = f"firesteel_{uuid.uuid4().hex}"
-    frame.toDF(*(f"c{index}" for index in range(len(frame.columns)))).createTempView(view)
+    df.toDF(*(f"c{index}" for index in range(len(df.columns)))).createTempView(view)
     try:
         yield view
     finally:
-        _forget_view(frame.sparkSession, view)
+        _forget_view(df.sparkSession, view)
 
 
 def _forget_view(spark: SparkSession, view: str) -> None:
     if _is_remote(spark):
         spark.catalog.dropTempView(view)
     else:
-        # The public method would also drop from the cache whatever has the view's plan.
+        # The public method would also uncache the DataFrame that the view was made from.
         spark._jsparkSession.sessionState().catalog().dropTempView(view)
 
 
 def reasons(frame: DataFrame) -> list[str]:
-    """What of a query is left to Spark, and why. Before the query has run, what to expect."""
+    """The parts of a query that are left to Spark, each with its reason.
+
+    For a query that has not run yet, they come from the plan that it is expected to have.
+    """
     spark = frame.sparkSession
     if _is_remote(spark):
         return _reasons_from_server(frame)
@@ -144,11 +150,12 @@ def reasons(frame: DataFrame) -> list[str]:
     return list(explanation.reasons(frame._jdf.queryExecution()))
 
 
-def _reasons_from_server(frame: DataFrame) -> list[str]:
-    """A client of Spark Connect has only the text of `EXPLAIN`."""
-    spark = frame.sparkSession
-    with _as_view(frame) as view:
+def _reasons_from_server(df: DataFrame) -> list[str]:
+    """Parses the text of `EXPLAIN`, since a client of Spark Connect cannot reach the plan."""
+    spark = df.sparkSession
+    with _as_view(df) as view:
         text: str = spark.sql(f"EXPLAIN TABLE {view}").collect()[0][0]
     if "== Firesteel ==" not in text:
         return [f"{SWITCH} is false" if is_installed(spark) else ABSENT]
-    return text.partition("\nLeft to Spark:")[2].rstrip("\n").split("\n- ")[1:]
+    bullet_list = text.partition("\nLeft to Spark:")[2].rstrip("\n")
+    return bullet_list.split("\n- ")[1:]

@@ -93,13 +93,13 @@ def test_lost_blocks_and_executors(start, oracle, tables, tmp_path):
     with start(speculative) as session:
         for fault in (remove, corrupt, kill):
             before = set(tmp_path.rglob("shuffle_*.data"))
-            frame = session.frame(QUERY)
-            assert session.collect(frame).answer == expected
+            df = session.dataframe(QUERY)
+            assert session.collect(df).answer == expected
             written = set(tmp_path.rglob("shuffle_*.data")) - before
             assert written
             fault(written)
             # The plan is final now, so this reads the same shuffles again.
-            again = session.collect(frame)
+            again = session.collect(df)
             assert again.answer == expected
             assert_native(again.plan)
 
@@ -192,9 +192,9 @@ def service_port():
 def test_external_shuffle_service(start, oracle, tables, tmp_path, service_port):
     settings = {"spark.shuffle.service.enabled": "true", "spark.shuffle.service.port": service_port}
     with start(settings, "local-cluster[1,2,1024]") as session:
-        frame = session.frame(QUERY)
-        session.collect(frame)
+        df = session.dataframe(QUERY)
+        session.collect(df)
         os.kill(executors_under(tmp_path)[0], signal.SIGKILL)
-        again = session.collect(frame)
+        again = session.collect(df)
     assert again.answer == oracle.outcome(QUERY, tables)
     assert_native(again.plan)

@@ -1,4 +1,4 @@
-"""A stream whose process is killed in a batch loses and doubles no row."""
+"""A stream whose process is killed in a batch neither loses nor duplicates a row."""
 
 import json
 import os

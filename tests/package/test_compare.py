@@ -1,4 +1,4 @@
-"""`firesteel.compare(frame)`, and the check of writes on scratch tables."""
+"""`firesteel.compare(df)`, and the check of writes on scratch tables."""
 
 import pytest
 from pyspark import TaskContext
@@ -37,7 +37,7 @@ def session(built_jar, tmp_path_factory):
         yield spark
 
 
-def test_a_frame_of_every_kind_of_column(session, capsys):
+def test_a_dataframe_of_every_kind_of_column(session, capsys):
     assert firesteel.compare(session.range(300).selectExpr(*EVERY_KIND)).outcome == "same"
     assert "300 rows; Spark" in capsys.readouterr().out
     assert session.conf.get(launch.FIRESTEEL_SWITCH, None) is None
@@ -131,9 +131,9 @@ def test_a_failed_command_ends_the_run(session, capsys, failing):
 def test_the_users_session_is_never_switched(session, monkeypatch):
     seen, checkpoint = [], type(session.range(1)).localCheckpoint
 
-    def watched(frame):
+    def watched(df):
         seen.append(session.conf.get(launch.FIRESTEEL_SWITCH, "unset"))
-        return checkpoint(frame)
+        return checkpoint(df)
 
     session.conf.unset(launch.FIRESTEEL_SWITCH)
     cached = session.range(5).toDF("c0").cache()

@@ -17,9 +17,9 @@ ENABLE = """
 import sys, firesteel
 from pyspark.sql import SparkSession
 spark = firesteel.enable(SparkSession.builder.master("local[1]")).getOrCreate()
-frame = spark.range(10).selectExpr("sum(id)")
-assert frame.collect()[0][0] == 45 and firesteel.reasons(frame) == []
-assert "NativeHashAggregate" in frame._jdf.queryExecution().executedPlan().toString()
+df = spark.range(10).selectExpr("sum(id)")
+assert df.collect()[0][0] == 45 and firesteel.reasons(df) == []
+assert "NativeHashAggregate" in df._jdf.queryExecution().executedPlan().toString()
 print(spark.conf.get("spark.jars"), spark.conf.get("spark.sql.extensions"))
 """
 CONNECT_CLIENT = """

@@ -13,7 +13,7 @@ import pytest
 
 from firesteel.report import page, text
 from firesteel.report.events import EventLog, LogError
-from firesteel.report.tally import Tally
+from firesteel.report.totals import Totals
 from firesteel_dev.files import ROOT
 from firesteel_dev.spark import launch
 from oracle import TIMEOUT_SECONDS
@@ -36,7 +36,7 @@ def logged(started, folder, settings):
 
 @pytest.fixture(scope="module")
 def with_firesteel(built_jar, tmp_path_factory):
-    """One plain file."""
+    """An event log that is one uncompressed file."""
     plain = {"spark.eventLog.compress": "false", "spark.eventLog.rolling.enabled": "false"}
     return logged(launch.firesteel(built_jar), tmp_path_factory.mktemp("on"), plain)
 
@@ -49,7 +49,7 @@ def without(tmp_path_factory):
 
 def summarised(path):
     log = EventLog(path)
-    return Tally.of(log).summary(log.gaps)
+    return Totals.of(log).summary(log.gaps)
 
 
 def test_the_main_cost_and_the_reasons(with_firesteel):
@@ -131,7 +131,7 @@ def test_memory_does_not_grow_with_the_log(with_firesteel):
                     yield event | {"executionId": event.get("executionId", 0) + 10 * copy}
 
         tracemalloc.start()
-        Tally.of(repeated())
+        Totals.of(repeated())
         try:
             return tracemalloc.get_traced_memory()[1]
         finally:

@@ -242,7 +242,7 @@ def test_faults_fail_the_query_and_spare_the_executors(cluster):
 
 @pytest.mark.parametrize("enabled", ["true", "false"])
 def test_a_kill_ends_an_endless_filter(cluster, enabled):
-    context = cluster.frame("SELECT 1").sparkSession().sparkContext()
+    context = cluster.dataframe("SELECT 1").sparkSession().sparkContext()
 
     def running_tasks():
         return sum(info.numRunningTasks() for info in context.statusTracker().getExecutorInfos())

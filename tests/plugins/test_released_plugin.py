@@ -29,7 +29,7 @@ def released_sources(tmp_path) -> Path:
 
 @pytest.fixture
 def released_plugin(released_sources) -> Path:
-    """Compiled against the workspace's own build of Arrow, since another would take minutes."""
+    """Compiles the plug-in against the workspace's Arrow, since a second build takes minutes."""
 
     def compile_crate(folder: str, name: str, kind: str, uses: dict[str, str]) -> None:
         command = ["rustc", "--edition=2024", f"--crate-name={name}", f"--crate-type={kind}"]

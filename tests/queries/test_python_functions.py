@@ -55,21 +55,21 @@ def rows(spark, count=2500):
 
 
 def same(spark, query, settings=None, left_to_spark=None):
-    """`query` is a function, since a DataFrame keeps its first plan."""
+    """`query` makes a new DataFrame for each run, since a DataFrame keeps its first plan."""
     answers = []
     for is_on in (False, True):
         with configured(spark, switch(is_on) | (settings or {})):
-            frame = query()
-            answers.append(sorted(map(repr, frame.collect())))
+            df = query()
+            answers.append(sorted(map(repr, df.collect())))
     assert answers[1] == answers[0]
     assert answers[0]
-    reasons = spark._jvm.io.firesteel.Explanation.reasons(frame._jdf.queryExecution())
+    reasons = spark._jvm.io.firesteel.Explanation.reasons(df._jdf.queryExecution())
     if left_to_spark or not FEEDS_NATIVELY:
         expected = left_to_spark if FEEDS_NATIVELY else "since Spark 4.1"
         assert expected in " ".join(reasons)
     else:
-        operators = [name for name in plan_of(frame).fallbacks() if not name.startswith("jvm(")]
-        assert operators == [], plan_of(frame).render()
+        operators = [name for name in plan_of(df).fallbacks() if not name.startswith("jvm(")]
+        assert operators == [], plan_of(df).render()
 
 
 def same_error(spark, query):
@@ -114,15 +114,15 @@ def test_batches_have_sparks_schema_and_ends(session, settings):
 
 def test_pandas_udfs_of_each_type(session):
     def query():
-        frame = rows(session)
+        df = rows(session)
         echoes = [
             f.pandas_udf(lambda same: same, field.dataType.simpleString())(field.name).alias(
                 f"{field.name}2"
             )
-            for field in frame.schema
+            for field in df.schema
             if field.name != "lookup"
         ]
-        return frame.select("*", *echoes)
+        return df.select("*", *echoes)
 
     same(session, query)
 
@@ -132,9 +132,9 @@ def test_arguments_of_every_form(session):
     twice = f.pandas_udf(lambda a: a * 2, "bigint")
 
     def query():
-        frame = session.range(0, 30000, 1, 2).withColumn("next", f.col("id") + 1)
+        df = session.range(0, 30000, 1, 2).withColumn("next", f.col("id") + 1)
         sums = add("id", f.lit(1)), add(twice("id"), "id"), twice(twice(f.col("next") * 3))
-        return frame.where(twice("id") % 3 == 0).select(*map(f.sum, sums))
+        return df.where(twice("id") % 3 == 0).select(*map(f.sum, sums))
 
     same(session, query)
     same(session, lambda: session.range(10**9).select(twice("id")).limit(3))
@@ -158,8 +158,8 @@ def test_an_iterator_may_read_everything_first(session):
 
     def query():
         later = f.pandas_udf(all_at_once, "bigint", f.PandasUDFType.SCALAR_ITER)
-        frame = session.range(0, 50000, 1, 2).selectExpr("id", "repeat(id, 9) AS text")
-        return frame.select(f.sum(later("id") * f.length("text") % 7))
+        df = session.range(0, 50000, 1, 2).selectExpr("id", "repeat(id, 9) AS text")
+        return df.select(f.sum(later("id") * f.length("text") % 7))
 
     same(session, query)
 
@@ -175,8 +175,8 @@ def test_plain_udfs(session):
 
 def test_invalid_text_survives(session):
     def query():
-        frame = session.range(20).selectExpr("CAST(unhex(repeat('ff', int(id))) AS STRING) AS s")
-        return frame.mapInArrow(lambda same: same, "s string").selectExpr("hex(s)")
+        df = session.range(20).selectExpr("CAST(unhex(repeat('ff', int(id))) AS STRING) AS s")
+        return df.mapInArrow(lambda same: same, "s string").selectExpr("hex(s)")
 
     same(session, query)
 
@@ -186,8 +186,8 @@ def test_empty_partitions_are_mapped(session, barrier):
     def count(frames):
         yield pd.DataFrame({"n": [sum(map(len, frames))]})
 
-    frame = session.range(0, 100, 1, 2)
-    same(session, lambda: frame.where("id * 2 < 20").mapInPandas(count, "n bigint", barrier))
+    df = session.range(0, 100, 1, 2)
+    same(session, lambda: df.where("id * 2 < 20").mapInPandas(count, "n bigint", barrier))
 
 
 @pytest.mark.parametrize("keys", [[], ["small"], ["ratio", "flag"], ["name", "list"]])
@@ -195,15 +195,15 @@ def test_groups(session, keys):
     def summary(key, group):
         return pd.DataFrame({"text": [f"{len(key)} {sorted(group.id)} {list(group.dtypes)}"]})
 
-    def frame():
+    def new_df():
         # Spark does not take back the timestamps that it gives to `applyInArrow`.
         return rows(session, 200).drop("at")
 
     settings = {f"{ARROW}.maxRecordsPerBatch": "9"}
-    same(session, lambda: frame().groupBy(*keys).applyInPandas(summary, "text string"), settings)
+    same(session, lambda: new_df().groupBy(*keys).applyInPandas(summary, "text string"), settings)
     if FEEDS_NATIVELY:
-        schema = frame().schema
-        same(session, lambda: frame().groupBy(*keys).applyInArrow(lambda t: t, schema), settings)
+        schema = new_df().schema
+        same(session, lambda: new_df().groupBy(*keys).applyInArrow(lambda t: t, schema), settings)
 
 
 def test_cogroups(session):
@@ -242,9 +242,9 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_faulty_udf_gives_sparks_error(session, fault):
     function, word = FAULTS[fault]
-    frame = session.range(0, 9000, 1, 1)
+    df = session.range(0, 9000, 1, 1)
     udf = f.pandas_udf(function, "bigint")
-    assert word in same_error(session, lambda: frame.select(f.sum(udf("id"))))
+    assert word in same_error(session, lambda: df.select(f.sum(udf("id"))))
 
 
 @pytest.mark.parametrize(
@@ -257,8 +257,8 @@ def test_a_faulty_udf_gives_sparks_error(session, fault):
     ],
 )
 def test_a_faulty_map_gives_sparks_error(session, function):
-    frame = session.range(0, 100, 1, 1)
-    assert same_error(session, lambda: frame.mapInArrow(function, "id bigint").select(f.sum("id")))
+    df = session.range(0, 100, 1, 1)
+    assert same_error(session, lambda: df.mapInArrow(function, "id bigint").select(f.sum("id")))
 
 
 def test_an_error_below_python_is_itself(session):

@@ -22,7 +22,7 @@ NATIVE_MEMORY = {
 class Engine:
     name: str
     launch: Callable[[str], Launch]
-    # How the names of its plan nodes start, which shows that it really engaged.
+    # The prefix of its plan nodes' names, by which the runner checks that it was really used.
     node_prefix: str = ""
 
 

@@ -1,4 +1,4 @@
-"""DuckDB on the same files, as the practical limit. Its answers follow its own rules of SQL."""
+"""Times DuckDB on the same files. Its SQL differs from Spark's, so answers are not checked."""
 
 import os
 import time

@@ -12,7 +12,7 @@ TIME_COLUMNS = ["spark, s", "firesteel, s", "speed-up"]
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedTimes:
     spark: float
     firesteel: float
     plan: PlanNode
@@ -30,8 +30,13 @@ class Duel:
         return ", ".join(self.plan.fallbacks()) or "nothing"
 
 
-def duel(session: Session, name: str, sql: str, runs: int = 1, warm_up: int = 0) -> Duel:
-    """The engines take turns. The query must fix the order of its rows."""
+def time_both(
+    session: Session, name: str, sql: str, runs: int = 1, warm_up: int = 0
+) -> PairedTimes:
+    """Times a query with Firesteel off and on in turn, and checks that the answers match.
+
+    The query must fix the order of its rows.
+    """
     off, on = [], []
     with heartbeat(name):
         for _ in range(warm_up + runs):
@@ -40,8 +45,9 @@ def duel(session: Session, name: str, sql: str, runs: int = 1, warm_up: int = 0)
             on.append(session.execute(sql))
             if not _same(off[-1].answer, on[-1].answer):
                 raise DevError(f"{name}: Firesteel gives {on[-1].answer}, Spark {off[-1].answer}")
-    spark, firesteel = (statistics.median(r.seconds for r in all[warm_up:]) for all in (off, on))
-    result = Duel(spark, firesteel, on[-1].plan)
+    spark = statistics.median(run.seconds for run in off[warm_up:])
+    firesteel = statistics.median(run.seconds for run in on[warm_up:])
+    result = PairedTimes(spark, firesteel, on[-1].plan)
     say(f"{name:<50}{result.speed_up:6.2f}x")
     return result
 

@@ -37,7 +37,7 @@ def markdown(results: Results) -> str:
 
 
 def _table(queries: list[str], engines: dict[str, EngineResult]) -> str:
-    races = [
+    comparisons = [
         (name, rival)
         for name in engines
         for rival in engines
@@ -48,10 +48,12 @@ def _table(queries: list[str], engines: dict[str, EngineResult]) -> str:
     def speed_ups(times: dict[str, float]) -> list[str]:
         return [
             f"{times[rival] / times[name]:.2f}x" if name in times and rival in times else "-"
-            for name, rival in races
+            for name, rival in comparisons
         ]
 
-    rows = [["Query", *(f"{t}, s" for t in titles.values()), *(f"{a} vs {b}" for a, b in races)]]
+    rows = [
+        ["Query", *(f"{t}, s" for t in titles.values()), *(f"{a} vs {b}" for a, b in comparisons)]
+    ]
     totals = dict.fromkeys(engines, 0.0)
     counted = 0
     for query in queries:

@@ -37,7 +37,7 @@ class Runner:
         self.results.engines[engine.name] = record
         log = new_log(f"bench-{engine.name}")
         pending = list(self.results.queries)
-        # A query that ends the JVM costs only itself: the rest get a new one.
+        # If a query ends the JVM, the remaining queries run in a new one.
         while pending:
             try:
                 with Session(launch, log, self.timeout) as session:

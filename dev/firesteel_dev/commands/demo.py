@@ -91,7 +91,7 @@ def _run_job(session: "Session") -> bool:
     seconds, checksums = [], []
     with tempfile.TemporaryDirectory(prefix="firesteel-demo-") as scratch:
         session.write("TABLE orders", f"{scratch}/csv", "USING csv")
-        schema = session.frame("TABLE orders").schema().toDDL()
+        schema = session.dataframe("TABLE orders").schema().toDDL()
         path = f"{scratch}/csv".replace("\\", "\\\\").replace("'", "\\'")
         session.execute(f"CREATE TEMP VIEW orders_csv ({schema}) USING csv OPTIONS (path '{path}')")
         # The first two runs warm the engines up.

@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _fuzz(program: Path, plugin: Path, target: str, seconds: int) -> None:
-    """The inputs that reach new code are kept, and a later run goes on from them."""
+    """Keeps the corpus in the cache, so that a later run starts from the inputs found so far."""
     corpus = cache_root() / "fuzz" / target
     corpus.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {

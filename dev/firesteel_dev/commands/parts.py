@@ -28,13 +28,13 @@ def add_argument(
     )
 
 
-def run_side_by_side(*lanes: Iterable[Callable[[], None]]) -> None:
-    """Runs each lane's checks in order.
+def run_side_by_side(*sequences: Iterable[Callable[[], None]]) -> None:
+    """Runs each sequence of checks in order, on a thread of its own.
 
-    It goes on after a failure, so that one run shows everything there is to mend.
+    A sequence goes on after a failure, so that one run shows everything there is to mend.
     """
-    with ThreadPoolExecutor(len(lanes)) as pool:
-        failed = [failure for failures in pool.map(_failures, lanes) for failure in failures]
+    with ThreadPoolExecutor(len(sequences)) as pool:
+        failed = [failure for failures in pool.map(_failures, sequences) for failure in failures]
     if failed:
         raise DevError("\n       ".join(failed))
     say("All passed.")

@@ -54,7 +54,7 @@ def _resident(parser: argparse.ArgumentParser) -> None:
 
 
 def _cluster(parser: argparse.ArgumentParser) -> None:
-    """Time a cluster's shapes on 16 slots beside Spark: scans, writes and TPC-H over an object
+    """Time a cluster's work on 16 slots beside Spark: scans, writes and TPC-H over an object
     store, shuffles to many partitions, and large values."""
     add = parser.add_argument
     add(

@@ -1,6 +1,6 @@
 """Run Spark's own Scala suites with Firesteel on and native operators forced.
 
-A suite whose result is stored is not run again, so a run goes on after a break.
+A suite whose result is stored is not run again, so an interrupted run can be resumed.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def main() -> None:
 
 
 def sample() -> None:
-    """A few minutes' worth, for `dev/test`."""
+    """Runs the suites of `SAMPLE`, which take a few minutes, for `dev/test`."""
     folder = RESULTS.with_name("spark-suites-sample")
     shutil.rmtree(folder, ignore_errors=True)
     run.run(_matching(SAMPLE), folder, jobs=1)

@@ -61,7 +61,7 @@ def _parse(parser: argparse.ArgumentParser, default_sparks: list[str]) -> argpar
 
 
 def _run(options: argparse.Namespace) -> None:
-    # It builds a jar of its own, so no other part may run beside it.
+    # The ARM part builds a jar of its own, so no other part may run beside it.
     if "arm" in options.parts:
         emulation.test()
     if set(options.parts) != {"arm"}:
@@ -80,7 +80,7 @@ def _run_on_host(options: argparse.Namespace) -> None:
     def chosen(tests: dict[str, Callable[[], None]]) -> list[Callable[[], None]]:
         return [test for part, test in tests.items() if part in options.parts]
 
-    # One JVM under test keeps little more than one core busy.
+    # One JVM under test keeps little more than one core busy, so two parts run at a time.
     parts.run_side_by_side(
         chosen(
             {

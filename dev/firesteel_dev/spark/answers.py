@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-# Each value as Spark casts it to a string, which loses nothing of the types that TPC queries give.
+# Each value is as Spark casts it to a string. For the types of TPC's results, that is lossless.
 Row = list[str | None]
 
 FLOAT_TOLERANCES = {"double": 1e-11, "float": 1e-6}
@@ -40,14 +40,14 @@ def compare(expected: Answer, actual: Answer, tie_groups: Callable[[], list[list
         return Verdict(True)
 
     start = 0
-    strays: list[int] = []
+    misplaced: list[int] = []
     for group in tie_groups():
         rows = actual.rows[start : start + len(group)]
-        strays += [start + position for position in _unmatched(rows, group, types)]
+        misplaced += [start + position for position in _unmatched(rows, group, types)]
         start += len(group)
-    strays += range(start, len(actual.rows))
-    if strays:
-        at = strays[0]
+    misplaced += range(start, len(actual.rows))
+    if misplaced:
+        at = misplaced[0]
         return Verdict(False, f"row {at + 1} is {actual.rows[at]}; Spark has {expected.rows[at]}")
     if swapped := _unmatched(actual.rows, expected.rows, types):
         return Verdict(
@@ -71,7 +71,7 @@ def _same_value(left: str | None, right: str | None, kind: str) -> bool:
 
 
 def _unmatched(rows: list[Row], pool: list[Row], types: Sequence[str]) -> list[int]:
-    """The positions of the rows left over when each takes one equal row from `pool`."""
+    """The positions of the rows that have no equal in `pool`, whose rows each match only once."""
 
     def exact_part(row: Row) -> tuple[str | None, ...]:
         return tuple(v for v, kind in zip(row, types, strict=True) if kind not in FLOAT_TOLERANCES)
@@ -82,11 +82,11 @@ def _unmatched(rows: list[Row], pool: list[Row], types: Sequence[str]) -> list[i
     left_over = []
     for position, row in enumerate(rows):
         alike = candidates[exact_part(row)]
-        twin = next((other for other in alike if same_row(row, other, types)), None)
-        if twin is None:
+        equal = next((other for other in alike if same_row(row, other, types)), None)
+        if equal is None:
             left_over.append(position)
         else:
-            alike.remove(twin)
+            alike.remove(equal)
     return left_over
 
 

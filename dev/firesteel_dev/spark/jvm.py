@@ -13,16 +13,16 @@ def items(sequence: JavaObject) -> list[JavaObject]:
     return [sequence.apply(index) for index in range(sequence.size())]
 
 
-def read_answer(jvm: JavaObject, frame: JavaObject, rows: JavaObject) -> Answer:
-    """Brings over the rows collected from `frame` as one string, as Py4J pays for each call."""
-    fields = list(frame.schema().fields())
+def read_answer(jvm: JavaObject, df: JavaObject, rows: JavaObject) -> Answer:
+    """Fetches the rows collected from `df` as one JSON string, since each Py4J call is slow."""
+    fields = list(df.schema().fields())
     # Columns are renamed because a result may repeat a name.
     aliases = [f"c{index}" for index in range(len(fields))]
     casts = ", ".join(f"string({alias})" for alias in aliases)
     # The optimizer folds a projection of local rows, so no engine has a part in this.
     lines = (
-        frame.sparkSession()
-        .createDataFrame(rows, frame.schema())
+        df.sparkSession()
+        .createDataFrame(rows, df.schema())
         .toDF(jvm.PythonUtils.toSeq(aliases))
         .selectExpr(jvm.PythonUtils.toSeq([f"to_json(array({casts}))"]))
     )

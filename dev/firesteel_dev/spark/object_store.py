@@ -53,7 +53,7 @@ def account_settings(endpoint: str) -> dict[str, str]:
 
 @dataclass
 class Store:
-    """`bytes_per_second` holds for each request by itself."""
+    """The bucket's objects and counters. `bytes_per_second` limits each request separately."""
 
     uploads: Path
     latency: float
@@ -81,7 +81,7 @@ class Store:
                 del self.sorted_keys[bisect_left(self.sorted_keys, key)]
 
     def listing(self, prefix: str, delimiter: str, after: str) -> Iterator[tuple[str, Path | None]]:
-        """Keys with their files, and common prefixes without."""
+        """Lists each key with its file, and each common prefix with None."""
         with self.lock:
             later = self.sorted_keys[bisect_left(self.sorted_keys, max(prefix, after)) :]
             found = [(k, self.objects[k]) for k in takewhile(lambda k: k.startswith(prefix), later)]
@@ -253,5 +253,5 @@ class _Request(BaseHTTPRequestHandler):
 
 
 def _key_of(path: str) -> str:
-    """Of a path that starts with the bucket."""
+    """The object's key in a path of the form `/bucket/key`."""
     return unquote(path).lstrip("/").partition("/")[2]

@@ -32,10 +32,10 @@ PLUMBING = frozenset(
     }
 )
 
-# The child of each stays in the plan, but does no work.
+# Each of these nodes keeps Spark's own as its child, which does no work.
 STAND_INS = frozenset({"NativeCacheScan", "NativeStreamScan"})
 
-# Stands above a write, and only commits its files.
+# This node of Spark's stays above a native write, and only commits its files.
 COMMITTING = "Execute InsertIntoHadoopFsRelationCommand"
 
 # Spark shortens longer lists of fields, which could hide a `jvm(...)`.

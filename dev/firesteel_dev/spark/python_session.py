@@ -28,23 +28,23 @@ def started(launch: Launch) -> Iterator[SparkSession]:
     finally:
         spark.stop()
         _end_jvm()
-        # PySpark's own needs the JVM that has ended, and would fail on the errors of any other.
+        # PySpark's error handler calls the JVM that has ended, so it would break later sessions.
         java_gateway.get_return_value = plain_handler
 
 
 def _end_jvm() -> None:
-    """PySpark would give the next session this JVM, with its jars and settings."""
+    """Ends the JVM, which PySpark would otherwise reuse with its jars and settings."""
     context: Any = pyspark.SparkContext
     gateway, context._gateway, context._jvm = context._gateway, None, None
     gateway.shutdown()
-    # The JVM ends with its input.
+    # The JVM exits when its standard input is closed.
     gateway.proc.stdin.close()
     gateway.proc.wait()
 
 
 @contextmanager
 def configured(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
-    """The settings must have their defaults before."""
+    """Applies settings for a block, and then unsets them. Earlier values are not restored."""
     for key, value in settings.items():
         spark.conf.set(key, value)
     try:
@@ -58,8 +58,8 @@ def switch(is_on: bool) -> dict[str, str]:
     return {FIRESTEEL_SWITCH: str(is_on).lower()}
 
 
-def plan_of(frame: DataFrame) -> PlanNode:
-    return read_plan(frame._jdf.queryExecution().executedPlan())
+def plan_of(df: DataFrame) -> PlanNode:
+    return read_plan(df._jdf.queryExecution().executedPlan())
 
 
 def jvm_process_id(spark: SparkSession) -> int:

@@ -138,10 +138,10 @@ class Session:
     def execute(self, sql: str, with_metrics: bool = False) -> Execution:
         """Times `sql` from its text to its rows in the driver."""
         began = time.perf_counter()
-        return self.collect(self.frame(sql), with_metrics, began)
+        return self.collect(self.dataframe(sql), with_metrics, began)
 
     def write(self, query: str, folder: Path | str, clauses: str = "USING parquet") -> Execution:
-        """Writes a query's rows to a folder that does not exist. `clauses` are a table's."""
+        """Writes a query's rows to a new folder. `clauses` go into the `CREATE TABLE`."""
         with self._guarded():
             location = str(folder).replace("\\", "\\\\").replace("'", "\\'")
             self._spark.sql("DROP TABLE IF EXISTS written")
@@ -149,19 +149,19 @@ class Session:
             self._spark.sql(f"CREATE TABLE written ({schema}) {clauses} LOCATION '{location}'")
         return self.execute(f"INSERT INTO written BY NAME {query}")
 
-    def frame(self, sql: str) -> JavaObject:
+    def dataframe(self, sql: str) -> JavaObject:
         with self._guarded():
             return self._spark.sql(sql)
 
     def collect(
-        self, frame: JavaObject, with_metrics: bool = False, began: float | None = None
+        self, df: JavaObject, with_metrics: bool = False, began: float | None = None
     ) -> Execution:
         with self._guarded():
             began = began or time.perf_counter()
-            rows = frame.collectAsList()
+            rows = df.collectAsList()
             seconds = time.perf_counter() - began
-            plan = read_plan(frame.queryExecution().executedPlan(), with_metrics)
-            return Execution(read_answer(self._jvm, frame, rows), plan, seconds)
+            plan = read_plan(df.queryExecution().executedPlan(), with_metrics)
+            return Execution(read_answer(self._jvm, df, rows), plan, seconds)
 
     def tie_groups(self, sql: str, expected: Answer) -> list[list[Row]]:
         with self.unaccelerated(), self._guarded():

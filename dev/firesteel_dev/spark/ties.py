@@ -33,8 +33,8 @@ def tie_groups(jvm: JavaObject, query: JavaObject, expected: Answer) -> list[lis
     limit = kept + 1
     while True:
         limit *= LIMIT_GROWTH
-        frame = keyed.limit(limit) if limited else keyed
-        ranked = read_answer(jvm, frame, frame.collectAsList())
+        df = keyed.limit(limit) if limited else keyed
+        ranked = read_answer(jvm, df, df.collectAsList())
         groups = _groups_reaching(kept, ranked, len(expected.types))
         if len(ranked.rows) < limit or sum(map(len, groups)) < limit:
             return groups

@@ -1,4 +1,4 @@
-"""Runs suites side by side, and keeps each one's result so that a run can go on after a break."""
+"""Runs suites side by side, and stores each result so that an interrupted run can resume."""
 
 import json
 import threading
@@ -62,7 +62,7 @@ def run(suites: Sequence[str], folder: Path, jobs: int) -> None:
             result = _run_suite(worker, suite)
         finally:
             idle.put(worker)
-        # Then it was we who ended the JVM, and the next run must try the suite again.
+        # An interruption ends the JVM. No result is stored, so the next run repeats the suite.
         if interrupted.is_set():
             return
         with replacing(folder / f"{suite}.json") as partial:
@@ -85,8 +85,8 @@ def _run_suite(worker: Worker, suite: str) -> Result:
     began = time.monotonic()
     try:
         outcomes = [Outcome(**fields) for fields in worker.run(suite, firesteel=True)]
-        doubtful = [outcome.test for outcome in verdicts.unlisted(outcomes)]
-        again = worker.run(suite, firesteel=False, only=doubtful) if doubtful else []
+        unlisted = [outcome.test for outcome in verdicts.unlisted(outcomes)]
+        again = worker.run(suite, firesteel=False, only=unlisted) if unlisted else []
     except Aborted as error:
         return Result(time.monotonic() - began, aborted=str(error))
     failures = [Outcome(**fields) for fields in again if "place" in fields]

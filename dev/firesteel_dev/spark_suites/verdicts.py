@@ -46,7 +46,7 @@ class Outcome:
 
 @cache
 def read_listed(file: Path = LISTED) -> dict[tuple[str, str], str]:
-    """The reason for each line of Spark's tests that may fail, and the exception that it throws."""
+    """The reason for each expected failure, by its line in Spark's tests and its exception."""
     with file.open(newline="") as lines:
         rows: list[dict[str, Any]] = list(csv.DictReader(lines))
     if unknown := {row["reason"] for row in rows} - REASONS.keys():

@@ -1,4 +1,4 @@
-"""A JVM that runs one suite at a time, and is replaced when it dies or has aged."""
+"""A JVM that runs one suite at a time, and is replaced when it dies or has run many."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from firesteel_dev.toolchain import jar, maven, virtualenv
 
 POM = Path(__file__).with_name("pom.xml")
 SUITE_SECONDS = 1200
-# Suites leak threads and generated classes.
+# Suites leak threads and generated classes, so a JVM is replaced after this many.
 RUNS_PER_JVM = 40
 OPENED = (
     "java.io java.lang java.lang.invoke java.lang.reflect java.net java.nio java.util "

@@ -20,7 +20,7 @@ LICENCE_FILE = re.compile(r"(licen[cs]e|copying|notice|copyright)([-_.][\w.-]*)?
 
 
 def build(others: Sequence[Platform] = ()) -> None:
-    """Builds for this machine and for `others`. Any further libraries would be stale, and go."""
+    """Builds for this machine and for `others`, and deletes other platforms' stale libraries."""
     wanted = {platform.name: platform for platform in (platforms.host(), *others)}
     for folder in FOLDER.glob("native/*"):
         if folder.name not in wanted:
@@ -59,7 +59,7 @@ def crates(manifest: str) -> list[dict[str, Any]]:
 
 
 def _licences(manifest: str) -> Iterator[bytes]:
-    """A list of the crates, then each different text once, under the files that have it."""
+    """Lists the crates, then each distinct licence text under the names of its files."""
     sources: dict[bytes, list[str]] = {}
     yield b"Rust's standard library: MIT OR Apache-2.0"
     for crate in crates(manifest):

@@ -18,7 +18,7 @@ TEXT_PLUGIN = "native-engine/text/Cargo.toml"
 WORKSPACES = ("Cargo.toml", TEXT_PLUGIN)
 ENGINE = "native-engine/bridge/Cargo.toml"
 INSTRUMENT = ROOT / "native-engine" / "fuzz" / "instrument"
-# With fewer members, the dependencies would get other features and be compiled again.
+# Building only some members would give the dependencies other features, and recompile them.
 WHOLE_WORKSPACE = ("--release", "--locked", "--workspace")
 
 
@@ -31,7 +31,7 @@ class Cargo:
         console.run(title, ["cargo", *arguments], ROOT, self._environment())
 
     def test(self, manifest: str) -> None:
-        """Optimising our own crates again would take far longer than their tests do."""
+        """Runs the tests with our own crates unoptimised, since optimising outlasts the tests."""
         command = [
             "cargo",
             "metadata",
@@ -55,7 +55,7 @@ class Cargo:
         return self._build("the text plug-in", TEXT_PLUGIN, "firesteel_text")
 
     def build_test_plugins(self) -> Path:
-        """The example and the faulty plug-in. Gives their folder."""
+        """Builds the example plug-in and the faulty one, and returns their folder."""
         self.run("Building the example plug-ins", "build", *WHOLE_WORKSPACE)
         return self.target / "release"
 

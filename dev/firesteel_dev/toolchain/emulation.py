@@ -18,7 +18,7 @@ PACKAGES = ("libc6", "libgcc-s1", "libstdc++6", "zlib1g", "openjdk-17-jre-headle
 def test() -> None:
     prerequisites.require(prerequisites.QEMU, prerequisites.APT)
     jar.build(others=[ARM])
-    # The emulator keeps a record of each address that was ever mapped, so their range is limited.
+    # QEMU keeps a record for each address that was ever mapped, so `-R` limits the address space.
     emulator = " ".join([*_emulator(), "-R", "32G"])
     runner = {"CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER": emulator}
     with mock.patch.dict(os.environ, runner), claim_target(ARM) as cargo:
@@ -29,7 +29,7 @@ def test() -> None:
 
 
 def java_home() -> Path:
-    """Its `bin/java` starts a JVM for ARM."""
+    """A folder for JAVA_HOME, whose `bin/java` starts an ARM JVM under the emulator."""
 
     def write(folder: Path) -> None:
         java = shlex.join(
@@ -45,7 +45,7 @@ def java_home() -> Path:
 
 
 def _emulator() -> list[str]:
-    # The newest processor that it knows has features that take long to emulate.
+    # QEMU's default processor is its newest, whose features are slow to emulate.
     return ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", str(_system())]
 
 

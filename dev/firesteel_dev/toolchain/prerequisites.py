@@ -70,7 +70,7 @@ BUILD_TOOLS = (CARGO, C_COMPILER, JDK, MAVEN)
 
 
 def require(*tools: Tool) -> None:
-    """Names everything that is missing at once."""
+    """Raises one error that names every missing tool."""
     problems = [problem for tool in tools if (problem := tool.problem())]
     if problems:
         raise DevError("\n  ".join(["install these first:", *problems]))

@@ -12,7 +12,10 @@ REQUIREMENTS = ROOT / "dev" / "requirements-zig.txt"
 
 
 def compiler(platform: Platform) -> Path:
-    """Its path is the same for all checkouts, since Cargo rebuilds C code when `CC` changes."""
+    """A script that runs `zig cc` for a platform.
+
+    Its path is the same for all checkouts, since Cargo rebuilds C code when `CC` changes.
+    """
     driver = virtualenv.program("cargo-zigbuild", REQUIREMENTS)
 
     def write(folder: Path) -> None:

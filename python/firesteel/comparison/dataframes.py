@@ -22,7 +22,7 @@ SHOWN_ROW_CHARACTERS = 200
 
 @dataclass(frozen=True)
 class Comparison:
-    """Is true unless the outcome is `DIFFERENT` or `FAILED`. The others are `same` and `varies`."""
+    """An outcome, such as `same` or `varies`. It is false for `DIFFERENT` and `FAILED`."""
 
     outcome: str
     details: list[str] = field(default_factory=list)
@@ -36,23 +36,23 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Attempt:
-    """One run: its rows, which the executors or a table hold, or else its error."""
+    """One run. `rows` is its result, held by the executors or a table, or its error's text."""
 
     rows: DataFrame | str
     seconds: float = 0
     reasons: list[str] = field(default_factory=list)
 
 
-def check(frame: DataFrame) -> Comparison:
+def check(df: DataFrame) -> Comparison:
     """Runs a DataFrame with Firesteel off and on, and prints how the results compare."""
-    if not is_installed(frame.sparkSession):
+    if not is_installed(df.sparkSession):
         raise RuntimeError(ABSENT)
-    frame = in_a_session_of_its_own(frame)
+    df = in_a_session_of_its_own(df)
 
     def attempt(is_on: bool) -> Attempt:
-        with switched(frame.sparkSession, is_on):
+        with switched(df.sparkSession, is_on):
             # A DataFrame keeps its first plan, so each run needs a new one.
-            fresh = frame.select("*")
+            fresh = df.select("*")
             began = time.perf_counter()
             try:
                 rows = fresh.localCheckpoint()
@@ -60,14 +60,17 @@ def check(frame: DataFrame) -> Comparison:
                 return Attempt(summary(error))
             return Attempt(rows, time.perf_counter() - began, reasons(fresh) if is_on else [])
 
-    with switched(frame.sparkSession, is_on=False):
-        comparison = judge(attempt)
+    with switched(df.sparkSession, is_on=False):
+        comparison = compare_attempts(attempt)
     print(comparison)
     return comparison
 
 
-def judge(attempt: Callable[[bool], Attempt]) -> Comparison:
-    """`attempt` runs with Firesteel on or off. The session must have it off for the rest."""
+def compare_attempts(attempt: Callable[[bool], Attempt]) -> Comparison:
+    """Calls `attempt` with False and with True, for Firesteel off and on, and compares the two.
+
+    The caller must have switched Firesteel off, so that Spark alone runs the comparison.
+    """
     off, on = attempt(False), attempt(True)
     if lines := _differences(off.rows, on.rows):
         if _differences(off.rows, attempt(False).rows):
@@ -89,7 +92,11 @@ def summary(error: Exception) -> str:
 
 
 def condition(error: str | None) -> str | None:
-    return error and next(iter(re.findall(r"\[([A-Z_0-9.]+)\]", error)), "unnamed")
+    """Spark's name for an error, such as `DIVIDE_BY_ZERO`."""
+    if not error:
+        return error
+    named = re.search(r"\[([A-Z_0-9.]+)\]", error)
+    return named[1] if named else "unnamed"
 
 
 def _differences(off: DataFrame | str, on: DataFrame | str) -> list[str]:
@@ -105,21 +112,11 @@ def _differences(off: DataFrame | str, on: DataFrame | str) -> list[str]:
 
 def differing_rows(off: DataFrame, on: DataFrame) -> list[str]:
     """A few of the rows that only one side has. Order and the last bits of floats play no part."""
-    # Equal rows cancel out, so that few are left to be paired by their floats.
-    signed = _parts(off, 1).unionByName(_parts(on, -1)).groupBy("shape", "numbers")
-    surplus = signed.agg(f.sum("sign").alias("surplus"), f.min("text").alias("text"))
-    left = surplus.where("surplus != 0").withColumn(
-        "_", f.explode(f.array_repeat(f.lit(0), f.abs("surplus").cast("int")))
-    )
-    side = f.col("surplus") > 0
-    roughly = f.col("numbers").cast("array<float>")
-    in_order = Window.partitionBy("shape", side).orderBy(roughly, "numbers")
-    pairs = left.withColumn("rank", f.row_number().over(in_order)).groupBy("shape", "rank")
-    row = f.struct("numbers", "text")
-    paired = pairs.agg(f.min(f.when(side, row)).alias("off"), f.min(f.when(~side, row)).alias("on"))
-    each_is_close = f.zip_with("off.numbers", "on.numbers", _is_close)
+    pairs = _paired_by_floats(_unmatched_rows(off, on))
+    each_is_close = f.zip_with("off.floats", "on.floats", _is_close)
+    # A row without a partner gives null, and so counts as a difference.
     is_same = f.coalesce(f.forall(each_is_close, lambda close: close), f.lit(False))
-    shown = paired.where(~is_same).select("off.text", "on.text").take(SHOWN_ROWS)
+    shown = pairs.where(~is_same).select("off.text", "on.text").take(SHOWN_ROWS)
     return [
         f"only {engine} gives ({text})"
         for texts in shown
@@ -128,22 +125,46 @@ def differing_rows(off: DataFrame, on: DataFrame) -> list[str]:
     ]
 
 
+def _unmatched_rows(off: DataFrame, on: DataFrame) -> DataFrame:
+    """The rows without an exact match on the other side. `surplus` is positive for Spark's."""
+    both = _split_rows(off, sign=1).unionByName(_split_rows(on, sign=-1))
+    counted = both.groupBy("exact", "floats").agg(
+        f.sum("sign").alias("surplus"), f.min("text").alias("text")
+    )
+    one_row_per_copy = f.explode(f.array_repeat(f.lit(0), f.abs("surplus").cast("int")))
+    return counted.where("surplus != 0").withColumn("_", one_row_per_copy)
+
+
+def _paired_by_floats(unmatched: DataFrame) -> DataFrame:
+    """Among rows with equal exact parts, pairs each side's n-th in the order of their floats."""
+    is_from_spark = f.col("surplus") > 0
+    # Rounding keeps the last bits of one float from deciding the order before the next float does.
+    rounded = f.col("floats").cast("array<float>")
+    in_order = Window.partitionBy("exact", is_from_spark).orderBy(rounded, "floats")
+    ranked = unmatched.withColumn("rank", f.row_number().over(in_order))
+    row = f.struct("floats", "text")
+    return ranked.groupBy("exact", "rank").agg(
+        f.min(f.when(is_from_spark, row)).alias("off"),
+        f.min(f.when(~is_from_spark, row)).alias("on"),
+    )
+
+
 def _is_close(one: Column, other: Column) -> Column:
     return f.abs(one - other) <= TOLERANCE * f.greatest(f.abs(one), f.abs(other))
 
 
-def _parts(frame: DataFrame, sign: int) -> DataFrame:
-    """Each row as its shape, its finite floats and a short text."""
-    names = [f"c{index}" for index in range(len(frame.columns))]
+def _split_rows(df: DataFrame, sign: int) -> DataFrame:
+    """Splits each row into a part to compare exactly, its finite floats, and a text to show."""
+    names = [f"c{index}" for index in range(len(df.columns))]
     fields = [
-        t.StructField(name, field.dataType) for name, field in zip(names, frame.schema, strict=True)
+        t.StructField(name, field.dataType) for name, field in zip(names, df.schema, strict=True)
     ]
-    row, of = f.struct(*names), t.StructType(fields)
+    row, data_type = f.struct(*names), t.StructType(fields)
     cells = [f.coalesce(f.col(name).cast("string"), f.lit("NULL")) for name in names]
     short = [f.substring(cell.cast("binary").cast("string"), 1, SHOWN_CHARACTERS) for cell in cells]
-    return frame.toDF(*names).select(
-        _shape(row, of).alias("shape"),
-        _numbers(row, of).alias("numbers"),
+    return df.toDF(*names).select(
+        _exact_part(row, data_type).alias("exact"),
+        _floats(row, data_type).alias("floats"),
         f.substring(f.concat_ws(", ", *short), 1, SHOWN_ROW_CHARACTERS).alias("text"),
         f.lit(sign).alias("sign"),
     )
@@ -153,9 +174,11 @@ def _is_finite(number: Column) -> Column:
     return f.abs(number) < float("inf")
 
 
-def _entries(value: Column, of: t.MapType) -> tuple[Column, t.ArrayType]:
+def _entries(value: Column, data_type: t.MapType) -> tuple[Column, t.ArrayType]:
     """A map as an array, in the order of its keys."""
-    entry = t.StructType([t.StructField("key", of.keyType), t.StructField("value", of.valueType)])
+    entry = t.StructType(
+        [t.StructField("key", data_type.keyType), t.StructField("value", data_type.valueType)]
+    )
 
     def by_key(one: Column, other: Column) -> Column:
         first, second = (each["key"].cast("string").cast("binary") for each in (one, other))
@@ -164,37 +187,40 @@ def _entries(value: Column, of: t.MapType) -> tuple[Column, t.ArrayType]:
     return f.array_sort(f.map_entries(value), by_key), t.ArrayType(entry)
 
 
-def _members(value: Column, of: t.StructType) -> list[tuple[Column, t.DataType]]:
-    """By position, since names may repeat."""
-    numbered = t.StructType([t.StructField(f"m{i}", m.dataType) for i, m in enumerate(of)])
+def _fields(value: Column, data_type: t.StructType) -> list[tuple[Column, t.DataType]]:
+    """The fields of a struct with their types, taken by position since names may repeat."""
+    numbered = t.StructType([t.StructField(f"m{i}", m.dataType) for i, m in enumerate(data_type)])
     return [(value.cast(numbered)[member.name], member.dataType) for member in numbered]
 
 
-def _shape(value: Column, of: t.DataType) -> Column:
+def _exact_part(value: Column, data_type: t.DataType) -> Column:
     """A value without its finite floats, of a type that Spark can group and sort."""
-    if isinstance(of, t.FloatType | t.DoubleType):
+    if isinstance(data_type, t.FloatType | t.DoubleType):
         return f.when(_is_finite(value), 0.0).otherwise(value)
-    if isinstance(of, t.MapType):
-        return _shape(*_entries(value, of))
-    if isinstance(of, t.ArrayType):
-        return f.transform(value, lambda element: _shape(element, of.elementType))
-    if isinstance(of, t.StructType):
-        return f.struct(value.isNull(), *(_shape(*member) for member in _members(value, of)))
-    if isinstance(of, t.NumericType | t.BooleanType | t.BinaryType | t.TimestampType):
+    if isinstance(data_type, t.MapType):
+        return _exact_part(*_entries(value, data_type))
+    if isinstance(data_type, t.ArrayType):
+        return f.transform(value, lambda element: _exact_part(element, data_type.elementType))
+    if isinstance(data_type, t.StructType):
+        return f.struct(
+            value.isNull(), *(_exact_part(*member) for member in _fields(value, data_type))
+        )
+    if isinstance(data_type, t.NumericType | t.BooleanType | t.BinaryType | t.TimestampType):
         return value
-    # Bytes have no collation.
+    # As bytes, strings that are equal only under their collation still differ.
     return value.cast("string").cast("binary")
 
 
-def _numbers(value: Column, of: t.DataType) -> Column:
+def _floats(value: Column, data_type: t.DataType) -> Column:
+    """The finite floats of a value at any depth, as one array."""
     none = f.array().cast("array<double>")
-    if isinstance(of, t.FloatType | t.DoubleType):
+    if isinstance(data_type, t.FloatType | t.DoubleType):
         return f.when(_is_finite(value), f.array(value.cast("double"))).otherwise(none)
-    if isinstance(of, t.MapType):
-        return _numbers(*_entries(value, of))
-    if isinstance(of, t.ArrayType):
-        nested = f.transform(value, lambda element: _numbers(element, of.elementType))
+    if isinstance(data_type, t.MapType):
+        return _floats(*_entries(value, data_type))
+    if isinstance(data_type, t.ArrayType):
+        nested = f.transform(value, lambda element: _floats(element, data_type.elementType))
         return f.coalesce(f.flatten(nested), none)
-    if isinstance(of, t.StructType):
-        return f.concat(none, *(_numbers(*member) for member in _members(value, of)))
+    if isinstance(data_type, t.StructType):
+        return f.concat(none, *(_floats(*member) for member in _fields(value, data_type)))
     return none

@@ -9,9 +9,9 @@ from firesteel.comparison.dataframes import FAILURES
 
 COMMANDS = ("Command", "ParsedStatement", "InsertIntoDir")
 
-# These only read, or change what ends with the session. All others are taken to change tables.
+# These commands only read, or change only the session. Any other is assumed to change tables.
 READING_PREFIXES = ("Describe", "Explain", "List", "Show")
-OF_THE_SESSION = (
+SESSION_COMMANDS = (
     "AddArchivesCommand",
     "AddFilesCommand",
     "AddJarsCommand",
@@ -32,11 +32,11 @@ OF_THE_SESSION = (
     "SetVariable",
     "UncacheTable",
 )
-OF_FUNCTIONS = ("CreateFunctionCommand", "CreateSQLFunctionCommand", "DropFunctionCommand")
+FUNCTION_COMMANDS = ("CreateFunctionCommand", "CreateSQLFunctionCommand", "DropFunctionCommand")
 
 
 def is_query(spark: SparkSession, sql: str) -> bool:
-    """Only what Spark's parser takes for a plain query may run twice."""
+    """Whether a statement is a query that writes nothing, and so is safe to run twice."""
     try:
         _parser(spark).parseQuery(sql)
         return not commands(spark, sql)
@@ -48,14 +48,14 @@ def changes_only_the_session(spark: SparkSession, sql: str) -> bool:
     """Raises Spark's error for a statement that it cannot parse."""
     root = _parser(spark).parsePlan(sql)
     kind: str = root.nodeName().removesuffix("$")
-    if kind in OF_FUNCTIONS:
+    if kind in FUNCTION_COMMANDS:
         return bool(root.isTemp())
     if kind == "CreateViewCommand":
         return "TempView" in root.viewType().toString()
     if kind == "DropView" and root.child().nodeName() == "UnresolvedIdentifier":
         catalog = spark._jsparkSession.sessionState().catalog()
         return bool(catalog.isTempView(root.child().nameParts()))
-    return kind in OF_THE_SESSION or kind.startswith(READING_PREFIXES)
+    return kind in SESSION_COMMANDS or kind.startswith(READING_PREFIXES)
 
 
 def commands(spark: SparkSession, sql: str) -> list[Any]:

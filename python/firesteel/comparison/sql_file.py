@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -51,8 +52,9 @@ def compare(
         if found.outcome == "FAILED" and not is_query:
             outcomes += ["not run"] * (len(statements) - number)
             break
-    print(", ".join(f"{outcomes.count(o)} {o.lower()}" for o in dict.fromkeys(outcomes)))
-    return not {"DIFFERENT", "FAILED"} & {*outcomes}
+    counts = Counter(outcomes)
+    print(", ".join(f"{count} {outcome.lower()}" for outcome, count in counts.items()))
+    return "DIFFERENT" not in counts and "FAILED" not in counts
 
 
 def _compare_command(spark: SparkSession, sql: str, scratch: str | None, apply: bool) -> Comparison:
@@ -83,13 +85,14 @@ def _check_write(spark: SparkSession, sql: str, scratch: str | None) -> Comparis
 
 
 def _compare_query(spark: SparkSession, sql: str, runs: int) -> Comparison:
-    turns = [[_run(spark, sql, enabled) for enabled in (False, True)] for _ in range(runs)]
-    for off, on in turns:
+    pairs = [(_run(spark, sql, enabled=False), _run(spark, sql, enabled=True)) for _ in range(runs)]
+    for off, on in pairs:
         if problem := _difference(off, on):
             if _difference(off, _run(spark, sql, enabled=False)):
                 return Comparison("varies", ["Spark's own answer changes from run to run"])
             return Comparison("DIFFERENT", [problem])
-    off, on = (min(side, key=lambda run: run.seconds) for side in zip(*turns, strict=True))
+    off = min((off for off, _ in pairs), key=lambda run: run.seconds)
+    on = min((on for _, on in pairs), key=lambda run: run.seconds)
     if off.error:
         return Comparison("FAILED", [f"on both: {off.error}"])
     times = dataframes.describe_times(len(on.rows), off.seconds, on.seconds)
@@ -108,9 +111,9 @@ def _run(spark: SparkSession, sql: str, enabled: bool) -> Run:
     spark.conf.set(SWITCH, str(enabled).lower())
     began = time.perf_counter()
     try:
-        frame = spark.sql(sql)
-        rows = frame.collect()
+        df = spark.sql(sql)
+        rows = df.collect()
     except FAILURES as error:
         return Run(error=dataframes.summary(error))
     seconds = time.perf_counter() - began
-    return Run(seconds, rows, frame.schema.simpleString(), None, reasons(frame) if enabled else [])
+    return Run(seconds, rows, df.schema.simpleString(), None, reasons(df) if enabled else [])

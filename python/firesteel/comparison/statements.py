@@ -50,7 +50,7 @@ def split(source: str) -> Iterator[Statement]:
 
 
 def _comment_end(source: str, position: int) -> int:
-    """Spark's comments nest."""
+    """The position after the end of a comment, or -1 if it has none. Spark's comments nest."""
     depth = 1
     for mark in _COMMENT_MARK.finditer(source, position):
         depth += 1 if mark[0] == "/*" else -1

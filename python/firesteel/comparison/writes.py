@@ -11,7 +11,7 @@ from itertools import count
 from pyspark.sql import SparkSession
 
 from firesteel.comparison import parsing
-from firesteel.comparison.dataframes import FAILURES, Attempt, Comparison, judge, summary
+from firesteel.comparison.dataframes import FAILURES, Attempt, Comparison, compare_attempts, summary
 from firesteel.sessions import reasons, switched
 
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"
@@ -42,7 +42,11 @@ class Write:
 
 
 def find(spark: SparkSession, sql: str) -> Write | None:
-    """A pattern proposes the target, and Spark's parser confirms that nothing else is written."""
+    """The statement as a `Write`, if it can safely be pointed at a scratch table.
+
+    A regular expression finds the target's name. Spark's parser then confirms that, with that name
+    replaced, the statement writes to nothing else.
+    """
     for match in _TARGET.finditer(sql):
         before, after = sql[: match.start("name")], sql[match.end("name") :]
         if match["create"]:
@@ -73,7 +77,10 @@ def _writes_only_its_target(spark: SparkSession, write: Write) -> bool:
 
 
 def check(spark: SparkSession, write: Write, folder: str | None = None) -> Comparison:
-    """The user's tables are only read. The database is under `folder`, or else in the warehouse."""
+    """Runs a write into scratch tables with Firesteel off and on, and compares their rows.
+
+    The user's tables are only read. The scratch database is under `folder`, or in the warehouse.
+    """
     numbers = count()
 
     def attempt(is_on: bool) -> Attempt:
@@ -90,16 +97,19 @@ def check(spark: SparkSession, write: Write, folder: str | None = None) -> Compa
             return Attempt(summary(error))
 
     with switched(spark, is_on=False), _scratch_database(spark, folder) as database:
-        return judge(attempt)
+        return compare_attempts(attempt)
 
 
 def _create_like(spark: SparkSession, original: str, table: str) -> None:
-    """An empty table of the same columns, partitions and format. For other kinds it is Parquet."""
+    """Creates an empty table with the columns, partitions and format of `original`.
+
+    If that is not one of `FILE_FORMATS`, the new table is Parquet and has only the same columns.
+    """
     described = spark.sql(f"DESCRIBE EXTENDED {original}").collect()
     provider = {row[0]: row[1] for row in described}.get("Provider", "").lower()
     if provider in FILE_FORMATS:
         with suppress(*FAILURES):
-            # This statement takes no names of catalogs.
+            # `CREATE TABLE LIKE` does not accept a catalog in a table's name.
             new, old = (name.removeprefix("spark_catalog.") for name in (table, original))
             spark.sql(f"CREATE TABLE {new} LIKE {old}")
             return

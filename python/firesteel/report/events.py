@@ -13,7 +13,7 @@ from typing import Any
 
 Event = dict[str, Any]
 
-SPARKS_CODECS = re.compile(r"\.(lz4|lzf|snappy|zstd)(\.inprogress|\.compact)?$")
+SPARK_CODECS = re.compile(r"\.(lz4|lzf|snappy|zstd)(\.inprogress|\.compact)?$")
 ROLLED = re.compile(r"events_(\d+)_")
 
 
@@ -24,7 +24,7 @@ class LogError(ValueError):
 class EventLog:
     def __init__(self, path: Path) -> None:
         self._path = path
-        # What has turned out to be missing from the log.
+        # Describes each part of the log that was found missing or damaged while reading.
         self.gaps: list[str] = []
 
     def __iter__(self) -> Iterator[Event]:
@@ -52,7 +52,7 @@ class EventLog:
                     self.gaps.append(f"{file.name} is damaged: {error}")
 
     def _files(self, path: Path, scratch: Path) -> list[Path]:
-        """A history server hands out logs as zip files."""
+        """The log's files in order. `path` is a file, a folder, or a history server's zip file."""
         if path.suffix == ".zip":
             try:
                 with zipfile.ZipFile(path) as archive:
@@ -75,7 +75,7 @@ class EventLog:
         return self._files(entries[0], scratch)
 
     def _in_order(self, rolled: list[tuple[int, Path]]) -> list[Path]:
-        """A compacted file stands for all files up to its own number."""
+        """The files of a rolling log to read. A compacted one replaces all earlier ones."""
         compacted = [index for index, (_, file) in enumerate(rolled) if file.suffix == ".compact"]
         kept = rolled[compacted[-1] :] if compacted else rolled
         if [number for number, _ in kept] != list(range(1, len(kept) + 1)) or compacted:
@@ -83,14 +83,15 @@ class EventLog:
         return [file for _, file in kept]
 
     def _lines_of(self, file: Path, plain: Path) -> Iterator[bytes]:
-        if codec := SPARKS_CODECS.search(file.name):
+        if codec := SPARK_CODECS.search(file.name):
             self._decompress(file, codec[1], plain)
             file = plain
         with gzip.open(file) if file.suffix == ".gz" else file.open("rb") as lines:
             yield from lines
 
     def _decompress(self, file: Path, codec: str, plain: Path) -> None:
-        """Spark's codecs have framings of their own, so its own classes read them."""
+        """Calls Spark's own codecs, since they do not all write the standard file formats."""
+        # An unreadable file raises Python's usual error here, before a JVM is started.
         file.open("rb").close()
         jvm = self._jvm
         from py4j.protocol import Py4JJavaError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-# What does no work on rows, on either engine.
+# These nodes do no work on rows, on either engine.
 PLUMBING = re.compile(
     r"AdaptiveSparkPlan|AQEShuffleRead|\w*QueryStage|WholeStageCodegen|InputAdapter|ColumnarToRow"
     r"|Reused|Subquery|Execute |CommandResult|LocalTableScan|EmptyRelation|MergeCounts"
@@ -41,8 +41,8 @@ class Node:
         return bool(PYTHON.search(self.name))
 
     @property
-    def functions(self) -> str:
-        """The names of the functions that a Python node calls."""
+    def function_name(self) -> str:
+        """The name of the first function that a Python node calls."""
         names = re.findall(r"([\w<>]+)\(", self.text.partition(" ")[2])
         return names[0] if names else "?"
 
@@ -59,7 +59,7 @@ class Node:
 
 
 def key(text: str) -> str:
-    """Spark numbers a node anew when it copies it."""
+    """Identifies a node by its text without digits, since Spark's copies of it get new ids."""
     return re.sub(r"\d+", "", text[:TEXT_LENGTH])[: TEXT_LENGTH // 2]
 
 
@@ -71,21 +71,24 @@ class Pipeline:
 
 
 def metric_owners(root: dict[str, Any]) -> Iterator[tuple[int, Node, Pipeline | None]]:
-    """Each metric's id, with its node. An exchange counts on both sides, so has no pipeline."""
+    """Each metric's id, with its node and that node's pipeline.
+
+    The tasks on both sides of an exchange update its metrics, so those have no pipeline.
+    """
     waiting = [(root, Pipeline(), False)]
     while waiting:
-        info, pipeline, is_stood_for = waiting.pop()
+        info, pipeline, is_replaced = waiting.pop()
         node = Node(info["nodeName"].strip(), info["simpleString"][: 4 * TEXT_LENGTH])
         is_boundary = bool(ENDS_A_TASK.search(node.name))
         if is_boundary:
             pipeline = Pipeline()
-        if not is_stood_for:
+        if not is_replaced:
             pipeline.nodes.append(node)
         for metric in info["metrics"]:
             yield metric["accumulatorId"], node, None if is_boundary else pipeline
         # A cached table's plan runs only in the tasks that fill it.
         is_cached = node.name.startswith(("InMemoryTableScan", "Scan In-memory"))
+        # Spark's scan stays in the plan below this node, but does not run.
+        replaces_child = node.name == "NativeStreamScan"
         for child in info["children"]:
-            waiting.append(
-                (child, Pipeline() if is_cached else pipeline, node.name == "NativeStreamScan")
-            )
+            waiting.append((child, Pipeline() if is_cached else pipeline, replaces_child))

@@ -1,4 +1,4 @@
-"""What a report says, whatever its form."""
+"""The contents of a report, which `text` and `page` render."""
 
 from dataclasses import dataclass
 

@@ -18,5 +18,5 @@ def render(summary: Summary) -> str:
 
 
 def _printable(line: str) -> str:
-    """A query's text must not move the cursor."""
+    """Replaces control characters, so that a query's text cannot drive the terminal."""
     return "".join(character if character.isprintable() else " " for character in line)

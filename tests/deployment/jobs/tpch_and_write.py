@@ -11,8 +11,8 @@ with SparkSession.builder.getOrCreate() as spark:
     for file in tables.glob("*.parquet"):
         spark.read.parquet(file.as_uri()).createOrReplaceTempView(file.stem)
     for sql in json.loads(queries.read_text()).values():
-        frame = spark.sql(sql)
-        assert frame.collect()
-        assert "Native" in frame._jdf.queryExecution().executedPlan().toString()
+        df = spark.sql(sql)
+        assert df.collect()
+        assert "Native" in df._jdf.queryExecution().executedPlan().toString()
     rows = spark.sql("SELECT *, date_format(l_shipdate, 'yyyy-MM') AS month FROM lineitem")
     rows.write.partitionBy("month").parquet(output.as_uri())

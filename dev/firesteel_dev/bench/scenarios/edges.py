@@ -5,7 +5,7 @@ from pathlib import Path
 
 from firesteel_dev import console
 from firesteel_dev.bench.engines import FIRESTEEL
-from firesteel_dev.bench.paired import TIME_COLUMNS, duel
+from firesteel_dev.bench.paired import TIME_COLUMNS, time_both
 from firesteel_dev.bench.report import aligned
 from firesteel_dev.files import new_log
 from firesteel_dev.spark.launch import Launch, spark_home
@@ -35,16 +35,16 @@ def run(scale: float, runs: int) -> None:
         launch = launch.with_settings({"spark.driver.extraClassPath": folder})
         with Session(launch, new_log("bench-edges")) as session:
             session.use_tables(tables)
-            lineitem = session.frame("TABLE lineitem")
+            lineitem = session.dataframe("TABLE lineitem")
             spark = lineitem.sparkSession()
             session.java_class("IsEarly").register(spark)
             lineitem.where("is_early(l_linenumber)").createOrReplaceTempView("lineitem")
             name = "q1 with a Scala UDF"
-            result = duel(session, name, q1, runs, warm_up=1)
+            result = time_both(session, name, q1, runs, warm_up=1)
             if "jvm(is_early" not in result.left_to_spark:
                 raise console.DevError(f"the plan of {name} does not call the UDF")
             table.append([name, *result.times, result.left_to_spark])
             for name, sql in TRIVIAL.items():
-                result = duel(session, name, sql, runs=100, warm_up=100)
+                result = time_both(session, name, sql, runs=100, warm_up=100)
                 table.append([name, *result.times, result.left_to_spark])
     print(aligned(table))

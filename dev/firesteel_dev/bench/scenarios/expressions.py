@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from firesteel_dev.bench.engines import FIRESTEEL
-from firesteel_dev.bench.paired import TIME_COLUMNS, duel
+from firesteel_dev.bench.paired import TIME_COLUMNS, time_both
 from firesteel_dev.bench.report import aligned
 from firesteel_dev.bench.scenarios.families import COLUMNS, FAMILIES, TABLE
 from firesteel_dev.console import step
@@ -29,7 +29,9 @@ def run(rows: int, families: list[str], runs: int, conf: list[tuple[str, str]]) 
             speed_ups = []
             for expression in FAMILIES[name].expressions:
                 # The first run compiles Spark's generated code and warms up the JIT.
-                result = duel(session, expression, FAMILIES[name].query.format(expression), runs, 1)
+                result = time_both(
+                    session, expression, FAMILIES[name].query.format(expression), runs, 1
+                )
                 each.append([name, f"`{expression}`", *result.times, result.left_to_spark])
                 speed_ups.append(result.speed_up)
             mean = statistics.geometric_mean(speed_ups)

@@ -38,7 +38,7 @@ class Jobs:
     spark: SparkSession
     lineitem: DataFrame
     scratch: Path
-    # What the latest cache took.
+    # The size of the table that was cached last.
     cached_bytes: int = 0
 
     def all(self) -> dict[str, Callable[[], object]]:
@@ -99,8 +99,8 @@ class Jobs:
 
     def to_pandas(self) -> object:
         rows = self.lineitem.where("l_linenumber = 1")
-        frame: Any = rows.select("l_orderkey", "l_shipmode", "l_comment").toPandas()
-        return len(frame), frame.l_orderkey.sum()
+        df: Any = rows.select("l_orderkey", "l_shipmode", "l_comment").toPandas()
+        return len(df), df.l_orderkey.sum()
 
 
 def run(scale: float, runs: int, only: list[str]) -> None:
@@ -120,13 +120,13 @@ def run(scale: float, runs: int, only: list[str]) -> None:
             lineitem.repartition(16).write.json(f"{scratch}/json")
         for name in only or jobs.all():
             with heartbeat(name):
-                table.append([name, *_race(jobs, name, runs)])
+                table.append([name, *_time_both(jobs, name, runs)])
             say(" ".join(table[-1]))
     print(aligned(table))
 
 
-def _race(jobs: Jobs, name: str, runs: int) -> list[str]:
-    """The engines take turns, and the first round warms them up."""
+def _time_both(jobs: Jobs, name: str, runs: int) -> list[str]:
+    """Times a job with Firesteel off and on in turn. The first round is a warm-up."""
     seconds: dict[bool, list[float]] = {False: [], True: []}
     answers, megabytes = {}, {}
     for is_on in (False, True) * (runs + 1):

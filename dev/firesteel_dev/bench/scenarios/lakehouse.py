@@ -40,7 +40,7 @@ class Format:
     name: str
     database: str
     # The table properties under which `DELETE` only marks rows.
-    marking: str
+    merge_on_read: str
 
 
 FORMATS = {
@@ -77,31 +77,33 @@ def run(scale: float, write_scale: float, runs: int, only: list[str]) -> None:
                 FIRESTEEL.launch(Launch.master), jar.DEFAULT_SPARK_LINE, Path(scratch)
             ).with_settings(LOG_SETTINGS)
             with Session(launch, new_log("bench-lakehouse")) as session:
-                study = Study(session, FORMATS[name])
-                for result in chain(study.writes(write_scale, runs), study.reads(scale)):
+                scenario = Scenario(session, FORMATS[name])
+                for result in chain(scenario.writes(write_scale, runs), scenario.reads(scale)):
                     say(" ".join([name, *result.cells]))
                     table.append([name, *result.cells])
     print(aligned(table))
 
 
 @dataclass(frozen=True)
-class Study:
+class Scenario:
     session: Session
     format: Format
 
     def reads(self, scale: float) -> Iterator[Result]:
         self._load(WARM_UP_SCALE)
-        self._duel("warm-up")
+        self._time_both("warm-up")
         self.session.use_tables(TPCH.data(scale), again=True)
         plain = sum(execution.seconds for execution in self._natively().values())
         self._load(scale)
-        yield Result("TPC-H", *self._duel("TPC-H"), plain)
+        yield Result("TPC-H", *self._time_both("TPC-H"), plain)
 
         lineitem = f"{self.format.database}.lineitem_rows"
-        self.session.execute(f"ALTER TABLE {lineitem} SET TBLPROPERTIES ({self.format.marking})")
+        self.session.execute(
+            f"ALTER TABLE {lineitem} SET TBLPROPERTIES ({self.format.merge_on_read})"
+        )
         self.session.execute(f"DELETE FROM {lineitem} WHERE l_partkey % 20 = 7")
-        self._show("lineitem")
-        yield Result("TPC-H, 5% deleted", *self._duel("TPC-H, 5% deleted"), plain)
+        self._create_view("lineitem")
+        yield Result("TPC-H, 5% deleted", *self._time_both("TPC-H, 5% deleted"), plain)
 
     def writes(self, scale: float, runs: int) -> Iterator[Result]:
         self._write_twice(WARM_UP_SCALE)
@@ -144,9 +146,9 @@ class Study:
                 self.session.execute(
                     f"CREATE TABLE {table} USING {self.format.name} AS TABLE {name}"
                 )
-                self._show(name)
+                self._create_view(name)
 
-    def _show(self, name: str) -> None:
+    def _create_view(self, name: str) -> None:
         self.session.execute(
             f"CREATE OR REPLACE TEMP VIEW {name} AS TABLE {self.format.database}.{name}_rows"
         )
@@ -161,15 +163,16 @@ class Study:
                 raise DevError(f"in {name}, these ran on Spark: {execution.plan.fallbacks()}")
         return executions
 
-    def _duel(self, title: str) -> tuple[float, float]:
+    def _time_both(self, title: str) -> tuple[float, float]:
         """The seconds of all queries on Spark, and with Firesteel."""
         with heartbeat(title):
             ours = self._natively()
             with self.session.unaccelerated():
-                sparks = {name: self.session.execute(sql) for name, sql in TPCH.queries().items()}
+                on_spark = {name: self.session.execute(sql) for name, sql in TPCH.queries().items()}
         for name in ours:
-            self._check(name, sparks[name].answer, ours[name].answer)
-        spark, firesteel = (sum(run.seconds for run in all.values()) for all in (sparks, ours))
+            self._check(name, on_spark[name].answer, ours[name].answer)
+        spark = sum(run.seconds for run in on_spark.values())
+        firesteel = sum(run.seconds for run in ours.values())
         return spark, firesteel
 
     def _check(self, name: str, expected: Answer, actual: Answer) -> None:

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from firesteel_dev.bench.engines import SHARED_SETTINGS
-from firesteel_dev.bench.paired import TIME_COLUMNS, duel
+from firesteel_dev.bench.paired import TIME_COLUMNS, time_both
 from firesteel_dev.bench.report import aligned
 from firesteel_dev.console import step
 from firesteel_dev.files import new_log
@@ -40,11 +40,11 @@ def run(rows: int, limit: str) -> None:
         Session(started, new_log("bench-memory")) as session,
     ):
         with step("Writing the table"):
-            session.frame(ROWS.format(rows=rows)).write().parquet(f"{folder}/t.parquet")
+            session.dataframe(ROWS.format(rows=rows)).write().parquet(f"{folder}/t.parquet")
         session.use_tables(Path(folder))
         for name, sql in QUERIES.items():
             session.native_peak_bytes()
-            result = duel(session, name, f"SELECT count(*), sum(hash(*)) FROM ({sql})")
+            result = time_both(session, name, f"SELECT count(*), sum(hash(*)) FROM ({sql})")
             peak = f"{session.native_peak_bytes() / 2**20:.0f}"
             table.append([name, *result.times, peak, result.left_to_spark])
     print(aligned(table))

@@ -36,7 +36,7 @@ TABLES = {
 }
 DISTINCT_COUNTS = ", ".join(f"count(DISTINCT (u + id) % {n + 2})" for n in range(100))
 ONE_TASK = "(SELECT /*+ COALESCE(1) */ * FROM essays)"
-HUNGRY = {
+MEMORY_HEAVY = {
     "broadcast": """SELECT /*+ BROADCAST(orders) */ sum(hash(orders.*, l_partkey))
         FROM lineitem JOIN orders ON l_orderkey = o_orderkey""",
     "join": """SELECT /*+ MERGE(orders) */ sum(hash(orders.*, lineitem.*))
@@ -70,11 +70,13 @@ def run(
     heap: int,
     slots: int,
 ) -> None:
-    texts = TPCH.queries() | HUNGRY
+    texts = TPCH.queries() | MEMORY_HEAVY
     if unknown := [name for name in queries if name not in texts]:
         raise DevError(f"no query {unknown[0]!r}; choose from {', '.join(texts)}")
     texts = {name: texts[name] for name in queries or texts}
-    options = f"-XX:+Use{collector}GC" + f" -Xms{heap}m -XX:+AlwaysPreTouch" * full_heap
+    options = f"-XX:+Use{collector}GC"
+    if full_heap:
+        options += f" -Xms{heap}m -XX:+AlwaysPreTouch"
     settings = {
         "spark.executor.memory": f"{heap}m",
         "spark.executor.cores": str(slots),
@@ -100,7 +102,7 @@ def run(
     columns = [f"{engine}, {unit}" for engine in engines for unit in ("MiB", "s", "Spark's nodes")]
     print(aligned([["Query", *columns], *rows.values()]))
     container = heap + max(int(heap * OVERHEAD_SHARE), LEAST_OVERHEAD_MIB)
-    over = [name for name, (*_, own, _, _) in rows.items() if not _is_within(own, container)]
+    over = [name for name, (*_, peak, _, _) in rows.items() if not _is_within(peak, container)]
     if over:
         raise DevError(f"not within {container} MiB: {', '.join(over)}")
 
@@ -113,31 +115,31 @@ def _add_tables(spark: SparkSession, tpch: Path, scratch: Path, all_sql: str) ->
     with step("Writing the tables"):
         for name, (rows, columns) in TABLES.items():
             if name in all_sql:
-                frame = spark.sql(f"SELECT id, {columns} FROM range(0, {rows}, 1, 1)")
-                frame.write.parquet(f"{scratch}/{name}.parquet")
+                df = spark.sql(f"SELECT id, {columns} FROM range(0, {rows}, 1, 1)")
+                df.write.parquet(f"{scratch}/{name}.parquet")
     for table in [*tpch.glob("*.parquet"), *scratch.glob("*.parquet")]:
-        frame = spark.read.parquet(str(table))
-        frame.createOrReplaceTempView(table.stem)
+        df = spark.read.parquet(str(table))
+        df.createOrReplaceTempView(table.stem)
         if (copy := f"{table.stem}_copy") in all_sql:
-            spark.catalog.createTable(copy, str(scratch / copy), "parquet", frame.schema)
+            spark.catalog.createTable(copy, str(scratch / copy), "parquet", df.schema)
     length = pandas_udf(lambda texts: texts.str.len(), "int")  # type: ignore[call-overload]
     spark.udf.register("pandas_length", length)
 
 
 def _measure(spark: SparkSession, name: str, sql: str, answers: dict[str, Answer]) -> list[str]:
-    """The peak in MiB or else what went wrong, the seconds, and what was left to Spark."""
+    """Three cells: the peak in MiB or a word for the failure, the seconds, and Spark's nodes."""
     before = _executors(spark)
     for process in before:
-        # Makes the present size the peak.
+        # Resets the kernel's record of the peak resident size to the current size.
         (process / "clear_refs").write_text("5")
     began = time.perf_counter()
     try:
-        frame = spark.sql(sql)
-        answer = read_answer(spark._jvm, frame._jdf, frame._jdf.collectAsList())
+        df = spark.sql(sql)
+        answer = read_answer(spark._jvm, df._jdf, df._jdf.collectAsList())
     except (PySparkException, Py4JJavaError) as error:
         say(f"{name}: {str(error)[:ERROR_TEXT]}")
         return ["failed", "", ""]
-    plan = python_session.plan_of(frame)
+    plan = python_session.plan_of(df)
     is_accelerated = any(node.name.startswith(NATIVE_PREFIX) for node in plan.walk())
     left = ", ".join(plan.fallbacks()) if is_accelerated else "all"
     how = [f"{time.perf_counter() - began:.1f}", left]

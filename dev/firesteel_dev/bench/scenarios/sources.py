@@ -1,4 +1,4 @@
-"""Time queries over TPC-H's `lineitem` as CSV, JSON, Avro and ORC, with DuckDB as the limit."""
+"""Time queries over TPC-H's `lineitem` as CSV, JSON, Avro and ORC, with DuckDB as the on_duckdb."""
 
 import shutil
 import statistics
@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from firesteel_dev.bench.engines import FIRESTEEL
-from firesteel_dev.bench.paired import TIME_COLUMNS, Duel, duel
+from firesteel_dev.bench.paired import TIME_COLUMNS, PairedTimes, time_both
 from firesteel_dev.bench.report import aligned
 from firesteel_dev.console import heartbeat
 from firesteel_dev.files import new_log
@@ -29,7 +29,7 @@ NESTED = """
     SELECT l_orderkey, l_comment, array(l_shipdate, l_commitdate, l_receiptdate) AS dates,
         struct(l_quantity, l_extendedprice, struct(l_discount, l_tax) AS rates) AS price,
         struct(l_shipmode, l_shipinstruct) AS shipping FROM lineitem"""
-# No quantity is a number. Spark is slow at this, so it has fewer rows.
+# Every row's quantity is malformed. Spark reads such rows slowly, so there are fewer of them.
 MALFORMED = """
     SELECT l_orderkey, l_partkey, l_suppkey, l_linenumber, 'many' AS l_quantity,
         * EXCEPT (l_orderkey, l_partkey, l_suppkey, l_linenumber, l_quantity)
@@ -87,8 +87,8 @@ def run(scale: float, runs: int, only: list[str]) -> None:
                     session.use_tables(TPCH.data(size))
                     _prepare(session, source, files)
                     *times, left = _time(session, name, query, target, repeats)
-                limit = _on_duckdb(session, source, query, files, target)
-            table.append([name, *times, limit, left])
+                on_duckdb = _on_duckdb(session, source, query, files, target)
+            table.append([name, *times, on_duckdb, left])
     print(aligned(table))
 
 
@@ -101,14 +101,14 @@ def _prepare(session: Session, source: Source, folder: Path) -> None:
         folder,
         f"USING {source.using} {options}",
     )
-    schema = session.frame(source.like).schema()
-    reader = session.frame(ALL).sparkSession().read().schema(schema).format(source.using)
+    schema = session.dataframe(source.like).schema()
+    reader = session.dataframe(ALL).sparkSession().read().schema(schema).format(source.using)
     reader.load(str(folder)).createOrReplaceTempView("source")
 
 
 def _time(session: Session, name: str, query: str, target: Path, runs: int) -> list[str]:
     if query != COPY:
-        result = duel(session, name, query, runs)
+        result = time_both(session, name, query, runs)
         return [*result.times, result.left_to_spark]
     off, on = [], []
     for _ in range(runs):
@@ -117,13 +117,14 @@ def _time(session: Session, name: str, query: str, target: Path, runs: int) -> l
         shutil.rmtree(target)
         on.append(session.write(query, target))
         shutil.rmtree(target)
-    spark, firesteel = (statistics.median(each.seconds for each in all) for all in (off, on))
-    result = Duel(spark, firesteel, on[-1].plan)
+    spark = statistics.median(run.seconds for run in off)
+    firesteel = statistics.median(run.seconds for run in on)
+    result = PairedTimes(spark, firesteel, on[-1].plan)
     return [*result.times, result.left_to_spark]
 
 
 def _on_duckdb(session: Session, source: Source, query: str, files: Path, target: Path) -> str:
-    """Empty for the formats that it reads only with an extension."""
+    """DuckDB's seconds, or nothing for a format that it reads only with an extension."""
     if not source.duckdb_reader:
         return ""
     sample = target.with_name("sample")

@@ -83,19 +83,19 @@ def run(scale: float, runs: int) -> None:
         for name, write in WRITES.items():
             with heartbeat(name):
                 session.use_tables(TPCH.data(0.05))
-                _duel(session, write, folder, runs=1)
+                _time_both(session, write, folder, runs=1)
                 session.use_tables(tables)
-                spark, firesteel = _duel(session, write, folder, runs)
-                limit = min(_on_duckdb(write, tables, folder) for _ in range(runs))
+                spark, firesteel = _time_both(session, write, folder, runs)
+                on_duckdb = min(_on_duckdb(write, tables, folder) for _ in range(runs))
             if firesteel.checksum != spark.checksum:
                 raise DevError(f"{name}: Firesteel's files hold other rows than Spark's")
             times = [f"{spark.seconds:.2f}", f"{firesteel.seconds:.2f}"]
-            times += [f"{spark.seconds / firesteel.seconds:.2f}x", f"{limit:.2f}"]
+            times += [f"{spark.seconds / firesteel.seconds:.2f}x", f"{on_duckdb:.2f}"]
             table.append([name, *times, f"{firesteel.size / spark.size - 1:+.1%}"])
     print(aligned(table))
 
 
-def _duel(session: Session, write: Write, folder: Path, runs: int) -> tuple[Timing, Timing]:
+def _time_both(session: Session, write: Write, folder: Path, runs: int) -> tuple[Timing, Timing]:
     with session.unaccelerated():
         spark = _time(session, write, folder, runs, is_native=False)
     return spark, _time(session, write, folder, runs, is_native=True)

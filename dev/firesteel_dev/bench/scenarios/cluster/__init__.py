@@ -1,1 +1,1 @@
-"""The shapes of work that a production cluster has, and two cores with a local disk lack."""
+"""Work typical of a production cluster: many slots, an object store and wide shuffles."""

@@ -1,4 +1,4 @@
-"""Times each shape on 16 slots, with Firesteel off and on in one session."""
+"""Times each workload on 16 slots, with Firesteel off and on in one session."""
 
 import tempfile
 import time
@@ -9,8 +9,8 @@ from pathlib import Path
 
 from firesteel_dev.bench.paired import TIME_COLUMNS
 from firesteel_dev.bench.report import aligned
-from firesteel_dev.bench.scenarios.cluster import shapes
-from firesteel_dev.bench.scenarios.cluster.shapes import Table
+from firesteel_dev.bench.scenarios.cluster import workloads
+from firesteel_dev.bench.scenarios.cluster.workloads import Table
 from firesteel_dev.console import DevError, heartbeat, say, step
 from firesteel_dev.files import new_log
 from firesteel_dev.spark import launch, libraries, object_store
@@ -21,7 +21,7 @@ from firesteel_dev.suites import TPCH
 from firesteel_dev.toolchain import jar
 
 MASTER = "local[16]"
-# Shapes that take Spark longer than this are run once, since the compilers add little to them.
+# Work that takes Spark longer than this gets no warm-up run, since JIT compilation adds little.
 WARM_UP_SECONDS = 10
 
 Row = list[str]
@@ -61,7 +61,7 @@ def _launch(store: Store) -> launch.Launch:
         "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",
         "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
         "spark.sql.catalog.ice.type": "hadoop",
-        "spark.sql.catalog.ice.warehouse": shapes.ICEBERG_WAREHOUSE,
+        "spark.sql.catalog.ice.warehouse": workloads.ICEBERG_WAREHOUSE,
     }
     iceberg = [path for path in libraries.jars(jar.DEFAULT_SPARK_LINE) if "iceberg" in path.name]
     started = launch.firesteel(jar.existing(), MASTER).with_settings(settings | store.settings())
@@ -81,7 +81,7 @@ class Cost:
         )
 
 
-def _on_store(name: str, spark: Cost, ours: Cost) -> Row:
+def _store_row(name: str, spark: Cost, ours: Cost) -> Row:
     return [
         name,
         f"{spark.seconds:.1f}",
@@ -92,7 +92,7 @@ def _on_store(name: str, spark: Cost, ours: Cost) -> Row:
     ]
 
 
-def _in_tasks(name: str, spark: Cost, ours: Cost) -> Row:
+def _cpu_row(name: str, spark: Cost, ours: Cost) -> Row:
     share = ours.task_seconds / spark.task_seconds
     return [name, f"{spark.task_seconds:.2f}", f"{ours.task_seconds:.2f}", f"{share:.0%}"]
 
@@ -113,18 +113,20 @@ class Bench:
         self._writes = 0
 
     def scans(self) -> Iterator[Row]:
-        self._add_tables(*shapes.STORED_TABLES)
+        self._add_tables(*workloads.STORED_TABLES)
         self._session.execute("CREATE TABLE ice.db.wide USING iceberg AS TABLE wide")
-        for name, sql in shapes.SCANS.items():
-            yield _on_store(name, *self._race_query(name, sql))
+        for name, sql in workloads.SCANS.items():
+            yield _store_row(name, *self._time_query(name, sql))
 
     def writes(self) -> Iterator[Row]:
         self._add_tables("wide", "csv")
-        for name, (rows, clauses) in shapes.WRITES.items():
-            yield _on_store(name, *self._race(name, partial(self._write, rows, clauses), False))
+        for name, (rows, clauses) in workloads.WRITES.items():
+            yield _store_row(
+                name, *self._time_both(name, partial(self._write, rows, clauses), False)
+            )
         to_iceberg = "CREATE OR REPLACE TABLE ice.db.copy USING iceberg AS TABLE wide"
         name = "A copy to Iceberg"
-        yield _on_store(name, *self._race(name, partial(self._session.execute, to_iceberg)))
+        yield _store_row(name, *self._time_both(name, partial(self._session.execute, to_iceberg)))
 
     def tpch(self) -> Iterator[Row]:
         for file in TPCH.data(1).glob("*.parquet"):
@@ -132,46 +134,46 @@ class Bench:
             self._add_view(file.stem, "parquet", f"{BUCKET}/{file.stem}")
         queries = TPCH.queries()
         for name in TPCH.warm_up:
-            self._race_query(name, queries[name], warms_up=False)
-        costs = [self._race_query(name, sql, warms_up=False) for name, sql in queries.items()]
+            self._time_query(name, queries[name], warms_up=False)
+        costs = [self._time_query(name, sql, warms_up=False) for name, sql in queries.items()]
         spark, ours = (sum(side, Cost()) for side in zip(*costs, strict=True))
-        yield _on_store("All 22 queries", spark, ours)
+        yield _store_row("All 22 queries", spark, ours)
 
     def shuffles(self) -> Iterator[Row]:
-        self._add_tables(*shapes.SHUFFLED)
-        for table, title in shapes.SHUFFLED.items():
+        self._add_tables(*workloads.SHUFFLED)
+        for table, title in workloads.SHUFFLED.items():
             shuffled = f"SELECT /*+ REPARTITION(id) */ * FROM {table}"
-            for partitions in shapes.PARTITIONS:
+            for partitions in workloads.PARTITIONS:
                 name = f"{title} to {partitions:,} partitions"
                 with self._session.configured({"spark.sql.shuffle.partitions": str(partitions)}):
-                    self._race_query(name, f"SELECT max(hash(*)) FROM ({shuffled})", warms_up=False)
-                    costs = self._race(name, partial(self._discard, shuffled), warms_up=False)
-                yield _in_tasks(name, *costs)
+                    self._time_query(name, f"SELECT max(hash(*)) FROM ({shuffled})", warms_up=False)
+                    costs = self._time_both(name, partial(self._discard, shuffled), warms_up=False)
+                yield _cpu_row(name, *costs)
 
     def values(self) -> Iterator[Row]:
         self._add_tables("sequences", "documents")
         for table, expressions in (
-            ("sequences", shapes.PATTERNS),
-            ("documents", shapes.LARGE_VALUES),
+            ("sequences", workloads.PATTERNS),
+            ("documents", workloads.LARGE_VALUES),
         ):
             for expression in expressions:
                 sql = f"SELECT sum(hash({expression})) FROM {table}"
-                yield _in_tasks(f"`{expression}`", *self._race_query(expression, sql))
+                yield _cpu_row(f"`{expression}`", *self._time_query(expression, sql))
 
     def _write(self, rows: str, clauses: str) -> None:
         self._writes += 1
         self._session.write(rows, f"{BUCKET}/written/{self._writes}", clauses)
 
     def _discard(self, rows: str) -> None:
-        self._session.frame(rows).write().format("noop").mode("append").save()
+        self._session.dataframe(rows).write().format("noop").mode("append").save()
 
-    def _race_query(self, name: str, sql: str, warms_up: bool = True) -> tuple[Cost, Cost]:
+    def _time_query(self, name: str, sql: str, warms_up: bool = True) -> tuple[Cost, Cost]:
         runs: list[Execution] = []
-        costs = self._race(name, lambda: runs.append(self._session.execute(sql)), warms_up)
+        costs = self._time_both(name, lambda: runs.append(self._session.execute(sql)), warms_up)
         _require_same(name, runs[0].answer, runs[-1])
         return costs
 
-    def _race(
+    def _time_both(
         self, name: str, work: Callable[[], object], warms_up: bool = True
     ) -> tuple[Cost, Cost]:
         with heartbeat(name):
@@ -179,33 +181,34 @@ class Bench:
                 spark = self._measure(work)
             ours = self._measure(work)
         is_cold = warms_up and spark.seconds < WARM_UP_SECONDS
-        return self._race(name, work, warms_up=False) if is_cold else (spark, ours)
+        return self._time_both(name, work, warms_up=False) if is_cold else (spark, ours)
 
     def _measure(self, work: Callable[[], object]) -> Cost:
         store, threads = self._store, self._session.task_threads()
         requests, bytes_sent, began = store.requests, store.bytes_sent, time.perf_counter()
         work()
         seconds = time.perf_counter() - began
-        in_tasks = sum(now - threads.get(id, 0) for id, now in self._session.task_threads().items())
-        return Cost(seconds, in_tasks, store.requests - requests, store.bytes_sent - bytes_sent)
+        threads_after = self._session.task_threads()
+        task_seconds = sum(cpu - threads.get(thread, 0) for thread, cpu in threads_after.items())
+        return Cost(seconds, task_seconds, store.requests - requests, store.bytes_sent - bytes_sent)
 
     def _add_tables(self, *names: str) -> None:
         for name in sorted(set(names) - self._tables):
             with step(f"Writing the table {name}"):
-                self._add_table(name, (shapes.STORED_TABLES | shapes.LOCAL_TABLES)[name])
+                self._add_table(name, (workloads.STORED_TABLES | workloads.LOCAL_TABLES)[name])
             self._tables.add(name)
 
     def _add_table(self, name: str, table: Table) -> None:
-        rows, folder = self._session.frame(table.query), self._scratch / name
+        rows, folder = self._session.dataframe(table.query), self._scratch / name
         rows.write().options(table.options).format(table.format).save(f"{folder}-written")
         (file,) = Path(f"{folder}-written").glob("part-*")
         folder.mkdir()
         for copy in (f"{number}.{table.format}" for number in range(table.copies)):
-            if name in shapes.STORED_TABLES:
+            if name in workloads.STORED_TABLES:
                 self._store.put(f"{name}/{copy}", file)
             else:
                 (folder / copy).hardlink_to(file)
-        location = f"{BUCKET}/{name}" if name in shapes.STORED_TABLES else str(folder)
+        location = f"{BUCKET}/{name}" if name in workloads.STORED_TABLES else str(folder)
         self._add_view(
             name, table.format, location, f"({rows.schema().toDDL().replace(' NOT NULL', '')})"
         )

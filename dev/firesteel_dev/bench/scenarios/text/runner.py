@@ -57,10 +57,8 @@ def run(scale: float, runs: int) -> None:
         lines.append(
             Line(workload.name, "fenic", rows / seconds, rival_rows / rival_seconds, agrees)
         )
-    rows, (seconds, answer) = (
-        workloads.scaled_rows(workloads.PIPELINE_COPIES, scale),
-        ours["pipeline"],
-    )
+    rows = workloads.scaled_rows(workloads.PIPELINE_COPIES, scale)
+    seconds, answer = ours["pipeline"]
     rates = rows / seconds, rows / pandas_seconds
     lines.append(Line("pipeline", "pandas UDFs", *rates, answer == pandas_rows))
     print(_markdown(lines, scale, runs), flush=True)

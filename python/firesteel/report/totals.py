@@ -13,15 +13,17 @@ from firesteel.report.plans import Node, Pipeline
 from firesteel.report.summary import Part, Section, Summary, duration
 from firesteel.report.tasks import Cause, Task
 
-# Of each of these, the oldest or least are forgotten.
-MAX_OPEN = 2_000
+# These bound the memory. Past them, the oldest queries and reasons are forgotten, and only the
+# largest items of each section are shown.
+MAX_OPEN_QUERIES = 2_000
 MAX_REASONS = 20_000
 SHOWN = 8
 QUERY_CHARACTERS = 300
 
-# How many times less time native code takes for the same operators, and what a task then still
-# costs in the JVM: about as on TPC-H. See "Where did the time go?" in docs/troubleshooting.md.
-USUAL_GAIN = 7.0
+# The forecast assumes that native operators are this many times as fast as Spark's, and that this
+# share of their tasks' time stays in the JVM. Both are about what TPC-H shows. See "Where did the
+# time go?" in docs/troubleshooting.md.
+USUAL_SPEED_UP = 7.0
 JVM_SHARE = 0.2
 
 Key = TypeVar("Key")
@@ -32,11 +34,13 @@ class Query:
     text: str = ""
     is_switched_off: bool = False
     seconds: float = 0
+    # The node that each metric belongs to, by the metric's id.
     owners: dict[int, tuple[Node, Pipeline | None]] = field(default_factory=dict)
+    # Set if the whole query was left to Spark.
     reason_for_all: str | None = None
 
 
-class Tally:
+class Totals:
     def __init__(self) -> None:
         self._name = "An application"
         self._has_ended = False
@@ -47,17 +51,17 @@ class Tally:
         self._measured: dict[Cause, float] = defaultdict(float)
         self._estimated: dict[Cause, float] = defaultdict(float)
         self._longest: list[tuple[float, str]] = []
-        self._twin_rows = self._spilled_bytes = self._malformed = 0
+        self._handed_over_rows = self._spilled_bytes = self._malformed = 0
 
     @staticmethod
-    def of(events: Iterable[Event]) -> "Tally":
-        tally = Tally()
+    def of(events: Iterable[Event]) -> "Totals":
+        totals = Totals()
         for event in events:
             try:
-                tally._add(event)
+                totals._add(event)
             except (KeyError, TypeError, ValueError, AttributeError):
-                tally._malformed += 1
-        return tally
+                totals._malformed += 1
+        return totals
 
     def _add(self, event: Event) -> None:
         match event["Event"].rpartition(".")[2].removeprefix("SparkListener"):
@@ -79,15 +83,14 @@ class Tally:
                 self._add_task(event)
 
     def _query(self, number: int) -> Query:
-        if number not in self._queries and len(self._queries) >= MAX_OPEN:
+        if number not in self._queries and len(self._queries) >= MAX_OPEN_QUERIES:
             self._end_query(next(iter(self._queries)))
         return self._queries.setdefault(number, Query())
 
     def _start_query(self, event: Event) -> None:
         query = self._query(event["executionId"])
-        query.text = " ".join(event["description"][: 10 * QUERY_CHARACTERS].split())[
-            :QUERY_CHARACTERS
-        ]
+        words = event["description"][: 10 * QUERY_CHARACTERS].split()
+        query.text = " ".join(words)[:QUERY_CHARACTERS]
         settings = event.get("modifiedConfigs") or {}
         query.is_switched_off = settings.get("spark.firesteel.enabled", "").lower() == "false"
         self._add_plan(event)
@@ -105,7 +108,7 @@ class Tally:
     def _add_reasons(self, event: Event) -> None:
         by_node = defaultdict(list)
         for entry in event["reasons"]:
-            # Spark's numbers for columns would keep equal reasons apart.
+            # Column ids such as `#12L` are removed, so that equal reasons are counted together.
             reason = re.sub(r"#\d+L?", "", entry["reason"])[: plans.TEXT_LENGTH]
             if entry.get("node"):
                 by_node[plans.key(entry["node"])].append(reason)
@@ -117,7 +120,10 @@ class Tally:
     def _start_stage(self, event: Event) -> None:
         if number := (event.get("Properties") or {}).get("spark.sql.execution.id"):
             _remember(
-                self._query_of_stage, event["Stage Info"]["Stage ID"], int(number), 50 * MAX_OPEN
+                self._query_of_stage,
+                event["Stage Info"]["Stage ID"],
+                int(number),
+                50 * MAX_OPEN_QUERIES,
             )
 
     def _add_task(self, event: Event) -> None:
@@ -150,7 +156,7 @@ class Tally:
                 case "time in Spark's expressions" if int(update["Update"]) > 0:
                     task.in_expressions[node] = int(update["Update"]) / 1e9
                 case "number of rows handed to Spark's expressions":
-                    self._twin_rows += int(update["Update"])
+                    self._handed_over_rows += int(update["Update"])
                 case "number of output rows" if not node.is_python and not node.obstacle():
                     task.rows += int(update["Update"])
         task.nodes = [node for pipeline in pipelines for node in pipeline.nodes]
@@ -187,17 +193,18 @@ class Tally:
             ours = Part("native code", kinds[tasks.NATIVE])
             findings = [
                 f"With Firesteel: {ours.seconds / total:.0%} of the task time was in native code.",
-                f"{self._twin_rows:,} rows were handed to Spark's expressions, and "
+                f"{self._handed_over_rows:,} rows were handed to Spark's expressions, and "
                 f"{self._spilled_bytes / 1e6:,.0f} MB were spilled.",
             ]
         else:
             ours = Part("operators that would be native", kinds[tasks.CONVERTIBLE])
-            converted = ours.seconds / USUAL_GAIN
-            after = total - ours.seconds + converted
-            today, native = ours.seconds / total, converted * (1 - JVM_SHARE) / after
+            accelerated = ours.seconds / USUAL_SPEED_UP
+            forecast = total - ours.seconds + accelerated
+            today = ours.seconds / total
+            native = accelerated * (1 - JVM_SHARE) / forecast
             findings = [
                 f"Without Firesteel. With it, about {native:.0%} of the task time would be in "
-                f"native code, and the tasks would take about {duration(after)}.",
+                f"native code, and the tasks would take about {duration(forecast)}.",
                 f"Today, {ours.label} take {today:.0%} of the task time.",
             ]
         others = [Part(kind.lower(), kinds[kind]) for kind in (tasks.SHUFFLE, tasks.OVERHEAD)]
@@ -218,6 +225,7 @@ class Tally:
 
 
 def _remember(recent: dict[Key, Any], key: Key, value: object, most: int) -> None:
+    """Stores a value, and evicts the one that was stored longest ago if there are too many."""
     recent.pop(key, None)
     recent[key] = value
     if len(recent) > most:
@@ -226,7 +234,7 @@ def _remember(recent: dict[Key, Any], key: Key, value: object, most: int) -> Non
 
 def _add_up(totals: dict[Cause, float], shares: list[tuple[Cause, float]]) -> None:
     for (kind, reason), seconds in shares:
-        # Past the limit, time still counts for its kind.
+        # Once there are too many reasons, a new one is dropped and only its kind gets the time.
         is_known = (kind, reason) in totals or len(totals) < MAX_REASONS
         totals[kind, reason if is_known else None] += seconds
 

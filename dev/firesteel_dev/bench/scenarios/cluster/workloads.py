@@ -7,7 +7,7 @@ from firesteel_dev.spark.object_store import BUCKET
 
 @dataclass(frozen=True)
 class Table:
-    """One file is written, and then appears so many times."""
+    """A table of one generated file, repeated `copies` times."""
 
     rows: int
     columns: str
@@ -25,7 +25,7 @@ def _columns(count: int, value: str) -> str:
 
 
 def _maxima(columns: range) -> str:
-    """Of values that no file's statistics give."""
+    """Takes the maxima of absolute values, which a file's statistics cannot answer."""
     return ", ".join(f"max(abs(c{n}))" for n in columns)
 
 
@@ -80,7 +80,7 @@ LOCAL_TABLES = {
 SHUFFLED = {"narrow": "5 columns", "strings": "80 short strings", "integers": "1,000 integers"}
 PARTITIONS = (200, 2000, 10_000)
 
-# Each is over `sequences`, or else over `documents`, whose values take up to a megabyte.
+# PATTERNS read the table `sequences`. LARGE_VALUES read `documents`, whose values reach a megabyte.
 PATTERNS = ("dna RLIKE '[AG].{24}TTTTTT'", "regexp_extract(dna, '(A.{10,40}?TTTTTT)')")
 LARGE_VALUES = (
     "repeat(left(doc, 3), 300000)",
