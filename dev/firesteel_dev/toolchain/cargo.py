@@ -102,8 +102,10 @@ class Cargo:
         return self.platform != platforms.host()
 
     def _build(self, what: str, manifest: str, stem: str) -> Path:
+        # Asked to strip debug information, Zig's linker drops the symbol table too.
+        strip = "none" if os.environ.get("FIRESTEEL_SYMBOLS") else "debuginfo"
         # `cargo rustc` changes the linker for this one crate, so tests share its dependencies.
-        link = ("-C", f"linker={zig.compiler(self.platform)}", "-C", "strip=debuginfo")
+        link = ("-C", f"linker={zig.compiler(self.platform)}", "-C", f"strip={strip}")
         scope = ("--release", "--locked", "--lib", "--manifest-path", manifest)
         self.run(f"Building {what} for {self.platform.name}", "rustc", *scope, "--", *link)
         folder = self.target / self.platform.rust_target if self._is_foreign else self.target
