@@ -7,7 +7,7 @@ use datafusion_common::Result;
 use firesteel_columns::primitive::{Integer, Primitive};
 use firesteel_columns::{with_float, with_integer, with_type};
 
-use super::decimal::{power_of_ten, wide, with_unscaled, within};
+use super::decimal::{as_i128, power_of_ten, with_unscaled, within_limit};
 use crate::Mode;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
@@ -62,19 +62,19 @@ macro_rules! shift {
 }
 
 pub const TABLE: Table = &[
-    ("add", overflowing!(binary, |a, b| sum(a, b), a + b)),
-    ("subtract", overflowing!(binary, |a, b| difference(a, b), a - b)),
+    ("add", overflowing!(binary, |a, b| overflowing_sum(a, b), a + b)),
+    ("subtract", overflowing!(binary, |a, b| overflowing_difference(a, b), a - b)),
     ("multiply", overflowing!(binary, |a, b| a.overflowing_mul(b), a * b)),
     ("negate", overflowing!(unary, |a| a.overflowing_neg(), -a)),
     ("abs", overflowing!(unary, |a| a.overflowing_abs(), a.abs())),
-    ("divide", |call| dividing(call, |a: f64, b| Some(a / b))),
+    ("divide", |call| division_kernel(call, |a: f64, b| Some(a / b))),
     // Only `MIN div -1` overflows, and Spark decides what that gives.
-    ("integral_divide", |call| dividing(call, i64::checked_div)),
+    ("integral_divide", |call| division_kernel(call, i64::checked_div)),
     ("remainder", remainder),
     ("pmod", pmod),
-    ("decimal_integral_divide", |call| decimal_dividing(call, |a, b| i64::try_from(a / b).ok().map(i128::from))),
+    ("decimal_integral_divide", |call| decimal_division_kernel(call, |a, b| i64::try_from(a / b).ok().map(i128::from))),
     ("decimal_pmod", |call| {
-        decimal_dividing(call, |a, b| Some(if a % b < 0 { (a % b).checked_add(b)? % b } else { a % b }))
+        decimal_division_kernel(call, |a, b| Some(if a % b < 0 { (a % b).checked_add(b)? % b } else { a % b }))
     }),
     ("bit_and", bitwise!(binary, |a, b| a & b)),
     ("bit_or", bitwise!(binary, |a, b| a | b)),
@@ -87,20 +87,22 @@ pub const TABLE: Table = &[
     ("shift_right_unsigned", shift!(|a, by| a.cast_unsigned().wrapping_shr(by))),
 ];
 
-/// As `overflowing_add`, which the compiler keeps from vector instructions.
+/// The same as `overflowing_add`, which the compiler does not vectorise. A sum has overflowed if its sign differs
+/// from the signs of both operands.
 #[inline]
-fn sum<T: Integer + BitXor<Output = T> + BitAnd<Output = T>>(a: T, b: T) -> (T, bool) {
+fn overflowing_sum<T: Integer + BitXor<Output = T> + BitAnd<Output = T>>(a: T, b: T) -> (T, bool) {
     let sum = a.add_wrapping(b);
     (sum, (a ^ sum) & (b ^ sum) < T::ZERO)
 }
 
+/// A difference has overflowed if the operands' signs differ, and its own sign is not that of `a`.
 #[inline]
-fn difference<T: Integer + BitXor<Output = T> + BitAnd<Output = T>>(a: T, b: T) -> (T, bool) {
+fn overflowing_difference<T: Integer + BitXor<Output = T> + BitAnd<Output = T>>(a: T, b: T) -> (T, bool) {
     let difference = a.sub_wrapping(b);
     (difference, (a ^ b) & (a ^ difference) < T::ZERO)
 }
 
-fn dividing<T: Primitive>(
+fn division_kernel<T: Primitive>(
     call: &Signature,
     apply: impl Fn(T, T) -> Option<T> + Send + Sync + 'static,
 ) -> Result<Kernel> {
@@ -113,14 +115,14 @@ fn dividing<T: Primitive>(
 fn remainder(call: &Signature) -> Result<Kernel> {
     firesteel_columns::with_primitive!(
         call.result.arrow(),
-        T => dividing(call, |a: T, b| Some(a.mod_wrapping(b))),
+        T => division_kernel(call, |a: T, b| Some(a.mod_wrapping(b))),
         Err(call.unsupported())
     )
 }
 
 fn pmod(call: &Signature) -> Result<Kernel> {
     use arrow::datatypes::DataType as D;
-    // Every hash partitioning ends in this.
+    // Hash partitioning ends in a `pmod` by a constant. For a positive power of two, that is a bit mask.
     if let Some(divisor) = call.arguments[1].as_literal()
         && divisor.data_type() == &D::Int32
         && let &[divisor @ 1..=i32::MAX] = i32::values(divisor)
@@ -131,15 +133,15 @@ fn pmod(call: &Signature) -> Result<Kernel> {
     with_type!(
         call.result.arrow(),
         [D::Int32 => i32, D::Int64 => i64, D::Float32 => f32, D::Float64 => f64],
-        T => dividing(call, |a: T, b| {
+        T => division_kernel(call, |a: T, b| {
             let rest = a.mod_wrapping(b);
             Some(if rest < T::ZERO { rest.add_wrapping(b).mod_wrapping(b) } else { rest })
         }),
         // Java computes with bytes and shorts as 32-bit integers.
         with_integer!(
             call.result.arrow(),
-            T => dividing(call, |a: T, b| {
-                let (rest, b) = (wide(a.mod_wrapping(b)) as i32, wide(b) as i32);
+            T => division_kernel(call, |a: T, b| {
+                let (rest, b) = (as_i128(a.mod_wrapping(b)) as i32, as_i128(b) as i32);
                 Some(T::truncate(if rest < 0 { (rest + b) % b } else { rest }.into()))
             }),
             Err(call.unsupported())
@@ -147,19 +149,22 @@ fn pmod(call: &Signature) -> Result<Kernel> {
     )
 }
 
-/// `apply` sees both operands at the larger of their scales, which a decimal result has too.
-fn decimal_dividing(call: &Signature, apply: fn(i128, i128) -> Option<i128>) -> Result<Kernel> {
+/// `apply` gets both unscaled operands at the larger of their two scales. A decimal result has that scale too.
+fn decimal_division_kernel(call: &Signature, apply: fn(i128, i128) -> Option<i128>) -> Result<Kernel> {
     let digits = |of: &firesteel_columns::SparkType| of.digits().ok_or_else(|| call.unsupported());
-    let (left, right) = (digits(call.argument(0))?.1, digits(call.argument(1))?.1);
-    let factors = [left, right].map(|scale| power_of_ten(left.max(right) - scale));
-    let (limit, by_zero) = (power_of_ten(digits(call.result)?.0), call.on_error());
+    let (_, left_scale) = digits(call.argument(0))?;
+    let (_, right_scale) = digits(call.argument(1))?;
+    let factors = [left_scale, right_scale].map(|scale| power_of_ten(left_scale.max(right_scale) - scale));
+    let (precision, _) = digits(call.result)?;
+    let limit = power_of_ten(precision);
+    let by_zero = call.on_error();
     let aligned = move |a: i128, b: i128| apply(a.checked_mul(factors[0])?, b.checked_mul(factors[1])?);
     let divide = move |a, b| -> RowResult<i128> {
-        if b == 0 || a == i128::MIN { Err(by_zero) } else { within(aligned(a, b), limit) }
+        if b == 0 || a == i128::MIN { Err(by_zero) } else { within_limit(aligned(a, b), limit) }
     };
     with_unscaled!(call, call.argument(0), A => with_unscaled!(call, call.argument(1), B => {
         with_unscaled!(call, call.result, O => kernel(move |args| {
-            args.binary(|a: A, b: B| divide(wide(a), wide(b)).map(O::truncate))
+            args.binary(|a: A, b: B| divide(as_i128(a), as_i128(b)).map(O::truncate))
         }))
     }))
 }

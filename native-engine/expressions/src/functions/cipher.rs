@@ -1,4 +1,5 @@
-//! AES in the modes ECB, CBC and GCM. A message is its initial vector, its text, and for GCM its tag.
+//! AES in the modes ECB, CBC and GCM. An encrypted message is the initialization vector (IV), the ciphertext, and for
+//! GCM the authentication tag.
 
 use aes::cipher::block_padding::Pkcs7;
 use aes::cipher::consts::{U12, U16};
@@ -14,18 +15,18 @@ use crate::kernel::{Kernel, Mode, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[("aes_encrypt", encrypt), ("aes_decrypt", decrypt)];
 
-const BLOCK: usize = 16;
-const TAG: usize = 16;
+const BLOCK_BYTES: usize = 16;
+const TAG_BYTES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Chaining {
+enum BlockMode {
     Ecb,
     Cbc,
     Gcm,
 }
 
-impl Chaining {
-    /// Java ignores the case of more than ASCII letters, so other names are Spark's to judge.
+impl BlockMode {
+    /// Any other name is left to Spark, since Java's case-insensitive comparison also folds letters outside ASCII.
     fn named(mode: &[u8], padding: &[u8]) -> RowResult<Self> {
         let known: [(_, &[u8], &[u8]); 3] =
             [(Self::Ecb, b"ECB", b"PKCS"), (Self::Cbc, b"CBC", b"PKCS"), (Self::Gcm, b"GCM", b"NONE")];
@@ -33,13 +34,13 @@ impl Chaining {
         let found = known.into_iter().find(|(_, name, own_padding)| {
             mode.eq_ignore_ascii_case(name) && (is_default || padding.eq_ignore_ascii_case(own_padding))
         });
-        found.map(|(chaining, ..)| chaining).ok_or(Otherwise::Ask)
+        found.map(|(block_mode, ..)| block_mode).ok_or(Otherwise::Ask)
     }
 
-    fn vector_size(self) -> usize {
+    fn iv_size(self) -> usize {
         match self {
             Self::Ecb => 0,
-            Self::Cbc => BLOCK,
+            Self::Cbc => BLOCK_BYTES,
             Self::Gcm => 12,
         }
     }
@@ -51,72 +52,72 @@ impl Aes for Aes192 {}
 impl Aes for Aes256 {}
 
 struct Message<'a> {
-    chaining: Chaining,
+    block_mode: BlockMode,
     key: &'a [u8],
-    vector: &'a [u8],
+    iv: &'a [u8],
     text: &'a [u8],
-    /// Authenticated by GCM, but not part of the message.
-    associated: &'a [u8],
+    /// Additional authenticated data: GCM's tag covers it, but it is not stored in the message.
+    aad: &'a [u8],
 }
 
 impl Message<'_> {
     /// Gives `None` for a key of a wrong size.
-    fn seal(&self, out: &mut Vec<u8>) -> Option<()> {
+    fn encrypt(&self, out: &mut Vec<u8>) -> Option<()> {
         match self.key.len() {
-            16 => self.seal_with::<Aes128>(out),
-            24 => self.seal_with::<Aes192>(out),
-            _ => self.seal_with::<Aes256>(out),
+            16 => self.encrypt_with::<Aes128>(out),
+            24 => self.encrypt_with::<Aes192>(out),
+            _ => self.encrypt_with::<Aes256>(out),
         }
     }
 
     /// Gives `None` for a wrong key or a damaged message.
-    fn open(&self, out: &mut Vec<u8>) -> Option<()> {
+    fn decrypt(&self, out: &mut Vec<u8>) -> Option<()> {
         match self.key.len() {
-            16 => self.open_with::<Aes128>(out),
-            24 => self.open_with::<Aes192>(out),
-            _ => self.open_with::<Aes256>(out),
+            16 => self.decrypt_with::<Aes128>(out),
+            24 => self.decrypt_with::<Aes192>(out),
+            _ => self.decrypt_with::<Aes256>(out),
         }
     }
 
-    fn seal_with<C: Aes>(&self, out: &mut Vec<u8>) -> Option<()> {
-        let (start, length) = (self.vector.len(), self.text.len());
-        out.extend(self.vector);
+    fn encrypt_with<C: Aes>(&self, out: &mut Vec<u8>) -> Option<()> {
+        let (start, length) = (self.iv.len(), self.text.len());
+        out.extend(self.iv);
         out.extend(self.text);
-        if self.chaining != Chaining::Gcm {
-            out.resize(start + (length / BLOCK + 1) * BLOCK, 0);
+        if self.block_mode != BlockMode::Gcm {
+            out.resize(start + (length / BLOCK_BYTES + 1) * BLOCK_BYTES, 0);
         }
         let text = &mut out[start..];
-        match self.chaining {
-            Chaining::Ecb => {
+        match self.block_mode {
+            BlockMode::Ecb => {
                 ecb::Encryptor::<C>::new_from_slice(self.key).ok()?.encrypt_padded_mut::<Pkcs7>(text, length).ok()?;
             }
-            Chaining::Cbc => {
-                let chain = cbc::Encryptor::<C>::new_from_slices(self.key, self.vector).ok()?;
-                chain.encrypt_padded_mut::<Pkcs7>(text, length).ok()?;
+            BlockMode::Cbc => {
+                let cipher = cbc::Encryptor::<C>::new_from_slices(self.key, self.iv).ok()?;
+                cipher.encrypt_padded_mut::<Pkcs7>(text, length).ok()?;
             }
-            Chaining::Gcm => {
-                let counter = AesGcm::<C, U12>::new_from_slice(self.key).ok()?;
-                let tag = counter.encrypt_in_place_detached(self.vector.into(), self.associated, text).ok()?;
+            BlockMode::Gcm => {
+                let cipher = AesGcm::<C, U12>::new_from_slice(self.key).ok()?;
+                let tag = cipher.encrypt_in_place_detached(self.iv.into(), self.aad, text).ok()?;
                 out.extend(tag);
             }
         }
         Some(())
     }
 
-    fn open_with<C: Aes>(&self, out: &mut Vec<u8>) -> Option<()> {
+    fn decrypt_with<C: Aes>(&self, out: &mut Vec<u8>) -> Option<()> {
         out.extend(self.text);
-        let length = match self.chaining {
-            Chaining::Ecb => {
+        let length = match self.block_mode {
+            BlockMode::Ecb => {
                 ecb::Decryptor::<C>::new_from_slice(self.key).ok()?.decrypt_padded_mut::<Pkcs7>(out).ok()?.len()
             }
-            Chaining::Cbc => {
-                let chain = cbc::Decryptor::<C>::new_from_slices(self.key, self.vector).ok()?;
-                chain.decrypt_padded_mut::<Pkcs7>(out).ok()?.len()
+            BlockMode::Cbc => {
+                let cipher = cbc::Decryptor::<C>::new_from_slices(self.key, self.iv).ok()?;
+                cipher.decrypt_padded_mut::<Pkcs7>(out).ok()?.len()
             }
-            Chaining::Gcm => {
-                let (text, tag) = out.split_at_mut(self.text.len().checked_sub(TAG)?);
-                let counter = AesGcm::<C, U12>::new_from_slice(self.key).ok()?;
-                counter.decrypt_in_place_detached(self.vector.into(), self.associated, text, (&*tag).into()).ok()?;
+            BlockMode::Gcm => {
+                let (text, tag) = out.split_at_mut(self.text.len().checked_sub(TAG_BYTES)?);
+                let cipher = AesGcm::<C, U12>::new_from_slice(self.key).ok()?;
+                cipher.decrypt_in_place_detached(self.iv.into(), self.aad, text, (&*tag).into()).ok()?;
                 text.len()
             }
         };
@@ -146,16 +147,16 @@ impl Entropy {
 
 fn encrypt(_: &Signature) -> Result<Kernel> {
     kernel(|args| {
-        let [text, key, mode, padding, vector, associated] = [0, 1, 2, 3, 4, 5].map(|index| args.strings(index));
+        let [text, key, mode, padding, iv, aad] = [0, 1, 2, 3, 4, 5].map(|index| args.strings(index));
         let mut entropy = Entropy::default();
         args.each_string(|row, out| {
-            let chaining = Chaining::named(mode(row), padding(row))?;
-            let vector = if vector(row).is_empty() { entropy.take(chaining.vector_size())? } else { vector(row) };
-            let message = Message { chaining, key: key(row), vector, text: text(row), associated: associated(row) };
-            if vector.len() != chaining.vector_size() || chaining != Chaining::Gcm && !message.associated.is_empty() {
+            let block_mode = BlockMode::named(mode(row), padding(row))?;
+            let iv = if iv(row).is_empty() { entropy.take(block_mode.iv_size())? } else { iv(row) };
+            let message = Message { block_mode, key: key(row), iv, text: text(row), aad: aad(row) };
+            if iv.len() != block_mode.iv_size() || block_mode != BlockMode::Gcm && !message.aad.is_empty() {
                 return Err(Otherwise::Ask);
             }
-            message.seal(out).ok_or(Otherwise::Ask)
+            message.encrypt(out).ok_or(Otherwise::Ask)
         })
     })
 }
@@ -163,16 +164,17 @@ fn encrypt(_: &Signature) -> Result<Kernel> {
 fn decrypt(call: &Signature) -> Result<Kernel> {
     let failure = if call.mode == Mode::Try { Otherwise::Null } else { Otherwise::Ask };
     kernel(move |args| {
-        let [whole, key, mode, padding, associated] = [0, 1, 2, 3, 4].map(|index| args.strings(index));
+        let [input, key, mode, padding, aad] = [0, 1, 2, 3, 4].map(|index| args.strings(index));
         args.each_string(|row, out| {
-            let chaining = Chaining::named(mode(row), padding(row))?;
-            let (vector, text) = whole(row).split_at_checked(chaining.vector_size()).ok_or(failure)?;
-            let message = Message { chaining, key: key(row), vector, text, associated: associated(row) };
-            // Java opens an empty text without its padding. Spark ignores associated data for ECB alone.
-            if text.is_empty() || chaining == Chaining::Cbc && !message.associated.is_empty() {
+            let block_mode = BlockMode::named(mode(row), padding(row))?;
+            let (iv, text) = input(row).split_at_checked(block_mode.iv_size()).ok_or(failure)?;
+            let message = Message { block_mode, key: key(row), iv, text, aad: aad(row) };
+            // Java decrypts an empty ciphertext although it has no padding. Spark ignores additional authenticated
+            // data only for ECB.
+            if text.is_empty() || block_mode == BlockMode::Cbc && !message.aad.is_empty() {
                 return Err(Otherwise::Ask);
             }
-            message.open(out).ok_or(failure)
+            message.decrypt(out).ok_or(failure)
         })
     })
 }

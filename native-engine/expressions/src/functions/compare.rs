@@ -27,25 +27,31 @@ pub const TABLE: Table = &[
     ("equal_null_safe", |_| kernel(|args| compare(args, cmp::not_distinct, Ordering::is_eq, None))),
     ("not", |_| kernel(|args| Ok(Arc::new(not(args.array(0)?.as_boolean())?)))),
     ("normalize_floats", |_| kernel(|args| normalize(&args.array(0)?))),
-    ("in", member),
+    ("in", in_list),
 ];
 
 pub const NULL_TESTS: Table = &[
-    ("is_null", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(!&present(args), None))))),
-    ("is_not_null", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(present(args), None))))),
+    ("is_null", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(!&validity(args), None))))),
+    ("is_not_null", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(validity(args), None))))),
 ];
 
-fn present(args: &Args) -> BooleanBuffer {
+fn validity(args: &Args) -> BooleanBuffer {
     args.nulls().map_or_else(|| BooleanBuffer::new_set(args.rows), NullBuffer::into_inner)
 }
 
-type Flat = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;
+/// One of Arrow's comparison kernels, which take only types that are not nested.
+type FlatComparison = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;
 
-fn comparison(flat: Flat, nested: fn(Ordering) -> bool) -> Result<Kernel> {
+fn comparison(flat: FlatComparison, nested: fn(Ordering) -> bool) -> Result<Kernel> {
     kernel(move |args| compare(args, flat, nested, args.nulls()))
 }
 
-fn compare(args: &Args, flat: Flat, nested: fn(Ordering) -> bool, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+fn compare(
+    args: &Args,
+    flat: FlatComparison,
+    nested: fn(Ordering) -> bool,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
     let normal = |value: &Value| normalize(&value.array).map(|array| Value { array, ..*value });
     let (left, right) = (normal(&args.values[0])?, normal(&args.values[1])?);
     if !left.array.data_type().is_nested() {
@@ -61,7 +67,7 @@ fn compare(args: &Args, flat: Flat, nested: fn(Ordering) -> bool, nulls: Option<
 const SHORT_LIST: usize = 8;
 
 /// Membership of an integer, decimal or string in a constant array.
-fn member(call: &Signature) -> Result<Kernel> {
+fn in_list(call: &Signature) -> Result<Kernel> {
     let list = call.literal(1)?.as_list::<i32>().value(0);
     let has_null = list.null_count() > 0;
     let candidates = arrow::compute::filter(&list, &is_not_null(&list)?)?;
@@ -69,6 +75,7 @@ fn member(call: &Signature) -> Result<Kernel> {
     kernel(move |args| {
         let values = args.array(0)?;
         let found = search(&values)?;
+        // If the list has a null, a value that is not found gives null and not false.
         let unknown = has_null.then(|| NullBuffer::new(found.clone()));
         Ok(Arc::new(BooleanArray::new(found, NullBuffer::union(values.nulls(), unknown.as_ref()))))
     })

@@ -1,7 +1,7 @@
 //! Decimal arithmetic on unscaled integers.
 //!
-//! The width of an intermediate follows the values, not the declared precision. What overflows is
-//! left to Spark, which knows whether that is null or an error.
+//! An intermediate result has 64, 128 or 256 bits, as its values need and whatever the declared precision. A row that
+//! overflows is left to Spark, which knows whether that gives null or an error.
 
 use arrow::datatypes::i256;
 use datafusion_common::Result;
@@ -19,8 +19,8 @@ pub const TABLE: Table = &[
     ("decimal_divide", divide),
     ("decimal_remainder", remainder),
     ("make_decimal", make_decimal),
-    ("check_sum", |call| asking_on_null(call, rescale(call)?)),
-    ("divide_sum", |call| asking_on_null(call, divide(call)?)),
+    ("check_sum", |call| ask_on_null_sum(call, rescale(call)?)),
+    ("divide_sum", |call| ask_on_null_sum(call, divide(call)?)),
 ];
 
 const POWERS_OF_TEN: [i128; 39] = {
@@ -62,22 +62,24 @@ fn digits(call: &Signature) -> Result<[(u8, u8); 3]> {
 fn binary(call: &Signature, apply: impl Fn(i128, i128) -> RowResult<i128> + Send + Sync + 'static) -> Result<Kernel> {
     with_unscaled!(call, call.argument(0), A => with_unscaled!(call, call.argument(1), B => {
         with_unscaled!(call, call.result, O => kernel(move |args| {
-            args.binary(|a: A, b: B| apply(wide(a), wide(b)).map(O::truncate))
+            args.binary(|a: A, b: B| apply(as_i128(a), as_i128(b)).map(O::truncate))
         }))
     }))
 }
 
-pub fn wide<T: Integer>(value: T) -> i128 {
+pub fn as_i128<T: Integer>(value: T) -> i128 {
     value.into()
 }
 
+/// The value if its magnitude is below `limit`. Any other row is left to Spark.
 #[inline]
-pub fn within(value: Option<i128>, limit: i128) -> RowResult<i128> {
+pub fn within_limit(value: Option<i128>, limit: i128) -> RowResult<i128> {
     value.filter(|value| -limit < *value && *value < limit).ok_or(Otherwise::Ask)
 }
 
+/// A checked multiplication that skips the costly 128-bit overflow check when both operands fit 64 bits.
 #[inline]
-fn times(a: i128, b: i128) -> Option<i128> {
+fn checked_product(a: i128, b: i128) -> Option<i128> {
     match (i64::try_from(a), i64::try_from(b)) {
         (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
         _ => a.checked_mul(b),
@@ -125,71 +127,81 @@ impl Rescale {
 
     #[inline]
     fn apply(self, value: i128) -> Option<i128> {
-        if self.divisor == 1 { times(value, self.factor) } else { Some(divide_rounding(value, self.divisor)) }
+        if self.divisor == 1 { checked_product(value, self.factor) } else { Some(divide_rounding(value, self.divisor)) }
     }
 }
 
 fn add<const SUBTRACT: bool>(call: &Signature, checked: bool) -> Result<Kernel> {
-    let [(p1, s1), (p2, s2), (precision, scale)] = digits(call)?;
-    let common = s1.max(s2);
-    let (f1, f2) = (power_of_ten(common - s1), power_of_ten(common - s2));
-    let exact_digits = (p1 - s1).max(p2 - s2) + common + u8::from(checked);
-    if scale == common && exact_digits <= precision && precision <= 18 {
-        let (f1, f2) = (f1 as i64, if SUBTRACT { -f2 } else { f2 } as i64);
+    let [(left_precision, left_scale), (right_precision, right_scale), (precision, scale)] = digits(call)?;
+    let common_scale = left_scale.max(right_scale);
+    let left_factor = power_of_ten(common_scale - left_scale);
+    let right_factor = power_of_ten(common_scale - right_scale);
+    let exact_digits =
+        (left_precision - left_scale).max(right_precision - right_scale) + common_scale + u8::from(checked);
+    // The result needs no rounding and always fits 64 bits, so nothing has to be checked.
+    if scale == common_scale && exact_digits <= precision && precision <= 18 {
+        let left_factor = left_factor as i64;
+        let right_factor = if SUBTRACT { -right_factor } else { right_factor } as i64;
         return kernel(move |args| {
-            args.binary(|a: i64, b: i64| Ok(a.wrapping_mul(f1).wrapping_add(b.wrapping_mul(f2))))
+            args.binary(|a: i64, b: i64| Ok(a.wrapping_mul(left_factor).wrapping_add(b.wrapping_mul(right_factor))))
         });
     }
     let limit = if checked { power_of_ten(precision) } else { i128::MAX };
-    let (rescale, f2) = (Rescale::new(common, scale), if SUBTRACT { -f2 } else { f2 });
-    let sum = move |a, b| rescale.apply(times(a, f1)?.checked_add(times(b, f2)?)?);
-    binary(call, move |a, b| within(sum(a, b), limit))
+    let rescale = Rescale::new(common_scale, scale);
+    let right_factor = if SUBTRACT { -right_factor } else { right_factor };
+    let sum =
+        move |a, b| rescale.apply(checked_product(a, left_factor)?.checked_add(checked_product(b, right_factor)?)?);
+    binary(call, move |a, b| within_limit(sum(a, b), limit))
 }
 
 fn multiply(call: &Signature) -> Result<Kernel> {
-    let [(p1, s1), (p2, s2), (precision, scale)] = digits(call)?;
+    let [(left_precision, left_scale), (right_precision, right_scale), (precision, scale)] = digits(call)?;
     let limit = power_of_ten(precision);
-    let dropped = (s1 + s2).checked_sub(scale).ok_or_else(|| call.unsupported())?;
-    if dropped == 0 && p1 + p2 <= precision {
+    let dropped_places = (left_scale + right_scale).checked_sub(scale).ok_or_else(|| call.unsupported())?;
+    if dropped_places == 0 && left_precision + right_precision <= precision {
         return binary(call, |a, b| Ok(a.wrapping_mul(b)));
     }
-    if dropped == 0 {
-        return binary(call, move |a, b| within(times(a, b), limit));
+    if dropped_places == 0 {
+        return binary(call, move |a, b| within_limit(checked_product(a, b), limit));
     }
-    let divisor = wide_power_of_ten(dropped).ok_or_else(|| call.unsupported())?;
+    let divisor = wide_power_of_ten(dropped_places).ok_or_else(|| call.unsupported())?;
     let narrow_divisor = divisor.to_i128();
     binary(call, move |a, b| {
-        let product = match times(a, b).zip(narrow_divisor) {
+        let product = match checked_product(a, b).zip(narrow_divisor) {
             Some((product, divisor)) => Some(divide_rounding(product, divisor)),
             None => divide_rounding_wide(i256::from_i128(a) * i256::from_i128(b), divisor),
         };
-        within(product, limit)
+        within_limit(product, limit)
     })
 }
 
 fn divide(call: &Signature) -> Result<Kernel> {
-    let [(_, s1), (_, s2), (precision, scale)] = digits(call)?;
+    let [(_, left_scale), (_, right_scale), (precision, scale)] = digits(call)?;
     let (limit, by_zero) = (power_of_ten(precision), call.on_error());
-    let up = wide_power_of_ten((scale + s2).saturating_sub(s1)).ok_or_else(|| call.unsupported())?;
-    let down = power_of_ten(s1.saturating_sub(scale + s2));
-    let narrow_up = up.to_i128();
+    let dividend_factor =
+        wide_power_of_ten((scale + right_scale).saturating_sub(left_scale)).ok_or_else(|| call.unsupported())?;
+    let divisor_factor = power_of_ten(left_scale.saturating_sub(scale + right_scale));
+    let narrow_dividend_factor = dividend_factor.to_i128();
     let quotient = move |a: i128, b: i128| {
-        if let Some((a, b)) = narrow_up.and_then(|up| times(a, up)).zip(times(b, down)) {
+        let narrow_dividend = narrow_dividend_factor.and_then(|factor| checked_product(a, factor));
+        if let Some((a, b)) = narrow_dividend.zip(checked_product(b, divisor_factor)) {
             return Some(divide_rounding(a, b));
         }
-        let divisor = i256::from_i128(b) * i256::from_i128(down);
-        divide_rounding_wide(i256::from_i128(a).checked_mul(up)?, divisor)
+        let divisor = i256::from_i128(b) * i256::from_i128(divisor_factor);
+        divide_rounding_wide(i256::from_i128(a).checked_mul(dividend_factor)?, divisor)
     };
-    binary(call, move |a, b| if b == 0 { Err(by_zero) } else { within(quotient(a, b), limit) })
+    binary(call, move |a, b| if b == 0 { Err(by_zero) } else { within_limit(quotient(a, b), limit) })
 }
 
 fn remainder(call: &Signature) -> Result<Kernel> {
-    let [(_, s1), (_, s2), (precision, scale)] = digits(call)?;
-    let common = s1.max(s2);
-    let (f1, f2) = (power_of_ten(common - s1), power_of_ten(common - s2));
-    let (rescale, limit, by_zero) = (Rescale::new(common, scale), power_of_ten(precision), call.on_error());
-    let rest = move |a, b| rescale.apply(times(a, f1)?.checked_rem(times(b, f2)?)?);
-    binary(call, move |a, b| if b == 0 { Err(by_zero) } else { within(rest(a, b), limit) })
+    let [(_, left_scale), (_, right_scale), (precision, scale)] = digits(call)?;
+    let common_scale = left_scale.max(right_scale);
+    let left_factor = power_of_ten(common_scale - left_scale);
+    let right_factor = power_of_ten(common_scale - right_scale);
+    let (rescale, limit, by_zero) = (Rescale::new(common_scale, scale), power_of_ten(precision), call.on_error());
+    let rest =
+        move |a, b| rescale.apply(checked_product(a, left_factor)?.checked_rem(checked_product(b, right_factor)?)?);
+    binary(call, move |a, b| if b == 0 { Err(by_zero) } else { within_limit(rest(a, b), limit) })
 }
 
 /// Casts an integer or a decimal to a decimal.
@@ -200,7 +212,7 @@ pub fn rescale(call: &Signature) -> Result<Kernel> {
     firesteel_columns::with_integer!(
         call.argument(0).arrow(),
         A => with_unscaled!(call, call.result, O => kernel(move |args| {
-            args.unary(|a: A| within(rescale.apply(wide(a)), limit).map(O::truncate).or(Err(overflow)))
+            args.unary(|a: A| within_limit(rescale.apply(as_i128(a)), limit).map(O::truncate).or(Err(overflow)))
         })),
         Err(call.unsupported())
     )
@@ -209,12 +221,12 @@ pub fn rescale(call: &Signature) -> Result<Kernel> {
 fn make_decimal(call: &Signature) -> Result<Kernel> {
     let limit = power_of_ten(call.result.digits().ok_or_else(|| call.unsupported())?.0);
     with_unscaled!(call, call.result, O => kernel(move |args| {
-        args.unary(|a: i64| within(Some(a.into()), limit).map(O::truncate))
+        args.unary(|a: i64| within_limit(Some(a.into()), limit).map(O::truncate))
     }))
 }
 
-/// A null sum is one that overflowed, which in ANSI mode is an error.
-fn asking_on_null(call: &Signature, inner: Kernel) -> Result<Kernel> {
+/// A sum that is null has overflowed. In ANSI mode that is an error, so those rows are left to Spark.
+fn ask_on_null_sum(call: &Signature, inner: Kernel) -> Result<Kernel> {
     if call.mode != Mode::Ansi {
         return Ok(inner);
     }
@@ -230,12 +242,12 @@ fn asking_on_null(call: &Signature, inner: Kernel) -> Result<Kernel> {
 
 /// `value * unit`, rounded as Spark rounds it.
 ///
-/// Spark rounds the digits that Java prints for the double. They are within an ulp of its value, so
-/// they can only matter next to a tie.
+/// Spark rounds the decimal digits that Java prints for the double, not its exact value. The two are within an ulp of
+/// each other, so they can round differently only next to a tie. Such rows give `Ask`.
 pub fn scale_double(value: f64, unit: f64) -> RowResult<i64> {
     let scaled = value * unit;
     let rounded = scaled.round();
     let distance_to_tie = 0.5 - (scaled - rounded).abs();
-    let clear = distance_to_tie > scaled.abs() * 4.0 * f64::EPSILON;
-    if clear { Ok(rounded as i64) } else { Err(Otherwise::Ask) }
+    let is_far_from_tie = distance_to_tie > scaled.abs() * 4.0 * f64::EPSILON;
+    if is_far_from_tie { Ok(rounded as i64) } else { Err(Otherwise::Ask) }
 }

@@ -5,19 +5,19 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
-use super::string::encoding::{SMALL_DIGITS, converting, push_hex};
+use super::string::encoding::{LOWERCASE_DIGITS, push_hex, string_to_string};
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
-    ("md5", |_| converting(digest::<Md5>)),
-    ("sha1", |_| converting(digest::<Sha1>)),
+    ("md5", |_| string_to_string(digest::<Md5>)),
+    ("sha1", |_| string_to_string(digest::<Sha1>)),
     ("sha2", sha2),
     ("crc32", crc32),
 ];
 
 fn digest<D: Digest>(bytes: &[u8], out: &mut Vec<u8>) -> RowResult<()> {
-    push_hex(out, &D::digest(bytes), SMALL_DIGITS);
+    push_hex(out, &D::digest(bytes), LOWERCASE_DIGITS);
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use firesteel_columns::rows::minimal_bytes;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Signature, kernel};
 
-pub const TABLE: Table = &[("murmur3", hashing::<Murmur3>), ("xxhash64", hashing::<XxHash64>)];
+pub const TABLE: Table = &[("murmur3", hash_kernel::<Murmur3>), ("xxhash64", hash_kernel::<XxHash64>)];
 
 pub trait Algorithm: 'static {
     type Hash: Primitive;
@@ -18,7 +18,7 @@ pub trait Algorithm: 'static {
 }
 
 /// The first argument is the seed.
-fn hashing<A: Algorithm>(call: &Signature) -> Result<Kernel> {
+fn hash_kernel<A: Algorithm>(call: &Signature) -> Result<Kernel> {
     let seed = A::Hash::values(call.literal(0)?)[0];
     kernel(move |args| {
         let mut hashes = vec![seed; args.rows];
@@ -42,19 +42,20 @@ pub fn xxhash64(values: &ArrayRef, seed: i64) -> Result<Vec<i64>> {
 }
 
 fn mix<A: Algorithm>(array: &ArrayRef, hashes: &mut [A::Hash]) -> Result<()> {
-    let rows = Targets::<A> { array, first: 0, hashes, step: 1 };
+    let rows = RowHasher::<A> { array, first: 0, hashes, stride: 1 };
     rows.mix(array.len())
 }
 
-/// Rows of an array from `first` on. With a step of 0 they all go into one hash, as elements do.
-struct Targets<'a, A: Algorithm> {
+/// Mixes the rows of `array` from `first` on into `hashes`. With a `stride` of 1 each row has its own hash. With 0
+/// they all go into the first hash, as the elements of one list do.
+struct RowHasher<'a, A: Algorithm> {
     array: &'a ArrayRef,
     first: usize,
     hashes: &'a mut [A::Hash],
-    step: usize,
+    stride: usize,
 }
 
-impl<A: Algorithm> Targets<'_, A> {
+impl<A: Algorithm> RowHasher<'_, A> {
     fn mix(mut self, count: usize) -> Result<()> {
         let array = self.array;
         match array.data_type() {
@@ -86,7 +87,7 @@ impl<A: Algorithm> Targets<'_, A> {
         let nulls = self.array.nulls();
         for index in 0..count {
             if nulls.is_none_or(|nulls| nulls.is_valid(self.first + index)) {
-                let target = &mut self.hashes[index * self.step];
+                let target = &mut self.hashes[index * self.stride];
                 *target = hash(self.first + index, *target);
             }
         }
@@ -94,7 +95,7 @@ impl<A: Algorithm> Targets<'_, A> {
 
     fn numbers<T: Primitive, const N: usize>(&mut self, count: usize, bytes: impl Fn(T) -> [u8; N]) {
         let values = T::values(self.array);
-        if self.step == 0 || self.array.null_count() > 0 {
+        if self.stride == 0 || self.array.null_count() > 0 {
             return self.each(count, |row, seed| A::bytes(&bytes(values[row]), seed));
         }
         for (hash, value) in self.hashes.iter_mut().zip(&values[self.first..][..count]) {
@@ -104,13 +105,13 @@ impl<A: Algorithm> Targets<'_, A> {
 
     fn nested(&mut self, count: usize) -> Result<()> {
         for index in (0..count).filter(|index| self.array.is_valid(self.first + index)) {
-            let (row, hashes) = (self.first + index, &mut self.hashes[index * self.step..]);
+            let (row, hashes) = (self.first + index, &mut self.hashes[index * self.stride..]);
             if let Some(lists) = self.array.as_list_opt::<i32>() {
                 let (array, first) = (lists.values(), lists.offsets()[row] as usize);
-                Targets::<A> { array, first, hashes, step: 0 }.mix(lists.value_length(row) as usize)?;
+                RowHasher::<A> { array, first, hashes, stride: 0 }.mix(lists.value_length(row) as usize)?;
             } else {
                 for array in self.array.as_struct().columns() {
-                    Targets::<A> { array, first: row, hashes, step: 0 }.mix(1)?;
+                    RowHasher::<A> { array, first: row, hashes, stride: 0 }.mix(1)?;
                 }
             }
         }
@@ -118,7 +119,8 @@ impl<A: Algorithm> Targets<'_, A> {
     }
 }
 
-/// MurmurHash3 (x86, 32 bits), but for Spark's treating each trailing byte as a signed word.
+/// MurmurHash3 (x86, 32 bits) in Spark's variant, which sign-extends each trailing byte and mixes it in as a whole
+/// word.
 pub struct Murmur3;
 
 impl Algorithm for Murmur3 {
@@ -129,11 +131,12 @@ impl Algorithm for Murmur3 {
         let (words, rest) = bytes.as_chunks();
         let words = words.iter().map(|word| u32::from_le_bytes(*word));
         let rest = rest.iter().map(|byte| *byte as i8 as u32);
-        let step = |hash: u32, word: u32| {
+        let mix_word = |hash: u32, word: u32| {
             let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
             (hash ^ word).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
         };
-        let mut hash = rest.fold(words.fold(seed as u32, step), step) ^ bytes.len() as u32;
+        let mut hash = rest.fold(words.fold(seed as u32, mix_word), mix_word) ^ bytes.len() as u32;
+        // The finalizer, which the reference implementation calls `fmix32`.
         hash = (hash ^ hash >> 16).wrapping_mul(0x85eb_ca6b);
         hash = (hash ^ hash >> 13).wrapping_mul(0xc2b2_ae35);
         (hash ^ hash >> 16) as i32

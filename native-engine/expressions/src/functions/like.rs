@@ -9,15 +9,19 @@ use super::string::valid;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
-pub const TABLE: Table =
-    &[("like", like), ("like_any", |call| several(call, true)), ("like_all", |call| several(call, false))];
+pub const TABLE: Table = &[
+    ("like", like),
+    ("like_any", |call| like_any_or_all(call, true)),
+    ("like_all", |call| like_any_or_all(call, false)),
+];
 
-/// Stand for `%` and `_` among the bytes of a pattern, since UTF-8 never has them.
-const ANY_RUN: u8 = 0xFF;
+/// These stand for `%` and `_` in a parsed pattern. Valid UTF-8 never contains these bytes.
+const ANY_SEQUENCE: u8 = 0xFF;
 const ANY_CHARACTER: u8 = 0xFE;
 
-/// Fails for a pattern that Spark rejects, that could match what Java makes of invalid UTF-8, or
-/// that Spark may tear into surrogates.
+/// Parses a pattern into literal bytes and wildcards. It leaves to Spark a pattern with an invalid escape, one with
+/// U+FFFD, which Java substitutes for invalid UTF-8 in the text, and one with a character that Spark may split into
+/// surrogates.
 fn parse(pattern: &[u8], escape: char, items: &mut Vec<u8>) -> RowResult<()> {
     items.clear();
     let mut chars = valid(pattern)?.chars();
@@ -25,7 +29,7 @@ fn parse(pattern: &[u8], escape: char, items: &mut Vec<u8>) -> RowResult<()> {
         let literal = match next {
             _ if next == escape => chars.next().filter(|next| ['_', '%', escape].contains(next)),
             '%' | '_' => {
-                items.push(if next == '%' { ANY_RUN } else { ANY_CHARACTER });
+                items.push(if next == '%' { ANY_SEQUENCE } else { ANY_CHARACTER });
                 continue;
             }
             _ => Some(next).filter(|next| *next < char::REPLACEMENT_CHARACTER),
@@ -35,15 +39,17 @@ fn parse(pattern: &[u8], escape: char, items: &mut Vec<u8>) -> RowResult<()> {
     Ok(())
 }
 
-/// After a mismatch, only the latest `%` needs to take one more character.
+/// Greedy wildcard matching with a single backtrack point. After a mismatch, only the latest `%` has to take one more
+/// character.
 fn matches_items(items: &[u8], text: &str) -> RowResult<bool> {
-    let (bytes, after) = (text.as_bytes(), |at: usize| text.ceil_char_boundary(at + 1));
+    let bytes = text.as_bytes();
+    let after = |at: usize| text.ceil_char_boundary(at + 1);
     let (mut item, mut at, mut retry) = (0, 0, None);
     let mut steps = Steps::default();
     while at < bytes.len() {
         (item, at) = match (items.get(item), retry) {
-            (Some(&ANY_RUN), _) if item + 1 == items.len() => return Ok(true),
-            (Some(&ANY_RUN), _) => *retry.insert((item + 1, at)),
+            (Some(&ANY_SEQUENCE), _) if item + 1 == items.len() => return Ok(true),
+            (Some(&ANY_SEQUENCE), _) => *retry.insert((item + 1, at)),
             (Some(&ANY_CHARACTER), _) => (item + 1, after(at)),
             (Some(byte), _) if *byte == bytes[at] => (item + 1, at + 1),
             (_, Some((item, start))) => {
@@ -53,10 +59,10 @@ fn matches_items(items: &[u8], text: &str) -> RowResult<bool> {
             (_, None) => return Ok(false),
         };
     }
-    Ok(items[item..].iter().all(|item| *item == ANY_RUN))
+    Ok(items[item..].iter().all(|item| *item == ANY_SEQUENCE))
 }
 
-enum Pattern {
+enum LikePattern {
     /// Plain text around and between the `%`s.
     Sequence {
         first: Vec<u8>,
@@ -67,13 +73,13 @@ enum Pattern {
     LeftToSpark,
 }
 
-impl Pattern {
+impl LikePattern {
     fn new(pattern: &[u8], escape: char) -> Self {
         let mut items = Vec::new();
         if parse(pattern, escape, &mut items).is_err() {
             return Self::LeftToSpark;
         }
-        match items.split(|item| *item == ANY_RUN).collect::<Vec<_>>().as_slice() {
+        match items.split(|item| *item == ANY_SEQUENCE).collect::<Vec<_>>().as_slice() {
             [first, middle @ .., last] if !items.contains(&ANY_CHARACTER) => {
                 let middle = middle.iter().map(|part| Finder::new(part).into_owned()).collect();
                 Self::Sequence { first: first.to_vec(), middle, last: last.to_vec() }
@@ -108,7 +114,7 @@ fn like(call: &Signature) -> Result<Kernel> {
     let escape =
         valid(constant(call, 2)?).ok().and_then(|text| text.chars().next()).ok_or_else(|| call.unsupported())?;
     if let Ok(pattern) = constant(call, 1) {
-        let pattern = Pattern::new(pattern, escape);
+        let pattern = LikePattern::new(pattern, escape);
         return kernel(move |args| {
             let text = args.strings(0);
             args.each_boolean(|row| pattern.matches(text(row)))
@@ -123,15 +129,17 @@ fn like(call: &Signature) -> Result<Kernel> {
     })
 }
 
-/// The text is followed by whether the test is `NOT LIKE`, whether a pattern was null, and the other
-/// patterns. The first test that gives `deciding` ends the search.
-fn several(call: &Signature, deciding: bool) -> Result<Kernel> {
+/// `LIKE ANY` and `LIKE ALL`. The arguments are the text, whether the test is `NOT LIKE`, whether any pattern is
+/// null, and then the patterns that are not null. The first test whose result is `deciding` ends the search.
+fn like_any_or_all(call: &Signature, deciding: bool) -> Result<Kernel> {
     let flag = |index| call.literal(index).map(|flag| flag.as_boolean().value(0));
-    let (negated, undecided) = (flag(1)?, if flag(2)? { Err(Otherwise::Null) } else { Ok(!deciding) });
-    let pattern = |index| Ok(Pattern::new(constant(call, index)?, '\\'));
+    let negated = flag(1)?;
+    let has_null_pattern = flag(2)?;
+    let undecided = if has_null_pattern { Err(Otherwise::Null) } else { Ok(!deciding) };
+    let pattern = |index| Ok(LikePattern::new(constant(call, index)?, '\\'));
     let patterns: Vec<_> = (3..call.arguments.len()).map(pattern).collect::<Result<_>>()?;
     // Spark compiles all patterns before it tries the first.
-    let understood = !patterns.iter().any(|pattern| matches!(pattern, Pattern::LeftToSpark));
+    let understood = !patterns.iter().any(|pattern| matches!(pattern, LikePattern::LeftToSpark));
     kernel(move |args| {
         let text = args.strings(0);
         args.each_boolean(|row| {

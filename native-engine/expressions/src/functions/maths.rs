@@ -1,6 +1,6 @@
 //! Mathematical functions.
 //!
-//! Where Java computes with fdlibm, so do `libm` and [`strict`], whose results are the same on every
+//! Where Java computes with fdlibm, so do `libm` and [`strict_math`], whose results are the same on every
 //! platform. Circular functions come from `pxfm`, which rounds correctly and is faster than the C library.
 
 use std::cmp::Ordering;
@@ -14,20 +14,20 @@ use firesteel_columns::primitive::Primitive;
 use firesteel_columns::with_primitive;
 
 use super::nested::keys::with_keys;
-use super::nested::lists::{NULL, pick, pool};
-use super::strict;
+use super::nested::lists::{NULL, pool, take_elements};
+use super::strict_math;
 use crate::catalog::Table;
 use crate::conditional::are_nan;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
     ("sqrt", |_| unary(f64::sqrt)),
-    ("cbrt", |_| unary(strict::cbrt)),
+    ("cbrt", |_| unary(strict_math::cbrt)),
     ("exp", |_| unary(libm::exp)),
     ("expm1", |_| unary(libm::expm1)),
-    ("ln", |_| logarithm(0.0, strict::log)),
-    ("log2", |_| logarithm(0.0, |x| strict::log(x) / LN_2)),
-    ("log10", |_| logarithm(0.0, strict::log10)),
+    ("ln", |_| logarithm(0.0, strict_math::log)),
+    ("log2", |_| logarithm(0.0, |x| strict_math::log(x) / LN_2)),
+    ("log10", |_| logarithm(0.0, strict_math::log10)),
     ("log1p", |_| logarithm(-1.0, libm::log1p)),
     ("log", |_| kernel(|args| args.binary(logarithm_to_base))),
     ("pow", |_| binary(power)),
@@ -45,7 +45,7 @@ pub const TABLE: Table = &[
     ("atan2", |_| binary(|y, x| libm::atan2(y + 0.0, x + 0.0))),
     ("sinh", |_| unary(libm::sinh)),
     ("cosh", |_| unary(libm::cosh)),
-    ("tanh", |_| unary(strict::tanh)),
+    ("tanh", |_| unary(strict_math::tanh)),
     ("asinh", |_| inverse_hyperbolic(1.0)),
     ("acosh", |_| inverse_hyperbolic(-1.0)),
     ("atanh", |_| unary(|x| 0.5 * (libm::log1p(x) - libm::log1p(-x)))),
@@ -56,8 +56,8 @@ pub const TABLE: Table = &[
     ("factorial", |_| kernel(|args| args.unary(factorial))),
     ("width_bucket", |_| kernel(width_bucket)),
     ("is_nan", |_| kernel(|args| Ok(Arc::new(BooleanArray::new(are_nan(&args.array(0)?), None))))),
-    ("least", |call| extreme(call, Ordering::Less)),
-    ("greatest", |call| extreme(call, Ordering::Greater)),
+    ("least", |call| least_or_greatest(call, Ordering::Less)),
+    ("greatest", |call| least_or_greatest(call, Ordering::Greater)),
     ("bitmap_bucket", |_| kernel(|args| args.unary(|n: i64| Ok(n / BITMAP_BITS + i64::from(n % BITMAP_BITS > 0))))),
     ("bitmap_position", |_| {
         kernel(|args| args.unary(|n: i64| Ok(if n > 0 { n - 1 } else { n.wrapping_neg() } % BITMAP_BITS)))
@@ -83,7 +83,7 @@ fn binary(apply: impl Fn(f64, f64) -> f64 + Send + Sync + 'static) -> Result<Ker
     kernel(move |args| args.binary(|a, b| Ok(apply(a, b))))
 }
 
-/// Null up to the `asymptote`.
+/// The result is null for an argument at or below `asymptote`.
 fn logarithm(asymptote: f64, apply: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Result<Kernel> {
     kernel(move |args| {
         let x = args.numbers::<f64>(0);
@@ -92,21 +92,22 @@ fn logarithm(asymptote: f64, apply: impl Fn(f64) -> f64 + Send + Sync + 'static)
 }
 
 fn logarithm_to_base(base: f64, x: f64) -> RowResult<f64> {
-    if base <= 0.0 || x <= 0.0 { Err(Otherwise::Null) } else { Ok(strict::log(x) / strict::log(base)) }
+    if base <= 0.0 || x <= 0.0 { Err(Otherwise::Null) } else { Ok(strict_math::log(x) / strict_math::log(base)) }
 }
 
-/// Unlike C, Java gives 1 and -1 no power that is not finite.
+/// In Java, 1 or -1 to an infinite or NaN power is NaN. C differs there.
 fn power(base: f64, exponent: f64) -> f64 {
     if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { libm::pow(base, exponent) }
 }
 
-/// Spark's formula loses digits, which a library would keep. Its versions differ where squares overflow.
+/// Computes Spark's formula `ln(x + sqrt(x * x + addend))`, which is less precise than a library's `asinh` and
+/// `acosh`. Spark's versions differ where the square overflows, so huge values are left to Spark.
 fn inverse_hyperbolic(addend: f64) -> Result<Kernel> {
     kernel(move |args| {
         args.unary(|x: f64| match x {
             _ if x.abs() > 1e150 => Err(Otherwise::Ask),
             ..1.0 if addend < 0.0 => Ok(f64::NAN),
-            _ => Ok(strict::log(x + (x * x + addend).sqrt())),
+            _ => Ok(strict_math::log(x + (x * x + addend).sqrt())),
         })
     })
 }
@@ -146,7 +147,7 @@ fn width_bucket(args: &mut Args) -> Result<ArrayRef> {
 }
 
 /// Nulls are skipped, and the first of equal values is kept.
-fn extreme(call: &Signature, winning: Ordering) -> Result<Kernel> {
+fn least_or_greatest(call: &Signature, winning: Ordering) -> Result<Kernel> {
     with_primitive!(
         call.result.arrow(),
         T => kernel(move |args| {
@@ -161,7 +162,7 @@ fn extreme(call: &Signature, winning: Ordering) -> Result<Kernel> {
                 let better = |best, next| if Ord::cmp(&key(next), &key(best)) == winning { next } else { best };
                 offered.filter(|index| all.is_valid(*index)).reduce(better).map_or(NULL, |index| index as u32)
             }).collect());
-            pick(&all, &best)
+            take_elements(&all, &best)
         })
     )
 }

@@ -1,10 +1,10 @@
 //! The kernels, by family. Each family has a table of names that the Scala side also uses.
 
+mod accumulators;
 mod arithmetic;
 pub mod cast;
 mod cipher;
 mod compare;
-mod counting;
 pub(crate) mod datetime;
 pub(crate) mod decimal;
 mod digest;
@@ -16,7 +16,7 @@ pub(crate) mod nested;
 pub(crate) mod random;
 pub(crate) mod regex;
 mod rounding;
-mod strict;
+mod strict_math;
 pub mod string;
 mod xpath;
 
@@ -29,7 +29,7 @@ pub const FAMILIES: &[Family] = &[
     Family::of(cipher::TABLE),
     Family::of(compare::TABLE),
     Family::of(compare::NULL_TESTS).that(Picks),
-    Family::of(counting::TABLE).stateful(),
+    Family::of(accumulators::TABLE).stateful(),
     Family::of(datetime::TABLE),
     Family::of(datetime::intervals::TABLE),
     Family::of(datetime::text::TABLE),
@@ -58,10 +58,10 @@ pub const FAMILIES: &[Family] = &[
     Family::of(string::case::TABLE),
     Family::of(string::encoding::TABLE),
     Family::of(string::format::TABLE),
-    Family::of(string::letters::TABLE),
+    Family::of(string::characters::TABLE),
     Family::of(string::number_format::TABLE),
     Family::of(string::search::TABLE),
-    Family::of(string::shape::TABLE),
+    Family::of(string::slice_and_pad::TABLE),
     Family::of(string::url::TABLE),
     Family::of(xpath::TABLE),
 ];

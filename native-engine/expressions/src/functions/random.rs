@@ -9,8 +9,8 @@ use firesteel_columns::primitive::Primitive;
 use rand_mt::Mt;
 
 use super::hash::{Algorithm, Murmur3};
-use super::strict;
-use super::string::encoding::{SMALL_DIGITS, push_hex};
+use super::strict_math;
+use super::string::encoding::{LOWERCASE_DIGITS, push_hex};
 use super::string::output::lists;
 use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Signature, kernel};
@@ -50,7 +50,9 @@ impl XorShift {
     }
 
     pub fn next_double(&mut self) -> f64 {
-        ((self.bits(26) << 27) + self.bits(27)) as f64 / (1u64 << 53) as f64
+        let high = self.bits(26);
+        let low = self.bits(27);
+        ((high << 27) + low) as f64 / (1u64 << 53) as f64
     }
 
     pub fn next_below(&mut self, bound: u32) -> u32 {
@@ -66,6 +68,7 @@ fn below(bound: u32, mut draw: impl FnMut() -> u64) -> u32 {
         if bound.is_power_of_two() {
             return ((bound * drawn) >> 31) as u32;
         }
+        // Rejection sampling: a draw from the last, incomplete run of `bound` values would bias the result.
         if drawn - drawn % bound + bound <= 1 << 31 {
             return (drawn % bound) as u32;
         }
@@ -77,7 +80,7 @@ fn seed(call: &Signature) -> Result<i64> {
     Ok(i64::values(call.literal(0)?)[0].wrapping_add(call.partition.into()))
 }
 
-fn twister(call: &Signature) -> Result<Mt> {
+fn mersenne_twister(call: &Signature) -> Result<Mt> {
     seed(call).map(|seed| Mt::new_with_key([(seed >> 32) as u32, seed as u32]))
 }
 
@@ -89,7 +92,7 @@ fn stateful<S: Send + 'static>(
     kernel(move |args| run(&mut state.lock().unwrap_or_else(PoisonError::into_inner), args))
 }
 
-/// The polar method, which gives two numbers at a time.
+/// Marsaglia's polar method, which gives two numbers at a time. The second is kept for the next row.
 fn randn(call: &Signature) -> Result<Kernel> {
     stateful((XorShift::new(seed(call)?), None), |(random, spare), args| {
         args.each(|_| {
@@ -97,7 +100,7 @@ fn randn(call: &Signature) -> Result<Kernel> {
                 let [x, y] = [(); 2].map(|()| 2.0 * random.next_double() - 1.0);
                 let square = x * x + y * y;
                 if 0.0 < square && square < 1.0 {
-                    let factor = (-2.0 * strict::log(square) / square).sqrt();
+                    let factor = (-2.0 * strict_math::log(square) / square).sqrt();
                     *spare = Some(y * factor);
                     return Ok(x * factor);
                 }
@@ -120,13 +123,16 @@ fn randstr(call: &Signature) -> Result<Kernel> {
 
 /// Version 4, with the variant of RFC 4122.
 fn uuid(call: &Signature) -> Result<Kernel> {
-    stateful(twister(call)?, |random, args| {
+    const VERSION_4: u8 = 0x40;
+    const RFC_4122_VARIANT: u8 = 0x80;
+    stateful(mersenne_twister(call)?, |random, args| {
         args.each_string(|_, out| {
             let mut bytes = (0..4).fold(0, |bits, _| bits << 32 | u128::from(random.next_u32())).to_be_bytes();
-            (bytes[6], bytes[8]) = (bytes[6] & 0x0F | 0x40, bytes[8] & 0x3F | 0x80);
+            bytes[6] = bytes[6] & 0x0F | VERSION_4;
+            bytes[8] = bytes[8] & 0x3F | RFC_4122_VARIANT;
             for group in [0..4, 4..6, 6..8, 8..10, 10..16] {
                 out.extend((group.start > 0).then_some(b'-'));
-                push_hex(out, &bytes[group], SMALL_DIGITS);
+                push_hex(out, &bytes[group], LOWERCASE_DIGITS);
             }
             Ok(())
         })
@@ -135,7 +141,7 @@ fn uuid(call: &Signature) -> Result<Kernel> {
 
 /// The inside-out form of the Fisher-Yates shuffle.
 fn shuffle(call: &Signature) -> Result<Kernel> {
-    stateful(twister(call)?, |random, args| {
+    stateful(mersenne_twister(call)?, |random, args| {
         let (input, mut order) = (args.array(1)?, Vec::new());
         let input = input.as_list::<i32>();
         let lengths = args.each(|row| {

@@ -15,7 +15,7 @@ pub struct Digits {
 pub trait Float: ryu::Float + Into<f64> + std::str::FromStr {
     /// Whether every version of Java prints the shortest digits that identify this finite value.
     ///
-    /// Before version 19 it prints more, or others, for some subnormal numbers, large integers and
+    /// Before version 19, Java prints more digits or different ones for some subnormal numbers, large integers and
     /// powers of two.
     fn prints_shortest(self) -> bool;
 
@@ -26,15 +26,21 @@ pub trait Float: ryu::Float + Into<f64> + std::str::FromStr {
 
 impl Float for f64 {
     fn prints_shortest(self) -> bool {
-        let (exponent, is_power) = ((self.abs().to_bits() >> 52) as i32 - 1023, self.to_bits() << 12 == 0);
-        self == 0.0 || matches!((exponent, is_power), (-20..53, _) | (-1022..53 | 100..1024, false))
+        const MANTISSA_BITS: u32 = 52;
+        const EXPONENT_BIAS: i32 = 1023;
+        let exponent = (self.abs().to_bits() >> MANTISSA_BITS) as i32 - EXPONENT_BIAS;
+        let is_power_of_two = self.to_bits() << (u64::BITS - MANTISSA_BITS) == 0;
+        self == 0.0 || matches!((exponent, is_power_of_two), (-20..53, _) | (-1022..53 | 100..1024, false))
     }
 }
 
 impl Float for f32 {
     fn prints_shortest(self) -> bool {
-        let (exponent, is_power) = ((self.abs().to_bits() >> 23) as i32 - 127, self.to_bits() << 9 == 0);
-        self == 0.0 || matches!((exponent, is_power), (-20..24, _) | (-126..24, false))
+        const MANTISSA_BITS: u32 = 23;
+        const EXPONENT_BIAS: i32 = 127;
+        let exponent = (self.abs().to_bits() >> MANTISSA_BITS) as i32 - EXPONENT_BIAS;
+        let is_power_of_two = self.to_bits() << (u32::BITS - MANTISSA_BITS) == 0;
+        self == 0.0 || matches!((exponent, is_power_of_two), (-20..24, _) | (-126..24, false))
     }
 }
 
@@ -59,6 +65,7 @@ impl Digits {
     /// Reads what `BigDecimal` reads. `Null` means that the text is certainly no number.
     pub fn parse(text: &[u8]) -> RowResult<Self> {
         let (negative, mut rest) = split_sign(text);
+        // The first 19 digits fit a `u64`. A longer significand continues in `wide`.
         let (mut narrow, mut count, mut point) = (0u64, 0, None);
         let mut wide = None;
         while let [next, after @ ..] = rest {
@@ -77,7 +84,7 @@ impl Digits {
             count += i32::from(*next != b'.');
             rest = after;
         }
-        let written = match rest {
+        let written_exponent = match rest {
             _ if !rest.is_ascii() => return Err(Otherwise::Ask),
             _ if count == 0 => return Err(Otherwise::Null),
             [] => 0,
@@ -87,7 +94,7 @@ impl Digits {
             }
             _ => return Err(Otherwise::Null),
         };
-        let exponent = i32::from(written) - (count - point.unwrap_or(count));
+        let exponent = i32::from(written_exponent) - (count - point.unwrap_or(count));
         Ok(Self { negative, significand: wide.unwrap_or(narrow.into()), exponent })
     }
 
@@ -108,7 +115,8 @@ impl Digits {
         Some(if self.negative { -magnitude } else { magnitude })
     }
 
-    /// `parse` and then `unscaled`, with a short way for the usual texts, which need no rounding.
+    /// The same as `parse` followed by `unscaled`, with a fast path for short numbers that have no exponent and need
+    /// no rounding.
     #[inline(always)]
     pub fn unscaled_of(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
         let (negative, digits) = split_sign(text);
@@ -147,8 +155,8 @@ impl Digits {
         }
     }
 
-    /// The exponent of the first digit.
-    fn order(self) -> i32 {
+    /// The exponent in scientific notation, which is the power of ten of the first digit.
+    fn scientific_exponent(self) -> i32 {
         self.significand.checked_ilog10().unwrap_or(0) as i32 + self.exponent
     }
 }
@@ -172,16 +180,17 @@ pub fn push_integer(out: &mut Vec<u8>, number: i64) {
     out.extend(itoa::Buffer::new().format(number).as_bytes());
 }
 
-/// As `BigDecimal.toPlainString`, or else `toString`, which gives small numbers an exponent.
+/// Matches `BigDecimal.toPlainString` if `plain` is set. Otherwise it matches `BigDecimal.toString`, which prints
+/// very small numbers with an exponent.
 pub fn push_decimal(out: &mut Vec<u8>, unscaled: i128, scale: u8, plain: bool) {
     let digits = Digits::of_decimal(unscaled, scale);
     out.extend(digits.negative.then_some(b'-'));
-    if plain || scale <= 6 || digits.order() >= -6 {
+    if plain || scale <= 6 || digits.scientific_exponent() >= -6 {
         return digits.push_plain(out);
     }
-    Digits { exponent: digits.exponent - digits.order(), ..digits }.push_plain(out);
+    Digits { exponent: digits.exponent - digits.scientific_exponent(), ..digits }.push_plain(out);
     out.push(b'E');
-    push_integer(out, digits.order().into());
+    push_integer(out, digits.scientific_exponent().into());
 }
 
 /// As `Double.toString` and `Float.toString`.
@@ -199,13 +208,13 @@ pub fn push_float<F: Float>(out: &mut Vec<u8>, value: F) -> RowResult<()> {
     }
     let digits = Digits::of_float(value)?;
     out.extend(digits.negative.then_some(b'-'));
-    Digits { exponent: digits.exponent - digits.order(), ..digits }.push_plain(out);
+    Digits { exponent: digits.exponent - digits.scientific_exponent(), ..digits }.push_plain(out);
     if digits.significand < 10 {
         out.extend(b".0");
     }
     if wide != 0.0 {
         out.push(b'E');
-        push_integer(out, digits.order().into());
+        push_integer(out, digits.scientific_exponent().into());
     }
     Ok(())
 }

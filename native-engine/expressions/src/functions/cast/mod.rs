@@ -12,7 +12,7 @@ use firesteel_columns::primitive::Integer;
 use firesteel_columns::{SparkType, with_float, with_integer};
 
 use self::digits::{Digits, Float};
-use super::decimal::{self, power_of_ten, scale_double, wide, with_unscaled};
+use super::decimal::{self, as_i128, power_of_ten, scale_double, with_unscaled};
 use crate::Mode;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
@@ -52,21 +52,21 @@ fn cast(call: &Signature) -> Result<Kernel> {
     }
 }
 
-pub fn fitting<T: Integer>(value: i128, otherwise: Otherwise) -> RowResult<T> {
+pub fn checked_narrow<T: Integer>(value: i128, otherwise: Otherwise) -> RowResult<T> {
     T::try_from(value).or(Err(otherwise))
 }
 
 /// Legacy mode keeps the low bits of a number that does not fit.
 fn narrowing<T: Integer>(call: &Signature) -> impl Fn(i128) -> RowResult<T> + Copy + use<T> {
     let (wraps, overflow) = (call.mode == Mode::Legacy, call.on_error());
-    move |value| if wraps { Ok(T::truncate(value)) } else { fitting(value, overflow) }
+    move |value| if wraps { Ok(T::truncate(value)) } else { checked_narrow(value, overflow) }
 }
 
 fn between_integers(call: &Signature) -> Result<Kernel> {
     let unsupported = || Err(call.unsupported());
     with_integer!(call.argument(0).arrow(), A => with_integer!(call.result.arrow(), O => {
         let narrow = narrowing::<O>(call);
-        kernel(move |args| args.unary(|a: A| narrow(wide(a))))
+        kernel(move |args| args.unary(|a: A| narrow(as_i128(a))))
     }, unsupported()), unsupported())
 }
 
@@ -86,32 +86,37 @@ fn decimal_to_integer(call: &Signature, scale: u8) -> Result<Kernel> {
         (Ok(unscaled), Ok(unit)) => i128::from(unscaled / unit),
         _ => unscaled / unit,
     };
-    // Near the limits of a long, Spark tests the range in floating point.
-    let certain = |whole: i128| if whole.unsigned_abs() >> 62 == 0 { Ok(whole) } else { Err(Otherwise::Ask) };
+    // Spark tests the range in floating point, which is inexact near the limits of a long. So a value of 2^62 or more
+    // that does not fit is left to Spark.
+    let below_long_limits = |whole: i128| if whole.unsigned_abs() >> 62 == 0 { Ok(whole) } else { Err(Otherwise::Ask) };
     with_unscaled!(call, call.argument(0), A => with_integer!(call.result.arrow(), O => {
         let narrow = narrowing::<O>(call);
         kernel(move |args| args.unary(|a: A| {
-            let whole = whole(wide(a));
-            fitting::<O>(whole, Otherwise::Ask).or_else(|_| narrow(certain(whole)?))
+            let whole = whole(as_i128(a));
+            checked_narrow::<O>(whole, Otherwise::Ask).or_else(|_| narrow(below_long_limits(whole)?))
         }))
     }, Err(call.unsupported())))
 }
 
 fn float_to_integer(call: &Signature) -> Result<Kernel> {
-    let (saturates, overflow, unsupported) = (call.mode == Mode::Legacy, call.on_error(), || Err(call.unsupported()));
+    let saturates = call.mode == Mode::Legacy;
+    let overflow = call.on_error();
+    let unsupported = || Err(call.unsupported());
     with_float!(call.argument(0).arrow(), A => with_integer!(call.result.arrow(), O => {
         kernel(move |args| args.unary(|a: A| match a.abs() {
-            // Java reaches the types below a long by way of an int.
-            _ if saturates => Ok(O::truncate(if size_of::<O>() == 8 { wide(a as i64) } else { wide(a as i32) })),
-            ..9e18 => fitting::<O>(wide(a as i64), overflow),
+            // Java casts a float to a byte or short in two steps: it saturates to an int, and then keeps the low
+            // bits.
+            _ if saturates => Ok(O::truncate(if size_of::<O>() == 8 { as_i128(a as i64) } else { as_i128(a as i32) })),
+            ..9e18 => checked_narrow::<O>(as_i128(a as i64), overflow),
             ..1e19 => Err(Otherwise::Ask),
             _ => Err(overflow),
         }))
     }, unsupported()), unsupported())
 }
 
+/// The float nearest to a decimal, found by printing the decimal and parsing the text.
 #[cold]
-fn nearest<F: Float>(unscaled: i128, scale: u8) -> RowResult<F> {
+fn nearest_float<F: Float>(unscaled: i128, scale: u8) -> RowResult<F> {
     let mut text = Vec::with_capacity(48);
     digits::push_decimal(&mut text, unscaled, scale, true);
     super::string::valid(&text)?.parse().or(Err(Otherwise::Ask))
@@ -120,11 +125,11 @@ fn nearest<F: Float>(unscaled: i128, scale: u8) -> RowResult<F> {
 fn decimal_to_double(call: &Signature, scale: u8) -> Result<Kernel> {
     let unit = power_of_ten(scale) as f64;
     with_unscaled!(call, call.argument(0), A => kernel(move |args| args.unary(|a: A| {
-        // With both operands exact, the one division rounds correctly.
-        if wide(a).unsigned_abs() < 1 << 52 && scale <= 22 {
-            Ok(wide(a) as i64 as f64 / unit)
+        // Both operands are exact as doubles, so the division rounds once and gives the nearest double.
+        if as_i128(a).unsigned_abs() < 1 << 52 && scale <= 22 {
+            Ok(as_i128(a) as i64 as f64 / unit)
         } else {
-            nearest(wide(a), scale)
+            nearest_float(as_i128(a), scale)
         }
     })))
 }
@@ -132,10 +137,10 @@ fn decimal_to_double(call: &Signature, scale: u8) -> Result<Kernel> {
 fn decimal_to_float(call: &Signature, scale: u8) -> Result<Kernel> {
     let unit = power_of_ten(scale) as f32;
     with_unscaled!(call, call.argument(0), A => kernel(move |args| args.unary(|a: A| {
-        if wide(a).unsigned_abs() < 1 << 24 && scale <= 10 {
-            Ok(wide(a) as i32 as f32 / unit)
+        if as_i128(a).unsigned_abs() < 1 << 24 && scale <= 10 {
+            Ok(as_i128(a) as i32 as f32 / unit)
         } else {
-            nearest(wide(a), scale)
+            nearest_float(as_i128(a), scale)
         }
     })))
 }
@@ -144,7 +149,7 @@ fn decimal_to_float(call: &Signature, scale: u8) -> Result<Kernel> {
 fn float_to_decimal(call: &Signature, precision: u8, scale: u8) -> Result<Kernel> {
     let (unit, limit, overflow) = (power_of_ten(scale) as f64, power_of_ten(precision), call.on_error());
     let unscaled = move |value: f64| match scale_double(value, unit) {
-        Ok(unscaled) if wide(unscaled).abs() < limit => Ok(wide(unscaled)),
+        Ok(unscaled) if as_i128(unscaled).abs() < limit => Ok(as_i128(unscaled)),
         _ if !value.is_finite() => Err(Otherwise::Null),
         _ => Digits::of_float(value)?.unscaled(precision, scale).ok_or(overflow),
     };

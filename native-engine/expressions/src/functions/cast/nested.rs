@@ -1,4 +1,4 @@
-//! Casts of arrays, maps and structs. If Spark must see one member, it gets the whole row.
+//! Casts of arrays, maps and structs. If the cast of one element or field is left to Spark, so is the whole row.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use firesteel_columns::{SparkType, list_array, struct_array};
 use crate::kernel::{Args, Kernel, Signature, kernel};
 use crate::{Expr, Mode, Value};
 
-/// The members of each element of a list or struct.
-fn members(of: &SparkType) -> Vec<SparkType> {
+/// The types of the child arrays: an array's element, a map's key-value struct, or a struct's fields.
+fn child_types(of: &SparkType) -> Vec<SparkType> {
     match of {
         SparkType::Array(element) => vec![(**element).clone()],
         SparkType::Map(key, value) => {
@@ -22,7 +22,7 @@ fn members(of: &SparkType) -> Vec<SparkType> {
     }
 }
 
-fn member_casts(call: &Signature) -> Result<Vec<Kernel>> {
+fn child_casts(call: &Signature) -> Result<Vec<Kernel>> {
     let bind = |(from, to): (SparkType, SparkType)| {
         if from == to {
             return kernel(|args| args.array(0));
@@ -35,7 +35,7 @@ fn member_casts(call: &Signature) -> Result<Vec<Kernel>> {
         }
         super::cast(&Signature { arguments: &[Expr::column(from, 0)], result: &to, ..*call })
     };
-    members(call.argument(0)).into_iter().zip(members(call.result)).map(bind).collect()
+    child_types(call.argument(0)).into_iter().zip(child_types(call.result)).map(bind).collect()
 }
 
 fn to_string(from: SparkType, plain: bool) -> Result<Kernel> {
@@ -47,7 +47,12 @@ fn to_string(from: SparkType, plain: bool) -> Result<Kernel> {
 }
 
 /// The result of a cast, and the elements that it left to Spark.
-fn run(cast: &Kernel, outer: &Args, array: ArrayRef, active: Option<&BooleanBuffer>) -> Result<(ArrayRef, Vec<usize>)> {
+fn cast_child(
+    cast: &Kernel,
+    outer: &Args,
+    array: ArrayRef,
+    active: Option<&BooleanBuffer>,
+) -> Result<(ArrayRef, Vec<usize>)> {
     let rows = array.len();
     let mut args = Args { values: &[Value::from(array)], rows, active, asked: Vec::new(), halted: false, ..*outer };
     let result = cast(&mut args)?;
@@ -55,41 +60,42 @@ fn run(cast: &Kernel, outer: &Args, array: ArrayRef, active: Option<&BooleanBuff
     Ok((result, args.asked))
 }
 
-fn ask(args: &mut Args, input: &dyn Array, mut rows: Vec<usize>) {
+fn leave_to_spark(args: &mut Args, input: &dyn Array, mut rows: Vec<usize>) {
     rows.sort_unstable();
     rows.dedup();
     args.asked.extend(rows.into_iter().filter(|row| input.is_valid(*row)));
 }
 
 pub fn structs(call: &Signature) -> Result<Kernel> {
-    let casts = member_casts(call)?;
+    let casts = child_casts(call)?;
     kernel(move |args| {
         let input = args.array(0)?;
         let (mut columns, mut asked) = (Vec::new(), Vec::new());
         for (cast, column) in casts.iter().zip(input.as_struct().columns()) {
-            let (column, rows) = run(cast, args, Arc::clone(column), args.active)?;
+            let (column, rows) = cast_child(cast, args, Arc::clone(column), args.active)?;
             columns.push(column);
             asked.extend(rows);
         }
-        ask(args, &input, asked);
+        leave_to_spark(args, &input, asked);
         struct_array(columns, input.nulls().cloned())
     })
 }
 
 pub fn lists(call: &Signature) -> Result<Kernel> {
-    let (cast, is_map) = (member_casts(call)?.swap_remove(0), matches!(call.result, SparkType::Map(..)));
+    let (cast, is_map) = (child_casts(call)?.swap_remove(0), matches!(call.result, SparkType::Map(..)));
     kernel(move |args| {
         let input = args.array(0)?;
         let lists = input.as_list::<i32>();
         let offsets = lists.value_offsets();
         let (first, end) = (offsets[0], offsets[lists.len()]);
         let (elements, mut asked) =
-            run(&cast, args, lists.values().slice(first as usize, (end - first) as usize), None)?;
+            cast_child(&cast, args, lists.values().slice(first as usize, (end - first) as usize), None)?;
+        // A map with a key that has become null is left to Spark.
         if is_map && let Some(keys) = elements.as_struct().column(0).nulls() {
             asked.extend((!keys.inner()).set_indices());
         }
-        let owner = |element: usize| offsets.partition_point(|start| *start <= first + element as i32) - 1;
-        ask(args, &input, asked.into_iter().map(owner).collect());
+        let row_of_element = |element: usize| offsets.partition_point(|start| *start <= first + element as i32) - 1;
+        leave_to_spark(args, &input, asked.into_iter().map(row_of_element).collect());
         list_array(OffsetBuffer::from_lengths(lists.offsets().lengths()), elements, input.nulls().cloned())
     })
 }

@@ -7,21 +7,22 @@ use firesteel_columns::{with_float, with_integer};
 use super::digits::{Digits, Float, split_sign};
 use crate::Mode;
 use crate::functions::decimal::with_unscaled;
-use crate::functions::string::shape::without;
+use crate::functions::string::slice_and_pad::trimmed_range;
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
 /// Integers and booleans may be surrounded by spaces and control characters.
 fn trim_controls(text: &[u8]) -> &[u8] {
-    &text[without(text, true, true, |byte| byte <= b' ' || byte == 0x7F)]
+    &text[trimmed_range(text, true, true, |byte| byte <= b' ' || byte == 0x7F)]
 }
 
 /// As Java's `String.trim`.
 fn trim(text: &[u8]) -> &[u8] {
-    &text[without(text, true, true, |byte| byte <= b' ')]
+    &text[trimmed_range(text, true, true, |byte| byte <= b' ')]
 }
 
-fn parsing<O: Primitive>(
+/// `parse` returns `Null` for a malformed string, which becomes a null or, in ANSI mode, Spark's error.
+fn parse_kernel<O: Primitive>(
     call: &Signature,
     parse: impl Fn(&[u8]) -> RowResult<O> + Send + Sync + 'static,
 ) -> Result<Kernel> {
@@ -51,7 +52,7 @@ pub fn to_integer(call: &Signature) -> Result<Kernel> {
     let allows_fraction = call.mode == Mode::Legacy;
     with_integer!(
         call.result.arrow(),
-        O => parsing(call, move |text| super::fitting::<O>(
+        O => parse_kernel(call, move |text| super::checked_narrow::<O>(
             integer(text, allows_fraction).ok_or(Otherwise::Null)?,
             Otherwise::Null
         )),
@@ -73,7 +74,7 @@ fn float<F: Float>(text: &[u8]) -> RowResult<F> {
 }
 
 pub fn to_float(call: &Signature) -> Result<Kernel> {
-    with_float!(call.result.arrow(), O => parsing(call, float::<O>), Err(call.unsupported()))
+    with_float!(call.result.arrow(), O => parse_kernel(call, float::<O>), Err(call.unsupported()))
 }
 
 pub fn to_decimal(call: &Signature, precision: u8, scale: u8) -> Result<Kernel> {
@@ -85,7 +86,7 @@ pub fn to_decimal(call: &Signature, precision: u8, scale: u8) -> Result<Kernel> 
         }
         digits.unscaled(precision, scale).ok_or(Otherwise::Null)
     };
-    with_unscaled!(call, call.result, O => parsing(call, move |text| decimal(text).map(O::truncate)))
+    with_unscaled!(call, call.result, O => parse_kernel(call, move |text| decimal(text).map(O::truncate)))
 }
 
 pub fn to_boolean(call: &Signature) -> Result<Kernel> {

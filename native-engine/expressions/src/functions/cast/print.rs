@@ -9,7 +9,7 @@ use firesteel_columns::primitive::Primitive;
 use firesteel_columns::{SparkType, with_float, with_integer};
 
 use super::digits::{push_decimal, push_float, push_integer};
-use crate::functions::decimal::wide;
+use crate::functions::decimal::as_i128;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
 /// Appends the text of an array's element, which is not null.
@@ -26,7 +26,8 @@ fn infallible<'a>(print: impl Fn(usize, &mut Vec<u8>) + 'a) -> Result<Printer<'a
     })
 }
 
-/// The arguments are a value, whether decimals go without exponent, and the word for a nested null.
+/// The arguments are the value, whether decimals are printed without an exponent, and the text for a null inside an
+/// array, map or struct.
 pub fn to_string(call: &Signature) -> Result<Kernel> {
     let (of, plain) = (call.argument(0).clone(), call.literal(1)?.as_boolean().value(0));
     let null = call.literal(2)?.as_binary_view().value(0).to_vec();
@@ -37,6 +38,7 @@ pub fn to_string(call: &Signature) -> Result<Kernel> {
     })
 }
 
+/// The printer for a type that is not nested. With `plain`, decimals are printed without an exponent.
 pub fn atomic<'a>(array: &'a ArrayRef, of: &SparkType, plain: bool) -> Result<Printer<'a>> {
     let unknown = || exec_err!("cannot print {of:?}");
     match *of {
@@ -47,11 +49,11 @@ pub fn atomic<'a>(array: &'a ArrayRef, of: &SparkType, plain: bool) -> Result<Pr
         }
         SparkType::Byte | SparkType::Short | SparkType::Int | SparkType::Long => with_integer!(of.arrow(), T => {
             let values = T::values(array);
-            infallible(|index, out| push_integer(out, wide(values[index]) as i64))
+            infallible(|index, out| push_integer(out, as_i128(values[index]) as i64))
         }, unknown()),
         SparkType::Decimal { scale, .. } => with_integer!(of.arrow(), T => {
             let values = T::values(array);
-            infallible(move |index, out| push_decimal(out, wide(values[index]), scale, plain))
+            infallible(move |index, out| push_decimal(out, as_i128(values[index]), scale, plain))
         }, unknown()),
         SparkType::Float | SparkType::Double => with_float!(of.arrow(), T => {
             let values = T::values(array);
@@ -85,7 +87,12 @@ pub fn or_null<'a>(array: &'a ArrayRef, null: &'a [u8], print: Printer<'a>) -> R
 }
 
 /// Prints the elements of each list between two brackets.
-pub fn listing<'a>(lists: &'a ArrayRef, brackets: [u8; 2], comma: &'a [u8], item: Printer<'a>) -> Result<Printer<'a>> {
+pub fn list_printer<'a>(
+    lists: &'a ArrayRef,
+    brackets: [u8; 2],
+    comma: &'a [u8],
+    item: Printer<'a>,
+) -> Result<Printer<'a>> {
     let offsets = lists.as_list::<i32>().value_offsets();
     printer(move |index, out| {
         out.push(brackets[0]);
@@ -99,7 +106,7 @@ pub fn listing<'a>(lists: &'a ArrayRef, brackets: [u8; 2], comma: &'a [u8], item
 }
 
 /// Prints several parts of each element, with a separator between them.
-pub fn joining<'a>(parts: Vec<Printer<'a>>, around: [&'a [u8]; 2], separator: &'a [u8]) -> Result<Printer<'a>> {
+pub fn joined_printer<'a>(parts: Vec<Printer<'a>>, around: [&'a [u8]; 2], separator: &'a [u8]) -> Result<Printer<'a>> {
     printer(move |index, out| {
         for (position, part) in parts.iter().enumerate() {
             out.extend(if position == 0 { around[0] } else { separator });
@@ -113,15 +120,17 @@ pub fn joining<'a>(parts: Vec<Printer<'a>>, around: [&'a [u8]; 2], separator: &'
 pub fn nested<'a>(array: &'a ArrayRef, of: &SparkType, plain: bool, null: &'a [u8]) -> Result<Printer<'a>> {
     let member = |array: &'a ArrayRef, of: &SparkType| or_null(array, null, nested(array, of, plain, null)?);
     match of {
-        SparkType::Array(element) => listing(array, *b"[]", b", ", member(array.as_list::<i32>().values(), element)?),
+        SparkType::Array(element) => {
+            list_printer(array, *b"[]", b", ", member(array.as_list::<i32>().values(), element)?)
+        }
         SparkType::Map(key, value) => {
             let pairs = array.as_list::<i32>().values().as_struct();
             let pair = vec![member(pairs.column(0), key)?, member(pairs.column(1), value)?];
-            listing(array, *b"{}", b", ", joining(pair, [b"", b""], b" -> ")?)
+            list_printer(array, *b"{}", b", ", joined_printer(pair, [b"", b""], b" -> ")?)
         }
         SparkType::Struct(fields) => {
             let columns = array.as_struct().columns().iter().zip(fields);
-            joining(
+            joined_printer(
                 columns.map(|(column, field)| member(column, &field.1)).collect::<Result<_>>()?,
                 [b"{", b"}"],
                 b", ",

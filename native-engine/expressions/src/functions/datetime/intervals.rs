@@ -7,11 +7,11 @@ use datafusion_common::Result;
 use firesteel_columns::primitive::Primitive;
 use firesteel_columns::{SparkType, with_float, with_integer};
 
-use super::options::Options;
-use super::{DAY, HOUR, MINUTE, SECOND, Unit, exact, time_of};
+use super::parsed_argument::ParsedArgument;
+use super::{DAY, DateTimeUnit, HOUR, MINUTE, SECOND, or_ask, time_of};
 use crate::catalog::Table;
 use crate::functions::decimal::{divide_rounding, power_of_ten};
-use crate::functions::rounding::fitting;
+use crate::functions::rounding::narrow_or_ask;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
@@ -20,21 +20,21 @@ pub const TABLE: Table = &[
     ("seconds_to_timestamp", seconds_to_timestamp),
     ("timestamp_to_seconds", |_| kernel(|args| args.unary(|micros: i64| Ok(micros as f64 / 1e6)))),
     ("date_difference", |_| {
-        kernel(|args| args.binary(|a: i32, b: i32| exact((i64::from(a) - i64::from(b)).checked_mul(DAY))))
+        kernel(|args| args.binary(|a: i32, b: i32| or_ask((i64::from(a) - i64::from(b)).checked_mul(DAY))))
     }),
     ("multiply_interval", |call| scale(call, false)),
     ("divide_interval", |call| scale(call, true)),
     ("make_year_month_interval", |_| {
-        kernel(|args| args.binary(|years: i32, months: i32| exact(total(months, years, 12))))
+        kernel(|args| args.binary(|years: i32, months: i32| or_ask(add_multiple(months, years, 12))))
     }),
     ("make_day_time_interval", |_| kernel(make_day_time)),
     ("make_interval", |_| kernel(make_calendar)),
-    ("calendar_years", |_| calendar_field(|step| Ok(step.months / 12))),
-    ("calendar_months", |_| calendar_field(|step| Ok((step.months % 12) as i8))),
-    ("calendar_days", |_| calendar_field(|step| exact(step.days.checked_add((step.micros / DAY) as i32)))),
-    ("calendar_hours", |_| calendar_field(|step| Ok((step.micros % DAY / HOUR) as i8))),
-    ("calendar_minutes", |_| calendar_field(|step| Ok((step.micros % HOUR / MINUTE) as i8))),
-    ("calendar_seconds", |_| calendar_field(|step| Ok(step.micros % MINUTE))),
+    ("calendar_years", |_| calendar_field(|interval| Ok(interval.months / 12))),
+    ("calendar_months", |_| calendar_field(|interval| Ok((interval.months % 12) as i8))),
+    ("calendar_days", |_| calendar_field(|interval| or_ask(interval.days.checked_add((interval.micros / DAY) as i32)))),
+    ("calendar_hours", |_| calendar_field(|interval| Ok((interval.micros % DAY / HOUR) as i8))),
+    ("calendar_minutes", |_| calendar_field(|interval| Ok((interval.micros % HOUR / MINUTE) as i8))),
+    ("calendar_seconds", |_| calendar_field(|interval| Ok(interval.micros % MINUTE))),
     ("make_time", |_| kernel(make_time)),
     ("truncate_time", |_| kernel(truncate_time)),
     ("time_difference", |_| kernel(time_difference)),
@@ -44,13 +44,13 @@ pub const TABLE: Table = &[
 
 /// An interval of any type.
 #[derive(Clone, Copy, Default)]
-pub struct Step {
+pub struct Interval {
     pub months: i32,
     pub days: i32,
     pub micros: i64,
 }
 
-impl Step {
+impl Interval {
     /// Reads a calendar interval as an UnsafeRow holds it.
     fn calendar(bytes: &[u8]) -> Self {
         let bits = u128::from_le_bytes(bytes.try_into().unwrap_or_default());
@@ -58,24 +58,26 @@ impl Step {
     }
 }
 
-pub fn steps<'a>(args: &Args<'a>, index: usize, of: &SparkType) -> Box<dyn Fn(usize) -> Step + 'a> {
+/// Reads an argument of any interval type, row by row.
+pub fn interval_argument<'a>(args: &Args<'a>, index: usize, of: &SparkType) -> Box<dyn Fn(usize) -> Interval + 'a> {
     match of {
         SparkType::YearMonthInterval => {
             let months = args.numbers(index);
-            Box::new(move |row| Step { months: months(row), ..Step::default() })
+            Box::new(move |row| Interval { months: months(row), ..Interval::default() })
         }
         SparkType::DayTimeInterval => {
             let micros = args.numbers::<i64>(index);
-            Box::new(move |row| Step { months: 0, days: (micros(row) / DAY) as i32, micros: micros(row) % DAY })
+            Box::new(move |row| Interval { months: 0, days: (micros(row) / DAY) as i32, micros: micros(row) % DAY })
         }
         _ => {
             let bytes = args.strings(index);
-            Box::new(move |row| Step::calendar(bytes(row)))
+            Box::new(move |row| Interval::calendar(bytes(row)))
         }
     }
 }
 
-/// Divides, takes a remainder unless the modulus is 0, and multiplies, by the last three arguments.
+/// Computes `value / divisor % modulus * factor`, where the three constants are the last three arguments. A modulus
+/// of 0 means that no remainder is taken.
 fn change_units(call: &Signature, divide: impl Fn(i64, i64) -> i64 + Send + Sync + 'static) -> Result<Kernel> {
     let constant = |back: usize| call.literal(call.arguments.len() - back).map(|literal| i64::values(literal)[0]);
     let (divisor, modulus, factor) = (constant(3)?, constant(2)?, constant(1)?);
@@ -88,13 +90,15 @@ fn change_units(call: &Signature, divide: impl Fn(i64, i64) -> i64 + Send + Sync
             SECOND => divide(value, SECOND),
             _ => divide(value, divisor),
         };
-        Some(i128::from(whole.checked_rem(modulus).unwrap_or(whole)) * i128::from(factor)).filter(|n| n.abs() < limit)
+        let field = whole.checked_rem(modulus).unwrap_or(whole);
+        let scaled = i128::from(field) * i128::from(factor);
+        (scaled.abs() < limit).then_some(scaled)
     };
     with_integer!(
         call.result.arrow(),
         O => kernel(move |args| {
             let value = args.widened(0)?;
-            args.each(|row| fitting::<O>(change(value(row))))
+            args.each(|row| narrow_or_ask::<O>(change(value(row))))
         }),
         Err(call.unsupported())
     )
@@ -103,7 +107,7 @@ fn change_units(call: &Signature, divide: impl Fn(i64, i64) -> i64 + Send + Sync
 fn seconds_to_timestamp(call: &Signature) -> Result<Kernel> {
     fn convert(seconds: impl Into<f64>) -> RowResult<i64> {
         let micros = seconds.into() * 1e6;
-        exact((micros.abs() < 9e18).then_some(micros as i64))
+        or_ask((micros.abs() < 9e18).then_some(micros as i64))
     }
     with_float!(call.argument(0).arrow(), T => kernel(|args| args.unary(|x: T| convert(x))), Err(call.unsupported()))
 }
@@ -119,20 +123,21 @@ fn scale(call: &Signature, divides: bool) -> Result<Kernel> {
                 let by = args.widened::<f64>(1)?;
                 return args.each(|row| {
                     let scaled = if divides { interval(row) as f64 / by(row) } else { interval(row) as f64 * by(row) };
-                    fitting::<O>(scaled.is_finite().then_some(scaled.round() as i128))
+                    narrow_or_ask::<O>(scaled.is_finite().then_some(scaled.round() as i128))
                 });
             };
             let by = args.widened::<i64>(1)?;
             args.each(|row| {
                 let (factor, divisor) = if divides { (unit, by(row).into()) } else { (by(row).into(), unit) };
-                fitting::<O>((divisor != 0).then(|| divide_rounding(i128::from(interval(row)) * factor, divisor)))
+                narrow_or_ask::<O>((divisor != 0).then(|| divide_rounding(i128::from(interval(row)) * factor, divisor)))
             })
         }),
         Err(call.unsupported())
     )
 }
 
-fn total<T: Primitive>(sum: T, count: T, unit: T) -> Option<T> {
+/// `sum + count * unit`, or `None` on overflow.
+fn add_multiple<T: Primitive>(sum: T, count: T, unit: T) -> Option<T> {
     sum.add_checked(count.mul_checked(unit).ok()?).ok()
 }
 
@@ -140,7 +145,7 @@ fn make_day_time(args: &mut Args) -> Result<ArrayRef> {
     let parts = [(0, DAY), (1, HOUR), (2, MINUTE)].map(|(index, unit)| (args.numbers::<i32>(index), unit));
     let micros = args.numbers::<i64>(3);
     args.each(|row| {
-        exact(parts.iter().try_fold(micros(row), |sum, (count, unit)| total(sum, count(row).into(), *unit)))
+        or_ask(parts.iter().try_fold(micros(row), |sum, (count, unit)| add_multiple(sum, count(row).into(), *unit)))
     })
 }
 
@@ -148,18 +153,18 @@ fn make_calendar(args: &mut Args) -> Result<ArrayRef> {
     let [years, months, weeks, days, hours, minutes] = [0, 1, 2, 3, 4, 5].map(|index| args.numbers::<i32>(index));
     let micros = args.numbers::<i64>(6);
     args.each_string(|row, bytes| {
-        bytes.extend(exact(total(months(row), years(row), 12))?.to_le_bytes());
-        bytes.extend(exact(total(days(row), weeks(row), 7))?.to_le_bytes());
-        let micros = exact(total(micros(row), hours(row).into(), HOUR))?;
-        bytes.extend(exact(total(micros, minutes(row).into(), MINUTE))?.to_le_bytes());
+        bytes.extend(or_ask(add_multiple(months(row), years(row), 12))?.to_le_bytes());
+        bytes.extend(or_ask(add_multiple(days(row), weeks(row), 7))?.to_le_bytes());
+        let micros = or_ask(add_multiple(micros(row), hours(row).into(), HOUR))?;
+        bytes.extend(or_ask(add_multiple(micros, minutes(row).into(), MINUTE))?.to_le_bytes());
         Ok(())
     })
 }
 
-fn calendar_field<O: Primitive>(extract: fn(Step) -> RowResult<O>) -> Result<Kernel> {
+fn calendar_field<O: Primitive>(extract: fn(Interval) -> RowResult<O>) -> Result<Kernel> {
     kernel(move |args| {
         let bytes = args.strings(0);
-        args.each(|row| extract(Step::calendar(bytes(row))))
+        args.each(|row| extract(Interval::calendar(bytes(row))))
     })
 }
 
@@ -169,19 +174,20 @@ fn make_time(args: &mut Args) -> Result<ArrayRef> {
 }
 
 fn nanos_of_unit(name: &[u8]) -> RowResult<i64> {
-    match Unit::named(name) {
-        Ok(Unit::Clock(micros @ ..DAY)) => Ok(micros * 1000),
+    match DateTimeUnit::named(name) {
+        Ok(DateTimeUnit::Clock(micros @ ..DAY)) => Ok(micros * 1000),
         _ => Err(Otherwise::Ask),
     }
 }
 
 fn truncate_time(args: &mut Args) -> Result<ArrayRef> {
-    let (mut unit, nanos) = (Options::new(args, 0, nanos_of_unit), args.numbers::<i64>(1));
+    let (mut unit, nanos) = (ParsedArgument::new(args, 0, nanos_of_unit), args.numbers::<i64>(1));
     args.each(|row| Ok(nanos(row) - nanos(row) % unit.get(row)?))
 }
 
 fn time_difference(args: &mut Args) -> Result<ArrayRef> {
-    let (mut unit, start, end) = (Options::new(args, 0, nanos_of_unit), args.numbers::<i64>(1), args.numbers::<i64>(2));
+    let (mut unit, start, end) =
+        (ParsedArgument::new(args, 0, nanos_of_unit), args.numbers::<i64>(1), args.numbers::<i64>(2));
     args.each(|row| Ok((end(row) - start(row)) / unit.get(row)?))
 }
 
@@ -189,7 +195,7 @@ fn time_difference(args: &mut Args) -> Result<ArrayRef> {
 fn time_add_interval(args: &mut Args) -> Result<ArrayRef> {
     let (nanos, micros, precision) = (args.numbers::<i64>(0), args.numbers::<i64>(2), args.numbers::<i32>(4));
     args.each(|row| {
-        let sum = exact(total(nanos(row), micros(row), 1000).filter(|sum| (0..DAY * 1000).contains(sum)))?;
+        let sum = or_ask(add_multiple(nanos(row), micros(row), 1000).filter(|sum| (0..DAY * 1000).contains(sum)))?;
         Ok(sum - sum % power_of_ten(9 - precision(row).clamp(0, 9) as u8) as i64)
     })
 }

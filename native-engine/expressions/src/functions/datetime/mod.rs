@@ -1,8 +1,8 @@
 //! Dates, as days since 1970 in the proleptic Gregorian calendar, and what builds on them.
 
 pub(crate) mod intervals;
-mod options;
 mod padded;
+mod parsed_argument;
 pub(crate) mod pattern;
 mod scanner;
 pub(crate) mod text;
@@ -12,7 +12,7 @@ pub(crate) mod zone;
 use arrow::array::ArrayRef;
 use chrono::{Datelike, Months, NaiveDate};
 use datafusion_common::Result;
-use options::Options;
+use parsed_argument::ParsedArgument;
 
 use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
@@ -30,8 +30,8 @@ pub const TABLE: Table = &[
     ("last_day", |_| field(|date| days(date) - date.day() as i32 + i32::from(date.num_days_in_month()))),
     ("day_name", |_| abbreviation(|date| DAY_NAMES[date.weekday() as usize])),
     ("month_name", |_| abbreviation(|date| MONTH_NAMES[date.month0() as usize])),
-    ("date_add", |_| shifting(i32::checked_add)),
-    ("date_subtract", |_| shifting(i32::checked_sub)),
+    ("date_add", |_| day_arithmetic(i32::checked_add)),
+    ("date_subtract", |_| day_arithmetic(i32::checked_sub)),
     ("add_months", |_| kernel(|args| args.binary(add_months))),
     ("next_day", next_day),
     ("truncate_date", |_| kernel(truncate_date)),
@@ -60,8 +60,8 @@ const MONTH_NAMES: [&str; 12] = [
     "December",
 ];
 
-/// Years beyond about 262,000 are left to Spark.
-pub fn civil(days: i32) -> RowResult<NaiveDate> {
+/// Converts days since 1970 to a date. Years beyond chrono's range, about 262,000, are left to Spark.
+pub fn naive_date(days: i32) -> RowResult<NaiveDate> {
     let date = days.checked_add(DAYS_BEFORE_1970).and_then(NaiveDate::from_num_days_from_ce_opt);
     date.ok_or(Otherwise::Ask)
 }
@@ -81,8 +81,8 @@ fn weekday(day: i32) -> i32 {
     (day.rem_euclid(7) + 3) % 7
 }
 
-/// Spark knows whether a result that overflows wraps around or is an error.
-fn exact<T>(result: Option<T>) -> RowResult<T> {
+/// Leaves a row without a result to Spark, which knows whether an overflow wraps around or is an error.
+fn or_ask<T>(result: Option<T>) -> RowResult<T> {
     result.ok_or(Otherwise::Ask)
 }
 
@@ -100,24 +100,24 @@ fn time_of(hour: i32, minute: i32, micros: i64, invalid: Otherwise) -> RowResult
 }
 
 fn local_time(day: i32, time: i64) -> RowResult<i64> {
-    exact(i64::from(day).checked_mul(DAY).and_then(|midnight| midnight.checked_add(time)))
+    or_ask(i64::from(day).checked_mul(DAY).and_then(|midnight| midnight.checked_add(time)))
 }
 
 fn add_months(day: i32, months: i32) -> RowResult<i32> {
-    let (date, distance) = (civil(day)?, Months::new(months.unsigned_abs()));
-    exact(if months < 0 { date.checked_sub_months(distance) } else { date.checked_add_months(distance) }).map(days)
+    let (date, distance) = (naive_date(day)?, Months::new(months.unsigned_abs()));
+    or_ask(if months < 0 { date.checked_sub_months(distance) } else { date.checked_add_months(distance) }).map(days)
 }
 
 /// A unit of the clock or of the calendar.
 #[derive(Clone, Copy)]
-enum Unit {
-    /// Up to a day, in microseconds.
+enum DateTimeUnit {
+    /// A unit of at most a day, with its length in microseconds.
     Clock(i64),
     Week,
     Months(i32),
 }
 
-impl Unit {
+impl DateTimeUnit {
     fn named(name: &[u8]) -> RowResult<Self> {
         Ok(match upper_case(name)?.as_slice() {
             b"MICROSECOND" => Self::Clock(1),
@@ -134,8 +134,9 @@ impl Unit {
         })
     }
 
+    /// The first day of the week, month, quarter or year that contains `day`.
     fn first_day(self, day: i32) -> RowResult<i32> {
-        let date = civil(day)?;
+        let date = naive_date(day)?;
         match self {
             Self::Clock(_) => Err(Otherwise::Null),
             Self::Week => Ok(day - weekday(day)),
@@ -146,29 +147,29 @@ impl Unit {
     }
 }
 
-/// Java maps some other letters to ASCII ones.
+/// A name that is not ASCII is left to Spark, since Java's upper case maps some other letters to ASCII ones.
 fn upper_case(name: &[u8]) -> RowResult<Vec<u8>> {
     if name.is_ascii() { Ok(name.to_ascii_uppercase()) } else { Err(Otherwise::Ask) }
 }
 
 fn field(extract: impl Fn(NaiveDate) -> i32 + Send + Sync + 'static) -> Result<Kernel> {
-    kernel(move |args| args.unary(|days| civil(days).map(&extract)))
+    kernel(move |args| args.unary(|days| naive_date(days).map(&extract)))
 }
 
 fn abbreviation(name: fn(NaiveDate) -> &'static str) -> Result<Kernel> {
     kernel(move |args| {
         let day = args.numbers(0);
-        args.each_string(|row, text| civil(day(row)).map(|date| text.extend(&name(date).as_bytes()[..3])))
+        args.each_string(|row, text| naive_date(day(row)).map(|date| text.extend(&name(date).as_bytes()[..3])))
     })
 }
 
-fn shifting(apply: impl Fn(i32, i32) -> Option<i32> + Send + Sync + 'static) -> Result<Kernel> {
+fn day_arithmetic(apply: impl Fn(i32, i32) -> Option<i32> + Send + Sync + 'static) -> Result<Kernel> {
     kernel(move |args| {
         if args.values[0].array.data_type() == args.values[1].array.data_type() {
-            return args.binary(|a, b| exact(apply(a, b)));
+            return args.binary(|a, b| or_ask(apply(a, b)));
         }
         let (day, distance) = (args.numbers(0), args.widened(1)?);
-        args.each(|row| exact(apply(day(row), distance(row))))
+        args.each(|row| or_ask(apply(day(row), distance(row))))
     })
 }
 
@@ -182,16 +183,18 @@ fn next_day(call: &Signature) -> Result<Kernel> {
         DAY_NAMES.iter().position(matches).ok_or(invalid)
     };
     kernel(move |args| {
-        let (day, mut wanted) = (args.numbers(0), Options::new(args, 1, named));
+        let (day, mut wanted) = (args.numbers(0), ParsedArgument::new(args, 1, named));
         args.each(|row| {
             let wanted = *wanted.get(row)? as i32;
-            Ok(days(civil(day(row))?) + 1 + (wanted - weekday(day(row)) + 6) % 7)
+            let tomorrow = days(naive_date(day(row))?) + 1;
+            let days_after_tomorrow = (wanted - weekday(day(row)) + 6) % 7;
+            Ok(tomorrow + days_after_tomorrow)
         })
     })
 }
 
 fn truncate_date(args: &mut Args) -> Result<ArrayRef> {
-    let (day, mut unit) = (args.numbers(0), Options::new(args, 1, Unit::named));
+    let (day, mut unit) = (args.numbers(0), ParsedArgument::new(args, 1, DateTimeUnit::named));
     args.each(|row| unit.get(row)?.first_day(day(row)))
 }
 

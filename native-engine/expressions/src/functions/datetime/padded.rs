@@ -9,12 +9,13 @@ pub fn write_number(out: &mut Vec<u8>, number: i64, width: usize) {
     let (mut digits, mut first, mut rest) = ([b'0'; 20], 20, number as u64);
     while rest > 0 {
         first -= 1;
-        (digits[first], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+        digits[first] = b'0' + (rest % 10) as u8;
+        rest /= 10;
     }
     out.extend(&digits[first.min(20 - width)..]);
 }
 
-/// A year with too many digits for a width of four or more has a sign.
+/// As in Java, a year gets a plus sign if `width` is four or more and the year has more digits than that.
 pub fn write_year(out: &mut Vec<u8>, year: i32, width: usize) {
     if year < 0 {
         out.push(b'-');

@@ -6,7 +6,9 @@ use chrono::Datelike;
 
 use super::padded::{write_number, write_year};
 use super::scanner::Scanner;
-use super::{DAY, DAY_NAMES, HOUR, MINUTE, MONTH_NAMES, SECOND, civil, date_of, day_of, exact, local_time, time_of};
+use super::{
+    DAY, DAY_NAMES, HOUR, MINUTE, MONTH_NAMES, SECOND, date_of, day_of, local_time, naive_date, or_ask, time_of,
+};
 use crate::kernel::{Otherwise, RowResult};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,9 +38,10 @@ impl Pattern {
         let mut parts = Vec::new();
         for (index, section) in sections.iter().enumerate() {
             for run in section.chunk_by(|a, b| a == b) {
+                // Every second section is between quotes, and so is literal text.
                 if index % 2 == 1 || !run[0].is_ascii_alphabetic() {
                     parts.extend(run.iter().copied().map(Part::Literal));
-                } else if run.len() <= most_repeats(run[0]) {
+                } else if run.len() <= max_repeats(run[0]) {
                     parts.push(Part::Field(run[0], run.len()));
                 } else {
                     return Err(Otherwise::Ask);
@@ -48,24 +51,26 @@ impl Pattern {
         Ok(Self(parts))
     }
 
-    /// Leaves out patterns whose fields could contradict each other, or run into each other.
+    /// Leaves a pattern to Spark if two of its fields could contradict each other, or if it is unclear where one
+    /// number ends and the next starts.
     pub fn for_parsing(pattern: &[u8]) -> RowResult<Self> {
         let Self(parts) = Self::for_formatting(pattern)?;
         let count = |letters: &[u8]| {
             parts.iter().filter(|part| matches!(part, Part::Field(l, _) if letters.contains(l))).count()
         };
-        let rivals: [&[u8]; 10] = [b"y", b"MLD", b"dD", b"HhKk", b"Hka", b"m", b"s", b"S", b"XxZ", b"a"];
-        let clear = count(b"EQq") == 0 && rivals.iter().all(|letters| count(letters) <= 1);
-        let separate = parts.iter().enumerate().all(|(index, part)| {
-            let mut following = parts[index + 1..].iter().copied().take_while(|next| digits(*next).is_some());
-            match (*part, digits(*part)) {
-                (Part::Field(b'y', 4), _) => following.all(is_fixed),
+        // The letters of each group set the same part of the result, so a pattern may have only one of them.
+        let exclusive_groups: [&[u8]; 10] = [b"y", b"MLD", b"dD", b"HhKk", b"Hka", b"m", b"s", b"S", b"XxZ", b"a"];
+        let is_consistent = count(b"EQq") == 0 && exclusive_groups.iter().all(|letters| count(letters) <= 1);
+        let is_delimited = parts.iter().enumerate().all(|(index, part)| {
+            let mut following = parts[index + 1..].iter().copied().take_while(|next| digit_range(*next).is_some());
+            match (*part, digit_range(*part)) {
+                (Part::Field(b'y', 4), _) => following.all(has_fixed_width),
                 (Part::Field(b'y', 3 | 5..), _) => false,
-                (_, Some(_)) => is_fixed(*part) || following.next().is_none(),
+                (_, Some(_)) => has_fixed_width(*part) || following.next().is_none(),
                 _ => true,
             }
         });
-        if clear && separate && !parts.is_empty() { Ok(Self(parts)) } else { Err(Otherwise::Ask) }
+        if is_consistent && is_delimited && !parts.is_empty() { Ok(Self(parts)) } else { Err(Otherwise::Ask) }
     }
 
     pub fn is_time_only(&self) -> bool {
@@ -73,7 +78,7 @@ impl Pattern {
     }
 
     pub fn format(&self, local: i64, offset: i64, out: &mut Vec<u8>) -> RowResult<()> {
-        let (date, time) = (civil(day_of(local))?, local.rem_euclid(DAY));
+        let (date, time) = (naive_date(day_of(local))?, local.rem_euclid(DAY));
         let hour = time / HOUR;
         for part in &self.0 {
             let (letter, count) = match *part {
@@ -117,13 +122,15 @@ impl Pattern {
         let (mut year, mut month, mut day, mut day_of_year) = (1970, 1, 1, None);
         let (mut hour, mut minute, mut micros, mut offset) = (0, 0, 0, None);
         for (index, part) in self.0.iter().enumerate() {
-            let value = match (*part, digits(*part)) {
+            let value = match (*part, digit_range(*part)) {
                 (Part::Literal(byte), _) => rest.skip_word(&[byte]).then_some(0),
                 (Part::Field(b'S', count), _) => rest.fraction(count),
                 (_, Some(_)) if matches!(rest.0, [b'+' | b'-', ..]) => return Err(Otherwise::Ask),
                 (Part::Field(b'y', 4), _) => {
-                    // The year takes all digits that the fields next to it leave, and five need a sign.
-                    let reserved: usize = self.0[index + 1..].iter().map_while(|next| digits(*next)).map(|d| d.0).sum();
+                    // The year takes all digits that the numeric fields right after it do not need. A year of more
+                    // than four digits is invalid without a sign.
+                    let adjacent_widths = self.0[index + 1..].iter().map_while(|next| digit_range(*next));
+                    let reserved: usize = adjacent_widths.map(|(least, _)| least).sum();
                     if rest.count_digits() > 4 + reserved { None } else { rest.number(4, 4) }
                 }
                 (_, Some((_, 10..))) if rest.count_digits() > 9 => return Err(Otherwise::Ask),
@@ -131,7 +138,7 @@ impl Pattern {
                 (Part::Field(b'a', _), _) => rest.one_of(["AM", "PM"]),
                 (Part::Field(b'M' | b'L', 3), _) => rest.one_of(MONTH_NAMES.map(|name| &name[..3])).map(|m| m + 1),
                 (Part::Field(b'M' | b'L', _), _) => rest.one_of(MONTH_NAMES).map(|month| month + 1),
-                (Part::Field(letter, count), _) => Some(exact(read_offset(&mut rest, letter, count))?),
+                (Part::Field(letter, count), _) => Some(or_ask(read_offset(&mut rest, letter, count))?),
             };
             let Part::Field(letter, count) = *part else {
                 value.ok_or(invalid)?;
@@ -165,7 +172,7 @@ impl Pattern {
     }
 }
 
-fn most_repeats(letter: u8) -> usize {
+fn max_repeats(letter: u8) -> usize {
     match letter {
         b'a' => 1,
         b'd' | b'H' | b'h' | b'K' | b'k' | b'm' | b's' | b'Q' | b'q' => 2,
@@ -178,7 +185,7 @@ fn most_repeats(letter: u8) -> usize {
 }
 
 /// The fewest and most digits that are parsed for a numeric field.
-fn digits(part: Part) -> Option<(usize, usize)> {
+fn digit_range(part: Part) -> Option<(usize, usize)> {
     match part {
         Part::Literal(_) | Part::Field(b'a' | b'E' | b'X' | b'x' | b'Z', _) | Part::Field(b'M' | b'L', 3..) => None,
         Part::Field(b'S', count) => Some((1, count)),
@@ -188,8 +195,8 @@ fn digits(part: Part) -> Option<(usize, usize)> {
     }
 }
 
-fn is_fixed(part: Part) -> bool {
-    !matches!(part, Part::Field(b'S', _)) && digits(part).is_some_and(|(least, most)| least == most)
+fn has_fixed_width(part: Part) -> bool {
+    !matches!(part, Part::Field(b'S', _)) && digit_range(part).is_some_and(|(least, most)| least == most)
 }
 
 /// Offsets with seconds, which only old dates have, are left to Spark.
@@ -221,7 +228,8 @@ fn read_offset(rest: &mut Scanner, letter: u8, count: usize) -> Option<i32> {
     let hours = rest.number(2, 2).filter(|hours| *hours < 18)?;
     let minutes = match (letter, count) {
         (b'X', 1) if rest.count_digits() == 0 => 0,
-        // Java takes the `+00` that this prints for zero as the whole offset.
+        // The pattern `x` prints a zero offset as `+00`. When parsing, Java takes that as the whole offset, even if
+        // minutes follow.
         (b'x', 1) if hours == 0 => return None,
         (b'X' | b'x', 3) if !rest.skip(b':') => return None,
         _ => rest.number(2, 2).filter(|minutes| *minutes < 60)?,

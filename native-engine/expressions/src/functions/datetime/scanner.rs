@@ -25,6 +25,7 @@ impl<'a> Scanner<'a> {
         found.map(|(_, rest)| self.0 = rest).is_some()
     }
 
+    /// Skips the first of `words` that matches, ignoring case, and returns its index.
     pub fn one_of<const N: usize>(&mut self, words: [&str; N]) -> Option<i32> {
         words.iter().position(|word| self.skip_word(word.as_bytes())).map(|position| position as i32)
     }
@@ -53,8 +54,9 @@ impl<'a> Scanner<'a> {
         (!digits.is_empty()).then(|| padded.fold(0, |sum, digit| sum * 10 + digit))
     }
 
-    /// Reads numbers of one or two digits that each follow `separator`. Tells whether all were there.
-    fn fill(&mut self, separator: u8, numbers: &mut [i32]) -> Option<bool> {
+    /// Fills `numbers` with numbers of one or two digits that each follow `separator`. Returns whether all were
+    /// there, or `None` if a separator has no digit after it.
+    fn separated_numbers(&mut self, separator: u8, numbers: &mut [i32]) -> Option<bool> {
         for number in numbers {
             if !self.skip(separator) {
                 return Some(false);
@@ -64,21 +66,22 @@ impl<'a> Scanner<'a> {
         Some(true)
     }
 
-    /// A year, perhaps with month and day, up to the end or to where a time could start.
+    /// Reads `[+-]year[-month[-day]]`. The text must end there, except that a space or `T` may follow the day.
     pub fn date(&mut self, year_digits: usize) -> Option<[i32; 3]> {
         let sign = 1 - 2 * self.one_of(["+", "-"]).unwrap_or(0);
         let mut date = [sign * self.number(4, year_digits)?, 1, 1];
-        let whole = self.fill(b'-', &mut date[1..])?;
-        (self.0.is_empty() || whole && matches!(self.0[0], b' ' | b'T')).then_some(date)
+        let is_complete = self.separated_numbers(b'-', &mut date[1..])?;
+        (self.0.is_empty() || is_complete && matches!(self.0[0], b' ' | b'T')).then_some(date)
     }
 
-    /// An hour, perhaps with more. Only after the seconds may anything else follow.
+    /// Reads `hour[:minute[:second[.fraction]]]` as microseconds since midnight. More text may follow only if the
+    /// seconds are there.
     pub fn time(&mut self) -> Option<i64> {
         let mut time = [self.number(1, 2)?, 0, 0];
-        let whole = self.fill(b':', &mut time[1..])?;
-        let fraction = if whole && self.skip(b'.') { self.fraction(usize::MAX).unwrap_or(0) } else { 0 };
+        let is_complete = self.separated_numbers(b':', &mut time[1..])?;
+        let fraction = if is_complete && self.skip(b'.') { self.fraction(usize::MAX).unwrap_or(0) } else { 0 };
         let micros = i64::from(time[2]) * SECOND + i64::from(fraction);
-        let ended = self.0.first().is_none_or(|next| whole && !next.is_ascii_digit());
+        let ended = self.0.first().is_none_or(|next| is_complete && !next.is_ascii_digit());
         time_of(time[0], time[1], micros, Otherwise::Null).ok().filter(|_| ended)
     }
 }

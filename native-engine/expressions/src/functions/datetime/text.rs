@@ -6,13 +6,13 @@ use datafusion_common::Result;
 use firesteel_columns::SparkType;
 use firesteel_columns::primitive::Primitive;
 
-use super::options::Options;
 use super::padded::{write_number, write_year};
+use super::parsed_argument::ParsedArgument;
 use super::pattern::{Parsed, Pattern};
 use super::scanner::Scanner;
 use super::timestamps::each_in_zone;
 use super::zone::{Zone, zones};
-use super::{DAY, HOUR, MINUTE, SECOND, civil, date_of, day_of, exact, local_time};
+use super::{DAY, HOUR, MINUTE, SECOND, date_of, day_of, local_time, naive_date, or_ask};
 use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
 
@@ -34,7 +34,7 @@ pub const TABLE: Table = &[
 ];
 
 pub fn write_date(out: &mut Vec<u8>, day: i32) -> RowResult<()> {
-    let date = civil(day)?;
+    let date = naive_date(day)?;
     write_year(out, date.year(), 4);
     for number in [date.month(), date.day()] {
         out.push(b'-');
@@ -60,7 +60,8 @@ fn write_fraction(out: &mut Vec<u8>, micros: i64) {
     }
 }
 
-/// The second argument says whether Spark would print in the old calendar.
+/// The second argument says whether Spark would print with its legacy formatter, in the hybrid Julian and Gregorian
+/// calendar.
 fn date_to_string(args: &mut Args) -> Result<ArrayRef> {
     /// The years 1583 to 9999, which both calendars print alike.
     const COMMON: std::ops::Range<i32> = -141_349..2_932_897;
@@ -84,10 +85,11 @@ fn timestamp_to_string(args: &mut Args) -> Result<ArrayRef> {
 
 fn time_to_string(args: &mut Args) -> Result<ArrayRef> {
     let nanos = args.numbers::<i64>(0);
-    args.each_string(|row, text| exact((nanos(row) % 1000 == 0).then(|| write_time(text, nanos(row) / 1000))))
+    args.each_string(|row, text| or_ask((nanos(row) % 1000 == 0).then(|| write_time(text, nanos(row) / 1000))))
 }
 
-/// A field is its name, its length and what comes before it. The type's first and last are arguments.
+/// Each entry of `all` is a field's name, its length in the interval's unit, and the separator before it. The second
+/// and third arguments are the indexes of the type's first and last field.
 fn interval_to_string(call: &Signature, all: &'static [(&str, i64, u8)], width: usize) -> Result<Kernel> {
     let field = |index| call.literal(index).map(|literal| i8::values(literal)[0] as usize);
     let fields = all.get(field(1)?..=field(2)?).ok_or_else(|| call.unsupported())?;
@@ -100,7 +102,7 @@ fn interval_to_string(call: &Signature, all: &'static [(&str, i64, u8)], width: 
         let interval = args.widened::<i64>(0)?;
         args.each_string(|row, text| {
             text.extend(if interval(row) < 0 { &b"INTERVAL '-"[..] } else { b"INTERVAL '" });
-            let mut rest = exact(interval(row).checked_abs())?;
+            let mut rest = or_ask(interval(row).checked_abs())?;
             for (index, (_, length, separator)) in fields.iter().enumerate() {
                 text.extend((index > 0).then_some(separator));
                 write_number(text, rest / length, if *length == DAY { 1 } else { width });
@@ -130,10 +132,10 @@ fn string_to_timestamp(call: &Signature) -> Result<Kernel> {
     let (invalid, is_local) = (call.on_error(), *call.result == SparkType::TimestampNtz);
     kernel(move |args| {
         let (text, twin) = (args.strings(0), args.twin);
-        let mut own_zones = Options::new(args, 1, |name| Zone::named(name, twin, invalid));
+        let mut zones_in_text = ParsedArgument::new(args, 1, |name| Zone::named(name, twin, invalid));
         each_in_zone(args, |zone, row| {
             let mut rest = Scanner::trimmed(text(row));
-            // A time alone is on today's date.
+            // Spark puts a time without a date on today's date, so it gets those rows.
             if let [b'T', ..] | [_, b':', ..] | [_, _, b':', ..] = rest.0 {
                 return Err(Otherwise::Ask);
             }
@@ -144,8 +146,8 @@ fn string_to_timestamp(call: &Signature) -> Result<Kernel> {
                 return zone.instant(local);
             }
             let name = &rest.0[rest.0.iter().take_while(|byte| **byte <= b' ').count()..];
-            let own_zone = own_zones.of(name)?;
-            if is_local { Ok(local) } else { own_zone.instant(local) }
+            let zone_in_text = zones_in_text.get_by_text(name)?;
+            if is_local { Ok(local) } else { zone_in_text.instant(local) }
         })
     })
 }
@@ -155,18 +157,18 @@ fn string_to_time(args: &mut Args) -> Result<ArrayRef> {
     let text = args.strings(0);
     args.each(|row| {
         let mut rest = Scanner(text(row));
-        Ok(exact(rest.time().filter(|_| rest.0.is_empty() && text(row).contains(&b':')))? * 1000)
+        Ok(or_ask(rest.time().filter(|_| rest.0.is_empty() && text(row).contains(&b':')))? * 1000)
     })
 }
 
-/// A timestamp or a number of seconds, then the pattern and the zone.
+/// The arguments are a timestamp or a number of seconds, the pattern, and the zone.
 fn format(call: &Signature) -> Result<Kernel> {
     let unit = if *call.argument(0) == SparkType::Long { SECOND } else { 1 };
     kernel(move |args| {
         let (value, mut zones) = (args.numbers::<i64>(0), zones(args, 2));
-        let mut patterns = Options::new(args, 1, Pattern::for_formatting);
+        let mut patterns = ParsedArgument::new(args, 1, Pattern::for_formatting);
         args.each_string(|row, text| {
-            let instant = exact(value(row).checked_mul(unit))?;
+            let instant = or_ask(value(row).checked_mul(unit))?;
             let local = zones.get(row)?.local(instant)?;
             patterns.get(row)?.format(local, local - instant, text)
         })
@@ -177,7 +179,7 @@ fn format(call: &Signature) -> Result<Kernel> {
 fn parse(call: &Signature) -> Result<Kernel> {
     let (invalid, to) = (call.on_error(), call.result.clone());
     kernel(move |args| {
-        let (text, mut patterns) = (args.strings(0), Options::new(args, 1, Pattern::for_parsing));
+        let (text, mut patterns) = (args.strings(0), ParsedArgument::new(args, 1, Pattern::for_parsing));
         each_in_zone(args, |zone, row| {
             let instant = match patterns.get(row)?.parse(text(row), invalid)? {
                 Parsed { local, offset: None } => zone.instant(local)?,
@@ -190,7 +192,7 @@ fn parse(call: &Signature) -> Result<Kernel> {
 }
 
 fn parse_time(args: &mut Args) -> Result<ArrayRef> {
-    let compile = |pattern: &[u8]| exact(Pattern::for_parsing(pattern).ok().filter(Pattern::is_time_only));
-    let (text, mut patterns) = (args.strings(0), Options::new(args, 1, compile));
+    let compile = |pattern: &[u8]| or_ask(Pattern::for_parsing(pattern).ok().filter(Pattern::is_time_only));
+    let (text, mut patterns) = (args.strings(0), ParsedArgument::new(args, 1, compile));
     args.each(|row| Ok(patterns.get(row)?.parse(text(row), Otherwise::Ask)?.local * 1000))
 }

@@ -1,14 +1,17 @@
-//! Timestamps, in microseconds. The last argument is the zone, which for those without one is UTC.
+//! Functions on timestamps, which are in microseconds. The last argument is the time zone. For `TIMESTAMP_NTZ` it is
+//! UTC.
 
 use arrow::array::ArrayRef;
 use chrono::Datelike;
 use datafusion_common::Result;
 use firesteel_columns::primitive::Primitive;
 
-use super::intervals::{Step, steps};
-use super::options::Options;
+use super::intervals::{Interval, interval_argument};
+use super::parsed_argument::ParsedArgument;
 use super::zone::{Zone, zones};
-use super::{DAY, HOUR, MINUTE, SECOND, Unit, add_months, civil, date_of, day_of, exact, local_time, time_of};
+use super::{
+    DAY, DateTimeUnit, HOUR, MINUTE, SECOND, add_months, date_of, day_of, local_time, naive_date, or_ask, time_of,
+};
 use crate::Mode;
 use crate::catalog::Table;
 use crate::kernel::{Args, Kernel, Otherwise, RowResult, Signature, kernel};
@@ -66,93 +69,97 @@ fn convert_timezone(args: &mut Args) -> Result<ArrayRef> {
 }
 
 fn truncate(args: &mut Args) -> Result<ArrayRef> {
-    let (mut unit, instant) = (Options::new(args, 0, Unit::named), args.numbers::<i64>(1));
+    let (mut unit, instant) = (ParsedArgument::new(args, 0, DateTimeUnit::named), args.numbers::<i64>(1));
     each_in_zone(args, |zone, row| {
         let (instant, local) = (instant(row), zone.local(instant(row))?);
-        let past = match *unit.get(row)? {
+        let since_unit_start = match *unit.get(row)? {
             // Division by a constant is much faster.
-            Unit::Clock(DAY) => local.rem_euclid(DAY),
-            Unit::Clock(HOUR) => local.rem_euclid(HOUR),
-            Unit::Clock(length) => local.rem_euclid(length),
+            DateTimeUnit::Clock(DAY) => local.rem_euclid(DAY),
+            DateTimeUnit::Clock(HOUR) => local.rem_euclid(HOUR),
+            DateTimeUnit::Clock(length) => local.rem_euclid(length),
             unit => return zone.start_of_day(unit.first_day(day_of(local))?),
         };
-        zone.instant_keeping(exact(local.checked_sub(past))?, local - instant)
+        zone.instant_preferring_offset(or_ask(local.checked_sub(since_unit_start))?, local - instant)
     })
 }
 
-/// Months and then days move the local time. Microseconds move the instant.
-pub fn advance(zone: &Zone, mut instant: i64, step: Step) -> RowResult<i64> {
-    if step.months != 0 {
+/// Adds an interval. The months and then the days are added to the local time, and the microseconds to the instant.
+pub fn advance(zone: &Zone, mut instant: i64, interval: Interval) -> RowResult<i64> {
+    if interval.months != 0 {
         let local = zone.local(instant)?;
-        let moved = local_time(add_months(day_of(local), step.months)?, local.rem_euclid(DAY))?;
-        instant = zone.instant_keeping(moved, local - instant)?;
+        let moved = local_time(add_months(day_of(local), interval.months)?, local.rem_euclid(DAY))?;
+        instant = zone.instant_preferring_offset(moved, local - instant)?;
     }
-    if step.days != 0 {
+    if interval.days != 0 {
         let local = zone.local(instant)?;
-        instant = zone.instant_keeping(local_time(step.days, local)?, local - instant)?;
+        instant = zone.instant_preferring_offset(local_time(interval.days, local)?, local - instant)?;
     }
-    exact(instant.checked_add(step.micros))
+    or_ask(instant.checked_add(interval.micros))
 }
 
 fn add_interval(call: &Signature) -> Result<Kernel> {
     let of = call.argument(1).clone();
     kernel(move |args| {
-        let (instant, step) = (args.numbers(0), steps(args, 1, &of));
-        each_in_zone(args, |zone, row| advance(zone, instant(row), step(row)))
+        let (instant, interval) = (args.numbers(0), interval_argument(args, 1, &of));
+        each_in_zone(args, |zone, row| advance(zone, instant(row), interval(row)))
     })
 }
 
 fn date_add_interval(call: &Signature) -> Result<Kernel> {
     let (of, mode) = (call.argument(1).clone(), call.mode);
     kernel(move |args| {
-        let (day, step) = (args.numbers(0), steps(args, 1, &of));
-        each_in_zone(args, |zone, row| match step(row) {
-            Step { months, days, micros: 0 } => exact(add_months(day(row), months)?.checked_add(days)),
+        let (day, interval) = (args.numbers(0), interval_argument(args, 1, &of));
+        each_in_zone(args, |zone, row| match interval(row) {
+            Interval { months, days, micros: 0 } => or_ask(add_months(day(row), months)?.checked_add(days)),
             _ if mode == Mode::Ansi => Err(Otherwise::Ask),
-            step => zone.local(advance(zone, zone.start_of_day(day(row))?, step)?).map(day_of),
+            interval => zone.local(advance(zone, zone.start_of_day(day(row))?, interval)?).map(day_of),
         })
     })
 }
 
-/// The quantity, the timestamp and the unit.
+/// The arguments are the quantity, the timestamp, the unit and the zone.
 fn add_units(args: &mut Args) -> Result<ArrayRef> {
     let (quantity, instant) = (args.widened::<i64>(0)?, args.numbers(1));
-    let mut unit = Options::new(args, 2, Unit::named);
+    let mut unit = ParsedArgument::new(args, 2, DateTimeUnit::named);
     each_in_zone(args, |zone, row| {
-        let times = |factor: i32| exact(i32::try_from(quantity(row)).ok().and_then(|n| n.checked_mul(factor)));
-        let step = match *unit.get(row)? {
-            Unit::Clock(DAY) => Step { days: times(1)?, ..Step::default() },
-            Unit::Clock(length) => Step { micros: exact(quantity(row).checked_mul(length))?, ..Step::default() },
-            Unit::Week => Step { days: times(7)?, ..Step::default() },
-            Unit::Months(months) => Step { months: times(months)?, ..Step::default() },
+        let times = |factor: i32| or_ask(i32::try_from(quantity(row)).ok().and_then(|n| n.checked_mul(factor)));
+        let interval = match *unit.get(row)? {
+            DateTimeUnit::Clock(DAY) => Interval { days: times(1)?, ..Interval::default() },
+            DateTimeUnit::Clock(length) => {
+                Interval { micros: or_ask(quantity(row).checked_mul(length))?, ..Interval::default() }
+            }
+            DateTimeUnit::Week => Interval { days: times(7)?, ..Interval::default() },
+            DateTimeUnit::Months(months) => Interval { months: times(months)?, ..Interval::default() },
         };
-        advance(zone, instant(row), step)
+        advance(zone, instant(row), interval)
     })
 }
 
-/// Java's own steps overflow close to the limit.
+/// The microseconds from `start` to `end`. A result near the limits of a long is left to Spark, since Java's
+/// intermediate values overflow there.
 fn distance(start: i64, end: i64) -> RowResult<i64> {
-    exact(end.checked_sub(start).filter(|micros| micros.unsigned_abs() < 9 * 10u64.pow(18)))
+    or_ask(end.checked_sub(start).filter(|micros| micros.unsigned_abs() < 9 * 10u64.pow(18)))
 }
 
 /// The whole units from one local time to another.
 fn difference(args: &mut Args) -> Result<ArrayRef> {
-    let (start, end, mut unit) = (args.numbers(0), args.numbers(1), Options::new(args, 2, Unit::named));
+    let (start, end, mut unit) = (args.numbers(0), args.numbers(1), ParsedArgument::new(args, 2, DateTimeUnit::named));
     each_in_zone(args, |zone, row| {
         let (end, start) = (zone.local(end(row))?, zone.local(start(row))?);
         let micros = distance(start, end)?;
         Ok(match *unit.get(row)? {
-            Unit::Clock(length) => micros / length,
-            Unit::Week => micros / (7 * DAY),
-            Unit::Months(months) => whole_months(start, end)? / i64::from(months),
+            DateTimeUnit::Clock(length) => micros / length,
+            DateTimeUnit::Week => micros / (7 * DAY),
+            DateTimeUnit::Months(months) => whole_months(start, end)? / i64::from(months),
         })
     })
 }
 
 fn whole_months(start: i64, end: i64) -> RowResult<i64> {
     let whole_days = ((end - start) / DAY) as i32;
-    let position = |day| civil(day).map(|date| (month_number(date) * 32) + i64::from(date.day()));
-    Ok((position(day_of(start) + whole_days)? - position(day_of(start))?) / 32)
+    // Packs a date as `month * 32 + day`, so that a difference divided by 32 counts only complete months.
+    let packed = |day| naive_date(day).map(|date| (month_number(date) * 32) + i64::from(date.day()));
+    Ok((packed(day_of(start) + whole_days)? - packed(day_of(start))?) / 32)
 }
 
 fn month_number(date: chrono::NaiveDate) -> i64 {
@@ -162,7 +169,7 @@ fn month_number(date: chrono::NaiveDate) -> i64 {
 fn months_between(args: &mut Args) -> Result<ArrayRef> {
     let (end, start, rounds) = (args.numbers::<i64>(0), args.numbers::<i64>(1), args.booleans(2));
     each_in_zone(args, |zone, row| {
-        let date = |instant| civil(day_of(zone.local(instant)?));
+        let date = |instant| naive_date(day_of(zone.local(instant)?));
         let (last, first) = (date(end(row))?, date(start(row))?);
         let months = (month_number(last) - month_number(first)) as f64;
         let ends_month = |date: chrono::NaiveDate| date.day() == u32::from(date.num_days_in_month());
@@ -190,6 +197,7 @@ fn make_timestamp(call: &Signature) -> Result<Kernel> {
         each_in_zone(args, |zone, row| {
             let date = date_of(year(row), month(row), day(row), invalid)?;
             let time = match micros(row) {
+                // A seconds value of exactly 60 stands for the start of the next minute.
                 MINUTE => time_of(hour(row), minute(row), 0, invalid)? + MINUTE,
                 micros @ 0..MINUTE => time_of(hour(row), minute(row), micros, invalid)?,
                 _ => return Err(Otherwise::Ask),
@@ -199,7 +207,7 @@ fn make_timestamp(call: &Signature) -> Result<Kernel> {
     })
 }
 
-/// A date and a time in nanoseconds.
+/// The arguments are a date, a time of day in nanoseconds, and the zone.
 fn timestamp_at(args: &mut Args) -> Result<ArrayRef> {
     let (day, nanos) = (args.numbers(0), args.numbers::<i64>(1));
     each_in_zone(args, |zone, row| zone.instant(local_time(day(row), nanos(row) / 1000)?))

@@ -7,15 +7,15 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use firesteel_jvm::{JvmCallback, Request};
 use hashbrown::HashMap;
 
-use super::options::Options;
-use super::{DAY, SECOND, exact, local_time};
+use super::parsed_argument::ParsedArgument;
+use super::{DAY, SECOND, local_time, or_ask};
 use crate::kernel::{Args, Otherwise, RowResult};
 
 /// The Gregorian calendar repeats after 400 years, and so do a zone's yearly rules.
 const CYCLE: i64 = 146_097 * DAY;
-/// A span of the index is about half a year.
+/// `Zone::index` has an entry for each span of 2^44 microseconds, which is about half a year.
 const SPAN_BITS: u32 = 44;
-/// Names come from data too, where any number of them can be wrong.
+/// Zone names can come from a column, which may hold any number of invalid ones, so the cache is bounded.
 const MAX_CACHED: usize = 2048;
 
 type Cache = HashMap<Vec<u8>, Option<Arc<Zone>>>;
@@ -25,21 +25,21 @@ pub struct Zone {
     transitions: Vec<i64>,
     /// The offset before each transition, and after the last.
     offsets: Vec<i64>,
-    /// From here on the transitions repeat with each `CYCLE`, of which more than one is listed.
+    /// From this instant on, the transitions repeat every `CYCLE`. `transitions` covers more than one such cycle.
     cycle_start: i64,
     /// For each span since the first transition, how many transitions came before it.
     index: Vec<u32>,
 }
 
-/// How a local time relates to the offsets around it.
-enum Reading {
-    Plain(i64),
-    /// The clocks skipped from the local time `start` on, before which this was the offset.
-    Skipped {
+/// The UTC offsets that a local time can have. As in `java.time`, it has none in a gap and two in an overlap.
+enum LocalOffset {
+    Unique(i64),
+    /// The clocks skipped forward from the local time `start`. Until then the offset was `before`.
+    Gap {
         start: i64,
         before: i64,
     },
-    Repeated {
+    Overlap {
         before: i64,
         after: i64,
     },
@@ -49,9 +49,9 @@ enum Reading {
 pub fn zones<'a>(
     args: &Args<'a>,
     index: usize,
-) -> Options<'a, Arc<Zone>, impl FnMut(&[u8]) -> RowResult<Arc<Zone>> + use<'a>> {
+) -> ParsedArgument<'a, Arc<Zone>, impl FnMut(&[u8]) -> RowResult<Arc<Zone>> + use<'a>> {
     let twin = args.twin;
-    Options::new(args, index, move |name| Zone::named(name, twin, Otherwise::Ask))
+    ParsedArgument::new(args, index, move |name| Zone::named(name, twin, Otherwise::Ask))
 }
 
 impl Zone {
@@ -64,7 +64,7 @@ impl Zone {
             return zone.clone().ok_or(unknown);
         }
         let rules = twin.send(Request::ZoneRules, name).or(Err(Otherwise::Ask))?;
-        let zone = rules.map(|rules| exact(Self::decode(&rules)).map(Arc::new)).transpose()?;
+        let zone = rules.map(|rules| or_ask(Self::decode(&rules)).map(Arc::new)).transpose()?;
         let mut cache = cache();
         if cache.len() >= MAX_CACHED {
             cache.clear();
@@ -73,7 +73,8 @@ impl Zone {
         zone.ok_or(unknown)
     }
 
-    /// Reads 64-bit seconds: the cycle's start, the first offset, then each transition and its offset.
+    /// Decodes the JVM's answer, a list of big-endian 64-bit seconds: the cycle's start, the first offset, and then
+    /// each transition with the offset after it.
     fn decode(rules: &[u8]) -> Option<Self> {
         let words = rules.as_chunks().0.iter().map(|word| i64::from_be_bytes(*word).saturating_mul(SECOND));
         let words: Vec<_> = words.collect();
@@ -91,7 +92,7 @@ impl Zone {
 
     /// Moves a time back by whole cycles, to where the transitions around it are listed.
     #[inline]
-    fn listed(&self, time: i64) -> i64 {
+    fn within_first_cycle(&self, time: i64) -> i64 {
         if time > self.cycle_start {
             self.cycle_start + time.abs_diff(self.cycle_start).rem_euclid(CYCLE as u64) as i64
         } else {
@@ -101,7 +102,7 @@ impl Zone {
 
     /// How many transitions have happened by an instant.
     #[inline]
-    fn passed(&self, instant: i64) -> usize {
+    fn transitions_until(&self, instant: i64) -> usize {
         let Some(first) = self.transitions.first().filter(|first| **first <= instant) else { return 0 };
         let span = (instant.abs_diff(*first) >> SPAN_BITS) as usize;
         let earlier = self.index.get(span).map_or(self.transitions.len(), |count| *count as usize);
@@ -110,50 +111,53 @@ impl Zone {
 
     #[inline]
     pub fn offset(&self, instant: i64) -> i64 {
-        self.offsets[self.passed(self.listed(instant))]
+        self.offsets[self.transitions_until(self.within_first_cycle(instant))]
     }
 
     #[inline]
     pub fn local(&self, instant: i64) -> RowResult<i64> {
-        exact(instant.checked_add(self.offset(instant)))
+        or_ask(instant.checked_add(self.offset(instant)))
     }
 
-    fn read(&self, local: i64) -> Reading {
-        let listed = self.listed(local);
-        let mut next = self.passed(listed.saturating_sub(DAY));
+    fn local_offset(&self, local: i64) -> LocalOffset {
+        let in_cycle = self.within_first_cycle(local);
+        let mut next = self.transitions_until(in_cycle.saturating_sub(DAY));
         while let Some(transition) = self.transitions.get(next) {
             let (before, after) = (self.offsets[next], self.offsets[next + 1]);
-            if listed < transition + before.min(after) {
+            if in_cycle < transition + before.min(after) {
                 break;
-            } else if listed < transition + after {
-                return Reading::Skipped { start: local - (listed - (transition + before)), before };
-            } else if listed < transition + before {
-                return Reading::Repeated { before, after };
+            } else if in_cycle < transition + after {
+                return LocalOffset::Gap { start: local - (in_cycle - (transition + before)), before };
+            } else if in_cycle < transition + before {
+                return LocalOffset::Overlap { before, after };
             }
             next += 1;
         }
-        Reading::Plain(self.offsets[next])
+        LocalOffset::Unique(self.offsets[next])
     }
 
-    /// A skipped time moves forward by the length of the gap, and a repeated one is the earlier.
+    /// The instant of a local time. A time in a gap moves forward by the gap's length, and a time in an overlap gets
+    /// the earlier of its two instants.
     pub fn instant(&self, local: i64) -> RowResult<i64> {
-        self.instant_keeping(local, i64::MIN)
+        self.instant_preferring_offset(local, i64::MIN)
     }
 
-    /// As `instant`, but a repeated time keeps `offset` if it can.
-    pub fn instant_keeping(&self, local: i64, offset: i64) -> RowResult<i64> {
-        exact(local.checked_sub(match self.read(local) {
-            Reading::Repeated { after, .. } if after == offset => after,
-            Reading::Plain(before) | Reading::Skipped { before, .. } | Reading::Repeated { before, .. } => before,
+    /// As `instant`, but a time in an overlap keeps `offset` if that is one of its two offsets.
+    pub fn instant_preferring_offset(&self, local: i64, offset: i64) -> RowResult<i64> {
+        or_ask(local.checked_sub(match self.local_offset(local) {
+            LocalOffset::Overlap { after, .. } if after == offset => after,
+            LocalOffset::Unique(before) | LocalOffset::Gap { before, .. } | LocalOffset::Overlap { before, .. } => {
+                before
+            }
         }))
     }
 
     /// A day whose midnight is skipped starts at the transition.
     pub fn start_of_day(&self, day: i32) -> RowResult<i64> {
         let midnight = local_time(day, 0)?;
-        exact(match self.read(midnight) {
-            Reading::Skipped { start, before } => start.checked_sub(before),
-            Reading::Plain(before) | Reading::Repeated { before, .. } => midnight.checked_sub(before),
+        or_ask(match self.local_offset(midnight) {
+            LocalOffset::Gap { start, before } => start.checked_sub(before),
+            LocalOffset::Unique(before) | LocalOffset::Overlap { before, .. } => midnight.checked_sub(before),
         })
     }
 }

@@ -1,9 +1,10 @@
 //! `from_json`, and the columns of JSON lines. All documents are read first, and then converted a column at a time.
 //!
-//! Spark gets each document that does not fit the schema: what it keeps of those depends on settings.
+//! A document that does not fit the schema (a misfit) is left to Spark, since settings decide how much of it Spark
+//! keeps.
 //!
-//! Besides those for dates and times, the option is `nonStrings`. It says how a value that is no string is
-//! read as one: `verbatim`, or `copied` as Jackson prints it.
+//! Besides the options for dates and times, there is `nonStrings`. It says how a JSON value that is not a string is
+//! read into a string column: `verbatim`, or `copied` as Jackson prints it.
 
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use firesteel_jvm::JvmCallback;
 
 use super::tape::{Kind, Tape, Token, is_same_key};
 use crate::functions::cast::digits::Digits;
-use crate::functions::string::output::Strings;
+use crate::functions::string::output::StringColumnBuilder;
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, Signature, kernel};
 use crate::records::Options;
@@ -34,10 +35,12 @@ pub struct Source {
 /// The offsets of some containers, their children, and which containers are not null.
 type Children = (OffsetBuffer<i32>, Vec<Source>, Option<NullBuffer>);
 
-/// Spark gets the documents whose elements would take more, since it can fail where native code would abort.
+/// A document whose elements would need more memory than this is left to Spark. A failed allocation aborts native
+/// code, whereas Spark can throw.
 const MAX_CONVERSION_BYTES: usize = 256 << 20;
 
-/// What converting one value takes, even an empty object. The elements of its arrays and maps come on top.
+/// The bytes needed to convert one value of this type, even from an empty object. The elements of its arrays and maps
+/// are not included.
 fn conversion_bytes(of: &SparkType) -> usize {
     match of {
         SparkType::Struct(fields) => fields.iter().map(|(_, of)| size_of::<Source>() + conversion_bytes(of)).sum(),
@@ -68,17 +71,19 @@ pub struct Reader<'a> {
     pub tape: &'a Tape<'a>,
     pub options: &'a Options,
     pub twin: &'a JvmCallback,
+    /// The rows that do not fit the schema, and are left to Spark.
     pub misfits: Vec<usize>,
 }
 
 fn number<T: std::str::FromStr>(token: Token, kinds: &[Kind]) -> Option<T> {
     // Versions of Jackson differ in whether this is a negative zero.
-    let clear = kinds.contains(&token.kind) && token.text != b"-0";
-    valid(token.text).ok().filter(|_| clear)?.parse().ok()
+    let is_convertible = kinds.contains(&token.kind) && token.text != b"-0";
+    valid(token.text).ok().filter(|_| is_convertible)?.parse().ok()
 }
 
 impl<'a> Reader<'a> {
-    /// What `convert` makes of a source that is not null. If it makes nothing, the row is a misfit.
+    /// Applies `convert` to the source's token, unless that is missing or null. If `convert` returns `None`, the row
+    /// is recorded as a misfit.
     #[inline(always)]
     fn convert<T>(&mut self, source: &Source, convert: impl FnOnce(usize, Token<'a>) -> Option<T>) -> Option<T> {
         let index = source.token? as usize;
@@ -150,7 +155,9 @@ impl<'a> Reader<'a> {
     }
 
     fn strings(&mut self, sources: &[Source]) -> Result<ArrayRef> {
-        let (tape, mut strings, mut scratch, mut copy) = (self.tape, Strings::new(), Vec::new(), Vec::new());
+        let tape = self.tape;
+        let mut strings = StringColumnBuilder::new();
+        let (mut scratch, mut copy) = (Vec::new(), Vec::new());
         let is_verbatim = self.options.text("nonStrings") == b"verbatim";
         let mut is_out_of_room = false;
         let mut push = |source: &Source| {
@@ -164,7 +171,7 @@ impl<'a> Reader<'a> {
                 is_out_of_room |= outcome == Err(Otherwise::Halt);
                 outcome.ok()
             });
-            pushed.ok_or_else(|| strings.push_nothing()).is_ok()
+            pushed.ok_or_else(|| strings.push_placeholder()).is_ok()
         };
         let nulls = sources.iter().map(&mut push).collect();
         if is_out_of_room { Err(allowance::SliceTooLarge.into()) } else { strings.finish(Some(nulls)) }
@@ -199,8 +206,9 @@ impl<'a> Reader<'a> {
         let absent: Vec<_> = sources.iter().map(|source| Source { token: None, ..*source }).collect();
         let (mut members, mut present, mut scratch) = (vec![absent; fields.len()], Vec::new(), Vec::new());
         let positions: hashbrown::HashMap<_, _> = fields.iter().map(|field| field.0.as_bytes()).zip(0..).collect();
-        // Objects mostly have their keys in the same order, so each place remembers its latest one.
-        let mut latest: Vec<(&[u8], Option<usize>)> = Vec::new();
+        // Most objects have their keys in the same order. So this caches, for each position in an object, the key
+        // last seen there and its field.
+        let mut key_cache: Vec<(&[u8], Option<usize>)> = Vec::new();
         let tape = self.tape;
         for (index, source) in sources.iter().enumerate() {
             let object = self.container(source, Kind::Object);
@@ -208,11 +216,11 @@ impl<'a> Reader<'a> {
             let Some(object) = object else { continue };
             for (place, key) in tape.keys(object).enumerate() {
                 let written = tape.tokens[key].text;
-                if latest.get(place).is_none_or(|(known, _)| !is_same_key(known, written)) {
-                    latest.resize(latest.len().max(place + 1), (&[], None));
-                    latest[place] = (written, positions.get(tape.unescaped(key, &mut scratch)).copied());
+                if key_cache.get(place).is_none_or(|(known, _)| !is_same_key(known, written)) {
+                    key_cache.resize(key_cache.len().max(place + 1), (&[], None));
+                    key_cache[place] = (written, positions.get(tape.unescaped(key, &mut scratch)).copied());
                 }
-                let field = latest[place].1;
+                let field = key_cache[place].1;
                 // Spark converts every value of a repeated key, and any of them may not fit.
                 if field.is_some_and(|field| members[field][index].token.replace(key as u32 + 1).is_some()) {
                     self.misfits.push(source.row as usize);

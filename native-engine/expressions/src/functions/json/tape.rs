@@ -1,24 +1,27 @@
-//! Reads JSON into a flat list of tokens.
+//! Parses JSON into a tape, as simdjson does: a flat list of tokens, in which each array or object knows where it
+//! ends.
 //!
-//! Only strict JSON of moderate size is read. Jackson, as Spark sets it up, accepts more and finds
-//! some faults only if it gets that far, so all other documents are left to Spark.
+//! Only strict JSON of moderate size is read, and other documents are left to Spark. Jackson, as Spark configures it,
+//! accepts more than strict JSON, and notices some errors only if it reads that far.
 
 use super::escapes::{find_special, push_string};
 use crate::functions::cast::digits::push_float;
-use crate::functions::string::shape::push_char;
+use crate::functions::string::output::push_char;
 use crate::functions::string::valid;
 use crate::kernel::{Otherwise, RowResult};
 
-/// Documents are read and written by recursion.
+/// Bounds the recursion that reads and writes documents.
 const MAX_DEPTH: usize = 64;
 
-// Below the sizes at which Jackson refuses.
+// These limits are below the sizes that Jackson refuses.
 pub const MAX_DOCUMENT: usize = 4 << 20;
 const MAX_KEY: usize = 10_000;
 const MAX_NUMBER: usize = 100;
 
 /// A one in each byte.
 const ONES: u64 = u64::MAX / 255;
+/// The high bit of each byte.
+const HIGH_BITS: u64 = ONES << 7;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -36,7 +39,7 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
     pub kind: Kind,
-    /// Its source. That of a string is without quotes.
+    /// The token's text in the document. For a string, it excludes the quotes.
     pub text: &'a [u8],
     /// The index after this token and those inside it.
     end: u32,
@@ -46,7 +49,7 @@ pub struct Token<'a> {
 pub struct Tape<'a> {
     pub tokens: Vec<Token<'a>>,
     /// Whether the latest document ended where more had to follow.
-    cut_short: bool,
+    is_truncated: bool,
 }
 
 #[inline]
@@ -57,7 +60,8 @@ pub fn skip_space(mut rest: &[u8]) -> &[u8] {
     rest
 }
 
-/// Most keys are too short to be worth a call of `memcmp`.
+/// Compares keys of 4 to 32 bytes by their first and last bytes, in two loads that may overlap. That is cheaper than
+/// calling `memcmp`.
 #[inline]
 pub fn is_same_key(a: &[u8], b: &[u8]) -> bool {
     fn has_same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
@@ -74,26 +78,28 @@ pub fn is_same_key(a: &[u8], b: &[u8]) -> bool {
 
 #[inline]
 fn skip_digits(text: &[u8]) -> Option<&[u8]> {
-    // Most numbers end within eight bytes, and a branch on each would be mispredicted.
-    let others = text.first_chunk().map_or(0, |word| {
-        let distances = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
-        (distances | distances.wrapping_add(ONES * (0x80 - 10))) & (ONES << 7)
+    // Tests the first eight bytes at once (SWAR). Most numbers end within them, and a branch for each byte would be
+    // mispredicted.
+    let non_digits = text.first_chunk().map_or(0, |word| {
+        // A digit becomes its value, and any other byte becomes 10 or more.
+        let values = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
+        let high_bit_from_ten = values.wrapping_add(ONES * (0x80 - 10));
+        (values | high_bit_from_ten) & HIGH_BITS
     });
-    let count = match others {
+    let count = match non_digits {
         0 => text.iter().take_while(|byte| byte.is_ascii_digit()).count(),
-        _ => others.trailing_zeros() as usize / 8,
+        _ => non_digits.trailing_zeros() as usize / 8,
     };
     (count > 0).then(|| &text[count..])
 }
 
 /// The character of the escape that follows a backslash, and what comes after it.
 fn escape(text: &[u8]) -> Option<(char, &[u8])> {
-    fn unit(text: &[u8]) -> Option<(u16, &[u8])> {
+    fn utf16_unit(text: &[u8]) -> Option<(u16, &[u8])> {
         let (digits, rest) = text.split_at_checked(4)?;
-        Some((
-            digits.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16))?,
-            rest,
-        ))
+        let value =
+            digits.iter().try_fold(0, |value, digit| Some(value << 4 | char::from(*digit).to_digit(16)? as u16))?;
+        Some((value, rest))
     }
     let (first, rest) = text.split_first()?;
     let plain = match first {
@@ -104,11 +110,11 @@ fn escape(text: &[u8]) -> Option<(char, &[u8])> {
         b'r' => '\r',
         b't' => '\t',
         b'u' => {
-            let (high, rest) = unit(rest)?;
+            let (high, rest) = utf16_unit(rest)?;
             if let Some(whole) = char::from_u32(high.into()) {
                 return Some((whole, rest));
             }
-            let (low, rest) = unit(rest.strip_prefix(b"\\u")?)?;
+            let (low, rest) = utf16_unit(rest.strip_prefix(b"\\u")?)?;
             return Some((char::decode_utf16([high, low]).next()?.ok()?, rest));
         }
         _ => return None,
@@ -117,13 +123,13 @@ fn escape(text: &[u8]) -> Option<(char, &[u8])> {
 }
 
 impl<'a> Tape<'a> {
-    /// Appends a document, and gives the index of its root. One that is empty or cut short is null.
+    /// Appends a document's tokens, and returns the index of its root. An empty or truncated document gives `Null`.
     pub fn read(&mut self, document: &'a [u8]) -> RowResult<usize> {
         let (root, text) = (self.tokens.len(), valid(document)?.as_bytes());
-        self.cut_short = false;
+        self.is_truncated = false;
         if text.len() > MAX_DOCUMENT || self.value(text, 0).is_none_or(|rest| !skip_space(rest).is_empty()) {
             self.tokens.truncate(root);
-            return Err(if self.cut_short { Otherwise::Null } else { Otherwise::Ask });
+            return Err(if self.is_truncated { Otherwise::Null } else { Otherwise::Ask });
         }
         Ok(root)
     }
@@ -134,30 +140,32 @@ impl<'a> Tape<'a> {
         self.read(document).map(|root| self.tokens[root].kind)
     }
 
+    /// Skips white space, and marks the document as truncated if nothing follows.
     #[inline(always)]
-    fn more(&mut self, rest: &'a [u8]) -> Option<&'a [u8]> {
+    fn expect_more(&mut self, rest: &'a [u8]) -> Option<&'a [u8]> {
         let rest = skip_space(rest);
-        self.cut_short = rest.is_empty();
-        (!self.cut_short).then_some(rest)
+        self.is_truncated = rest.is_empty();
+        (!self.is_truncated).then_some(rest)
     }
 
     #[inline(always)]
-    fn scalar(&mut self, kind: Kind, text: &'a [u8], length: usize) -> &'a [u8] {
+    fn push_token(&mut self, kind: Kind, text: &'a [u8], length: usize) -> &'a [u8] {
         self.tokens.push(Token { kind, text: &text[..length], end: self.tokens.len() as u32 + 1 });
         &text[length..]
     }
 
-    /// Each of these reads from the start of `text`, and gives what remains.
+    /// Reads a value from the start of `text` and returns the remaining text, as do `key`, `string`, `number` and
+    /// `container`.
     #[inline(always)]
     pub fn value(&mut self, text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
-        let text = self.more(text)?;
+        let text = self.expect_more(text)?;
         match text {
             [b'"', rest @ ..] => self.string(rest),
             [b'[', ..] if depth < MAX_DEPTH => self.container(Kind::Array, b']', text, depth + 1),
             [b'{', ..] if depth < MAX_DEPTH => self.container(Kind::Object, b'}', text, depth + 1),
-            [b'n', b'u', b'l', b'l', ..] => Some(self.scalar(Kind::Null, text, 4)),
-            [b't', b'r', b'u', b'e', ..] => Some(self.scalar(Kind::Boolean, text, 4)),
-            [b'f', b'a', b'l', b's', b'e', ..] => Some(self.scalar(Kind::Boolean, text, 5)),
+            [b'n', b'u', b'l', b'l', ..] => Some(self.push_token(Kind::Null, text, 4)),
+            [b't', b'r', b'u', b'e', ..] => Some(self.push_token(Kind::Boolean, text, 4)),
+            [b'f', b'a', b'l', b's', b'e', ..] => Some(self.push_token(Kind::Boolean, text, 5)),
             _ => self.number(text),
         }
     }
@@ -166,7 +174,7 @@ impl<'a> Tape<'a> {
     #[inline(always)]
     pub fn key(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
         let after = self.string(text.strip_prefix(b"\"")?).filter(|after| text.len() - after.len() < MAX_KEY)?;
-        self.more(after)?.strip_prefix(b":")
+        self.expect_more(after)?.strip_prefix(b":")
     }
 
     #[inline(always)]
@@ -174,9 +182,9 @@ impl<'a> Tape<'a> {
         let (mut rest, mut kind) = (text, Kind::PlainString);
         loop {
             let special = find_special(rest);
-            self.cut_short = special.is_none();
+            self.is_truncated = special.is_none();
             match &rest[special?..] {
-                [b'"', after @ ..] => return Some(&self.scalar(kind, text, text.len() - after.len() - 1)[1..]),
+                [b'"', after @ ..] => return Some(&self.push_token(kind, text, text.len() - after.len() - 1)[1..]),
                 [b'\\', after @ ..] => (rest, kind) = (escape(after)?.1, Kind::EscapedString),
                 _ => return None,
             }
@@ -188,27 +196,28 @@ impl<'a> Tape<'a> {
         let unsigned = text.strip_prefix(b"-").unwrap_or(text);
         let after_whole = unsigned.strip_prefix(b"0").or_else(|| skip_digits(unsigned))?;
         let mut rest = after_whole.strip_prefix(b".").map_or(Some(after_whole), skip_digits)?;
+        // An optional exponent, with or without a sign.
         if let [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] = rest {
             rest = skip_digits(exponent)?;
         }
         let kind = if rest.len() == after_whole.len() { Kind::Integer } else { Kind::Fraction };
         let length = text.len() - rest.len();
-        (length <= MAX_NUMBER).then(|| self.scalar(kind, text, length))
+        (length <= MAX_NUMBER).then(|| self.push_token(kind, text, length))
     }
 
     #[inline(never)]
     fn container(&mut self, kind: Kind, close: u8, text: &'a [u8], depth: usize) -> Option<&'a [u8]> {
         let index = self.tokens.len();
-        self.scalar(kind, text, 0);
-        let mut rest = self.more(&text[1..])?;
+        self.push_token(kind, text, 0);
+        let mut rest = self.expect_more(&text[1..])?;
         while rest[0] != close {
             if self.tokens.len() > index + 1 {
-                rest = self.more(rest.strip_prefix(b",")?)?;
+                rest = self.expect_more(rest.strip_prefix(b",")?)?;
             }
             if kind == Kind::Object {
                 rest = self.key(rest)?;
             }
-            rest = self.value(rest, depth).and_then(|after| self.more(after))?;
+            rest = self.value(rest, depth).and_then(|after| self.expect_more(after))?;
         }
         self.tokens[index] = Token { kind, text: &text[..=text.len() - rest.len()], end: self.tokens.len() as u32 };
         Some(&rest[1..])

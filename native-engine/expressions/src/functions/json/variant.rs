@@ -1,28 +1,31 @@
 //! Variants, in Parquet's variant encoding.
 //!
-//! As in an UnsafeRow, a variant is the size of its value in four bytes, the value, and the metadata,
-//! which is a dictionary of the keys. A value's first byte has its basic type in the low two bits.
+//! A variant is stored as in an UnsafeRow: the size of its value in four bytes, the value, and then the metadata,
+//! which is a dictionary of the keys. The low two bits of a value's first byte are its basic type, and the other six
+//! are its header.
 
 use std::borrow::Cow;
 
 use datafusion_common::{Result, exec_err};
 use firesteel_columns::{SparkType, with_integer};
 
-use super::path::{Step, parse};
+use super::path::{PathSegment, parse};
 use super::tape::{Kind, Tape, Token};
+use crate::functions::cast::checked_narrow;
 use crate::functions::cast::digits::{Digits, push_integer};
-use crate::functions::cast::fitting;
 use crate::functions::cast::parse::integer;
 use crate::functions::string::memo::Memo;
 use crate::functions::string::output::{present, require_only};
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
+const BASIC_TYPE_MASK: u8 = 3;
 const SHORT_STRING: u8 = 1;
 const OBJECT: u8 = 2;
 const ARRAY: u8 = 3;
 
-// The first bytes of primitives. Each integer and decimal type is followed by that of twice its size.
+// The first byte of each primitive type. The integer types have consecutive ids, each twice as wide as the one
+// before, and so do the decimal types.
 const NULL: u8 = 0;
 const TRUE: u8 = 1 << 2;
 const FALSE: u8 = 2 << 2;
@@ -34,10 +37,16 @@ const DECIMAL16: u8 = 10 << 2;
 const LONG_STRING: u8 = 16 << 2;
 
 const VERSION: u8 = 1;
+const VERSION_MASK: u8 = 15;
+
+// The bit in a container's header that says that its count takes four bytes instead of one.
+const LARGE_OBJECT: usize = 1 << 4;
+const LARGE_ARRAY: usize = 1 << 2;
 
 /// Well below the size at which any version of Spark refuses a variant.
 const MAX_DOCUMENT: usize = 1 << 20;
 
+/// The bytes needed for unsigned numbers up to `largest`.
 fn width(largest: usize) -> usize {
     largest.max(1).ilog2() as usize / 8 + 1
 }
@@ -46,7 +55,7 @@ fn push_unsigned(out: &mut Vec<u8>, number: usize, width: usize) {
     out.extend(&number.to_le_bytes()[..width]);
 }
 
-/// Makes the choices of Spark's builder, so that the bytes are the same.
+/// Encodes JSON as a variant. It picks the same types and widths as Spark's builder, so that the bytes are equal.
 #[derive(Default)]
 struct Builder<'a> {
     keys: Vec<Cow<'a, [u8]>>,
@@ -63,7 +72,7 @@ impl<'a> Builder<'a> {
         self.members.clear();
         out.extend([0; 4]);
         self.value(tape, 0, out)?;
-        seal(out, &self.keys);
+        finish_variant(out, &self.keys);
         Ok(())
     }
 
@@ -93,7 +102,7 @@ impl<'a> Builder<'a> {
             Token { kind: Kind::PlainString, text, .. } => Cow::Borrowed(text),
             _ => Cow::Owned(tape.unescaped(index, &mut self.scratch).to_vec()),
         };
-        // Spark sorts keys as UTF-16, whose order is that of UTF-8 without these.
+        // Spark sorts keys as UTF-16. That is also the order of their UTF-8 bytes, unless a character has four bytes.
         if key.iter().any(|byte| *byte >= 0xF0) {
             return Err(Otherwise::Ask);
         }
@@ -113,21 +122,24 @@ impl<'a> Builder<'a> {
         let (members, size) = (&mut self.members[first..], out.len() - start);
         let (large, offset_width) = (members.len() > 255, width(size));
         let id_width = width(members.iter().map(|member| member.0).max().unwrap_or(0));
-        let (details, basic) = match is_object {
-            true => (usize::from(large) << 4 | (id_width - 1) << 2, OBJECT),
-            false => (usize::from(large) << 2, ARRAY),
+        // From its low bits up, a header has the width of the offsets, for an object the width of the ids, and the
+        // flag for a large count. Each width takes two bits, and is stored minus one.
+        let (header, basic_type) = match is_object {
+            true => ((usize::from(large) * LARGE_OBJECT) | (id_width - 1) << 2, OBJECT),
+            false => (usize::from(large) * LARGE_ARRAY, ARRAY),
         };
-        out.push(((details | (offset_width - 1)) as u8) << 2 | basic);
+        out.push(((header | (offset_width - 1)) as u8) << 2 | basic_type);
         push_unsigned(out, members.len(), if large { 4 } else { 1 });
         if is_object {
             members.sort_unstable_by_key(|member| &self.keys[member.0]);
-            // What a repeated key means is a setting.
+            // A setting decides whether Spark allows duplicate keys.
             if members.windows(2).any(|pair| pair[0].0 == pair[1].0) {
                 return Err(Otherwise::Ask);
             }
             members.iter().for_each(|member| push_unsigned(out, member.0, id_width));
         }
         members.iter().map(|member| member.1).chain([size]).for_each(|offset| push_unsigned(out, offset, offset_width));
+        // The header, ids and offsets were written after the values. This moves them to the front.
         out[start..].rotate_left(size);
         self.members.truncate(first);
         Ok(())
@@ -135,7 +147,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Fills in the size of the value in `out`, and appends the metadata.
-fn seal(out: &mut Vec<u8>, keys: &[Cow<[u8]>]) {
+fn finish_variant(out: &mut Vec<u8>, keys: &[Cow<[u8]>]) {
     let size = (out.len() - 4) as u32;
     out[..4].copy_from_slice(&size.to_le_bytes());
     let width = width(keys.iter().map(|key| key.len()).sum::<usize>().max(keys.len()));
@@ -153,9 +165,10 @@ fn seal(out: &mut Vec<u8>, keys: &[Cow<[u8]>]) {
 /// The smallest integer or decimal that holds the number, or a double if it has an exponent.
 fn push_number(out: &mut Vec<u8>, text: &str) -> RowResult<()> {
     if let Ok(number) = text.parse::<i64>() {
-        let step = [8, 16, 32].iter().take_while(|bits| !matches!(number >> (**bits - 1), 0 | -1)).count();
-        out.push(INT8 + 4 * step as u8);
-        out.extend(&number.to_le_bytes()[..1 << step]);
+        let fits = |bits: i32| matches!(number >> (bits - 1), 0 | -1);
+        let doublings = [8, 16, 32].iter().take_while(|bits| !fits(**bits)).count();
+        out.push(INT8 + 4 * doublings as u8);
+        out.extend(&number.to_le_bytes()[..1 << doublings]);
     } else if text.contains(['e', 'E']) {
         out.push(DOUBLE);
         out.extend(text.parse::<f64>().or(Err(Otherwise::Ask))?.to_le_bytes());
@@ -164,9 +177,9 @@ fn push_number(out: &mut Vec<u8>, text: &str) -> RowResult<()> {
             Digits::parse(text.as_bytes()).ok().filter(|digits| digits.exponent >= -38).ok_or(Otherwise::Ask)?;
         let scale = -digits.exponent as u8;
         let length = scale.max(digits.significand.checked_ilog10().unwrap_or(0) as u8 + 1);
-        let step = u8::from(length > 9) + u8::from(length > 18);
-        out.extend([DECIMAL4 + 4 * step, scale]);
-        out.extend(&digits.unscaled(38, scale).ok_or(Otherwise::Ask)?.to_le_bytes()[..4 << step]);
+        let doublings = u8::from(length > 9) + u8::from(length > 18);
+        out.extend([DECIMAL4 + 4 * doublings, scale]);
+        out.extend(&digits.unscaled(38, scale).ok_or(Otherwise::Ask)?.to_le_bytes()[..4 << doublings]);
     }
     Ok(())
 }
@@ -184,12 +197,12 @@ pub fn parse_json(call: &Signature) -> Result<Kernel> {
 }
 
 /// The number with this index among those of `width` bytes at the start of `bytes`.
-fn unsigned(bytes: &[u8], index: usize, width: usize) -> Option<usize> {
+fn read_unsigned(bytes: &[u8], index: usize, width: usize) -> Option<usize> {
     let number = bytes.get(index * width..)?.get(..width)?;
     Some(number.iter().rev().fold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }
 
-fn signed(bytes: &[u8]) -> i128 {
+fn read_signed(bytes: &[u8]) -> i128 {
     let sign = -i128::from(bytes.last().is_some_and(|byte| *byte >= 0x80));
     bytes.iter().rev().fold(sign, |sum, byte| sum << 8 | i128::from(*byte))
 }
@@ -218,11 +231,11 @@ impl<'a> Container<'a> {
     }
 
     pub fn key(&self, position: usize) -> Option<&'a [u8]> {
-        self.members.key(unsigned(self.ids, position, self.id_width)?)
+        self.members.key(read_unsigned(self.ids, position, self.id_width)?)
     }
 
     pub fn value(&self, position: usize) -> Option<Variant<'a>> {
-        let offset = unsigned(self.offsets, position, self.offset_width)?;
+        let offset = read_unsigned(self.offsets, position, self.offset_width)?;
         Some(Variant { value: self.members.value.get(offset..)?, ..self.members })
     }
 }
@@ -238,39 +251,44 @@ pub enum Scalar<'a> {
 
 impl<'a> Variant<'a> {
     pub fn new(bytes: &'a [u8]) -> Option<Self> {
-        let (value, metadata) = bytes.get(4..)?.split_at_checked(unsigned(bytes, 0, 4)?)?;
-        (metadata.first()? & 15 == VERSION).then_some(Self { value, metadata })
+        let (value, metadata) = bytes.get(4..)?.split_at_checked(read_unsigned(bytes, 0, 4)?)?;
+        (metadata.first()? & VERSION_MASK == VERSION).then_some(Self { value, metadata })
     }
 
     fn key(self, id: usize) -> Option<&'a [u8]> {
         let (first, numbers) = self.metadata.split_first()?;
         let width = usize::from(first >> 6) + 1;
-        let count = unsigned(numbers, 0, width).filter(|count| id < *count)?;
-        numbers.get((count + 2) * width..)?.get(unsigned(numbers, id + 1, width)?..unsigned(numbers, id + 2, width)?)
+        let count = read_unsigned(numbers, 0, width).filter(|count| id < *count)?;
+        // The count is followed by `count + 1` offsets, and then by the bytes of all keys.
+        let key_bytes = numbers.get((count + 2) * width..)?;
+        let start = read_unsigned(numbers, id + 1, width)?;
+        let end = read_unsigned(numbers, id + 2, width)?;
+        key_bytes.get(start..end)
     }
 
     /// Gives `None` for a scalar too.
     pub fn container(self) -> Option<Container<'a>> {
         let (first, rest) = self.value.split_first()?;
-        let details = usize::from(first >> 2);
-        let (large, id_width) = match first & 3 {
-            OBJECT => (details & 16 != 0, (details >> 2 & 3) + 1),
-            ARRAY => (details & 4 != 0, 0),
+        let header = usize::from(first >> 2);
+        // `Builder::container` describes the header's bits.
+        let (large, id_width) = match first & BASIC_TYPE_MASK {
+            OBJECT => (header & LARGE_OBJECT != 0, (header >> 2 & 3) + 1),
+            ARRAY => (header & LARGE_ARRAY != 0, 0),
             _ => return None,
         };
-        let (count_width, offset_width) = (if large { 4 } else { 1 }, (details & 3) + 1);
-        let count = unsigned(rest, 0, count_width)?;
+        let (count_width, offset_width) = (if large { 4 } else { 1 }, (header & 3) + 1);
+        let count = read_unsigned(rest, 0, count_width)?;
         let (ids, rest) = rest[count_width..].split_at_checked(count * id_width)?;
         let (offsets, value) = rest.split_at_checked((count + 1) * offset_width)?;
         Some(Container { count, ids, id_width, offsets, offset_width, members: Self { value, ..self } })
     }
 
-    /// The inner `None` means that there is no such member.
-    fn member(self, step: &Step) -> Option<Option<Self>> {
+    /// Returns `None` for a malformed variant, and `Some(None)` if there is no such member.
+    fn member(self, segment: &PathSegment) -> Option<Option<Self>> {
         let Some(container) = self.container() else { return self.scalar().map(|_| None) };
-        let position = match (step, container.is_object()) {
-            (Step::Index(index), false) => *index,
-            (Step::Name(name), true) => {
+        let position = match (segment, container.is_object()) {
+            (PathSegment::Index(index), false) => *index,
+            (PathSegment::Name(name), true) => {
                 let mut position = 0;
                 while position < container.count && container.key(position)? != name {
                     position += 1;
@@ -288,20 +306,20 @@ impl<'a> Variant<'a> {
         let text =
             |start: usize, length: usize| Some((Scalar::String(rest.get(start..start + length)?), start + length));
         let (scalar, size) = match *first {
-            _ if first & 3 == SHORT_STRING => text(0, usize::from(first >> 2))?,
-            _ if first & 3 != 0 => return None,
+            _ if first & BASIC_TYPE_MASK == SHORT_STRING => text(0, usize::from(first >> 2))?,
+            _ if first & BASIC_TYPE_MASK != 0 => return None,
             NULL => (Scalar::Null, 0),
             TRUE | FALSE => (Scalar::Boolean(*first == TRUE), 0),
             INT8..=INT64 => {
                 let size = 1 << ((first - INT8) / 4);
-                (Scalar::Integer(signed(rest.get(..size)?) as i64), size)
+                (Scalar::Integer(read_signed(rest.get(..size)?) as i64), size)
             }
             DOUBLE => (Scalar::Double(f64::from_le_bytes(*rest.first_chunk()?)), 8),
             DECIMAL4..=DECIMAL16 => {
                 let size = 4 << ((first - DECIMAL4) / 4);
-                (Scalar::Decimal(signed(rest.get(1..=size)?), rest[0]), size + 1)
+                (Scalar::Decimal(read_signed(rest.get(1..=size)?), rest[0]), size + 1)
             }
-            LONG_STRING => text(4, unsigned(rest, 0, 4)?)?,
+            LONG_STRING => text(4, read_unsigned(rest, 0, 4)?)?,
             _ => return None,
         };
         Some((scalar, size + 1))
@@ -319,16 +337,17 @@ pub fn is_null(_: &Signature) -> Result<Kernel> {
     })
 }
 
-/// Scalars and the plain conversions. Spark has the rules for the rest.
+/// `variant_get` for scalar values and simple casts. Other rows are left to Spark.
 pub fn get(call: &Signature) -> Result<Kernel> {
-    let (to, misfit, paths) = (call.result.clone(), call.on_error(), Memo::new());
+    let (to, invalid_cast, paths) = (call.result.clone(), call.on_error(), Memo::new());
     kernel(move |args| {
         let (bytes, path, mut paths) = (args.strings(0), args.strings(1), paths.lock());
         let mut find = |row: usize| {
-            let steps = paths.get(path(row), |path| parse(path).filter(|steps| !steps.contains(&Step::Each)))?;
+            let segments = paths
+                .get(path(row), |path| parse(path).filter(|segments| !segments.contains(&PathSegment::Wildcard)))?;
             let mut found = Variant::new(bytes(row)).ok_or(Otherwise::Ask)?;
-            for step in steps.iter() {
-                found = found.member(step).ok_or(Otherwise::Ask)?.ok_or(Otherwise::Null)?;
+            for segment in segments.iter() {
+                found = found.member(segment).ok_or(Otherwise::Ask)?.ok_or(Otherwise::Null)?;
             }
             match found.scalar().ok_or(Otherwise::Ask)? {
                 (Scalar::Null, _) if to != SparkType::Opaque => Err(Otherwise::Null),
@@ -338,7 +357,7 @@ pub fn get(call: &Signature) -> Result<Kernel> {
         match to {
             SparkType::Opaque => args.each_string(|row, out| {
                 out.extend([0; 4].iter().chain(find(row)?.1));
-                seal(out, &[]);
+                finish_variant(out, &[]);
                 Ok(())
             }),
             SparkType::String => args.each_string(|row, out| {
@@ -357,15 +376,15 @@ pub fn get(call: &Signature) -> Result<Kernel> {
             SparkType::Double => args.each(|row| match find(row)?.0 {
                 Scalar::Integer(number) => Ok(number as f64),
                 Scalar::Double(number) => Ok(number),
-                // With both operands exact, the one division rounds correctly.
+                // Both operands are exact as doubles, so the division rounds once and gives the nearest double.
                 Scalar::Decimal(unscaled, scale @ ..=9) if unscaled.unsigned_abs() < 1_000_000_000 => {
                     Ok(unscaled as f64 / f64::from(10u32.pow(scale.into())))
                 }
                 _ => Err(Otherwise::Ask),
             }),
             _ => with_integer!(to.arrow(), O => args.each(|row| match find(row)?.0 {
-                Scalar::Integer(number) => fitting::<O>(number.into(), misfit),
-                Scalar::String(text) => fitting::<O>(integer(text, false).ok_or(misfit)?, misfit),
+                Scalar::Integer(number) => checked_narrow::<O>(number.into(), invalid_cast),
+                Scalar::String(text) => checked_narrow::<O>(integer(text, false).ok_or(invalid_cast)?, invalid_cast),
                 _ => Err(Otherwise::Ask),
             }), exec_err!("cannot read {to:?} from a variant")),
         }

@@ -19,7 +19,7 @@ enum Schema<'a> {
     /// The digits before the point, and after it.
     Decimal(u8, u8),
     String,
-    /// Of values that have no type in common.
+    /// The type of values that have no other type in common.
     Variant,
     Array(Box<Self>),
     Object(BTreeMap<&'a [u8], Self>),
@@ -28,7 +28,7 @@ enum Schema<'a> {
 const BIGINT_AS_DECIMAL: Schema = Schema::Decimal(20, 0);
 
 impl<'a> Schema<'a> {
-    /// `values_left` ends the work on a damaged variant whose members overlap.
+    /// `values_left` bounds the work, since the members of a damaged variant may overlap and be visited many times.
     fn of(variant: Variant<'a>, depth: usize, values_left: &mut usize) -> Option<Self> {
         *values_left = values_left.checked_sub(1).filter(|_| depth <= MAX_DEPTH)?;
         let Some(container) = variant.container() else { return Self::of_scalar(variant.scalar()?.0) };

@@ -6,7 +6,7 @@ use firesteel_columns::SparkType;
 use firesteel_jvm::JvmCallback;
 
 use super::escapes::{find_special, push_string};
-use crate::functions::cast::print::{Printer, atomic, joining, listing, or_null, printer};
+use crate::functions::cast::print::{Printer, atomic, joined_printer, list_printer, or_null, printer};
 use crate::functions::string::encoding::push_base64;
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, Signature, kernel};
@@ -24,7 +24,7 @@ pub fn to_json(call: &Signature) -> Result<Kernel> {
 }
 
 fn quoted(print: Printer) -> Result<Printer> {
-    joining(vec![print], [b"\"", b"\""], b"")
+    joined_printer(vec![print], [b"\"", b"\""], b"")
 }
 
 fn json<'a>(array: &'a ArrayRef, of: &SparkType, options: &Options, twin: &JvmCallback) -> Result<Printer<'a>> {
@@ -60,12 +60,19 @@ fn json<'a>(array: &'a ArrayRef, of: &SparkType, options: &Options, twin: &JvmCa
                 Ok(())
             })
         }
-        SparkType::Array(element) => listing(array, *b"[]", b",", member(array.as_list::<i32>().values(), element)?),
+        SparkType::Array(element) => {
+            list_printer(array, *b"[]", b",", member(array.as_list::<i32>().values(), element)?)
+        }
         SparkType::Map(key, value) => {
             let pairs = array.as_list::<i32>().values().as_struct();
             let name = member(pairs.column(0), key)?;
             let name = if **key == SparkType::String { name } else { quoted(name)? };
-            listing(array, *b"{}", b",", joining(vec![name, member(pairs.column(1), value)?], [b"", b""], b":")?)
+            list_printer(
+                array,
+                *b"{}",
+                b",",
+                joined_printer(vec![name, member(pairs.column(1), value)?], [b"", b""], b":")?,
+            )
         }
         SparkType::Struct(fields) => {
             let mut members = Vec::new();

@@ -1,4 +1,4 @@
-//! Values of any type as keys that Rust orders and hashes as Spark does the values.
+//! Turns values of any type into integer or byte keys, which compare and hash as the values do in Spark.
 
 use std::hash::Hash;
 use std::ops::Range;
@@ -17,7 +17,7 @@ use hashbrown::HashMap;
 use crate::kernel::{Otherwise, RowResult};
 use crate::order::normalize;
 
-/// The keys of nulls mean nothing.
+/// A key for each value of an array. The key of a null is arbitrary, so callers must check validity.
 pub enum Keys {
     Numbers(ScalarBuffer<i64>),
     Bytes(BinaryViewArray),
@@ -30,7 +30,9 @@ impl Keys {
             DataType::Float32 | DataType::Float64 => {
                 let ordered = |value: &f64| {
                     let bits = value.normal().to_bits() as i64;
-                    bits ^ (bits >> 63 & i64::MAX)
+                    // Flipping all but the sign bit of a negative float makes the integers sort as the floats do.
+                    let flip_if_negative = bits >> 63 & i64::MAX;
+                    bits ^ flip_if_negative
                 };
                 Self::Numbers(f64::values(&cast(values, &DataType::Float64)?).iter().map(ordered).collect())
             }
@@ -46,7 +48,7 @@ impl Keys {
         })
     }
 
-    /// A key as bytes that have its order. Those of a number are put in `scratch`.
+    /// A key as bytes that sort in the same order. The bytes of a number are written to `scratch`.
     #[inline]
     pub fn bytes<'a>(&'a self, index: usize, scratch: &'a mut [u8; 8]) -> &'a [u8] {
         match self {
@@ -76,30 +78,31 @@ macro_rules! with_keys {
 }
 pub(crate) use with_keys;
 
-/// Leaves to Spark the ranges with a NaN or -0.0. Its sets, maps and sorts do not agree on these.
-pub fn plain_floats(values: &ArrayRef) -> impl Fn(Range<usize>) -> RowResult<()> + use<> {
-    let odd: Vec<usize> = with_float!(
+/// Returns a check that leaves a row to Spark if its range of `values` holds a NaN or -0.0. Spark's sets, maps and
+/// sorts do not all treat these alike.
+pub fn special_float_check(values: &ArrayRef) -> impl Fn(Range<usize>) -> RowResult<()> + use<> {
+    let special: Vec<usize> = with_float!(
         values.data_type(),
         T => {
-            let is_odd = |value: T| value.is_nan() || value == 0.0 && value.is_sign_negative();
+            let is_special = |value: T| value.is_nan() || value == 0.0 && value.is_sign_negative();
             let numbers = T::values(values);
-            (0..numbers.len()).filter(|index| is_odd(numbers[*index]) && values.is_valid(*index)).collect()
+            (0..numbers.len()).filter(|index| is_special(numbers[*index]) && values.is_valid(*index)).collect()
         },
         Vec::new()
     );
-    move |range| match odd.get(odd.partition_point(|index| *index < range.start)) {
+    move |range| match special.get(special.partition_point(|index| *index < range.start)) {
         Some(index) if *index < range.end => Err(Otherwise::Ask),
         _ => Ok(()),
     }
 }
 
 /// The distinct keys of one row, numbered in the order in which they came.
-pub struct Seen<K> {
+pub struct DistinctKeys<K> {
     few: Vec<K>,
     many: HashMap<K, usize>,
 }
 
-impl<K: Eq + Hash> Seen<K> {
+impl<K: Eq + Hash> DistinctKeys<K> {
     /// Up to this many, a scan is faster than a hash.
     const FEW: usize = 16;
 
@@ -119,7 +122,7 @@ impl<K: Eq + Hash> Seen<K> {
         self.few.iter().position(|seen| seen == key).or_else(|| self.many.get(key).copied())
     }
 
-    /// Returns the key's number if it is not new.
+    /// Adds a new key and returns `None`, or returns the number of an equal key that is already there.
     #[inline]
     pub fn insert(&mut self, key: K) -> Option<usize> {
         let position = self.position(&key);

@@ -18,15 +18,16 @@ use crate::kernel::{Args, Room, RowResult};
 /// The index that picks a null.
 pub const NULL: u32 = u32::MAX;
 
-/// What an element takes while its array is being laid out.
+/// The bytes charged to the allowance for each element while its array is laid out.
 const ITEM_BYTES: usize = 8;
 
 /// An argument that is an array or a map.
 pub struct Lists {
     offsets: OffsetBuffer<i32>,
+    /// Turns a row into an index of `offsets`. It is zero for a scalar, whose rows all have the same list.
     mask: usize,
-    /// For a repeated column, each row's place in `offsets`.
-    places: Option<ScalarBuffer<u32>>,
+    /// For a repeated column, each row's index in `offsets`.
+    repeated_indices: Option<ScalarBuffer<u32>>,
     /// Turns an offset into an index of `elements`.
     shift: isize,
     pub elements: ArrayRef,
@@ -34,16 +35,16 @@ pub struct Lists {
 
 impl Lists {
     pub fn new(value: &Value) -> Self {
-        let (places, original) = repeated::parts(&value.array).unzip();
-        let places = places.map(|places| places.values().clone());
+        let (repeated_indices, original) = repeated::parts(&value.array).unzip();
+        let repeated_indices = repeated_indices.map(|repeated_indices| repeated_indices.values().clone());
         let lists = original.unwrap_or(&value.array).as_list::<i32>();
         let offsets = lists.offsets().clone();
         let (first, end) = (offsets[0] as usize, offsets[lists.len()] as usize);
         let elements = lists.values().slice(first, end - first);
-        Self { offsets, mask: value.index_mask(), places, shift: -(first as isize), elements }
+        Self { offsets, mask: value.index_mask(), repeated_indices, shift: -(first as isize), elements }
     }
 
-    /// Several arguments, which then share their `elements`.
+    /// Reads several arguments and concatenates their elements, so that all of them index the same `elements`.
     pub fn pooled(values: &[Value]) -> Result<Vec<Self>> {
         let all: Vec<_> = values.iter().map(Self::new).collect();
         let (elements, starts) = pool(all.iter().map(|lists| &lists.elements))?;
@@ -55,24 +56,32 @@ impl Lists {
         Ok(all.into_iter().zip(starts).map(moved).collect())
     }
 
-    /// Appends a value for each row to the elements, and returns where a row's is.
+    /// Appends another argument's values to `elements`, and returns a function from a row to the index of its value.
     pub fn append(&mut self, value: &Value) -> Result<impl Fn(usize) -> usize + use<>> {
         let (start, mask) = (self.elements.len(), value.index_mask());
         self.elements = concat(&[&self.elements, &repeated::flatten(&value.array)?])?;
         Ok(move |row| start + (row & mask))
     }
 
-    /// The keys (0) or values (1) of maps.
-    pub fn half(&self, index: usize) -> Self {
+    pub fn map_keys(&self) -> Self {
+        self.map_column(0)
+    }
+
+    pub fn map_values(&self) -> Self {
+        self.map_column(1)
+    }
+
+    fn map_column(&self, index: usize) -> Self {
         let elements = Arc::clone(self.elements.as_struct().column(index));
-        Self { offsets: self.offsets.clone(), places: self.places.clone(), elements, ..*self }
+        Self { offsets: self.offsets.clone(), repeated_indices: self.repeated_indices.clone(), elements, ..*self }
     }
 
     #[inline]
     pub fn range(&self, row: usize) -> Range<usize> {
         let index = |at: usize| (self.offsets[at] as isize + self.shift) as usize;
-        let place = self.places.as_ref().map_or(row & self.mask, |places| places[row] as usize);
-        index(place)..index(place + 1)
+        let list =
+            self.repeated_indices.as_ref().map_or(row & self.mask, |repeated_indices| repeated_indices[row] as usize);
+        index(list)..index(list + 1)
     }
 
     #[inline]
@@ -88,14 +97,15 @@ impl Lists {
     }
 }
 
-/// Arrays of one type as one, and where each starts.
+/// Concatenates arrays of one type, and also returns the index at which each of them starts.
 pub fn pool<'a>(arrays: impl Iterator<Item = &'a ArrayRef>) -> Result<(ArrayRef, Vec<usize>)> {
     let arrays: Vec<&dyn Array> = arrays.map(AsRef::as_ref).collect();
     let starts = arrays.iter().scan(0, |end, array| Some(std::mem::replace(end, *end + array.len())));
     Ok((concat(&arrays)?, starts.collect()))
 }
 
-pub fn pick(source: &ArrayRef, indices: &[u32]) -> Result<ArrayRef> {
+/// Like Arrow's `take`, with the index `NULL` giving a null. Consecutive indices give a slice, without a copy.
+pub fn take_elements(source: &ArrayRef, indices: &[u32]) -> Result<ArrayRef> {
     let first = indices.first().copied().unwrap_or(NULL);
     if source.is_empty() || indices.is_empty() {
         return Ok(new_null_array(source.data_type(), indices.len()));
@@ -117,7 +127,7 @@ pub fn each_element(
 ) -> Result<ArrayRef> {
     let mut indices = vec![NULL; args.rows];
     args.visit(|row| index(row).map(|index| indices[row] = index as u32));
-    pick(elements, &indices)
+    take_elements(elements, &indices)
 }
 
 /// An array of `elements` for each row. `fill` appends a row's indices.
@@ -126,18 +136,18 @@ pub fn each_list(
     elements: &ArrayRef,
     fill: impl FnMut(usize, &mut Vec<u32>) -> RowResult<()>,
 ) -> Result<ArrayRef> {
-    let (shape, indices) = lay_out(args, fill);
-    shape.wrap(pick(elements, &indices)?)
+    let (layout, indices) = lay_out(args, fill);
+    layout.wrap(take_elements(elements, &indices)?)
 }
 
-/// A column of arrays without its elements. Null rows have none.
+/// The offsets and nulls of a list column, without its elements. A null row has no elements.
 #[derive(Clone)]
-pub struct Shape {
+pub struct ListLayout {
     offsets: OffsetBuffer<i32>,
     pub nulls: Option<NullBuffer>,
 }
 
-impl Shape {
+impl ListLayout {
     pub fn wrap(&self, elements: ArrayRef) -> Result<ArrayRef> {
         list_array(self.offsets.clone(), elements, self.nulls.clone())
     }
@@ -146,7 +156,7 @@ impl Shape {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 
-    /// For each element, what `of` makes of its row and its position there.
+    /// Calls `of` with each element's row and its position in that row, and collects the results.
     pub fn per_element<T>(&self, of: impl Fn(usize, usize) -> T) -> Vec<T> {
         let mut all = Vec::with_capacity(self.offsets[self.offsets.len() - 1] as usize);
         for (row, length) in self.offsets.lengths().enumerate() {
@@ -157,7 +167,7 @@ impl Shape {
 }
 
 /// `fill` appends the items of each active row whose arguments are not null.
-pub fn lay_out<T>(args: &mut Args, fill: impl FnMut(usize, &mut Vec<T>) -> RowResult<()>) -> (Shape, Vec<T>) {
+pub fn lay_out<T>(args: &mut Args, fill: impl FnMut(usize, &mut Vec<T>) -> RowResult<()>) -> (ListLayout, Vec<T>) {
     lay_out_valid(args, args.nulls(), fill)
 }
 
@@ -166,7 +176,7 @@ pub fn lay_out_valid<T>(
     args: &mut Args,
     nulls: Option<NullBuffer>,
     mut fill: impl FnMut(usize, &mut Vec<T>) -> RowResult<()>,
-) -> (Shape, Vec<T>) {
+) -> (ListLayout, Vec<T>) {
     let (mut offsets, mut items) = (Vec::with_capacity(args.rows + 1), Vec::new());
     let room = Room::new();
     let nulls = args.visit_valid(nulls, |row| {
@@ -176,10 +186,11 @@ pub fn lay_out_valid<T>(
     });
     args.halted |= allowance::spend(items.len() * ITEM_BYTES).is_err();
     offsets.resize(args.rows + 1, items.len() as i32);
-    (Shape { offsets: OffsetBuffer::new(offsets.into()), nulls }, items)
+    (ListLayout { offsets: OffsetBuffer::new(offsets.into()), nulls }, items)
 }
 
-/// To be checked before adding a number of items that the data dictates.
-pub fn room<T>(items: &[T], more: usize) -> RowResult<()> {
+/// Checks that `more` items can be added within the allowance. Call it before adding a number of items that depends
+/// on the data.
+pub fn check_room<T>(items: &[T], more: usize) -> RowResult<()> {
     Room::new().fits(items.len().saturating_add(more).saturating_mul(ITEM_BYTES))
 }

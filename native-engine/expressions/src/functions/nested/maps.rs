@@ -1,4 +1,5 @@
-//! Maps. Where one is built, ANSI mode stands for the policy that a repeated key is an error.
+//! Functions on maps. For the kernels that build a map, ANSI mode means that a duplicate key is an error. In the
+//! other modes, the last value wins.
 
 use std::sync::Arc;
 
@@ -6,8 +7,8 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use datafusion_common::Result;
 use firesteel_columns::struct_array;
 
-use super::keys::{Seen, plain_floats, with_keys};
-use super::lists::{Lists, each_element, each_list, lay_out, lay_out_valid, pick};
+use super::keys::{DistinctKeys, special_float_check, with_keys};
+use super::lists::{Lists, each_element, each_list, lay_out, lay_out_valid, take_elements};
 use super::reshape::concat;
 use crate::Mode;
 use crate::catalog::Table;
@@ -15,19 +16,19 @@ use crate::kernel::{Args, Kernel, Otherwise, Signature, kernel};
 
 pub const TABLE: Table = &[
     ("map_sort", |_| kernel(sort)),
-    ("map", |call| building(call, from_arguments)),
-    ("map_from_arrays", |call| building(call, from_arrays)),
-    ("map_from_entries", |call| building(call, from_entries)),
-    ("map_concat", |call| building(call, concat)),
+    ("map", |call| map_building_kernel(call, from_arguments)),
+    ("map_from_arrays", |call| map_building_kernel(call, from_arrays)),
+    ("map_from_entries", |call| map_building_kernel(call, from_entries)),
+    ("map_concat", |call| map_building_kernel(call, concat)),
 ];
 
 pub const SEARCHING: Table = &[("map_value", |_| kernel(value))];
 
 fn value(args: &mut Args) -> Result<ArrayRef> {
     let maps = Lists::new(&args.values[0]);
-    let mut keys = maps.half(0);
+    let mut keys = maps.map_keys();
     let wanted = keys.append(&args.values[1])?;
-    with_keys!(&keys.elements, key => each_element(args, &maps.half(1).elements, |row| {
+    with_keys!(&keys.elements, key => each_element(args, &maps.map_values().elements, |row| {
         let wanted = key(wanted(row));
         keys.range(row).find(|index| key(*index) == wanted).ok_or(Otherwise::Null)
     }))
@@ -35,7 +36,7 @@ fn value(args: &mut Args) -> Result<ArrayRef> {
 
 fn sort(args: &mut Args) -> Result<ArrayRef> {
     let maps = Lists::new(&args.values[0]);
-    with_keys!(&maps.half(0).elements, key => each_list(args, &maps.elements, |row, indices| {
+    with_keys!(&maps.map_keys().elements, key => each_list(args, &maps.elements, |row, indices| {
         let start = indices.len();
         indices.extend(maps.indices(row));
         indices[start..].sort_by_key(|index| key(*index as usize));
@@ -43,7 +44,7 @@ fn sort(args: &mut Args) -> Result<ArrayRef> {
     }))
 }
 
-pub(super) fn building(call: &Signature, pairs: fn(&mut Args) -> Result<ArrayRef>) -> Result<Kernel> {
+pub(super) fn map_building_kernel(call: &Signature, pairs: fn(&mut Args) -> Result<ArrayRef>) -> Result<Kernel> {
     let last_wins = call.mode != Mode::Ansi;
     kernel(move |args| {
         let pairs = pairs(args)?;
@@ -54,12 +55,12 @@ pub(super) fn building(call: &Signature, pairs: fn(&mut Args) -> Result<ArrayRef
 /// A repeated key keeps its first place and gets its last value.
 fn with_distinct_keys(args: &mut Args, pairs: ArrayRef, last_wins: bool) -> Result<ArrayRef> {
     let maps = Lists::new(&Arc::clone(&pairs).into());
-    let (keys, values) = (maps.half(0), maps.half(1));
-    let (valid, plain) = (keys.validity(), plain_floats(&keys.elements));
-    let (shape, entries) = with_keys!(&keys.elements, key => {
-        let mut seen = Seen::new();
+    let (keys, values) = (maps.map_keys(), maps.map_values());
+    let (valid, check_floats) = (keys.validity(), special_float_check(&keys.elements));
+    let (layout, entries) = with_keys!(&keys.elements, key => {
+        let mut seen = DistinctKeys::new();
         lay_out_valid(args, pairs.nulls().cloned(), |row, entries: &mut Vec<(u32, u32)>| {
-            plain(maps.range(row))?;
+            check_floats(maps.range(row))?;
             seen.clear();
             let start = entries.len();
             for index in maps.range(row) {
@@ -72,14 +73,18 @@ fn with_distinct_keys(args: &mut Args, pairs: ArrayRef, last_wins: bool) -> Resu
             Ok(())
         })
     });
-    let (of_keys, of_values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-    shape.wrap(struct_array(vec![pick(&keys.elements, &of_keys)?, pick(&values.elements, &of_values)?], None)?)
+    let (key_indices, value_indices): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+    layout.wrap(struct_array(
+        vec![take_elements(&keys.elements, &key_indices)?, take_elements(&values.elements, &value_indices)?],
+        None,
+    )?)
 }
 
-/// Keys and values in turn.
+/// The arguments alternate between keys and values.
 fn from_arguments(args: &mut Args) -> Result<ArrayRef> {
-    let half = |first| super::arrays_of(&args.values.iter().skip(first).step_by(2).collect::<Vec<_>>(), args.rows);
-    let (keys, values) = (half(0)?, half(1)?);
+    let every_other =
+        |first| super::arrays_of(&args.values.iter().skip(first).step_by(2).collect::<Vec<_>>(), args.rows);
+    let (keys, values) = (every_other(0)?, every_other(1)?);
     let (keys, values) = (keys.as_list::<i32>(), values.as_list::<i32>());
     let pairs = struct_array(vec![Arc::clone(keys.values()), Arc::clone(values.values())], None)?;
     firesteel_columns::list_array(keys.offsets().clone(), pairs, None)
@@ -87,12 +92,15 @@ fn from_arguments(args: &mut Args) -> Result<ArrayRef> {
 
 fn from_arrays(args: &mut Args) -> Result<ArrayRef> {
     let (keys, values) = (Lists::new(&args.values[0]), Lists::new(&args.values[1]));
-    let (shape, entries) = lay_out(args, |row, entries| {
+    let (layout, entries) = lay_out(args, |row, entries| {
         entries.extend(keys.indices(row).zip(values.indices(row)));
         if keys.range(row).len() == values.range(row).len() { Ok(()) } else { Err(Otherwise::Ask) }
     });
-    let (of_keys, of_values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-    shape.wrap(struct_array(vec![pick(&keys.elements, &of_keys)?, pick(&values.elements, &of_values)?], None)?)
+    let (key_indices, value_indices): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+    layout.wrap(struct_array(
+        vec![take_elements(&keys.elements, &key_indices)?, take_elements(&values.elements, &value_indices)?],
+        None,
+    )?)
 }
 
 fn from_entries(args: &mut Args) -> Result<ArrayRef> {

@@ -32,7 +32,7 @@ pub const TABLE: Table = &[
 pub const PICKING: Table = &[
     ("struct_field", |call| {
         let index = ordinal(call)?;
-        kernel(move |args| of_each(args, |structs| field(structs, index)))
+        kernel(move |args| extract_part(args, |structs| field(structs, index)))
     }),
     ("array_item", |call| element(call, |index, _| Ok(index))),
     ("element_at", |call| {
@@ -55,8 +55,9 @@ fn ordinal(call: &Signature) -> Result<usize> {
     Ok(i32::values(call.literal(1)?)[0] as usize)
 }
 
-/// A part of each value of the first argument. A value that is repeated is taken apart once.
-fn of_each(args: &Args, part: impl Fn(&ArrayRef) -> Result<ArrayRef>) -> Result<ArrayRef> {
+/// Extracts `part` from the first argument. For a repeated column or a scalar, it is extracted from the original
+/// values and then repeated.
+fn extract_part(args: &Args, part: impl Fn(&ArrayRef) -> Result<ArrayRef>) -> Result<ArrayRef> {
     let value = &args.values[0];
     match repeated::parts(&value.array) {
         Some((indices, original)) => repeated::refer(&part(original)?, indices),
@@ -73,7 +74,7 @@ fn field(structs: &ArrayRef, index: usize) -> Result<ArrayRef> {
 fn field_of_elements(call: &Signature) -> Result<Kernel> {
     let index = ordinal(call)?;
     kernel(move |args| {
-        of_each(args, |lists| {
+        extract_part(args, |lists| {
             let lists = lists.as_list::<i32>();
             list_array(lists.offsets().clone(), field(lists.values(), index)?, lists.nulls().cloned())
         })

@@ -8,10 +8,10 @@ use datafusion_common::Result;
 use firesteel_columns::primitive::Primitive;
 use firesteel_columns::{SparkType, struct_array};
 
-use super::lists::{Lists, NULL, Shape, each_list, lay_out, lay_out_valid, pick, room};
+use super::lists::{ListLayout, Lists, NULL, check_room, each_list, lay_out, lay_out_valid, take_elements};
 use crate::catalog::Table;
 use crate::functions::datetime::DAY;
-use crate::functions::datetime::intervals::{Step, steps};
+use crate::functions::datetime::intervals::{Interval, interval_argument};
 use crate::functions::datetime::timestamps::advance;
 use crate::functions::datetime::zone::zones;
 use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel};
@@ -69,13 +69,14 @@ fn flatten(args: &mut Args) -> Result<ArrayRef> {
     let (inner, valid) = (Lists::new(&outer.elements.clone().into()), outer.validity());
     each_list(args, &inner.elements, |row, indices| {
         outer.range(row).try_for_each(|list| match valid(list) {
-            true => room(indices, 0).map(|()| indices.extend(inner.indices(list))),
+            true => check_room(indices, 0).map(|()| indices.extend(inner.indices(list))),
             false => Err(Otherwise::Null),
         })
     })
 }
 
-/// The array, the position, the item, and whether -1 stands for the place before the last element.
+/// The arguments are the array, the position, the item, and Spark's legacy flag. With that flag, position -1 inserts
+/// before the last element instead of after it.
 fn insert(args: &mut Args) -> Result<ArrayRef> {
     let (mut lists, position, legacy) = (Lists::new(&args.values[0]), args.numbers::<i32>(1), args.booleans(3));
     let item = lists.append(&args.split_off(2)[0])?;
@@ -87,7 +88,7 @@ fn insert(args: &mut Args) -> Result<ArrayRef> {
             position => position + all.len() as i64 + i64::from(!legacy(row)),
         };
         let distance = place.unsigned_abs() as usize;
-        room(indices, distance)?;
+        check_room(indices, distance)?;
         if place < 0 {
             indices.extend([item].into_iter().chain(repeat_n(NULL, distance)).chain(all));
         } else {
@@ -101,43 +102,47 @@ fn insert(args: &mut Args) -> Result<ArrayRef> {
 
 fn repeat(args: &mut Args) -> Result<ArrayRef> {
     let (item, count) = (&args.values[0], args.numbers::<i32>(1));
-    let (shape, indices) = lay_out_valid(args, args.values[1].nulls(args.rows), |row, indices| {
+    let (layout, indices) = lay_out_valid(args, args.values[1].nulls(args.rows), |row, indices| {
         let count = count(row).max(0) as usize;
-        room(indices, count).map(|()| indices.extend(repeat_n((row & item.index_mask()) as u32, count)))
+        check_room(indices, count).map(|()| indices.extend(repeat_n((row & item.index_mask()) as u32, count)))
     });
-    shape.wrap(pick(&item.array, &indices)?)
+    layout.wrap(take_elements(&item.array, &indices)?)
 }
 
 fn zip(args: &mut Args) -> Result<ArrayRef> {
-    let (shape, columns) = side_by_side(args)?;
-    shape.wrap(struct_array(columns, None)?)
+    let (layout, columns) = zip_elements(args)?;
+    layout.wrap(struct_array(columns, None)?)
 }
 
 /// The elements of all arguments, padded with nulls to the longest array of their row.
-pub(super) fn side_by_side(args: &mut Args) -> Result<(Shape, Vec<ArrayRef>)> {
+pub(super) fn zip_elements(args: &mut Args) -> Result<(ListLayout, Vec<ArrayRef>)> {
     let all: Vec<_> = args.values.iter().map(Lists::new).collect();
-    let (shape, _) = lay_out(args, |row, places| {
+    let (layout, _) = lay_out(args, |row, places| {
         places.extend(repeat_n((), all.iter().map(|lists| lists.range(row).len()).max().unwrap_or(0)));
         Ok(())
     });
     let padded = |lists: &Lists| {
-        pick(&lists.elements, &shape.per_element(|row, position| lists.indices(row).nth(position).unwrap_or(NULL)))
+        take_elements(
+            &lists.elements,
+            &layout.per_element(|row, position| lists.indices(row).nth(position).unwrap_or(NULL)),
+        )
     };
     let columns = all.iter().map(padded).collect::<Result<_>>()?;
-    Ok((shape, columns))
+    Ok((layout, columns))
 }
 
-/// Perhaps what stands for null, then the array and the delimiter.
+/// The arguments are an optional replacement for nulls, then the array and the delimiter.
 fn join(args: &mut Args) -> Result<ArrayRef> {
     let first = args.values.len() - 2;
     let (lists, delimiter) = (Lists::new(&args.values[first]), args.strings(first + 1));
-    let stand_in = (first > 0).then(|| args.strings(0));
+    let null_replacement = (first > 0).then(|| args.strings(0));
     let (strings, valid) = (lists.elements.as_binary_view(), lists.validity());
     let room = Room::new();
     args.each_string(|row, text| {
-        let stand_in = stand_in.as_ref().map(|stand_in| stand_in(row));
-        let parts =
-            lists.range(row).filter_map(|index| if valid(index) { Some(strings.value(index)) } else { stand_in });
+        let null_replacement = null_replacement.as_ref().map(|null_replacement| null_replacement(row));
+        let parts = lists
+            .range(row)
+            .filter_map(|index| if valid(index) { Some(strings.value(index)) } else { null_replacement });
         for (index, part) in parts.enumerate() {
             text.extend_from_slice(if index > 0 { delimiter(row) } else { b"" });
             text.extend_from_slice(part);
@@ -151,42 +156,45 @@ fn element_type(call: &Signature) -> Result<SparkType> {
     if let SparkType::Array(element) = call.result { Ok(element.as_ref().clone()) } else { Err(call.unsupported()) }
 }
 
-fn count_up(start: i64, stop: i64, step: i64, numbers: &mut Vec<i64>) -> RowResult<()> {
+fn push_range(start: i64, stop: i64, step: i64, numbers: &mut Vec<i64>) -> RowResult<()> {
     let steps = match stop.checked_sub(start) {
         Some(0) => Some(0),
         Some(distance) if distance.signum() == step.signum() => distance.checked_div(step),
         _ => None,
     };
     let steps = steps.ok_or(Otherwise::Ask)?;
-    room(numbers, steps as usize).map(|()| numbers.extend((0..=steps).map(|index| start + index * step)))
+    check_room(numbers, steps as usize).map(|()| numbers.extend((0..=steps).map(|index| start + index * step)))
 }
 
-/// Integers, or without a step also dates.
+/// A sequence of integers. Dates come here too if the call has no step.
 fn sequence(call: &Signature) -> Result<Kernel> {
     let of = element_type(call)?.arrow();
     kernel(move |args| {
         let (start, stop) = (args.widened::<i64>(0)?, args.widened::<i64>(1)?);
         let step = (args.values.len() > 2).then(|| args.widened::<i64>(2)).transpose()?;
-        let (shape, numbers) = lay_out(args, |row, numbers| {
+        let (layout, numbers) = lay_out(args, |row, numbers| {
             let step = step.as_ref().map_or(if start(row) <= stop(row) { 1 } else { -1 }, |step| step(row));
-            count_up(start(row), stop(row), step, numbers)
+            push_range(start(row), stop(row), step, numbers)
         });
-        shape.wrap(cast(&i64::array(numbers, None), &of)?)
+        layout.wrap(cast(&i64::array(numbers, None), &of)?)
     })
 }
 
-/// Dates or timestamps, an interval and the zone. Each element is a multiple of the step from the start.
+/// The arguments are the start and stop (dates or timestamps), an interval and the zone. Element `n` is the start
+/// plus `n` times the interval, not the previous element plus the interval.
 fn time_sequence(call: &Signature) -> Result<Kernel> {
     let (of, interval) = (element_type(call)?, call.argument(2).clone());
     kernel(move |args| {
         let (start, stop) = (args.widened::<i64>(0)?, args.widened::<i64>(1)?);
-        let (step, mut zones, dates) = (steps(args, 2, &interval), zones(args, 3), of == SparkType::Date);
-        let (shape, numbers) = lay_out(args, |row, numbers| {
+        let step = interval_argument(args, 2, &interval);
+        let mut zones = zones(args, 3);
+        let dates = of == SparkType::Date;
+        let (layout, numbers) = lay_out(args, |row, numbers| {
             let (start, stop, step, zone) = (start(row), stop(row), step(row), zones.get(row)?);
             let signs = [step.months.into(), step.days.into(), step.micros].map(i64::signum);
             match (dates, signs) {
-                (true, [0, -1 | 1, 0]) => return count_up(start, stop, step.days.into(), numbers),
-                (false, [0, 0, _]) => return count_up(start, stop, step.micros, numbers),
+                (true, [0, -1 | 1, 0]) => return push_range(start, stop, step.days.into(), numbers),
+                (false, [0, 0, _]) => return push_range(start, stop, step.micros, numbers),
                 (true, [0, 0, _]) => return Err(Otherwise::Ask),
                 _ if signs.contains(&1) && signs.contains(&-1) => return Err(Otherwise::Ask),
                 _ => {}
@@ -194,14 +202,14 @@ fn time_sequence(call: &Signature) -> Result<Kernel> {
             let instant = |value: i64| if dates { zone.start_of_day(value as i32) } else { Ok(value) };
             let (start, stop, ascends) = (instant(start)?, instant(stop)?, signs.contains(&1));
             let within = |instant: i64| if ascends { instant <= stop } else { instant >= stop };
-            // Spark estimates the length first, which fails for these.
+            // Spark first estimates the length, which fails if the step goes the wrong way or the distance overflows.
             if !within(start) || stop.checked_sub(start).is_none() {
                 return Err(Otherwise::Ask);
             }
             let mut next = start;
             for count in 1.. {
                 numbers.push(if dates { zone.local(next)?.div_euclid(DAY) } else { next });
-                room(numbers, 0)?;
+                check_room(numbers, 0)?;
                 next = advance(zone, start, multiple(step, count).ok_or(Otherwise::Ask)?)?;
                 if !within(next) {
                     break;
@@ -209,11 +217,11 @@ fn time_sequence(call: &Signature) -> Result<Kernel> {
             }
             Ok(())
         });
-        shape.wrap(cast(&i64::array(numbers, None), &of.arrow())?)
+        layout.wrap(cast(&i64::array(numbers, None), &of.arrow())?)
     })
 }
 
-fn multiple(step: Step, count: i32) -> Option<Step> {
+fn multiple(step: Interval, count: i32) -> Option<Interval> {
     let (months, days) = (step.months.checked_mul(count)?, step.days.checked_mul(count)?);
-    Some(Step { months, days, micros: step.micros.checked_mul(count.into())? })
+    Some(Interval { months, days, micros: step.micros.checked_mul(count.into())? })
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use arrow::array::ArrayRef;
 use datafusion_common::Result;
 
-use super::keys::{plain_floats, with_keys};
+use super::keys::{special_float_check, with_keys};
 use super::lists::{Lists, each_element, each_list};
 use crate::catalog::Table;
 use crate::kernel::{Args, Otherwise, kernel};
@@ -14,8 +14,8 @@ pub const TABLE: Table = &[
     ("array_contains", |_| kernel(contains)),
     ("array_position", |_| kernel(position)),
     ("array_remove", |_| kernel(remove)),
-    ("array_min", |_| kernel(|args| extreme(args, Ordering::Less))),
-    ("array_max", |_| kernel(|args| extreme(args, Ordering::Greater))),
+    ("array_min", |_| kernel(|args| min_or_max(args, Ordering::Less))),
+    ("array_max", |_| kernel(|args| min_or_max(args, Ordering::Greater))),
     ("sort_array", |_| kernel(sort)),
 ];
 
@@ -51,7 +51,7 @@ fn remove(args: &mut Args) -> Result<ArrayRef> {
     }))
 }
 
-fn extreme(args: &mut Args, winning: Ordering) -> Result<ArrayRef> {
+fn min_or_max(args: &mut Args, winning: Ordering) -> Result<ArrayRef> {
     let lists = Lists::new(&args.values[0]);
     let valid = lists.validity();
     with_keys!(&lists.elements, key => each_element(args, &lists.elements, |row| {
@@ -60,14 +60,14 @@ fn extreme(args: &mut Args, winning: Ordering) -> Result<ArrayRef> {
     }))
 }
 
-/// The array, whether the order ascends, and whether nulls come first.
+/// The arguments are the array, whether the order is ascending, and whether nulls come first.
 fn sort(args: &mut Args) -> Result<ArrayRef> {
     let (lists, ascending, nulls_first) = (Lists::new(&args.values[0]), args.booleans(1), args.booleans(2));
-    let (valid, plain) = (lists.validity(), plain_floats(&lists.elements));
+    let (valid, check_floats) = (lists.validity(), special_float_check(&lists.elements));
     with_keys!(&lists.elements, key => {
         let mut keyed = Vec::new();
         each_list(args, &lists.elements, |row, sorted| {
-            plain(lists.range(row))?;
+            check_floats(lists.range(row))?;
             keyed.extend(lists.range(row).filter(|index| valid(*index)).map(|index| (key(index), index as u32)));
             if ascending(row) {
                 keyed.sort_by_key(|pair| pair.0);

@@ -1,7 +1,7 @@
-//! Searches by trying a pattern's ways in Java's order.
+//! A backtracking regex matcher with an explicit stack. It tries alternatives in the same order as Java.
 //!
-//! This finds the groups of an ordinary pattern several times faster than automata do, and it alone
-//! has look-around and back references. It gives up where the ways are too many.
+//! It finds the groups of an ordinary pattern several times faster than the automata do, and only it supports
+//! look-around and back references. It gives up when its stack grows too deep or its budget is used up.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -9,135 +9,150 @@ use regex_automata::util::look::{Look, LookMatcher};
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_syntax::hir;
 
-use super::program::{Inner, Set, Step, first_set};
+use super::program::{CharClass, Instruction, Subprogram, first_class};
 
-const MOST_WAYS: usize = 1 << 16;
-/// A compiled pattern keeps room for so many between searches.
-const KEPT_WAYS: usize = 1 << 10;
+const MAX_STACK_DEPTH: usize = 1 << 16;
+/// The capacity that the stack keeps between searches.
+const RETAINED_STACK_CAPACITY: usize = 1 << 10;
 
 /// The start and end of each group.
 pub type Slots = [Option<NonMaxUsize>];
 
 pub struct GaveUp;
 
-/// What to do after a failure.
-pub enum Way {
+/// An entry of the backtracking stack, which says what to do after a failure.
+pub enum StackEntry {
     Resume {
-        step: usize,
+        pc: usize,
         at: usize,
     },
-    /// Resume one character before `at`, and so on down to `floor`.
-    Shorten {
-        step: usize,
+    /// A greedy loop gives back characters: resume before `at`, and on later failures further back, down to `floor`.
+    GiveBack {
+        pc: usize,
         at: usize,
         floor: usize,
     },
-    Restore(usize, Option<NonMaxUsize>),
+    /// Puts back the earlier value of a capture slot.
+    RestoreSlot(usize, Option<NonMaxUsize>),
 }
 
-pub struct Search<'a> {
-    steps: &'a [Step],
+pub struct Backtracker<'a> {
+    program: &'a [Instruction],
     text: &'a str,
     slots: &'a mut Slots,
-    ways: &'a mut Vec<Way>,
+    stack: &'a mut Vec<StackEntry>,
     /// About how many more characters may be looked at.
     budget: usize,
-    /// A step, and a stretch of the text that has only ASCII members of that step's set.
+    /// Identifies an instruction, and a range of the text known to hold only ASCII members of that instruction's set.
     checked: (usize, Range<usize>),
 }
 
-impl<'a> Search<'a> {
-    pub fn new(steps: &'a [Step], text: &'a str, slots: &'a mut Slots, ways: &'a mut Vec<Way>, budget: usize) -> Self {
-        Self { steps, text, slots, ways, budget, checked: (0, 0..0) }
+impl<'a> Backtracker<'a> {
+    pub fn new(
+        program: &'a [Instruction],
+        text: &'a str,
+        slots: &'a mut Slots,
+        stack: &'a mut Vec<StackEntry>,
+        budget: usize,
+    ) -> Self {
+        Self { program, text, slots, stack, budget, checked: (0, 0..0) }
     }
 
-    /// The first match that has one of these starts.
+    /// The first match that starts at one of these positions.
     pub fn first_match(&mut self, starts: RangeInclusive<usize>) -> Result<Option<Range<usize>>, GaveUp> {
-        let (text, first) = (self.text, first_set(self.steps));
+        let (text, first) = (self.text, first_class(self.program));
         let may_start = |start: &usize| {
             let byte = text.as_bytes().get(*start);
             first.is_none_or(|set| byte.is_some_and(|byte| set.may_start_with(*byte))) && text.is_char_boundary(*start)
         };
         let mut tried = starts.filter(may_start).map(|start| Ok(self.run(0, start, None)?.map(|end| start..end)));
         let found = tried.find_map(Result::transpose).transpose();
-        self.ways.clear();
-        self.ways.shrink_to(KEPT_WAYS);
+        self.stack.clear();
+        self.stack.shrink_to(RETAINED_STACK_CAPACITY);
         found
     }
 
-    /// As in Java, the groups that an inner search sets stay set, whatever fails after it.
-    fn run(&mut self, mut step: usize, mut at: usize, end: Option<usize>) -> Result<Option<usize>, GaveUp> {
-        let (outer_ways, text) = (self.ways.len(), self.text);
+    /// Runs the program from the instruction `pc` at the byte `at`, and returns where the match ends. If `end` is
+    /// given, the match must end there.
+    ///
+    /// As in Java, the groups that a look-around or atomic group has captured stay set, even if matching fails later.
+    fn run(&mut self, mut pc: usize, mut at: usize, end: Option<usize>) -> Result<Option<usize>, GaveUp> {
+        let (outer_depth, text) = (self.stack.len(), self.text);
         loop {
-            let current = &self.steps[step];
-            step += 1;
+            let current = &self.program[pc];
+            pc += 1;
             let reached = match current {
-                Step::One(set) => set.pass(text, at),
-                Step::Exactly(set, count) => {
+                Instruction::One(set) => set.match_one(text, at),
+                Instruction::Exactly(set, count) => {
                     self.spend(count / 16)?;
-                    let ascii = self.ascii_members(set, step, at, *count);
-                    (ascii..*count).try_fold(at + ascii, |at, _| set.pass(text, at))
+                    let ascii = self.count_ascii_members(set, pc, at, *count);
+                    (ascii..*count).try_fold(at + ascii, |at, _| set.match_one(text, at))
                 }
-                Step::Run(set, most) => {
-                    let ascii = most.map_or(0, |most| self.ascii_members(set, step, at, most));
-                    let end = set.pass_many(text, at + ascii, most.map(|most| most - ascii));
+                Instruction::GreedyLoop(set, most) => {
+                    let ascii = most.map_or(0, |most| self.count_ascii_members(set, pc, at, most));
+                    let end = set.match_many(text, at + ascii, most.map(|most| most - ascii));
                     if end > at {
-                        self.remember(Way::Shorten { step, at: end, floor: at }, end - at)?;
+                        self.push(StackEntry::GiveBack { pc, at: end, floor: at }, end - at)?;
                     }
                     Some(end)
                 }
-                Step::Look(look) => holds(*look, text, at).then_some(at),
-                Step::Fork(first, second) => {
-                    self.remember(Way::Resume { step: *second, at }, 1)?;
-                    step = *first;
+                Instruction::Look(look) => assertion_holds(*look, text, at).then_some(at),
+                Instruction::Split(first, second) => {
+                    self.push(StackEntry::Resume { pc: *second, at }, 1)?;
+                    pc = *first;
                     Some(at)
                 }
-                Step::Jump(target) => {
-                    step = *target;
+                Instruction::Jump(target) => {
+                    pc = *target;
                     Some(at)
                 }
-                Step::Save(slot) => {
+                Instruction::Save(slot) => {
                     let old = std::mem::replace(&mut self.slots[*slot], NonMaxUsize::new(at));
-                    self.remember(Way::Restore(*slot, old), 1)?;
+                    self.push(StackEntry::RestoreSlot(*slot, old), 1)?;
                     Some(at)
                 }
-                Step::Reference { group, ignore_case } => self.repeat_group(*group, *ignore_case, at)?,
-                Step::Inner(kind, after) => self.inner(*kind, std::mem::replace(&mut step, *after), at)?,
-                Step::Accept if end.is_none_or(|end| end == at) => {
-                    self.ways.truncate(outer_ways);
+                Instruction::BackReference { group, ignore_case } => {
+                    self.match_back_reference(*group, *ignore_case, at)?
+                }
+                Instruction::Subprogram(kind, after) => {
+                    self.run_subprogram(*kind, std::mem::replace(&mut pc, *after), at)?
+                }
+                Instruction::Accept if end.is_none_or(|end| end == at) => {
+                    self.stack.truncate(outer_depth);
                     return Ok(Some(at));
                 }
-                Step::Accept => None,
+                Instruction::Accept => None,
             };
             match reached {
                 Some(reached) => at = reached,
-                None => match self.next_way(outer_ways)? {
-                    Some(way) => (step, at) = way,
+                None => match self.backtrack(outer_depth)? {
+                    Some(choice_point) => (pc, at) = choice_point,
                     None => return Ok(None),
                 },
             }
         }
     }
 
-    /// How many members that are ASCII follow `at`, up to `most`. Searches from neighbouring starts cross the
-    /// same gap, so the stretch that a step has checked last is not looked at again.
+    /// Counts the ASCII members of `set` from `at` on, up to `most`. Attempts from neighbouring starts scan the same
+    /// text, so the range that was checked last is cached.
     #[inline]
-    fn ascii_members(&mut self, set: &Set, step: usize, at: usize, most: usize) -> usize {
+    fn count_ascii_members(&mut self, set: &CharClass, pc: usize, at: usize, most: usize) -> usize {
         let (checked_by, checked) = &mut self.checked;
-        if *checked_by != step || !checked.contains(&at) {
-            (*checked_by, *checked) = (step, at..at);
+        if *checked_by != pc || !checked.contains(&at) {
+            (*checked_by, *checked) = (pc, at..at);
         }
         let unchecked = self.text.as_bytes().get(checked.end..self.text.len().min(at + most)).unwrap_or_default();
         checked.end += unchecked.iter().take_while(|byte| set.has_ascii(**byte)).count();
         most.min(checked.end - at)
     }
 
-    /// The last of some places at which `step` may succeed, or else the first.
+    /// The last of `positions` at which the instruction `pc` may match, judging by one byte. If there is none, it is
+    /// the first position.
     #[inline]
-    fn last_chance(&self, step: usize, places: Range<usize>) -> usize {
-        let Some(set) = first_set(&self.steps[step..]) else { return places.end - 1 };
-        let bytes = &self.text.as_bytes()[places.clone()];
-        places.start + bytes.iter().rposition(|byte| set.may_start_with(*byte)).unwrap_or(0)
+    fn last_viable_position(&self, pc: usize, positions: Range<usize>) -> usize {
+        let Some(set) = first_class(&self.program[pc..]) else { return positions.end - 1 };
+        let bytes = &self.text.as_bytes()[positions.clone()];
+        positions.start + bytes.iter().rposition(|byte| set.may_start_with(*byte)).unwrap_or(0)
     }
 
     #[inline]
@@ -147,34 +162,35 @@ impl<'a> Search<'a> {
     }
 
     #[inline(always)]
-    fn remember(&mut self, way: Way, cost: usize) -> Result<(), GaveUp> {
-        self.ways.push(way);
-        if self.ways.len() > MOST_WAYS { Err(GaveUp) } else { self.spend(cost) }
+    fn push(&mut self, entry: StackEntry, cost: usize) -> Result<(), GaveUp> {
+        self.stack.push(entry);
+        if self.stack.len() > MAX_STACK_DEPTH { Err(GaveUp) } else { self.spend(cost) }
     }
 
-    /// The step and the place at which to go on.
+    /// Pops the stack to the latest choice point above `outer_depth`, and returns the instruction and position at
+    /// which to resume.
     #[inline]
-    fn next_way(&mut self, outer_ways: usize) -> Result<Option<(usize, usize)>, GaveUp> {
+    fn backtrack(&mut self, outer_depth: usize) -> Result<Option<(usize, usize)>, GaveUp> {
         self.spend(1)?;
-        while self.ways.len() > outer_ways
-            && let Some(way) = self.ways.pop()
+        while self.stack.len() > outer_depth
+            && let Some(entry) = self.stack.pop()
         {
-            match way {
-                Way::Restore(slot, old) => self.slots[slot] = old,
-                Way::Resume { step, at } => return Ok(Some((step, at))),
-                Way::Shorten { step, at, floor } => {
-                    let at = self.text.floor_char_boundary(self.last_chance(step, floor..at));
+            match entry {
+                StackEntry::RestoreSlot(slot, old) => self.slots[slot] = old,
+                StackEntry::Resume { pc, at } => return Ok(Some((pc, at))),
+                StackEntry::GiveBack { pc, at, floor } => {
+                    let at = self.text.floor_char_boundary(self.last_viable_position(pc, floor..at));
                     if at > floor {
-                        self.ways.push(Way::Shorten { step, at, floor });
+                        self.stack.push(StackEntry::GiveBack { pc, at, floor });
                     }
-                    return Ok(Some((step, at)));
+                    return Ok(Some((pc, at)));
                 }
             }
         }
         Ok(None)
     }
 
-    fn repeat_group(&mut self, group: usize, ignore_case: bool, at: usize) -> Result<Option<usize>, GaveUp> {
+    fn match_back_reference(&mut self, group: usize, ignore_case: bool, at: usize) -> Result<Option<usize>, GaveUp> {
         let Some((start, end)) = self.slots[2 * group].zip(self.slots[2 * group + 1]) else { return Ok(None) };
         let bytes = self.text.as_bytes();
         let wanted = &bytes[start.get()..end.get()];
@@ -183,14 +199,14 @@ impl<'a> Search<'a> {
         Ok(bytes.get(at..at + wanted.len()).filter(is_same).map(|here| at + here.len()))
     }
 
-    fn inner(&mut self, kind: Inner, step: usize, at: usize) -> Result<Option<usize>, GaveUp> {
+    fn run_subprogram(&mut self, kind: Subprogram, pc: usize, at: usize) -> Result<Option<usize>, GaveUp> {
         match kind {
-            Inner::Atomic => self.run(step, at, None),
-            Inner::Ahead { negated } => Ok((self.run(step, at, None)?.is_some() != negated).then_some(at)),
-            Inner::Behind { negated, lengths: (least, most) } => {
+            Subprogram::Atomic => self.run(pc, at, None),
+            Subprogram::LookAhead { negated } => Ok((self.run(pc, at, None)?.is_some() != negated).then_some(at)),
+            Subprogram::LookBehind { negated, lengths: (least, most) } => {
                 let earlier = self.text[..at].char_indices().rev().map(|(start, _)| start);
                 for start in std::iter::once(at).chain(earlier).take(most + 1).skip(least) {
-                    if self.run(step, start, Some(at))?.is_some() {
+                    if self.run(pc, start, Some(at))?.is_some() {
                         return Ok((!negated).then_some(at));
                     }
                 }
@@ -201,7 +217,7 @@ impl<'a> Search<'a> {
 }
 
 #[inline]
-fn holds(look: hir::Look, text: &str, at: usize) -> bool {
+fn assertion_holds(look: hir::Look, text: &str, at: usize) -> bool {
     // The two crates number their assertions alike.
     Look::from_repr(look.as_repr()).is_some_and(|look| LookMatcher::new().matches(look, text.as_bytes(), at))
 }

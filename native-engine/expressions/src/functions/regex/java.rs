@@ -6,18 +6,23 @@ use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Look};
 
 use super::tree::Node;
 
-/// Groups are read by recursion.
+/// Bounds the recursion that parses nested groups.
 const MAX_DEPTH: usize = 16;
 
+/// The bit in which the upper and lower case of an ASCII letter differ.
+const ASCII_CASE_BIT: u8 = 0x20;
+
+/// What a text must be like for our engines to match it as Java does. Other texts are left to Spark.
 #[derive(Clone, Copy, Default)]
 pub struct Conditions {
-    /// `\b` and Unicode categories depend on the version of Java.
+    /// The text must be ASCII, since `\b` and the Unicode categories depend on the version of Java.
     ascii: bool,
-    /// Java can start or end a match between the two halves of a surrogate pair.
+    /// The text must have no character above U+FFFF, since Java can start or end a match inside a surrogate pair.
     basic_plane: bool,
-    /// `$` also matches before a final line break.
+    /// The text must not end in a line break, since Java's `$` also matches before a final one.
     no_final_break: bool,
-    /// In multi-line mode Java knows more line breaks, and no line that starts at the end.
+    /// The text must not be empty or end in `\n`, and must have no other kind of line break. In multi-line mode Java
+    /// knows more line breaks, and its `^` does not match at the end of the text.
     plain_lines: bool,
 }
 
@@ -33,21 +38,22 @@ impl Conditions {
     }
 }
 
-pub struct Translation {
+pub struct ParsedRegex {
     pub tree: Node,
     pub conditions: Conditions,
     pub groups: usize,
-    /// Java does not always forget what a group inside a repetition took on a path that failed.
+    /// False if a repetition has a capture group inside it. Java does not always reset such a group when it
+    /// backtracks, so its captures could differ from ours.
     pub groups_are_exact: bool,
 }
 
-pub fn translate(pattern: &str) -> Option<Translation> {
+pub fn parse(pattern: &str) -> Option<ParsedRegex> {
     let mut parser = Parser { rest: pattern, ..Parser::default() };
     let tree = parser.alternatives(0)?;
     parser.conditions.basic_plane |= tree.can_be_empty();
     let Parser { rest, conditions, groups, repeats_inner_group, has_reference, .. } = parser;
     let is_understood = rest.is_empty() && !(has_reference && repeats_inner_group);
-    is_understood.then_some(Translation { tree, conditions, groups, groups_are_exact: !repeats_inner_group })
+    is_understood.then_some(ParsedRegex { tree, conditions, groups, groups_are_exact: !repeats_inner_group })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,8 +70,9 @@ struct Parser<'a> {
     conditions: Conditions,
     groups: usize,
     names: Vec<(&'a str, usize)>,
-    /// The groups that have ended, and those of them that take at least a character.
+    /// The groups whose closing parenthesis has been read.
     closed: Vec<usize>,
+    /// The closed groups that always match at least one character.
     never_empty: Vec<usize>,
     repeats_inner_group: bool,
     has_reference: bool,
@@ -176,7 +183,7 @@ impl<'a> Parser<'a> {
         let mut set = ClassUnicode::new([ClassUnicodeRange::new(first, last)]);
         if self.flags.ignore_case {
             let letters = (first..=last.min('z')).filter(char::is_ascii_alphabetic);
-            let others = letters.map(|letter| char::from(letter as u8 ^ 0x20));
+            let others = letters.map(|letter| char::from(letter as u8 ^ ASCII_CASE_BIT));
             set.union(&ClassUnicode::new(others.map(|other| ClassUnicodeRange::new(other, other))));
         }
         set
@@ -195,8 +202,8 @@ impl<'a> Parser<'a> {
             let (negated, inner) = (opening.ends_with('!'), inner(self)?);
             return match opening {
                 "?>" => Some(Node::Atomic(inner)),
-                "?=" | "?!" => Some(Node::Ahead { negated, inner }),
-                _ => inner.lengths().map(|_| Node::Behind { negated, inner }),
+                "?=" | "?!" => Some(Node::LookAhead { negated, inner }),
+                _ => inner.lengths().map(|_| Node::LookBehind { negated, inner }),
             };
         }
         let name = if self.eat("?<") { Some(self.new_name()?) } else { None };
@@ -248,8 +255,9 @@ impl<'a> Parser<'a> {
         } else {
             self.group_number()?
         };
-        (self.has_reference, self.conditions.basic_plane) = (true, true);
-        self.closed.contains(&group).then_some(Node::Reference { group, ignore_case: self.flags.ignore_case })
+        self.has_reference = true;
+        self.conditions.basic_plane = true;
+        self.closed.contains(&group).then_some(Node::BackReference { group, ignore_case: self.flags.ignore_case })
     }
 
     fn repeated(&mut self, atom: Node, has_inner_group: bool) -> Option<Node> {
@@ -266,22 +274,24 @@ impl<'a> Parser<'a> {
             _ => return Some(atom),
         };
         let optional = (min, max) == (0, Some(1));
-        // Java has its own way to end a loop after a round that took nothing.
-        let can_take_nothing = match &atom {
-            Node::Reference { group, .. } => !self.never_empty.contains(group),
+        // Java has its own rule for ending a loop after an empty iteration, so such loops are left to Spark.
+        let can_match_empty = match &atom {
+            Node::BackReference { group, .. } => !self.never_empty.contains(group),
             other => other.can_be_empty(),
         };
-        if min > 1000 || max.is_some_and(|max| max < min.max(1) || max > 1000) || !optional && can_take_nothing {
+        let has_unsupported_bounds = min > 1000 || max.is_some_and(|max| max < min.max(1) || max > 1000);
+        if has_unsupported_bounds || !optional && can_match_empty {
             return None;
         }
         self.repeats_inner_group |= has_inner_group && !optional;
         if !self.eat("+") {
             return Some(Node::Repeat { min, max, greedy: !self.eat("?"), inner: Box::new(atom) });
         }
-        // Java goes back into no round of a possessive loop, not even to reach the least number.
+        // Java never backtracks into an iteration of a possessive loop, not even to reach the minimum count. So each
+        // iteration is atomic too.
         self.conditions.basic_plane = true;
-        let round = if matches!(atom, Node::Set(_)) { atom } else { Node::Atomic(Box::new(atom)) };
-        Some(Node::Atomic(Box::new(Node::Repeat { min, max, greedy: true, inner: Box::new(round) })))
+        let iteration = if matches!(atom, Node::Set(_)) { atom } else { Node::Atomic(Box::new(atom)) };
+        Some(Node::Atomic(Box::new(Node::Repeat { min, max, greedy: true, inner: Box::new(iteration) })))
     }
 
     /// What follows an opening bracket.

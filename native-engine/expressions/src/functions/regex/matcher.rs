@@ -8,37 +8,42 @@ use regex_automata::Input;
 use regex_automata::meta::{Cache, Regex};
 use regex_automata::util::primitives::NonMaxUsize;
 
-use super::backtrack::{GaveUp, Search, Slots, Way};
-use super::compiled::{Compiled, SIZE_LIMIT};
+use super::backtrack::{Backtracker, GaveUp, Slots, StackEntry};
+use super::compiled::{CompiledRegex, SIZE_LIMIT};
 use crate::functions::string::valid;
 use crate::kernel::{Otherwise, RowResult};
 
-/// How often backtracking may look at each byte before automata take over, or else Spark.
-const PATIENCE_WITH_AUTOMATA: usize = 32;
-const PATIENCE_WITH_SLOW_AUTOMATA: usize = 128;
-const PATIENCE_ALONE: usize = 1024;
-/// No search is long enough to keep a killed task alive.
-const MOST_LOOKS: usize = 1 << 26;
+/// The backtracker's budget, in visits per byte of text. Past it the automata take over, or Spark if the pattern has
+/// no automata.
+const BUDGET_WITH_AUTOMATA: usize = 32;
+const BUDGET_WITH_SLOW_AUTOMATA: usize = 128;
+const BUDGET_WITHOUT_AUTOMATA: usize = 1024;
+/// Caps the budget, so that no search runs long enough to keep a killed task alive.
+const MAX_BUDGET: usize = 1 << 26;
 
 /// Filling the lazy automaton's cache takes about as long as backtracking through this much text.
 const BYTES_PER_CACHE_FILL: usize = 128 << 10;
 /// One search of such a text can fill and clear the cache several times.
 const LONG_TEXT: usize = 1 << 10;
+/// A search of a long text counts as an overflow if it leaves the cache nearly full, and has grown it by this much.
+const FAST_GROWTH: usize = SIZE_LIMIT / 8;
+const NEARLY_FULL: usize = SIZE_LIMIT / 8 * 7;
 
-/// Matches that follow each other this closely are found by backtracking, since automata take long to start.
+/// When matches are fewer than this many bytes apart, the backtracker finds them, since each search by automata has a
+/// high start-up cost.
 const SHORT_GAP: usize = 12;
 
 pub struct Matcher {
-    pattern: Arc<Compiled>,
+    pattern: Arc<CompiledRegex>,
     cache: Option<Cache>,
     /// The cache's size after the latest search, and the text searched since the cache was last cleared.
     cache_bytes: usize,
     bytes_since_clearing: usize,
-    /// Backtracking is then not tried again, if there are automata.
+    /// The backtracker has given up once, or has no program. It is then not tried again if the pattern has automata.
     has_given_up: bool,
-    /// The bytes before the latest match that belong to no match.
+    /// The number of bytes that the latest search skipped before its match.
     latest_gap: usize,
-    ways: Vec<Way>,
+    stack: Vec<StackEntry>,
     /// The start and end of each group in the latest match.
     slots: Vec<Option<NonMaxUsize>>,
 }
@@ -53,22 +58,22 @@ impl Drop for Matcher {
 
 impl Matcher {
     pub fn new(pattern: &[u8]) -> Option<Self> {
-        let pattern = Compiled::of(pattern)?;
+        let pattern = CompiledRegex::of(pattern)?;
         Some(Self {
             cache: pattern.borrow_cache(),
             cache_bytes: 0,
             bytes_since_clearing: 0,
-            has_given_up: pattern.steps.is_none(),
+            has_given_up: pattern.program.is_none(),
             latest_gap: usize::MAX,
-            ways: Vec::new(),
+            stack: Vec::new(),
             slots: vec![None; 2 * (pattern.groups + 1)],
             pattern,
         })
     }
 
-    /// The text, if this gives Java's answers for it.
+    /// Returns the text as a `str` if matching it gives Java's results. Otherwise the row is left to Spark.
     #[inline]
-    pub fn accept<'t>(&self, text: &'t [u8]) -> RowResult<&'t str> {
+    pub fn check_text<'t>(&self, text: &'t [u8]) -> RowResult<&'t str> {
         Some(valid(text)?).filter(|text| self.pattern.conditions.hold(text)).ok_or(Otherwise::Ask)
     }
 
@@ -82,33 +87,35 @@ impl Matcher {
     }
 
     #[inline]
-    pub fn is_found(&mut self, text: &str) -> RowResult<bool> {
+    pub fn is_match(&mut self, text: &str) -> RowResult<bool> {
         if self.cache.is_none() || self.prefers_backtracking() {
             return Ok(self.find(text, &mut 0, 0)?.is_some());
         }
         let input = Input::new(text).earliest(true);
-        Ok(self.ask_automata(&input, |regex, cache, _| regex.search_half_with(cache, &input)).is_some())
+        Ok(self.run_automata(&input, |regex, cache, _| regex.search_half_with(cache, &input)).is_some())
     }
 
-    /// The next match from `from`, which moves past it. It records the groups up to `last_group`.
+    /// Finds the next match at or after `from`, and moves `from` past it. The groups up to `last_group` are recorded.
     #[inline]
     pub fn find(&mut self, text: &str, from: &mut usize, last_group: usize) -> RowResult<Option<Range<usize>>> {
         let Some(rest) = text.as_bytes().get(*from..) else { return Ok(None) };
         let found = match self.pattern.byte {
             Some(byte) => memchr::memchr(byte, rest).map(|at| *from + at..*from + at + 1),
-            None if self.cache.is_none() => self.backtrack(text, *from, PATIENCE_ALONE).or(Err(Otherwise::Ask))?,
-            None if self.prefers_backtracking() => self.find_groups(text, *from, PATIENCE_WITH_SLOW_AUTOMATA),
+            None if self.cache.is_none() => {
+                self.backtrack(text, *from, BUDGET_WITHOUT_AUTOMATA).or(Err(Otherwise::Ask))?
+            }
+            None if self.prefers_backtracking() => self.find_groups(text, *from, BUDGET_WITH_SLOW_AUTOMATA),
             None if *from > 0 && self.latest_gap < SHORT_GAP && !self.has_given_up => {
-                self.find_groups(text, *from, PATIENCE_WITH_AUTOMATA)
+                self.find_groups(text, *from, BUDGET_WITH_AUTOMATA)
             }
             None if last_group == 0 => self.find_by_automata(text, *from),
-            None if self.has_given_up || self.pattern.starts_at_start => {
-                self.find_groups(text, *from, PATIENCE_WITH_AUTOMATA)
+            None if self.has_given_up || self.pattern.is_anchored_at_start => {
+                self.find_groups(text, *from, BUDGET_WITH_AUTOMATA)
             }
             // Automata are quicker to find where a match starts, and backtracking to find its groups.
             None => self
                 .find_by_automata(text, *from)
-                .and_then(|found| self.find_groups(text, found.start, PATIENCE_WITH_AUTOMATA)),
+                .and_then(|found| self.find_groups(text, found.start, BUDGET_WITH_AUTOMATA)),
         };
         if let Some(found) = &found {
             self.latest_gap = found.start - *from;
@@ -126,37 +133,40 @@ impl Matcher {
     #[inline]
     fn find_by_automata(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
         let input = Input::new(text).range(from..);
-        self.ask_automata(&input, |regex, cache, _| regex.search_with(cache, &input)).map(|found| found.range())
+        self.run_automata(&input, |regex, cache, _| regex.search_with(cache, &input)).map(|found| found.range())
     }
 
-    fn find_groups(&mut self, text: &str, from: usize, patience: usize) -> Option<Range<usize>> {
+    fn find_groups(&mut self, text: &str, from: usize, budget_per_byte: usize) -> Option<Range<usize>> {
         if !self.has_given_up {
-            match self.backtrack(text, from, patience) {
+            match self.backtrack(text, from, budget_per_byte) {
                 Ok(found) => return found,
                 Err(GaveUp) => self.has_given_up = true,
             }
         }
         let input = Input::new(text).range(from..);
-        self.ask_automata(&input, |regex, cache, slots| regex.search_slots_with(cache, &input, slots))?;
+        self.run_automata(&input, |regex, cache, slots| regex.search_slots_with(cache, &input, slots))?;
         Some(self.slots[0]?.get()..self.slots[1]?.get())
     }
 
-    /// Runs a search, and notes whether the automaton's cache overflows. The library does not say so, but
-    /// the cache shrinks only when it is cleared, and stays full once the library has given up on it.
+    /// Runs a search with the automata, and notes whether the lazy DFA's cache overflows. The library does not report
+    /// that, so it is inferred from the cache's size. The cache shrinks only when it is cleared, and stays full once
+    /// the library has given up on it.
     #[inline]
-    fn ask_automata<T>(
+    fn run_automata<T>(
         &mut self,
         input: &Input,
         search: impl FnOnce(&Regex, &mut Cache, &mut Slots) -> Option<T>,
     ) -> Option<T> {
         let (regex, cache) = self.pattern.automata.as_ref().zip(self.cache.as_mut())?;
         let found = search(regex, cache, &mut self.slots);
-        let (before, length) = (std::mem::replace(&mut self.cache_bytes, cache.memory_usage()), input.get_span().len());
+        let before = std::mem::replace(&mut self.cache_bytes, cache.memory_usage());
+        let length = input.get_span().len();
         self.bytes_since_clearing += length;
-        let overflows = if self.cache_bytes < before {
+        let was_cleared = self.cache_bytes < before;
+        let overflows = if was_cleared {
             std::mem::take(&mut self.bytes_since_clearing) < BYTES_PER_CACHE_FILL
         } else {
-            length >= LONG_TEXT && self.cache_bytes > SIZE_LIMIT / 8 * 7 && self.cache_bytes > before + SIZE_LIMIT / 8
+            length >= LONG_TEXT && self.cache_bytes > NEARLY_FULL && self.cache_bytes > before + FAST_GROWTH
         };
         if overflows {
             self.pattern.overflows_cache.store(true, Relaxed);
@@ -164,15 +174,15 @@ impl Matcher {
         found
     }
 
-    fn backtrack(&mut self, text: &str, from: usize, patience: usize) -> Result<Option<Range<usize>>, GaveUp> {
-        let steps = self.pattern.steps.as_ref().ok_or(GaveUp)?;
-        let budget = (patience * (text.len() - from + steps.len())).min(MOST_LOOKS);
+    fn backtrack(&mut self, text: &str, from: usize, budget_per_byte: usize) -> Result<Option<Range<usize>>, GaveUp> {
+        let program = self.pattern.program.as_ref().ok_or(GaveUp)?;
+        let budget = (budget_per_byte * (text.len() - from + program.len())).min(MAX_BUDGET);
         self.slots.fill(None);
-        let last = if self.pattern.starts_at_start { 0 } else { text.len() };
-        Search::new(steps, text, &mut self.slots, &mut self.ways, budget).first_match(from..=last)
+        let last = if self.pattern.is_anchored_at_start { 0 } else { text.len() };
+        Backtracker::new(program, text, &mut self.slots, &mut self.stack, budget).first_match(from..=last)
     }
 
-    /// A group of the match just found. One that took no part is empty.
+    /// The range of a group in the latest match. A group that did not take part in the match is empty.
     pub fn group(&self, found: &Range<usize>, index: usize) -> Range<usize> {
         match (index, self.slots[2 * index], self.slots[2 * index + 1]) {
             (0, ..) => found.clone(),
@@ -181,23 +191,23 @@ impl Matcher {
         }
     }
 
-    /// As Spark's `split`: at most `limit` pieces if that is positive, and empty ones are kept.
+    /// As Spark's `split`: at most `limit` parts if that is positive, and empty ones are kept.
     pub fn split<'t>(
         &mut self,
         text: &'t str,
         limit: i32,
-        mut piece: impl FnMut(&'t [u8]) -> RowResult<()>,
+        mut emit_part: impl FnMut(&'t [u8]) -> RowResult<()>,
     ) -> RowResult<()> {
         let (mut from, mut start, mut count) = (0, 0, 1);
         while count != limit
             && let Some(found) = self.find(text, &mut from, 0)?
         {
             if found.end > 0 {
-                piece(&text.as_bytes()[start..found.start])?;
+                emit_part(&text.as_bytes()[start..found.start])?;
                 (start, count) = (found.end, count + 1);
             }
         }
-        piece(&text.as_bytes()[start..])
+        emit_part(&text.as_bytes()[start..])
     }
 }
 

@@ -15,7 +15,7 @@ use firesteel_columns::struct_array;
 pub use self::compiled::forget_patterns;
 use self::matcher::Matcher;
 use super::string::memo::Memo;
-use super::string::output::{Strings, each_list, each_slice, lists};
+use super::string::output::{StringColumnBuilder, each_list, each_slice, lists};
 use super::string::valid;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
@@ -36,7 +36,7 @@ fn rlike(_: &Signature) -> Result<Kernel> {
         let (text, pattern, mut matchers) = (args.strings(0), args.strings(1), matchers.lock());
         args.each_boolean(|row| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
-            matcher.is_found(matcher.accept(text(row))?)
+            matcher.is_match(matcher.check_text(text(row))?)
         })
     })
 }
@@ -47,7 +47,7 @@ fn instr(_: &Signature) -> Result<Kernel> {
         let (text, pattern, mut matchers) = (args.strings(0), args.strings(1), matchers.lock());
         args.each(|row| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
-            let text = matcher.accept(text(row))?;
+            let text = matcher.check_text(text(row))?;
             let Some(found) = matcher.find(text, &mut 0, 0)? else { return Ok(0) };
             // Versions of Spark differ in whether a surrogate pair counts as one or two.
             let before = &text[..found.start];
@@ -66,7 +66,7 @@ fn extract(_: &Signature) -> Result<Kernel> {
         let (pattern, group, mut matchers) = (args.strings(1), args.numbers::<i32>(2), matchers.lock());
         each_slice(args, |row, text| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
-            let (text, group) = (matcher.accept(text)?, matcher.group_index(group(row))?);
+            let (text, group) = (matcher.check_text(text)?, matcher.group_index(group(row))?);
             Ok(matcher.find(text, &mut 0, group)?.map_or(0..0, |found| matcher.group(&found, group)))
         })
     })
@@ -79,7 +79,7 @@ fn extract_all(_: &Signature) -> Result<Kernel> {
         let mut matchers = matchers.lock();
         each_list(args, |row, parts| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
-            let (text, group, mut from) = (matcher.accept(text(row))?, matcher.group_index(group(row))?, 0);
+            let (text, group, mut from) = (matcher.check_text(text(row))?, matcher.group_index(group(row))?, 0);
             while let Some(found) = matcher.find(text, &mut from, group)? {
                 parts.push(&text.as_bytes()[matcher.group(&found, group)])?;
             }
@@ -101,6 +101,7 @@ fn substitute(
             [] => return Ok(()),
             [b'$', first @ b'0'..=b'9', after @ ..] => {
                 let (mut group, mut after) = (i32::from(first - b'0'), after);
+                // Java takes as many digits as still name a group.
                 while let [digit @ b'0'..=b'9', later @ ..] = after
                     && let longer = group * 10 + i32::from(digit - b'0')
                     && longer as usize <= matcher.last_group()
@@ -134,7 +135,7 @@ fn replace(_: &Signature) -> Result<Kernel> {
                 _ => return Err(Otherwise::Ask),
             };
             out.extend(&text[..skipped]);
-            let (text, mut from, mut copied) = (matcher.accept(&text[skipped..])?, 0, 0);
+            let (text, mut from, mut copied) = (matcher.check_text(&text[skipped..])?, 0, 0);
             let last_group = if replacement.contains(&b'$') { matcher.last_group() } else { 0 };
             while let Some(found) = matcher.find(text, &mut from, last_group)? {
                 let before = out.len();
@@ -154,51 +155,52 @@ fn split(_: &Signature) -> Result<Kernel> {
     kernel(move |args| {
         let (text, pattern, limit) = (args.strings(0), args.strings(1), args.numbers::<i32>(2));
         let mut matchers = matchers.lock();
-        each_list(args, |row, pieces| match (text(row), pattern(row)) {
-            // Spark has its own rule for the empty pattern, and a setting for what a limit then does.
+        each_list(args, |row, parts| match (text(row), pattern(row)) {
+            // Spark splits into single characters for the empty pattern. What a limit does then depends on a setting.
             ([_, ..], []) if limit(row) > 0 => Err(Otherwise::Ask),
             (text @ [_, ..], []) => {
-                valid(text)?.chars().try_for_each(|next| pieces.push(next.encode_utf8(&mut [0; 4]).as_bytes()))
+                valid(text)?.chars().try_for_each(|next| parts.push(next.encode_utf8(&mut [0; 4]).as_bytes()))
             }
             (text, pattern) => {
                 let matcher = matchers.get(pattern, Matcher::new)?;
-                matcher.split(matcher.accept(text)?, limit(row), |piece| pieces.push(piece))
+                matcher.split(matcher.check_text(text)?, limit(row), |part| parts.push(part))
             }
         })
     })
 }
 
-/// What a repeated key means is a setting, so Spark decides.
+/// A row with a duplicate key is left to Spark, since a setting decides what happens to it.
 fn str_to_map(_: &Signature) -> Result<Kernel> {
     let (between_pairs, within_pairs) = (Memo::new(), Memo::new());
     kernel(move |args| {
         let (text, comma, colon) = (args.strings(0), args.strings(1), args.strings(2));
         let (mut between_pairs, mut within_pairs) = (between_pairs.lock(), within_pairs.lock());
-        let (mut keys, mut values, mut valued) = (Strings::new(), Strings::new(), Vec::new());
+        let (mut keys, mut values) = (StringColumnBuilder::new(), StringColumnBuilder::new());
+        let mut has_value = Vec::new();
         let (mut seen, mut parts) = (hashbrown::HashSet::new(), Vec::new());
         let delimiter = |pattern: &[u8]| Matcher::new(pattern).filter(|_| !pattern.is_empty());
         let lengths = args.each(|row| {
             let (comma, colon) = (between_pairs.get(comma(row), delimiter)?, within_pairs.get(colon(row), delimiter)?);
-            let before = valued.len();
+            let before = has_value.len();
             seen.clear();
-            let outcome = comma.split(comma.accept(text(row))?, -1, |pair| {
+            let outcome = comma.split(comma.check_text(text(row))?, -1, |pair| {
                 parts.clear();
-                colon.split(colon.accept(pair)?, 2, |part| {
+                colon.split(colon.check_text(pair)?, 2, |part| {
                     parts.push(part);
                     Ok(())
                 })?;
                 seen.insert(parts[0]).then_some(()).ok_or(Otherwise::Ask)?;
-                valued.push(parts.len() == 2);
+                has_value.push(parts.len() == 2);
                 keys.push(parts[0])?;
                 values.push(parts.get(1).copied().unwrap_or_default())
             });
             if outcome.is_err() {
                 keys.truncate(before);
                 values.truncate(before);
-                valued.truncate(before);
+                has_value.truncate(before);
             }
-            outcome.map(|()| (valued.len() - before) as i32)
+            outcome.map(|()| (has_value.len() - before) as i32)
         })?;
-        lists(&lengths, struct_array(vec![keys.finish(None)?, values.finish(Some(valued.into()))?], None)?)
+        lists(&lengths, struct_array(vec![keys.finish(None)?, values.finish(Some(has_value.into()))?], None)?)
     })
 }

@@ -1,158 +1,166 @@
-//! Compiles a pattern into the steps of a backtracking search.
+//! Compiles a pattern's syntax tree into a program for the backtracker.
 
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Look};
 
 use super::tree::Node;
 
-/// Counted repetitions of more than one character are spelt out, up to this many steps in all.
-const MOST_STEPS: usize = 1000;
+/// The limit on a program's length. A counted repetition is unrolled unless it repeats a single character class, so
+/// it can reach this.
+const MAX_INSTRUCTIONS: usize = 1000;
 
-pub struct Set {
-    /// The bytes that only members start with, and those that continue a character.
-    sure: [bool; 256],
-    all: ClassUnicode,
+/// A character class, with a table that decides most characters by their first byte.
+pub struct CharClass {
+    /// True for a first byte if every character that starts with it is a member, and for all UTF-8 continuation
+    /// bytes.
+    certain_bytes: [bool; 256],
+    members: ClassUnicode,
 }
 
-/// The first and the last character that start with a byte.
-fn starting_with(byte: u32) -> (u32, u32) {
-    let (bits, later) = match byte {
+/// The lowest and highest code point whose UTF-8 encoding starts with `byte`.
+fn code_points_starting_with(byte: u32) -> (u32, u32) {
+    let (bits, continuation_bits) = match byte {
         ..0x80 => (byte, 0),
         0x80..0xE0 => (byte & 0x1F, 6),
         0xE0..0xF0 => (byte & 0x0F, 12),
         _ => (byte & 0x07, 18),
     };
-    (bits << later, (((bits + 1) << later) - 1).min(char::MAX.into()))
+    (bits << continuation_bits, (((bits + 1) << continuation_bits) - 1).min(char::MAX.into()))
 }
 
-impl Set {
-    fn new(all: &ClassUnicode) -> Box<Self> {
-        let sure = |byte: usize| {
-            let (first, last) = starting_with(byte as u32);
+impl CharClass {
+    fn new(members: &ClassUnicode) -> Box<Self> {
+        let certain_bytes = |byte: usize| {
+            let (first, last) = code_points_starting_with(byte as u32);
             let covers = |range: &ClassUnicodeRange| u32::from(range.start()) <= first && last <= range.end().into();
-            byte & 0xC0 == 0x80 || all.iter().any(covers)
+            let is_continuation = byte & 0xC0 == 0x80;
+            is_continuation || members.iter().any(covers)
         };
-        Box::new(Self { sure: std::array::from_fn(sure), all: all.clone() })
+        Box::new(Self { certain_bytes: std::array::from_fn(certain_bytes), members: members.clone() })
     }
 
     /// Where the character at `at` ends, if it is a member.
     #[inline(always)]
-    pub fn pass(&self, text: &str, at: usize) -> Option<usize> {
+    pub fn match_one(&self, text: &str, at: usize) -> Option<usize> {
         match *text.as_bytes().get(at)? {
-            byte @ ..0x80 => self.sure[usize::from(byte)].then_some(at + 1),
-            _ => self.pass_wide(text, at),
+            byte @ ..0x80 => self.certain_bytes[usize::from(byte)].then_some(at + 1),
+            _ => self.match_non_ascii(text, at),
         }
     }
 
-    fn pass_wide(&self, text: &str, at: usize) -> Option<usize> {
-        let (next, ranges) = (text[at..].chars().next()?, self.all.ranges());
+    fn match_non_ascii(&self, text: &str, at: usize) -> Option<usize> {
+        let (next, ranges) = (text[at..].chars().next()?, self.members.ranges());
         let range = ranges.get(ranges.partition_point(|range| range.end() < next))?;
         (range.start() <= next).then_some(at + next.len_utf8())
     }
 
     #[inline(always)]
     pub fn has_ascii(&self, byte: u8) -> bool {
-        byte < 0x80 && self.sure[usize::from(byte)]
+        byte < 0x80 && self.certain_bytes[usize::from(byte)]
     }
 
     /// False only for a byte with which no member starts.
     #[inline(always)]
     pub fn may_start_with(&self, byte: u8) -> bool {
-        byte >= 0x80 || self.sure[usize::from(byte)]
+        byte >= 0x80 || self.certain_bytes[usize::from(byte)]
     }
 
-    /// Where the members from `at` on end, or the first `most` of them.
+    /// Where the run of members that starts at `at` ends. It takes at most `most` characters, if that is given.
     #[inline]
-    pub fn pass_many(&self, text: &str, mut at: usize, most: Option<usize>) -> usize {
+    pub fn match_many(&self, text: &str, mut at: usize, most: Option<usize>) -> usize {
         for _ in 0..most.unwrap_or(usize::MAX) {
             if most.is_none() {
-                at += text.as_bytes()[at..].iter().take_while(|byte| self.sure[usize::from(**byte)]).count();
+                at += text.as_bytes()[at..].iter().take_while(|byte| self.certain_bytes[usize::from(**byte)]).count();
             }
-            let Some(next) = self.pass(text, at) else { break };
+            let Some(next) = self.match_one(text, at) else { break };
             at = next;
         }
         at
     }
 }
 
-pub enum Step {
-    One(Box<Set>),
-    Exactly(Box<Set>, usize),
-    /// Takes up to so many members, and gives them back one by one.
-    Run(Box<Set>, Option<usize>),
+pub enum Instruction {
+    One(Box<CharClass>),
+    Exactly(Box<CharClass>, usize),
+    /// Takes as many members as it can, up to the optional limit, and gives them back one by one on failure.
+    GreedyLoop(Box<CharClass>, Option<usize>),
     Look(Look),
-    /// Goes on at the first place, and after a failure at the second.
-    Fork(usize, usize),
+    /// Continues at the first instruction, and after a failure at the second.
+    Split(usize, usize),
     Jump(usize),
+    /// Stores the current position in a capture slot.
     Save(usize),
-    Reference {
+    BackReference {
         group: usize,
         ignore_case: bool,
     },
-    /// The steps that follow are a search of their own. The outer one goes on at the place given.
-    Inner(Inner, usize),
+    /// The instructions that follow, up to their `Accept`, run as a search of their own. The outer search then
+    /// continues at the given instruction.
+    Subprogram(Subprogram, usize),
     Accept,
 }
 
-/// The set of the character that these steps must take first, if that is plain to see.
+/// The class that the first character must belong to, if the first instruction other than a `Save` requires one.
 #[inline]
-pub fn first_set(steps: &[Step]) -> Option<&Set> {
-    match steps.iter().find(|step| !matches!(step, Step::Save(_)))? {
-        Step::One(set) | Step::Exactly(set, _) => Some(set),
+pub fn first_class(program: &[Instruction]) -> Option<&CharClass> {
+    match program.iter().find(|instruction| !matches!(instruction, Instruction::Save(_)))? {
+        Instruction::One(set) | Instruction::Exactly(set, _) => Some(set),
         _ => None,
     }
 }
 
 #[derive(Clone, Copy)]
-pub enum Inner {
+pub enum Subprogram {
     Atomic,
-    Ahead { negated: bool },
-    Behind { negated: bool, lengths: (usize, usize) },
+    LookAhead { negated: bool },
+    LookBehind { negated: bool, lengths: (usize, usize) },
 }
 
-pub fn compile(pattern: &Node) -> Option<Vec<Step>> {
+pub fn compile(pattern: &Node) -> Option<Vec<Instruction>> {
     let mut program = Program(Vec::new());
     program.add(pattern)?;
-    program.0.push(Step::Accept);
+    program.0.push(Instruction::Accept);
     Some(program.0)
 }
 
-struct Program(Vec<Step>);
+struct Program(Vec<Instruction>);
 
 impl Program {
     fn add(&mut self, node: &Node) -> Option<()> {
         match node {
-            _ if self.0.len() > MOST_STEPS => return None,
-            Node::Set(set) => self.0.push(Step::One(Set::new(set))),
-            Node::Look(look) => self.0.push(Step::Look(*look)),
+            _ if self.0.len() > MAX_INSTRUCTIONS => return None,
+            Node::Set(set) => self.0.push(Instruction::One(CharClass::new(set))),
+            Node::Look(look) => self.0.push(Instruction::Look(*look)),
             Node::Sequence(items) => items.iter().try_for_each(|item| self.add(item))?,
             Node::Alternatives(items) => self.alternatives(items)?,
             Node::Group(index, inner) => {
-                self.0.push(Step::Save(2 * index));
+                self.0.push(Instruction::Save(2 * index));
                 self.add(inner)?;
-                self.0.push(Step::Save(2 * index + 1));
+                self.0.push(Instruction::Save(2 * index + 1));
             }
             Node::Repeat { min, max, greedy, inner } => {
                 match &**inner {
-                    Node::Set(set) if *min > 1 => self.0.push(Step::Exactly(Set::new(set), *min as usize)),
+                    Node::Set(set) if *min > 1 => self.0.push(Instruction::Exactly(CharClass::new(set), *min as usize)),
                     _ => (0..*min).try_for_each(|_| self.add(inner))?,
                 }
                 self.optional_rounds(inner, max.map(|max| (max - min) as usize), *greedy)?;
             }
-            Node::Atomic(inner) => self.inner(Inner::Atomic, inner)?,
-            Node::Ahead { negated, inner } => self.inner(Inner::Ahead { negated: *negated }, inner)?,
-            Node::Behind { negated, inner } => {
-                self.inner(Inner::Behind { negated: *negated, lengths: inner.lengths()? }, inner)?;
+            Node::Atomic(inner) => self.subprogram(Subprogram::Atomic, inner)?,
+            Node::LookAhead { negated, inner } => {
+                self.subprogram(Subprogram::LookAhead { negated: *negated }, inner)?
             }
-            Node::Reference { group, ignore_case } => {
-                self.0.push(Step::Reference { group: *group, ignore_case: *ignore_case });
+            Node::LookBehind { negated, inner } => {
+                self.subprogram(Subprogram::LookBehind { negated: *negated, lengths: inner.lengths()? }, inner)?;
+            }
+            Node::BackReference { group, ignore_case } => {
+                self.0.push(Instruction::BackReference { group: *group, ignore_case: *ignore_case });
             }
         }
         Some(())
     }
 
-    /// Keeps a place for a step whose target is not known yet.
+    /// Adds a placeholder for an instruction whose target is not known yet, and returns its index.
     fn reserve(&mut self) -> usize {
-        self.0.push(Step::Accept);
+        self.0.push(Instruction::Accept);
         self.0.len() - 1
     }
 
@@ -163,19 +171,19 @@ impl Program {
             let fork = self.reserve();
             self.add(item)?;
             exits.push(self.reserve());
-            self.0[fork] = Step::Fork(fork + 1, self.0.len());
+            self.0[fork] = Instruction::Split(fork + 1, self.0.len());
         }
         self.add(last)?;
-        exits.into_iter().for_each(|exit| self.0[exit] = Step::Jump(self.0.len()));
+        exits.into_iter().for_each(|exit| self.0[exit] = Instruction::Jump(self.0.len()));
         Some(())
     }
 
-    /// Without a number, the rounds have no limit.
+    /// Compiles the repetitions beyond the minimum. If `rounds` is `None`, they have no limit.
     fn optional_rounds(&mut self, inner: &Node, rounds: Option<usize>, greedy: bool) -> Option<()> {
         if rounds == Some(0) {
             return Some(());
         } else if let (Node::Set(set), true) = (inner, greedy) {
-            self.0.push(Step::Run(Set::new(set), rounds));
+            self.0.push(Instruction::GreedyLoop(CharClass::new(set), rounds));
             return Some(());
         }
         let mut forks = Vec::new();
@@ -184,20 +192,20 @@ impl Program {
             self.add(inner)?;
         }
         if rounds.is_none() {
-            self.0.push(Step::Jump(forks[0]));
+            self.0.push(Instruction::Jump(forks[0]));
         }
         let end = self.0.len();
         for fork in forks {
-            self.0[fork] = if greedy { Step::Fork(fork + 1, end) } else { Step::Fork(end, fork + 1) };
+            self.0[fork] = if greedy { Instruction::Split(fork + 1, end) } else { Instruction::Split(end, fork + 1) };
         }
         Some(())
     }
 
-    fn inner(&mut self, kind: Inner, node: &Node) -> Option<()> {
+    fn subprogram(&mut self, kind: Subprogram, node: &Node) -> Option<()> {
         let start = self.reserve();
         self.add(node)?;
-        self.0.push(Step::Accept);
-        self.0[start] = Step::Inner(kind, self.0.len());
+        self.0.push(Instruction::Accept);
+        self.0[start] = Instruction::Subprogram(kind, self.0.len());
         Some(())
     }
 }

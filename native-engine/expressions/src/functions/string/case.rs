@@ -6,17 +6,16 @@
 use arrow::array::AsArray;
 use datafusion_common::Result;
 
-use super::output::each_slice;
-use super::shape::push_char;
+use super::output::{each_slice, push_char};
 use super::units::valid;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
-    ("upper", |call| changing(call, <[u8]>::make_ascii_uppercase, |next, _, out| upper(next, out))),
-    ("lower", |call| changing(call, <[u8]>::make_ascii_lowercase, |next, _, out| lower(next, out))),
+    ("upper", |call| case_kernel(call, <[u8]>::make_ascii_uppercase, |next, _, out| upper(next, out))),
+    ("lower", |call| case_kernel(call, <[u8]>::make_ascii_lowercase, |next, _, out| lower(next, out))),
     ("initcap", |call| {
-        changing(call, title_ascii, |next, starts_word, out| match next {
+        case_kernel(call, title_ascii, |next, starts_word, out| match next {
             'ß' | 'ŉ' | 'ΐ' | 'ΰ' if starts_word => Err(Otherwise::Ask),
             'İ' | 'Σ' => Err(Otherwise::Ask),
             _ if starts_word => upper(next, out),
@@ -26,8 +25,9 @@ pub const TABLE: Table = &[
     ("collation_key", collation_key),
 ];
 
-/// Latin, Greek and Cyrillic letters that have not changed since Unicode 3, and blocks without case.
-fn is_settled(next: char) -> bool {
+/// Whether all versions of Java and ICU map this character alike. That holds for the Latin, Greek and Cyrillic
+/// letters that have not changed since Unicode 3, and for blocks without case.
+fn has_stable_case(next: char) -> bool {
     matches!(u32::from(next),
         0..=0x17F | 0x1A0..=0x1A1 | 0x1AF..=0x1B0 | 0x218..=0x21B | 0x300..=0x344 | 0x386..=0x3CE | 0x400..=0x4BF
         | 0x590..=0xFFF | 0x1EA0..=0x1EF9 | 0x2000..=0x20FF | 0x2600..=0x27BF | 0x3000..=0x9FFF | 0xAC00..=0xD7A3
@@ -56,13 +56,14 @@ fn title_ascii(text: &mut [u8]) {
     }
 }
 
-/// The second argument tells whether the default locale is without case rules of its own.
-fn changing(
+/// The second argument is true if the default locale has no case rules of its own. `non_ascii` maps each character
+/// outside ASCII, and is told whether it starts a word. `ascii` then maps the whole result in place.
+fn case_kernel(
     call: &Signature,
     ascii: impl Fn(&mut [u8]) + Send + Sync + 'static,
-    other: impl Fn(char, bool, &mut Vec<u8>) -> RowResult<()> + Send + Sync + 'static,
+    non_ascii: impl Fn(char, bool, &mut Vec<u8>) -> RowResult<()> + Send + Sync + 'static,
 ) -> Result<Kernel> {
-    let neutral = call.literal(1)?.as_boolean().value(0);
+    let is_neutral_locale = call.literal(1)?.as_boolean().value(0);
     kernel(move |args| {
         let text = args.strings(0);
         args.each_string(|row, out| {
@@ -70,23 +71,24 @@ fn changing(
             let mut copied = 0;
             if !text.is_ascii() {
                 for (at, next) in valid(text)?.char_indices().filter(|(_, next)| !next.is_ascii()) {
-                    if !(neutral && is_settled(next)) {
+                    if !(is_neutral_locale && has_stable_case(next)) {
                         return Err(Otherwise::Ask);
                     }
                     out.extend(&text[copied..at]);
-                    other(next, at == 0 || text[at - 1] == b' ', out)?;
+                    non_ascii(next, at == 0 || text[at - 1] == b' ', out)?;
                     copied = at + next.len_utf8();
                 }
             }
             out.extend(&text[copied..]);
-            // ASCII letters that `other` wrote, such as the SS of ß, already have this case.
+            // ASCII letters that `non_ascii` wrote, such as the SS of ß, already have this case.
             ascii(out);
             Ok(())
         })
     })
 }
 
-/// Bytes with the collation's order. The constants say whether it ignores case, and trailing spaces.
+/// A key whose bytes sort in the collation's order. The second and third arguments say whether the collation ignores
+/// case, and whether it ignores trailing spaces.
 fn collation_key(call: &Signature) -> Result<Kernel> {
     let (ignores_case, trims) = (call.literal(1)?.as_boolean().value(0), call.literal(2)?.as_boolean().value(0));
     let end = move |text: &[u8]| text.len() - text.iter().rev().take_while(|byte| trims && **byte == b' ').count();
@@ -103,7 +105,7 @@ fn collation_key(call: &Signature) -> Result<Kernel> {
             }
             valid(text)?.chars().try_for_each(|next| match next {
                 'Σ' | 'ς' => lower('σ', out),
-                _ if is_settled(next) => lower(next, out),
+                _ if has_stable_case(next) => lower(next, out),
                 _ => Err(Otherwise::Ask),
             })
         })

@@ -5,8 +5,8 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use datafusion_common::Result;
 
-use super::output::each_slice;
-use super::shape::{push_char, without};
+use super::output::{each_slice, push_char};
+use super::slice_and_pad::trimmed_range;
 use super::units::valid;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
@@ -22,7 +22,7 @@ pub const TABLE: Table = &[
     }),
     ("validate_utf8", validate_utf8),
     ("make_valid_utf8", |_| {
-        converting(|text, out| {
+        string_to_string(|text, out| {
             out.extend(String::from_utf8_lossy(text).as_bytes());
             Ok(())
         })
@@ -30,8 +30,8 @@ pub const TABLE: Table = &[
     ("base64", base64),
     ("unbase64", unbase64),
     ("hex_of_bytes", |_| {
-        converting(|bytes, out| {
-            push_hex(out, bytes, CAPITAL_DIGITS);
+        string_to_string(|bytes, out| {
+            push_hex(out, bytes, UPPERCASE_DIGITS);
             Ok(())
         })
     }),
@@ -41,11 +41,13 @@ pub const TABLE: Table = &[
     ("conv", conv),
 ];
 
-pub const CAPITAL_DIGITS: &[u8; 36] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
-pub const SMALL_DIGITS: &[u8; 36] = b"0123456789abcdefghijklmnopqrstuvwxyz";
+pub const UPPERCASE_DIGITS: &[u8; 36] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+pub const LOWERCASE_DIGITS: &[u8; 36] = b"0123456789abcdefghijklmnopqrstuvwxyz";
 
 /// A kernel from one string to another.
-pub fn converting(convert: impl Fn(&[u8], &mut Vec<u8>) -> RowResult<()> + Send + Sync + 'static) -> Result<Kernel> {
+pub fn string_to_string(
+    convert: impl Fn(&[u8], &mut Vec<u8>) -> RowResult<()> + Send + Sync + 'static,
+) -> Result<Kernel> {
     kernel(move |args| {
         let input = args.strings(0);
         args.each_string(|row, out| convert(input(row), out))
@@ -58,7 +60,7 @@ enum Charset {
     Ascii,
     Latin1,
     Utf16 { big_endian: bool },
-    MarkedUtf16,
+    Utf16WithBom,
 }
 
 fn with_charset(
@@ -70,7 +72,7 @@ fn with_charset(
         (b"ISO-8859-1", Charset::Latin1),
         (b"UTF-16BE", Charset::Utf16 { big_endian: true }),
         (b"UTF-16LE", Charset::Utf16 { big_endian: false }),
-        (b"UTF-16", Charset::MarkedUtf16),
+        (b"UTF-16", Charset::Utf16WithBom),
     ];
     kernel(move |args| {
         let (input, name) = (args.strings(0), args.strings(1));
@@ -93,8 +95,8 @@ fn encode(bytes: &[u8], charset: Charset, out: &mut Vec<u8>) -> RowResult<()> {
         }
         Charset::Utf16 { big_endian: true } => out.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
         Charset::Utf16 { big_endian: false } => out.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
-        Charset::MarkedUtf16 if text.is_empty() => {}
-        Charset::MarkedUtf16 => out.extend([0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes)),
+        Charset::Utf16WithBom if text.is_empty() => {}
+        Charset::Utf16WithBom => out.extend([0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes)),
     }
     Ok(())
 }
@@ -103,8 +105,8 @@ fn decode(bytes: &[u8], charset: Charset, out: &mut Vec<u8>) -> RowResult<()> {
     match (charset, bytes) {
         (Charset::Utf8 | Charset::Ascii, _) => encode(bytes, charset, out)?,
         (Charset::Latin1, _) => bytes.iter().for_each(|byte| push_char(out, char::from(*byte))),
-        (Charset::MarkedUtf16, [0xFF, 0xFE, rest @ ..]) => decode(rest, Charset::Utf16 { big_endian: false }, out)?,
-        (Charset::MarkedUtf16, [0xFE, 0xFF, rest @ ..] | rest) => {
+        (Charset::Utf16WithBom, [0xFF, 0xFE, rest @ ..]) => decode(rest, Charset::Utf16 { big_endian: false }, out)?,
+        (Charset::Utf16WithBom, [0xFE, 0xFF, rest @ ..] | rest) => {
             decode(rest, Charset::Utf16 { big_endian: true }, out)?
         }
         (Charset::Utf16 { big_endian }, _) => {
@@ -129,10 +131,10 @@ pub fn push_base64(out: &mut Vec<u8>, bytes: &[u8]) -> RowResult<()> {
     STANDARD.encode_slice(bytes, &mut out[start..]).map(drop).or(Err(Otherwise::Ask))
 }
 
-/// The second argument asks for the lines of MIME, which have 76 characters.
+/// If the second argument is true, the output has MIME's lines of 76 characters, each of which encodes 57 bytes.
 fn base64(call: &Signature) -> Result<Kernel> {
     let line = if call.literal(1)?.as_boolean().value(0) { 57 } else { usize::MAX };
-    converting(move |bytes, out| {
+    string_to_string(move |bytes, out| {
         bytes.chunks(line).try_for_each(|line| {
             if !out.is_empty() {
                 out.extend(b"\r\n");
@@ -178,7 +180,7 @@ fn in_base<const BASE: u64>() -> Result<Kernel> {
     kernel(|args| {
         let number = args.numbers::<i64>(0);
         args.each_string(|row, out| {
-            push_in_base(out, number(row) as u64, BASE, CAPITAL_DIGITS);
+            push_in_base(out, number(row) as u64, BASE, UPPERCASE_DIGITS);
             Ok(())
         })
     })
@@ -188,10 +190,10 @@ pub fn hex_byte(digits: &[u8]) -> Option<u8> {
     digits.iter().try_fold(0, |byte, digit| Some(byte << 4 | char::from(*digit).to_digit(16)? as u8))
 }
 
-/// An odd digit is the first.
+/// With an odd number of digits, the first digit is a byte by itself.
 fn unhex(call: &Signature) -> Result<Kernel> {
     let invalid = call.on_error();
-    converting(move |text, out| {
+    string_to_string(move |text, out| {
         for digits in text.rchunks(2).rev() {
             out.push(hex_byte(digits).ok_or(invalid)?);
         }
@@ -199,13 +201,14 @@ fn unhex(call: &Signature) -> Result<Kernel> {
     })
 }
 
-/// Reads up to the first character that is no digit. A negative target base asks for a sign.
+/// Reads digits up to the first character that is not one. With a negative target base the result is signed, and
+/// otherwise it is unsigned.
 fn conv(_: &Signature) -> Result<Kernel> {
     kernel(|args| {
         let (text, from, to) = (args.strings(0), args.numbers::<i32>(1), args.numbers::<i32>(2));
         args.each_string(|row, out| {
             let (text, from, base) = (text(row), from(row) as u32, to(row).unsigned_abs());
-            let text = &text[without(text, true, true, |byte| byte == b' ')];
+            let text = &text[trimmed_range(text, true, true, |byte| byte == b' ')];
             if text.is_empty() || !(2..=36).contains(&from) || !(2..=36).contains(&base) {
                 return Err(Otherwise::Null);
             }
@@ -219,7 +222,7 @@ fn conv(_: &Signature) -> Result<Kernel> {
             };
             let signed = to(row) < 0 && (bits as i64) < 0;
             out.extend(signed.then_some(b'-'));
-            push_in_base(out, if signed { bits.wrapping_neg() } else { bits }, base.into(), CAPITAL_DIGITS);
+            push_in_base(out, if signed { bits.wrapping_neg() } else { bits }, base.into(), UPPERCASE_DIGITS);
             Ok(())
         })
     })

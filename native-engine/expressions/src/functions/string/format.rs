@@ -6,14 +6,14 @@ use arrow::array::AsArray;
 use datafusion_common::{Result, exec_err};
 use firesteel_columns::{SparkType, with_float, with_integer};
 
-use super::encoding::{CAPITAL_DIGITS, SMALL_DIGITS, push_in_base};
+use super::encoding::{LOWERCASE_DIGITS, UPPERCASE_DIGITS, push_in_base};
 use super::memo::Memo;
 use super::output::{present, require_only};
-use super::units::{Unit, valid};
+use super::units::{LengthUnit, valid};
 use crate::catalog::Table;
 use crate::functions::cast::digits::{Digits, Float};
 use crate::functions::cast::print::{Printer, atomic};
-use crate::functions::decimal::wide;
+use crate::functions::decimal::as_i128;
 use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[("format_string", format_string), ("format_number", format_number)];
@@ -31,7 +31,7 @@ fn numbers<'a>(args: &Args<'a>, index: usize, of: &SparkType) -> Option<Numbers<
     if let Some((_, scale)) = of.digits() {
         return with_integer!(of.arrow(), T => {
             let values = args.numbers::<T>(index);
-            Some(Box::new(move |row| Number::Exact(wide(values(row)), scale)))
+            Some(Box::new(move |row| Number::Exact(as_i128(values(row)), scale)))
         }, None);
     }
     with_float!(of.arrow(), T => {
@@ -60,8 +60,8 @@ fn push_rounded(out: &mut Vec<u8>, magnitude: Option<i128>, places: usize) -> Ro
 #[derive(Default)]
 struct Specifier {
     argument: usize,
-    left: bool,
-    zeros: bool,
+    left_justified: bool,
+    zero_padded: bool,
     plus: bool,
     grouped: bool,
     width: usize,
@@ -69,12 +69,12 @@ struct Specifier {
     conversion: u8,
 }
 
-enum Piece {
+enum FormatSegment {
     Text(Vec<u8>),
     Value(Specifier),
 }
 
-fn count(rest: &mut &[u8]) -> Option<usize> {
+fn parse_count(rest: &mut &[u8]) -> Option<usize> {
     let (digits, after) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
     let count = valid(digits).ok()?.parse::<u16>().ok()?;
     *rest = after;
@@ -82,39 +82,44 @@ fn count(rest: &mut &[u8]) -> Option<usize> {
 }
 
 impl Specifier {
-    /// `None` also for all that Java rejects.
-    fn parse(rest: &mut &[u8], ordinary: &mut usize) -> Option<Self> {
+    /// Returns `None` for a specifier that is not supported here, which includes all that Java rejects.
+    /// `next_argument` is the argument for the next specifier without an explicit index.
+    fn parse(rest: &mut &[u8], next_argument: &mut usize) -> Option<Self> {
         let (mut specifier, mut ahead) = (Self::default(), *rest);
-        if let (Some(position @ 1..), [b'$', after @ ..]) = (count(&mut ahead), ahead) {
+        if let (Some(position @ 1..), [b'$', after @ ..]) = (parse_count(&mut ahead), ahead) {
             (specifier.argument, *rest) = (position - 1, after);
         } else {
-            specifier.argument = std::mem::replace(ordinary, *ordinary + 1);
+            specifier.argument = std::mem::replace(next_argument, *next_argument + 1);
         }
         while let [flag @ (b'-' | b'0' | b'+' | b','), after @ ..] = rest {
             let set = match flag {
-                b'-' => &mut specifier.left,
-                b'0' => &mut specifier.zeros,
+                b'-' => &mut specifier.left_justified,
+                b'0' => &mut specifier.zero_padded,
                 b'+' => &mut specifier.plus,
                 _ => &mut specifier.grouped,
             };
-            (!std::mem::replace(set, true)).then_some(())?;
+            let is_duplicate = std::mem::replace(set, true);
+            if is_duplicate {
+                return None;
+            }
             *rest = after;
         }
-        specifier.width = count(rest).unwrap_or(0);
+        specifier.width = parse_count(rest).unwrap_or(0);
         if let [b'.', after @ ..] = rest {
             *rest = after;
-            specifier.precision = Some(count(rest)?);
+            specifier.precision = Some(parse_count(rest)?);
         }
         specifier.conversion = *rest.split_off_first()?;
-        let Self { left, zeros, plus, grouped, width, precision, conversion, .. } = specifier;
+        let Self { left_justified, zero_padded, plus, grouped, width, precision, conversion, .. } = specifier;
         let allowed = match conversion {
-            b's' => !(zeros || plus || grouped) && precision.is_none(),
+            b's' => !(zero_padded || plus || grouped) && precision.is_none(),
             b'd' => precision.is_none(),
             b'x' | b'X' => !(plus || grouped) && precision.is_none(),
             b'f' => true,
             _ => false,
         };
-        (allowed && !(left && zeros) && (width > 0 || !(left || zeros))).then_some(specifier)
+        let has_valid_padding = !(left_justified && zero_padded) && (width > 0 || !(left_justified || zero_padded));
+        (allowed && has_valid_padding).then_some(specifier)
     }
 
     /// Writes the digits of a number, and tells whether it is negative.
@@ -127,7 +132,7 @@ impl Specifier {
                     text,
                     value as u64,
                     16,
-                    if self.conversion == b'x' { SMALL_DIGITS } else { CAPITAL_DIGITS },
+                    if self.conversion == b'x' { LOWERCASE_DIGITS } else { UPPERCASE_DIGITS },
                 );
                 Ok(false)
             }
@@ -149,32 +154,34 @@ impl Specifier {
                 text.clear();
                 let negative = self.digits(numbers(row), argument.of, text)?;
                 out.extend(if negative { Some(b'-') } else { self.plus.then_some(b'+') });
-                fill = if self.zeros { (out.len(), b'0') } else { fill };
+                fill = if self.zero_padded { (out.len(), b'0') } else { fill };
                 push_grouped(out, text, if self.grouped { 3 } else { usize::MAX });
             }
             _ => return Err(Otherwise::Ask),
         }
-        // Java measures in UTF-16.
+        // Java measures the width in UTF-16 units, so a character of four bytes counts twice.
         let written = &out[start..];
-        let length = Unit::Character.measure(written)?.count + written.iter().filter(|byte| **byte >= 0xF0).count();
-        let at = if self.left { out.len() } else { fill.0 };
-        out.splice(at..at, std::iter::repeat_n(fill.1, self.width.saturating_sub(length)));
+        let characters = LengthUnit::Character.measure(written)?.count;
+        let surrogate_pairs = written.iter().filter(|byte| **byte >= 0xF0).count();
+        let (fill_position, fill_byte) = fill;
+        let at = if self.left_justified { out.len() } else { fill_position };
+        out.splice(at..at, std::iter::repeat_n(fill_byte, self.width.saturating_sub(characters + surrogate_pairs)));
         Ok(())
     }
 }
 
-fn parse_format(format: &[u8]) -> Option<Vec<Piece>> {
-    let (mut rest, mut pieces, mut ordinary) = (valid(format).ok()?.as_bytes(), Vec::new(), 0);
+fn parse_format(format: &[u8]) -> Option<Vec<FormatSegment>> {
+    let (mut rest, mut segments, mut next_argument) = (valid(format).ok()?.as_bytes(), Vec::new(), 0);
     while let Some(at) = memchr::memchr(b'%', rest) {
         let escaped = usize::from(rest.get(at + 1) == Some(&b'%'));
-        pieces.push(Piece::Text(rest[..at + escaped].to_vec()));
+        segments.push(FormatSegment::Text(rest[..at + escaped].to_vec()));
         rest = &rest[at + escaped + 1..];
         if escaped == 0 {
-            pieces.push(Piece::Value(Specifier::parse(&mut rest, &mut ordinary)?));
+            segments.push(FormatSegment::Value(Specifier::parse(&mut rest, &mut next_argument)?));
         }
     }
-    pieces.push(Piece::Text(rest.to_vec()));
-    Some(pieces)
+    segments.push(FormatSegment::Text(rest.to_vec()));
+    Some(segments)
 }
 
 struct Argument<'a> {
@@ -200,14 +207,17 @@ fn format_string(call: &Signature) -> Result<Kernel> {
                 numbers: numbers(args, index, of),
             });
         }
-        let (format, mut formats, mut text, mut room) = (args.strings(0), formats.lock(), Vec::new(), Room::new());
+        let format = args.strings(0);
+        let mut formats = formats.lock();
+        let mut text = Vec::new();
+        let mut room = Room::new();
         require_only(args, 1);
         args.each_string(|row, out| {
-            for piece in formats.get(format(row), parse_format)? {
+            for segment in formats.get(format(row), parse_format)? {
                 let before = out.len();
-                match piece {
-                    Piece::Text(text) => out.extend(&*text),
-                    Piece::Value(specifier) => {
+                match segment {
+                    FormatSegment::Text(text) => out.extend(&*text),
+                    FormatSegment::Value(specifier) => {
                         specifier.write(
                             arguments.get(specifier.argument).ok_or(Otherwise::Ask)?,
                             row,
@@ -225,16 +235,16 @@ fn format_string(call: &Signature) -> Result<Kernel> {
 
 /// A pattern of `DecimalFormat` with nothing but digits, commas and a point.
 #[derive(Clone, Copy)]
-struct Layout {
+struct DecimalFormat {
     group: usize,
-    least_whole: usize,
-    least_places: usize,
-    most_places: usize,
+    min_integer_digits: usize,
+    min_fraction_digits: usize,
+    max_fraction_digits: usize,
 }
 
-impl Layout {
+impl DecimalFormat {
     fn with_places(places: usize) -> Self {
-        Self { group: 3, least_whole: 1, least_places: places, most_places: places }
+        Self { group: 3, min_integer_digits: 1, min_fraction_digits: places, max_fraction_digits: places }
     }
 
     fn parse(pattern: &[u8]) -> Option<Self> {
@@ -248,20 +258,22 @@ impl Layout {
         let implied = usize::from(!fraction.is_empty() && !pattern.contains('0'));
         plain.then(|| Self {
             group: whole.rsplit_once(',').map_or(usize::MAX, |(_, last)| last.len()),
-            least_whole: whole.matches('0').count() + implied,
-            least_places: fraction.matches('0').count(),
-            most_places: fraction.len(),
+            min_integer_digits: whole.matches('0').count() + implied,
+            min_fraction_digits: fraction.matches('0').count(),
+            max_fraction_digits: fraction.len(),
         })
     }
 
-    /// Rounds half to even. A tie in the digits of a double is settled by its exact value.
+    /// Writes the magnitude rounded half to even, and returns whether the number is negative. If a double's printed
+    /// digits are a tie, its exact binary value decides.
     fn round(self, number: Number, text: &mut Vec<u8>) -> RowResult<bool> {
         let digits = match number {
             Number::Exact(unscaled, scale) => Digits::of_decimal(unscaled, scale),
             Number::Double(value) => Digits::of_float(value)?,
         };
-        let places = Some(self.most_places).filter(|places| *places <= 38).ok_or(Otherwise::Ask)?;
+        let places = Some(self.max_fraction_digits).filter(|places| *places <= 38).ok_or(Otherwise::Ask)?;
         let rounded = digits.magnitude(places as i32);
+        // The digits are a tie if lowering the last one changes how they round half up.
         let lower = Digits { significand: digits.significand.saturating_sub(1), ..digits };
         let is_tie = digits.exponent < -(places as i32) && lower.magnitude(places as i32) != rounded;
         match number {
@@ -276,15 +288,15 @@ impl Layout {
     fn write(self, number: Number, text: &mut Vec<u8>, out: &mut Vec<u8>) -> RowResult<()> {
         text.clear();
         out.extend(self.round(number, text)?.then_some(b'-'));
-        let mut whole = text.len() - self.most_places - usize::from(self.most_places > 0);
-        let optional = text.iter().rev().take(self.most_places - self.least_places);
+        let mut whole = text.len() - self.max_fraction_digits - usize::from(self.max_fraction_digits > 0);
+        let optional = text.iter().rev().take(self.max_fraction_digits - self.min_fraction_digits);
         text.truncate(text.len() - optional.take_while(|digit| **digit == b'0').count());
         text.pop_if(|last| *last == b'.');
-        if self.least_whole == 0 && text.starts_with(b"0.") {
+        if self.min_integer_digits == 0 && text.starts_with(b"0.") {
             text.remove(0);
             whole = 0;
         }
-        text.splice(..0, std::iter::repeat_n(b'0', self.least_whole.saturating_sub(whole)));
+        text.splice(..0, std::iter::repeat_n(b'0', self.min_integer_digits.saturating_sub(whole)));
         push_grouped(out, text, self.group);
         Ok(())
     }
@@ -292,19 +304,20 @@ impl Layout {
 
 /// The second argument is a number of places, or a pattern.
 fn format_number(call: &Signature) -> Result<Kernel> {
-    let (of, layouts) = (call.argument(0).clone(), Memo::new());
+    let (of, formats) = (call.argument(0).clone(), Memo::new());
     kernel(move |args| {
         let Some(number) = numbers(args, 0, &of) else { return exec_err!("cannot format {of:?}") };
-        let (mut text, mut layouts) = (Vec::new(), layouts.lock());
+        let (mut text, mut formats) = (Vec::new(), formats.lock());
         if args.values[1].array.as_binary_view_opt().is_some() {
             let pattern = args.strings(1);
-            return args
-                .each_string(|row, out| layouts.get(pattern(row), Layout::parse)?.write(number(row), &mut text, out));
+            return args.each_string(|row, out| {
+                formats.get(pattern(row), DecimalFormat::parse)?.write(number(row), &mut text, out)
+            });
         }
         let places = args.numbers::<i32>(1);
         args.each_string(|row, out| {
             let places = usize::try_from(places(row)).or(Err(Otherwise::Null))?;
-            Layout::with_places(places).write(number(row), &mut text, out)
+            DecimalFormat::with_places(places).write(number(row), &mut text, out)
         })
     })
 }

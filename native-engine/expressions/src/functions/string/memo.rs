@@ -4,12 +4,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::kernel::{Otherwise, RowResult};
 
-/// Compiling costs more than Spark needs for a row, so Spark takes the rows beyond this variety.
+/// The most distinct values that are compiled. Rows with further values are left to Spark, since compiling costs more
+/// than Spark needs for a row.
 const CAPACITY: usize = 64;
 
-pub struct Memo<T>(Mutex<Known<T>>);
+pub struct Memo<T>(Mutex<MemoEntries<T>>);
 
-pub struct Known<T> {
+pub struct MemoEntries<T> {
     positions: hashbrown::HashMap<Vec<u8>, usize>,
     entries: Vec<(Vec<u8>, Option<T>)>,
     latest: usize,
@@ -17,15 +18,15 @@ pub struct Known<T> {
 
 impl<T> Memo<T> {
     pub fn new() -> Self {
-        Self(Mutex::new(Known { positions: Default::default(), entries: Vec::new(), latest: 0 }))
+        Self(Mutex::new(MemoEntries { positions: Default::default(), entries: Vec::new(), latest: 0 }))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Known<T>> {
+    pub fn lock(&self) -> MutexGuard<'_, MemoEntries<T>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl<T> Known<T> {
+impl<T> MemoEntries<T> {
     /// `compile` gives `None` for a source that only Spark understands.
     #[inline]
     pub fn get(&mut self, source: &[u8], compile: impl FnOnce(&[u8]) -> Option<T>) -> RowResult<&mut T> {

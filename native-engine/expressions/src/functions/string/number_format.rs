@@ -8,30 +8,30 @@ use firesteel_columns::primitive::Integer;
 
 use crate::catalog::Table;
 use crate::functions::cast::digits::{Digits, split_sign};
-use crate::functions::decimal::{wide, with_unscaled};
+use crate::functions::decimal::{as_i128, with_unscaled};
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[("to_char", to_char), ("to_number", to_number)];
 
-/// The digits between two commas. One that starts with `0` is always filled.
-struct Group {
+/// The digits between two commas. A group whose format starts with `0` is padded with zeros instead of spaces.
+struct DigitGroup {
     width: usize,
-    filled: bool,
+    zero_padded: bool,
 }
 
-struct Format {
+struct NumberFormat {
     dollar: bool,
-    groups: Vec<Group>,
+    groups: Vec<DigitGroup>,
     places: usize,
     signed: bool,
 }
 
-impl Format {
+impl NumberFormat {
     fn new(call: &Signature) -> Result<Self> {
         let text = call.literal(1)?.as_binary_view().value(0).to_ascii_uppercase();
         let (dollar, signed) = (text.starts_with(b"$"), text.ends_with(b"S"));
         let mut parts = text[usize::from(dollar)..text.len() - usize::from(signed)].split(|byte| b".D".contains(byte));
-        let group = |digits: &[u8]| Group { width: digits.len(), filled: digits.starts_with(b"0") };
+        let group = |digits: &[u8]| DigitGroup { width: digits.len(), zero_padded: digits.starts_with(b"0") };
         let groups = parts.next().unwrap_or_default().split(|byte| b",G".contains(byte)).map(group).collect();
         Ok(Self { dollar, groups, places: parts.next().map_or(0, <[u8]>::len), signed })
     }
@@ -53,7 +53,7 @@ impl Format {
             if position > 0 {
                 out.push(if out.last().is_some_and(u8::is_ascii_digit) { b',' } else { b' ' });
             }
-            let blank = if group.filled { b'0' } else { b' ' };
+            let blank = if group.zero_padded { b'0' } else { b' ' };
             out.extend(digits.by_ref().take(group.width).map(|digit| digit.unwrap_or(blank)));
         }
         if self.places > 0 {
@@ -68,7 +68,7 @@ impl Format {
         Ok(())
     }
 
-    /// The unscaled value of a text that plainly has the format.
+    /// The unscaled value of a text that clearly matches the format, or `None` for any other text.
     fn read(&self, text: &[u8]) -> Option<i128> {
         let text = if self.dollar { text.strip_prefix(b"$")? } else { text };
         let (text, sign) = match text {
@@ -77,9 +77,11 @@ impl Format {
         };
         let (whole, fraction) = split_point(text);
         let mut given = whole.rsplit(|byte| *byte == b',');
-        let fits = |group: &Group| match given.next() {
-            Some(digits) => digits.len() == group.width || !group.filled && (1..group.width).contains(&digits.len()),
-            None => !group.filled,
+        let fits = |group: &DigitGroup| match given.next() {
+            Some(digits) => {
+                digits.len() == group.width || !group.zero_padded && (1..group.width).contains(&digits.len())
+            }
+            None => !group.zero_padded,
         };
         let plain = self.groups.iter().rev().all(fits) && given.next().is_none();
         if !plain || fraction.len() > self.places || text.ends_with(b".") {
@@ -97,15 +99,15 @@ fn split_point(text: &[u8]) -> (&[u8], &[u8]) {
 }
 
 fn to_char(call: &Signature) -> Result<Kernel> {
-    let (format, (_, scale)) = (Format::new(call)?, call.argument(0).digits().ok_or_else(|| call.unsupported())?);
+    let (format, (_, scale)) = (NumberFormat::new(call)?, call.argument(0).digits().ok_or_else(|| call.unsupported())?);
     with_unscaled!(call, call.argument(0), A => kernel(move |args| {
         let (unscaled, mut text) = (args.numbers::<A>(0), Vec::new());
-        args.each_string(|row, out| format.write(wide(unscaled(row)), scale, &mut text, out))
+        args.each_string(|row, out| format.write(as_i128(unscaled(row)), scale, &mut text, out))
     }))
 }
 
 fn to_number(call: &Signature) -> Result<Kernel> {
-    let format = Format::new(call)?;
+    let format = NumberFormat::new(call)?;
     with_unscaled!(call, call.result, O => kernel(move |args| {
         let text = args.strings(0);
         args.each(|row| format.read(text(row)).map(O::truncate).ok_or(Otherwise::Ask))

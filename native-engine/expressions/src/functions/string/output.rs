@@ -1,4 +1,4 @@
-//! Loops whose results are parts of their input, lists of strings, or far longer than their input.
+//! Helpers that build string results: slices of the input, and lists of strings.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use firesteel_columns::primitive::Primitive;
 
 use crate::kernel::{Args, Room, RowResult};
 
-/// A view holds a string of up to this many bytes itself.
-const INLINE: usize = 12;
+/// A string of up to this many bytes is stored inline in its view.
+const MAX_INLINE_BYTES: usize = 12;
 
 /// A range of the first argument for each row. Long results share the argument's buffers.
 pub fn each_slice(args: &mut Args, mut range: impl FnMut(usize, &[u8]) -> RowResult<Range<usize>>) -> Result<ArrayRef> {
@@ -22,6 +22,7 @@ pub fn each_slice(args: &mut Args, mut range: impl FnMut(usize, &[u8]) -> RowRes
         let (bytes, view) = (input.value(row & mask), input.views()[row & mask]);
         let range = range(row, bytes)?;
         let (buffer, offset) = ((view >> 64) as u32, (view >> 96) as u32);
+        // Each view is returned as an `i128`, so that `Args::each` can collect it.
         Ok(make_view(&bytes[range.clone()], buffer, offset.wrapping_add(range.start as u32)) as i128)
     })?;
     let bits = ScalarBuffer::from(views.as_primitive::<Decimal128Type>().values().inner().clone());
@@ -30,13 +31,13 @@ pub fn each_slice(args: &mut Args, mut range: impl FnMut(usize, &[u8]) -> RowRes
 }
 
 /// A growing column of strings.
-pub struct Strings {
+pub struct StringColumnBuilder {
     views: Vec<u128>,
     data: Vec<u8>,
     room: Room,
 }
 
-impl Strings {
+impl StringColumnBuilder {
     pub fn new() -> Self {
         Self { views: Vec::new(), data: Vec::new(), room: Room::new() }
     }
@@ -49,14 +50,14 @@ impl Strings {
     pub fn push(&mut self, bytes: &[u8]) -> RowResult<()> {
         self.room.take(size_of::<u128>() + bytes.len())?;
         self.views.push(make_view(bytes, 0, self.data.len() as u32));
-        if bytes.len() > INLINE {
+        if bytes.len() > MAX_INLINE_BYTES {
             self.data.extend_from_slice(bytes);
         }
         Ok(())
     }
 
     /// Holds the place of a null.
-    pub fn push_nothing(&mut self) {
+    pub fn push_placeholder(&mut self) {
         self.views.push(0);
     }
 
@@ -71,8 +72,11 @@ impl Strings {
 }
 
 /// `apply` pushes the elements of a row's array.
-pub fn each_list(args: &mut Args, mut apply: impl FnMut(usize, &mut Strings) -> RowResult<()>) -> Result<ArrayRef> {
-    let mut elements = Strings::new();
+pub fn each_list(
+    args: &mut Args,
+    mut apply: impl FnMut(usize, &mut StringColumnBuilder) -> RowResult<()>,
+) -> Result<ArrayRef> {
+    let mut elements = StringColumnBuilder::new();
     let lengths = args.each(|row| {
         let before = elements.len();
         apply(row, &mut elements).inspect_err(|_| elements.truncate(before))?;
@@ -87,10 +91,19 @@ pub fn lists(lengths: &ArrayRef, elements: ArrayRef) -> Result<ArrayRef> {
     list_array(offsets, elements, lengths.nulls().cloned())
 }
 
-/// Makes the loops of `args` visit rows in which arguments after the first `count` are null. Call
-/// it after making the accessors.
+/// Makes only the first `count` arguments skip a row by being null, so that the kernel can handle nulls in the
+/// others. It drops those others from `args`, so create their accessors first.
 pub fn require_only(args: &mut Args, count: usize) {
     args.values = &args.values[..count];
+}
+
+#[inline]
+pub fn push_char(out: &mut Vec<u8>, next: char) {
+    if next.is_ascii() {
+        out.push(next as u8);
+    } else {
+        out.extend(next.encode_utf8(&mut [0; 4]).as_bytes());
+    }
 }
 
 /// Tells whether an argument has a value in a row.

@@ -5,16 +5,16 @@ use datafusion_common::Result;
 use memchr::memmem::{self, Finder};
 
 use super::output::{each_slice, present, require_only};
-use super::units::{Unit, valid};
+use super::units::{LengthUnit, valid};
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
-    ("starts_with", |_| test(<[u8]>::starts_with)),
-    ("ends_with", |_| test(<[u8]>::ends_with)),
+    ("starts_with", |_| string_predicate(<[u8]>::starts_with)),
+    ("ends_with", |_| string_predicate(<[u8]>::ends_with)),
     ("contains", |call| {
         let needle = Needle::new(call, 1);
-        test(move |text, part| needle.find(text, part).is_some())
+        string_predicate(move |text, part| needle.find(text, part).is_some())
     }),
     ("locate", locate),
     ("replace", replace),
@@ -48,15 +48,15 @@ impl Needle {
     }
 }
 
-fn test(holds: impl Fn(&[u8], &[u8]) -> bool + Send + Sync + 'static) -> Result<Kernel> {
+fn string_predicate(holds: impl Fn(&[u8], &[u8]) -> bool + Send + Sync + 'static) -> Result<Kernel> {
     kernel(move |args| {
         let (text, part) = (args.strings(0), args.strings(1));
         args.each_boolean(|row| Ok(holds(text(row), part(row))))
     })
 }
 
-/// The arguments are the first position to try, and then the two strings in the order in which Spark
-/// evaluates them, and whether the text is the first of those.
+/// The arguments are the start position, the two strings in the order in which Spark evaluates them, and a flag. The
+/// flag is true if the text comes before the substring to find.
 fn locate(call: &Signature) -> Result<Kernel> {
     let (text_index, part_index) = if call.literal(3)?.as_boolean().value(0) { (1, 2) } else { (2, 1) };
     let needle = Needle::new(call, part_index);
@@ -71,13 +71,13 @@ fn locate(call: &Signature) -> Result<Kernel> {
             if !has_start(row) || start(row) < 1 {
                 return Ok(0);
             }
-            let (text, part) = (Unit::Character.measure(text(row))?, valid(part(row))?.as_bytes());
+            let (text, part) = (LengthUnit::Character.measure(text(row))?, valid(part(row))?.as_bytes());
             if part.is_empty() {
                 return Ok(1);
             }
             let from = text.offset(start(row) as usize - 1);
             let Some(found) = needle.find(&text.bytes[from..], part) else { return Ok(0) };
-            Ok(Unit::Character.measure(&text.bytes[..from + found])?.count as i32 + 1)
+            Ok(LengthUnit::Character.measure(&text.bytes[..from + found])?.count as i32 + 1)
         })
     })
 }
@@ -128,18 +128,19 @@ fn split_part(call: &Signature) -> Result<Kernel> {
         let (delimiter, number) = (args.strings(1), args.numbers::<i32>(2));
         each_slice(args, |row, text| {
             let (text, delimiter) = (valid(text)?.as_bytes(), valid(delimiter(row))?.as_bytes());
-            let cuts = || (!delimiter.is_empty()).then(|| needle.occurrences(text, delimiter)).into_iter().flatten();
+            let delimiter_positions =
+                || (!delimiter.is_empty()).then(|| needle.occurrences(text, delimiter)).into_iter().flatten();
             let index = match number(row) {
                 0 | i32::MIN => return Err(Otherwise::Ask),
                 number @ 1.. => Some(number as usize - 1),
-                number => (cuts().count() + 1).checked_sub(number.unsigned_abs() as usize),
+                number => (delimiter_positions().count() + 1).checked_sub(number.unsigned_abs() as usize),
             };
-            let mut cuts = cuts();
+            let mut delimiter_positions = delimiter_positions();
             let start = index.and_then(|index| match index {
                 0 => Some(0),
-                _ => Some(cuts.nth(index - 1)? + delimiter.len()),
+                _ => Some(delimiter_positions.nth(index - 1)? + delimiter.len()),
             });
-            Ok(start.map_or(0..0, |start| start..cuts.next().unwrap_or(text.len())))
+            Ok(start.map_or(0..0, |start| start..delimiter_positions.next().unwrap_or(text.len())))
         })
     })
 }

@@ -6,7 +6,7 @@ use firesteel_columns::SparkType;
 
 use crate::kernel::{Otherwise, RowResult, Signature};
 
-/// Spark counts the characters of invalid UTF-8 in its own way.
+/// The bytes as a `str`. Invalid UTF-8 is left to Spark, which counts its characters in its own way.
 #[inline]
 pub fn valid(bytes: &[u8]) -> RowResult<&str> {
     if !bytes.is_ascii() {
@@ -16,8 +16,14 @@ pub fn valid(bytes: &[u8]) -> RowResult<&str> {
     Ok(unsafe { str::from_utf8_unchecked(bytes) })
 }
 
-/// The library uses vector instructions only from this length on, so shorter strings are padded.
+/// `simdutf8` uses vector instructions only from this length on, so shorter strings are padded.
 const BLOCK: usize = 64;
+
+/// Whether a byte of UTF-8 continues a character, and so does not start one.
+#[inline]
+fn is_continuation(byte: u8) -> bool {
+    byte & 0xC0 == 0x80
+}
 
 /// Fails for invalid UTF-8.
 fn count_characters(bytes: &[u8]) -> RowResult<usize> {
@@ -29,18 +35,19 @@ fn count_characters(bytes: &[u8]) -> RowResult<usize> {
         bytes
     };
     simdutf8::basic::from_utf8(checked).or(Err(Otherwise::Ask))?;
-    let later_bytes = |part: &[u8]| usize::from(part.iter().map(|byte| u8::from(byte & 0xC0 == 0x80)).sum::<u8>());
+    let continuation_bytes =
+        |part: &[u8]| usize::from(part.iter().map(|byte| u8::from(is_continuation(*byte))).sum::<u8>());
     let (blocks, rest) = checked.as_chunks::<BLOCK>();
-    Ok(bytes.len() - blocks.iter().map(|block| later_bytes(block)).sum::<usize>() - later_bytes(rest))
+    Ok(bytes.len() - blocks.iter().map(|block| continuation_bytes(block)).sum::<usize>() - continuation_bytes(rest))
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Unit {
+pub enum LengthUnit {
     Byte,
     Character,
 }
 
-impl Unit {
+impl LengthUnit {
     /// The unit of a call's first argument.
     pub fn of(call: &Signature) -> Self {
         if *call.argument(0) == SparkType::Binary { Self::Byte } else { Self::Character }
@@ -55,6 +62,7 @@ impl Unit {
     }
 }
 
+/// A value with its length in characters or bytes.
 #[derive(Clone, Copy)]
 pub struct Measured<'a> {
     pub bytes: &'a [u8],
@@ -62,7 +70,7 @@ pub struct Measured<'a> {
 }
 
 impl<'a> Measured<'a> {
-    /// Where the unit with this index starts, or the end.
+    /// The byte offset of the character (or byte) with this index. Past the end, it is the length in bytes.
     #[inline]
     pub fn offset(self, index: usize) -> usize {
         if index >= self.count {
@@ -70,7 +78,7 @@ impl<'a> Measured<'a> {
         } else if self.count == self.bytes.len() || index == 0 {
             index
         } else {
-            let mut starts = self.bytes.iter().enumerate().filter(|(_, byte)| **byte & 0xC0 != 0x80);
+            let mut starts = self.bytes.iter().enumerate().filter(|(_, byte)| !is_continuation(**byte));
             starts.nth(index).map_or(self.bytes.len(), |(offset, _)| offset)
         }
     }

@@ -4,16 +4,20 @@ use std::sync::LazyLock;
 
 use datafusion_common::Result;
 
-use super::encoding::{CAPITAL_DIGITS, converting, hex_byte, push_hex};
+use super::encoding::{UPPERCASE_DIGITS, hex_byte, push_hex, string_to_string};
 use super::output::each_slice;
 use super::units::valid;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
 
-pub const TABLE: Table =
-    &[("url_encode", |_| converting(encode)), ("url_decode", |_| converting(decode)), ("parse_url", parse_url)];
+pub const TABLE: Table = &[
+    ("url_encode", |_| string_to_string(encode)),
+    ("url_decode", |_| string_to_string(decode)),
+    ("parse_url", parse_url),
+];
 
-/// What stands for each byte, or zero if it is escaped. A look-up has no branch on the kind of character.
+/// The byte that each byte is encoded as, or zero if it needs a `%` escape. The table avoids a branch on the kind of
+/// character.
 static ENCODED: LazyLock<[u8; 256]> = LazyLock::new(|| {
     std::array::from_fn(|byte| match byte as u8 {
         b' ' => b'+',
@@ -28,7 +32,7 @@ fn encode(text: &[u8], out: &mut Vec<u8>) -> RowResult<()> {
         match encoded[usize::from(byte)] {
             0 => {
                 out.push(b'%');
-                push_hex(out, &[byte], CAPITAL_DIGITS);
+                push_hex(out, &[byte], UPPERCASE_DIGITS);
             }
             single => out.push(single),
         }
@@ -65,7 +69,7 @@ struct Url<'a> {
     fragment: Option<&'a str>,
 }
 
-fn cut(text: &str, at: char) -> (&str, Option<&str>) {
+fn split_optional(text: &str, at: char) -> (&str, Option<&str>) {
     text.split_once(at).map_or((text, None), |(before, after)| (before, Some(after)))
 }
 
@@ -91,12 +95,12 @@ fn is_host(host: &str) -> bool {
 impl<'a> Url<'a> {
     /// `None` for any other form.
     fn parse(text: &'a str) -> Option<Self> {
-        let (located, fragment) = cut(text, '#');
+        let (located, fragment) = split_optional(text, '#');
         let (scheme, rest) = located.split_once(':')?;
         let rest = rest.strip_prefix("//")?;
         let (authority, file) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
         let (user, server) = authority.split_once('@').map_or((None, authority), |(user, server)| (Some(user), server));
-        let ((host, port), (path, query)) = (cut(server, ':'), cut(file, '?'));
+        let ((host, port), (path, query)) = (split_optional(server, ':'), split_optional(file, '?'));
         let plain = scheme.starts_with(|first: char| first.is_ascii_alphabetic())
             && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
             && is_well_formed(rest)

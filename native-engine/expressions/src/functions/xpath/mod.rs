@@ -9,7 +9,7 @@ use datafusion_common::{Result, exec_err};
 use firesteel_columns::SparkType;
 use roxmltree::Document;
 
-use self::path::{Found, Function, Path};
+use self::path::{Function, MatchedNode, XPath};
 use super::string::output::lists;
 use super::string::valid;
 use crate::catalog::Table;
@@ -17,7 +17,7 @@ use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel}
 
 pub const TABLE: Table = &[("xpath", xpath)];
 
-// Within these, no version of Java refuses a document for its size.
+// No version of Java refuses a document that is within these limits.
 const MAX_DOCUMENT: usize = 100_000;
 const MAX_DEPTH: usize = 64;
 const MAX_ATTRIBUTES: usize = 100;
@@ -26,7 +26,7 @@ const MAX_NAME: usize = 100;
 /// The second argument is the path.
 fn xpath(call: &Signature) -> Result<Kernel> {
     let text = str::from_utf8(call.literal(1)?.as_binary_view().value(0)).ok();
-    let (path, result) = (text.and_then(Path::parse).ok_or_else(|| call.unsupported())?, call.result.clone());
+    let (path, result) = (text.and_then(XPath::parse).ok_or_else(|| call.unsupported())?, call.result.clone());
     kernel(move |args| {
         let xml = args.strings(0);
         let number = |row: usize| number(path.function, &path.find(&parse(xml(row))?));
@@ -38,52 +38,53 @@ fn xpath(call: &Signature) -> Result<Kernel> {
             SparkType::Float => args.each(|row| Ok(number(row)? as f32)),
             SparkType::Double => args.each(number),
             SparkType::String => args.each_string(|row, out| {
-                out.extend(path.find(&parse(xml(row))?).first().map(Found::text).unwrap_or_default().as_bytes());
+                out.extend(path.find(&parse(xml(row))?).first().map(MatchedNode::text).unwrap_or_default().as_bytes());
                 Ok(())
             }),
-            SparkType::Array(_) => own_values(args, &path),
+            SparkType::Array(_) => node_values(args, &path),
             _ => exec_err!("no xpath gives {result:?}"),
         }
     })
 }
 
-/// An element has no value of its own, and is listed as a null.
-fn own_values(args: &mut Args, path: &Path) -> Result<ArrayRef> {
+/// The list of the matched nodes' values. Only attributes and text nodes have a value, so an element gives null.
+fn node_values(args: &mut Args, path: &XPath) -> Result<ArrayRef> {
     let (xml, mut values, mut room) = (args.strings(0), BinaryViewBuilder::new(), Room::new());
     let lengths = args.each(|row| {
         let document = parse(xml(row))?;
         let found = path.find(&document);
-        room.take(found.iter().map(|node| size_of::<u128>() + node.own_value().map_or(0, str::len)).sum())?;
-        values.extend(found.iter().map(Found::own_value));
+        room.take(found.iter().map(|node| size_of::<u128>() + node.node_value().map_or(0, str::len)).sum())?;
+        values.extend(found.iter().map(MatchedNode::node_value));
         Ok(found.len() as i32)
     })?;
     room.spend()?;
     lists(&lengths, Arc::new(values.finish()))
 }
 
-/// Asks for all that Java's parser might refuse or see otherwise, as it sees no namespaces.
+/// Leaves to Spark every document that Java's parser might refuse or read differently. That includes documents with
+/// namespaces, which Java's parser ignores here.
 fn parse(xml: &[u8]) -> RowResult<Document<'_>> {
     if xml.is_empty() {
         return Err(Otherwise::Null);
     }
     let text = without_declaration(valid(xml)?);
     let is_plain = xml.len() <= MAX_DOCUMENT
-        // The crate keeps a lone carriage return beside an entity.
+        // `roxmltree` does not normalise a lone carriage return that is next to an entity.
         && text.match_indices('\r').all(|(at, _)| text[at..].starts_with("\r\n"))
         && text.trim_ascii_start().starts_with('<')
         && !["<!", "<?", "&#", "xmlns", "xml:"].iter().any(|special| text.contains(special));
     let document = is_plain.then(|| Document::parse(text).ok()).flatten().ok_or(Otherwise::Ask)?;
     let is_plain_name = |name: &str| name.is_ascii() && name.len() <= MAX_NAME;
-    let is_modest = document.descendants().filter(|node| node.is_element()).all(|element| {
+    let is_within_limits = document.descendants().filter(|node| node.is_element()).all(|element| {
         let name = element.tag_name().name();
-        // The crate drops a leading colon.
+        // `roxmltree` drops a colon at the start of a name, so the name is compared with the source text.
         text[element.range().start + 1..].starts_with(name)
             && is_plain_name(name)
             && element.ancestors().nth(MAX_DEPTH).is_none()
             && element.attributes().len() <= MAX_ATTRIBUTES
             && element.attributes().all(|one| is_plain_name(one.name()) && text[one.range()].starts_with(one.name()))
     });
-    if is_modest { Ok(document) } else { Err(Otherwise::Ask) }
+    if is_within_limits { Ok(document) } else { Err(Otherwise::Ask) }
 }
 
 fn without_declaration(text: &str) -> &str {
@@ -95,7 +96,7 @@ fn without_declaration(text: &str) -> &str {
     after_usual_one().unwrap_or(text)
 }
 
-fn number(function: Option<Function>, found: &[Found]) -> RowResult<f64> {
+fn number(function: Option<Function>, found: &[MatchedNode]) -> RowResult<f64> {
     match function {
         Some(Function::Count) => Ok(found.len() as f64),
         Some(Function::Sum) => found.iter().try_fold(0.0, |sum, node| Ok(sum + as_number(&node.text())?)),
@@ -103,7 +104,8 @@ fn number(function: Option<Function>, found: &[Found]) -> RowResult<f64> {
     }
 }
 
-/// Java's XPath accepts more forms in some places than in others.
+/// Parses plain decimal numbers. Other text that might be a number is left to Spark, since Java's XPath accepts more
+/// forms in some places than in others.
 fn as_number(text: &str) -> RowResult<f64> {
     let text = text.trim_ascii();
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());

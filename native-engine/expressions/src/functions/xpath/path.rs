@@ -2,9 +2,9 @@
 
 use roxmltree::{Document, Node};
 
-pub struct Path {
+pub struct XPath {
     pub function: Option<Function>,
-    steps: Vec<Step>,
+    steps: Vec<LocationStep>,
 }
 
 #[derive(Clone, Copy)]
@@ -13,14 +13,14 @@ pub enum Function {
     Count,
 }
 
-struct Step {
-    /// It follows `//`.
+struct LocationStep {
+    /// Whether the step comes after `//`.
     at_any_depth: bool,
-    test: Test,
+    test: NodeTest,
     predicate: Option<Predicate>,
 }
 
-enum Test {
+enum NodeTest {
     Element(String),
     AnyElement,
     Text,
@@ -28,32 +28,32 @@ enum Test {
 }
 
 enum Predicate {
-    /// Among the children of one parent that pass the test, from 1.
+    /// The position, counted from 1, among one parent's children that pass the node test.
     Position(usize),
     /// The element has such a child or attribute, with this text if there is one.
-    Has(Test, Option<String>),
+    Has(NodeTest, Option<String>),
 }
 
 #[derive(Clone, Copy)]
-pub struct Found<'a> {
+pub struct MatchedNode<'a> {
     node: Node<'a, 'a>,
-    /// The value, if it is one of the node's attributes that was found.
+    /// If the match is an attribute of `node`, this is its value.
     attribute: Option<&'a str>,
 }
 
-impl<'a> Found<'a> {
-    pub fn own_value(&self) -> Option<&'a str> {
+impl<'a> MatchedNode<'a> {
+    pub fn node_value(&self) -> Option<&'a str> {
         self.attribute.or_else(|| self.node.is_text().then(|| self.node.text()).flatten())
     }
 
-    /// All the text within.
+    /// XPath's string value: the attribute's value, or all the text inside the node.
     pub fn text(&self) -> String {
         let within = || self.node.descendants().filter(Node::is_text).filter_map(|node| node.text()).collect();
         self.attribute.map_or_else(within, str::to_owned)
     }
 }
 
-impl Test {
+impl NodeTest {
     fn parse(text: &str) -> Self {
         match (text, text.strip_prefix('@')) {
             (_, Some(name)) => Self::Attribute(name.into()),
@@ -63,7 +63,7 @@ impl Test {
         }
     }
 
-    fn below<'a>(&self, parent: Node<'a, 'a>) -> impl Iterator<Item = Found<'a>> {
+    fn select<'a>(&self, parent: Node<'a, 'a>) -> impl Iterator<Item = MatchedNode<'a>> {
         let value = if let Self::Attribute(name) = self { parent.attribute(name.as_str()) } else { None };
         let children = parent.children().filter(|child| match self {
             Self::Element(name) => child.is_element() && child.tag_name().name() == name,
@@ -71,8 +71,8 @@ impl Test {
             Self::Text => child.is_text(),
             Self::Attribute(_) => false,
         });
-        let attribute = value.map(|_| Found { node: parent, attribute: value });
-        children.map(|node| Found { node, attribute: None }).chain(attribute)
+        let attribute = value.map(|_| MatchedNode { node: parent, attribute: value });
+        children.map(|node| MatchedNode { node, attribute: None }).chain(attribute)
     }
 }
 
@@ -82,23 +82,23 @@ impl Predicate {
             (Ok(position), _) => Self::Position(position),
             (_, Some((test, quoted))) => {
                 let quoted = quoted.trim();
-                Self::Has(Test::parse(test.trim()), Some(quoted.get(1..quoted.len().checked_sub(1)?)?.into()))
+                Self::Has(NodeTest::parse(test.trim()), Some(quoted.get(1..quoted.len().checked_sub(1)?)?.into()))
             }
-            _ => Self::Has(Test::parse(text), None),
+            _ => Self::Has(NodeTest::parse(text), None),
         })
     }
 
-    fn holds(&self, position: usize, found: &Found) -> bool {
+    fn holds(&self, position: usize, found: &MatchedNode) -> bool {
         match self {
             Self::Position(wanted) => position == *wanted,
             Self::Has(test, text) => {
-                test.below(found.node).any(|inner| text.as_ref().is_none_or(|text| inner.text() == *text))
+                test.select(found.node).any(|inner| text.as_ref().is_none_or(|text| inner.text() == *text))
             }
         }
     }
 }
 
-impl Step {
+impl LocationStep {
     /// Takes one step off the front. A predicate's text holds no bracket, but may hold a slash.
     fn parse(rest: &mut &str) -> Option<Self> {
         let at_any_depth = rest.starts_with("//");
@@ -109,11 +109,11 @@ impl Step {
             None => (None, after),
         };
         *rest = after;
-        (!test.is_empty()).then(|| Self { at_any_depth, test: Test::parse(test), predicate })
+        (!test.is_empty()).then(|| Self { at_any_depth, test: NodeTest::parse(test), predicate })
     }
 
     /// Takes and gives nodes in the document's order.
-    fn follow<'a>(&self, from: &[Found<'a>]) -> Vec<Found<'a>> {
+    fn follow<'a>(&self, from: &[MatchedNode<'a>]) -> Vec<MatchedNode<'a>> {
         let mut parents: Vec<Node> = Vec::new();
         for node in from.iter().map(|found| found.node) {
             if !self.at_any_depth {
@@ -124,16 +124,17 @@ impl Step {
         }
         let mut found = Vec::new();
         for parent in parents {
-            let passes =
-                |(position, one): &(usize, Found)| self.predicate.as_ref().is_none_or(|p| p.holds(*position, one));
-            found.extend((1..).zip(self.test.below(parent)).filter(passes).map(|(_, one)| one));
+            let passes = |(position, one): &(usize, MatchedNode)| {
+                self.predicate.as_ref().is_none_or(|p| p.holds(*position, one))
+            };
+            found.extend((1..).zip(self.test.select(parent)).filter(passes).map(|(_, one)| one));
         }
         found.sort_by_key(|one| one.node.id().get());
         found
     }
 }
 
-impl Path {
+impl XPath {
     pub fn parse(text: &str) -> Option<Self> {
         let argument = |name: &str| text.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')');
         let (function, mut rest) = match (argument("sum"), argument("count")) {
@@ -143,13 +144,13 @@ impl Path {
         };
         let mut steps = Vec::new();
         while !rest.is_empty() {
-            steps.push(Step::parse(&mut rest)?);
+            steps.push(LocationStep::parse(&mut rest)?);
         }
         Some(Self { function, steps })
     }
 
-    pub fn find<'a>(&self, document: &'a Document) -> Vec<Found<'a>> {
-        let root = vec![Found { node: document.root(), attribute: None }];
+    pub fn find<'a>(&self, document: &'a Document) -> Vec<MatchedNode<'a>> {
+        let root = vec![MatchedNode { node: document.root(), attribute: None }];
         self.steps.iter().fold(root, |found, step| step.follow(&found))
     }
 }

@@ -4,8 +4,7 @@ use datafusion_common::Result;
 use firesteel_jvm::interrupt::Steps;
 
 use super::memo::Memo;
-use super::output::{present, require_only};
-use super::shape::push_char;
+use super::output::{present, push_char, require_only};
 use super::units::valid;
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
@@ -48,13 +47,13 @@ fn chr(_: &Signature) -> Result<Kernel> {
     })
 }
 
-/// What each character becomes, with NUL for nothing, as in Spark.
-struct Translation {
+/// Maps each character to its replacement. As in Spark, NUL means that the character is deleted.
+struct TranslateTable {
     ascii: [Option<char>; 128],
     others: hashbrown::HashMap<char, char>,
 }
 
-impl Translation {
+impl TranslateTable {
     fn new(from: &[u8], to: &[u8]) -> Option<Self> {
         let mut table = Self { ascii: [None; 128], others: Default::default() };
         let targets = valid(to).ok()?.chars().chain(std::iter::repeat('\0'));
@@ -79,8 +78,9 @@ fn translate(_: &Signature) -> Result<Kernel> {
         let (mut tables, mut key) = (tables.lock(), Vec::new());
         args.each_string(|row, out| {
             key.clear();
+            // The length of `from` comes first, so that different pairs of strings never have the same key.
             [&from(row).len().to_le_bytes(), from(row), to(row)].iter().for_each(|part| key.extend(*part));
-            let table = tables.get(&key, |_| Translation::new(from(row), to(row)))?;
+            let table = tables.get(&key, |_| TranslateTable::new(from(row), to(row)))?;
             for next in valid(text(row))?.chars() {
                 match table.get(next) {
                     Some('\0') => {}
@@ -92,7 +92,8 @@ fn translate(_: &Signature) -> Result<Kernel> {
     })
 }
 
-/// The text is followed by the masks of capitals, small letters, digits and the rest. Null keeps.
+/// The arguments are the text, and the replacements for upper-case letters, lower-case letters, digits and other
+/// characters. A null replacement keeps those characters as they are.
 fn mask(_: &Signature) -> Result<Kernel> {
     kernel(|args| {
         let text = args.strings(0);
@@ -189,7 +190,8 @@ fn levenshtein(call: &Signature) -> Result<Kernel> {
     })
 }
 
-/// Fills in only the cells within `limit` of the diagonal, since all others exceed it.
+/// Levenshtein distance by banded dynamic programming, one row at a time. Only the cells within `limit` of the
+/// diagonal are computed, since all others exceed it.
 fn edit_distance(
     a: &[char],
     b: &[char],
@@ -208,7 +210,9 @@ fn edit_distance(
         let (mut diagonal, mut left) = (costs[first], row + 1);
         costs[first] = left;
         for (cost, to) in costs[first + 1..=end].iter_mut().zip(&b[first..end]) {
-            left = (diagonal + usize::from(from != to)).min(left.min(*cost) + 1);
+            let substitution = diagonal + usize::from(from != to);
+            let insertion_or_deletion = left.min(*cost) + 1;
+            left = substitution.min(insertion_or_deletion);
             diagonal = std::mem::replace(cost, left);
         }
     }

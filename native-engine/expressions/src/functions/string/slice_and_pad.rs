@@ -1,33 +1,33 @@
-//! Measuring, cutting, padding and joining.
+//! Lengths, substrings, trimming, padding and concatenation.
 
 use std::ops::Range;
 
 use arrow::array::{Array, AsArray};
 use datafusion_common::Result;
 
-use super::output::{each_slice, present, require_only};
-use super::units::{Measured, Unit, valid};
+use super::output::{each_slice, present, push_char, require_only};
+use super::units::{LengthUnit, Measured, valid};
 use crate::catalog::Table;
 use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
-    ("length", |call| length(Unit::of(call), 1)),
-    ("octet_length", |_| length(Unit::Byte, 1)),
-    ("bit_length", |_| length(Unit::Byte, 8)),
+    ("length", |call| length(LengthUnit::of(call), 1)),
+    ("octet_length", |_| length(LengthUnit::Byte, 1)),
+    ("bit_length", |_| length(LengthUnit::Byte, 8)),
     ("substring", substring),
     ("overlay", overlay),
     ("concat", concat),
     ("concat_ws", concat_ws),
-    ("trim", |call| trimming(call, true, true)),
-    ("trim_left", |call| trimming(call, true, false)),
-    ("trim_right", |call| trimming(call, false, true)),
-    ("pad_left", |call| padding(call, true)),
-    ("pad_right", |call| padding(call, false)),
+    ("trim", |call| trim_kernel(call, true, true)),
+    ("trim_left", |call| trim_kernel(call, true, false)),
+    ("trim_right", |call| trim_kernel(call, false, true)),
+    ("pad_left", |call| pad_kernel(call, true)),
+    ("pad_right", |call| pad_kernel(call, false)),
     ("repeat", repeat),
     ("reverse_string", reverse),
-    ("read_char", |_| limiting(true, false)),
-    ("write_char", |_| limiting(true, true)),
-    ("write_varchar", |_| limiting(false, true)),
+    ("read_char", |_| enforce_length(true, false)),
+    ("write_char", |_| enforce_length(true, true)),
+    ("write_varchar", |_| enforce_length(false, true)),
     ("empty_to_null", |_| {
         kernel(|args| {
             each_slice(args, |_, text| if text.is_empty() { Err(Otherwise::Null) } else { Ok(0..text.len()) })
@@ -36,38 +36,39 @@ pub const TABLE: Table = &[
     ("elt_out_of_range", |_| kernel(|args| args.each_string(|_, _| Err(Otherwise::Ask)))),
 ];
 
-fn length(unit: Unit, factor: i32) -> Result<Kernel> {
+fn length(unit: LengthUnit, factor: i32) -> Result<Kernel> {
     kernel(move |args| {
         let text = args.strings(0);
         args.each(|row| (unit.measure(text(row))?.count as i32).checked_mul(factor).ok_or(Otherwise::Ask))
     })
 }
 
-/// Spark's arithmetic on the positions of bytes overflows for these.
-fn moderate(unit: Unit, position: i32, length: i32) -> RowResult<()> {
-    if unit == Unit::Byte && position.min(length) < i32::MIN / 2 { Err(Otherwise::Ask) } else { Ok(()) }
+/// Leaves a very negative position or length in a binary value to Spark, whose 32-bit arithmetic overflows there.
+fn check_no_overflow(unit: LengthUnit, position: i32, length: i32) -> RowResult<()> {
+    if unit == LengthUnit::Byte && position.min(length) < i32::MIN / 2 { Err(Otherwise::Ask) } else { Ok(()) }
 }
 
 fn substring(call: &Signature) -> Result<Kernel> {
-    let unit = Unit::of(call);
+    let unit = LengthUnit::of(call);
     kernel(move |args| {
         let (position, length) = (args.numbers::<i32>(1), args.numbers::<i32>(2));
         each_slice(args, |row, text| {
             let (position, length) = (position(row), length(row));
+            // If the text is ASCII up to the end of the substring, its characters need not be counted.
             if position > 0 && length >= 0 {
                 let end = (position as usize - 1 + length as usize).min(text.len());
                 if text[..end].is_ascii() {
                     return Ok((position as usize - 1).min(end)..end);
                 }
             }
-            moderate(unit, position, length)?;
+            check_no_overflow(unit, position, length)?;
             Ok(unit.measure(text)?.substring(position, length))
         })
     })
 }
 
 fn overlay(call: &Signature) -> Result<Kernel> {
-    let unit = Unit::of(call);
+    let unit = LengthUnit::of(call);
     kernel(move |args| {
         let (text, patch) = (args.strings(0), args.strings(1));
         let (position, length) = (args.numbers::<i32>(2), args.numbers::<i32>(3));
@@ -76,7 +77,7 @@ fn overlay(call: &Signature) -> Result<Kernel> {
             let (text, patch) = (unit.measure(text(row))?, unit.measure(patch(row))?);
             let covered = if length(row) < 0 { patch.count as i32 } else { length(row) };
             let (kept, resumed) = (position(row).wrapping_sub(1), position(row).wrapping_add(covered));
-            moderate(unit, kept, resumed)?;
+            check_no_overflow(unit, kept, resumed)?;
             out.extend(&text.bytes[text.substring(1, kept)]);
             room.append(out, patch.bytes)?;
             out.extend(&text.bytes[text.substring(resumed, i32::MAX)]);
@@ -121,16 +122,19 @@ fn concat_ws(_: &Signature) -> Result<Kernel> {
     })
 }
 
-pub fn without(text: &[u8], left: bool, right: bool, dropped: impl Fn(u8) -> bool) -> Range<usize> {
+/// The range of `text` that remains when the `dropped` bytes are trimmed from its left end, its right end or both.
+pub fn trimmed_range(text: &[u8], left: bool, right: bool, dropped: impl Fn(u8) -> bool) -> Range<usize> {
     let start = if left { text.iter().take_while(|byte| dropped(**byte)).count() } else { 0 };
     let tail = if right { text[start..].iter().rev().take_while(|byte| dropped(**byte)).count() } else { 0 };
     start..text.len() - tail
 }
 
 /// A second argument lists the characters to remove in place of the space.
-fn trimming(call: &Signature, left: bool, right: bool) -> Result<Kernel> {
+fn trim_kernel(call: &Signature, left: bool, right: bool) -> Result<Kernel> {
     if call.arguments.len() == 1 {
-        return kernel(move |args| each_slice(args, |_, text| Ok(without(text, left, right, |byte| byte == b' '))));
+        return kernel(move |args| {
+            each_slice(args, |_, text| Ok(trimmed_range(text, left, right, |byte| byte == b' ')))
+        });
     }
     kernel(move |args| {
         let set = args.strings(1);
@@ -144,7 +148,8 @@ fn trimming(call: &Signature, left: bool, right: bool) -> Result<Kernel> {
     })
 }
 
-fn fill(out: &mut Vec<u8>, room: &mut Room, pad: Measured, count: usize) -> RowResult<()> {
+/// Appends `count` characters (or bytes) of `pad`, repeating it as often as needed.
+fn push_padding(out: &mut Vec<u8>, room: &mut Room, pad: Measured, count: usize) -> RowResult<()> {
     let (whole, rest) = (count / pad.count, pad.first(count % pad.count));
     room.take(whole * pad.bytes.len() + rest.len())?;
     match pad.bytes {
@@ -154,6 +159,7 @@ fn fill(out: &mut Vec<u8>, room: &mut Room, pad: Measured, count: usize) -> RowR
             let (start, total) = (out.len(), whole * bytes.len());
             out.reserve(total + rest.len());
             out.extend(bytes);
+            // Each copy doubles what has been written.
             while let done = out.len() - start
                 && done < total
             {
@@ -165,8 +171,8 @@ fn fill(out: &mut Vec<u8>, room: &mut Room, pad: Measured, count: usize) -> RowR
     Ok(())
 }
 
-fn padding(call: &Signature, left: bool) -> Result<Kernel> {
-    let unit = Unit::of(call);
+fn pad_kernel(call: &Signature, left: bool) -> Result<Kernel> {
+    let unit = LengthUnit::of(call);
     kernel(move |args| {
         let (text, length, pad) = (args.strings(0), args.numbers::<i32>(1), args.strings(2));
         let mut room = Room::new();
@@ -179,11 +185,11 @@ fn padding(call: &Signature, left: bool) -> Result<Kernel> {
             if length <= text.count || pad.count == 0 {
                 out.extend(text.first(length));
             } else if left {
-                fill(out, &mut room, pad, length - text.count)?;
+                push_padding(out, &mut room, pad, length - text.count)?;
                 out.extend(text.bytes);
             } else {
                 out.extend(text.bytes);
-                fill(out, &mut room, pad, length - text.count)?;
+                push_padding(out, &mut room, pad, length - text.count)?;
             }
             Ok(())
         })
@@ -196,7 +202,7 @@ fn repeat(_: &Signature) -> Result<Kernel> {
         let mut room = Room::new();
         args.each_string(|row, out| match text(row) {
             [] => Ok(()),
-            bytes => fill(out, &mut room, Measured { bytes, count: 1 }, times(row).max(0) as usize),
+            bytes => push_padding(out, &mut room, Measured { bytes, count: 1 }, times(row).max(0) as usize),
         })
     })
 }
@@ -214,29 +220,21 @@ fn reverse(_: &Signature) -> Result<Kernel> {
     })
 }
 
-#[inline]
-pub fn push_char(out: &mut Vec<u8>, next: char) {
-    if next.is_ascii() {
-        out.push(next as u8);
-    } else {
-        out.extend(next.encode_utf8(&mut [0; 4]).as_bytes());
-    }
-}
-
-/// The length of `CHAR` and `VARCHAR`. A write may cut spaces, and is an error if it would cut more.
-fn limiting(pads: bool, cuts: bool) -> Result<Kernel> {
+/// Enforces the length of `CHAR` and `VARCHAR`. With `pads`, a short value is padded with spaces. With `cuts`,
+/// trailing spaces beyond the limit are removed, and a value that is still too long is left to Spark, which throws.
+fn enforce_length(pads: bool, cuts: bool) -> Result<Kernel> {
     kernel(move |args| {
         let (text, limit) = (args.strings(0), args.numbers::<i32>(1));
         let mut room = Room::new();
         args.each_string(|row, out| {
-            let (text, limit) = (Unit::Character.measure(text(row))?, limit(row).max(0) as usize);
+            let (text, limit) = (LengthUnit::Character.measure(text(row))?, limit(row).max(0) as usize);
             let (kept, cut) = text.bytes.split_at(if cuts { text.offset(limit) } else { text.bytes.len() });
             if cut.iter().any(|byte| *byte != b' ') {
                 return Err(Otherwise::Ask);
             }
             out.extend(kept);
             let missing = if pads { limit.saturating_sub(text.count) } else { 0 };
-            fill(out, &mut room, Measured { bytes: b" ", count: 1 }, missing)
+            push_padding(out, &mut room, Measured { bytes: b" ", count: 1 }, missing)
         })
     })
 }

@@ -4,11 +4,12 @@
 
 use std::f64::consts::LOG10_E;
 
-/// Each is a part with trailing zeros, so that multiples of it are exact, and the rest.
+/// Each constant is split into a high and a low part. The high part ends in zero bits, so that multiplying it by an
+/// exponent is exact.
 const LN_2_PARTS: [f64; 2] = [f64::from_bits(0x3FE6_2E42_FEE0_0000), f64::from_bits(0x3DEA_39EF_3579_3C76)];
 const LOG10_2_PARTS: [f64; 2] = [f64::from_bits(0x3FD3_4413_509F_6000), f64::from_bits(0x3D59_FEF3_11F1_2B36)];
 
-/// Of s², s⁴ and so on, in ln((1 + s) / (1 - s)) / s - 2.
+/// The coefficients of s², s⁴ and so on in the polynomial for ln((1 + s) / (1 - s)) / s - 2.
 const LOG_SERIES: [u64; 7] = [
     0x3FE5_5555_5555_5593,
     0x3FD9_9999_9997_FA04,
@@ -34,11 +35,12 @@ pub fn log(x: f64) -> f64 {
         return libm::log(x);
     }
     let (fraction, power) = split(x);
-    let leading = (fraction.to_bits() & FRACTION_BITS) >> 32;
-    // From about the root of two, half the fraction is nearer to 1.
-    let (offset, power) = if leading >= 0x6_A09C { (fraction / 2.0 - 1.0, power + 1) } else { (fraction - 1.0, power) };
+    let top_fraction_bits = (fraction.to_bits() & FRACTION_BITS) >> 32;
+    // From about the square root of two on, half the fraction is nearer to 1 than the fraction is.
+    let (offset, power) =
+        if top_fraction_bits >= 0x6_A09C { (fraction / 2.0 - 1.0, power + 1) } else { (fraction - 1.0, power) };
     let [high, low] = LN_2_PARTS.map(|part| f64::from(power) * part);
-    if leading == 0 || leading >= 0xF_FFFE {
+    if top_fraction_bits == 0 || top_fraction_bits >= 0xF_FFFE {
         return high - (offset * offset * (0.5 - 1.0 / 3.0 * offset) - low - offset);
     }
     let ratio = offset / (2.0 + offset);
@@ -48,7 +50,7 @@ pub fn log(x: f64) -> f64 {
     let series = square * (terms[0] + fourth * (terms[2] + fourth * (terms[4] + fourth * terms[6])))
         + fourth * (terms[1] + fourth * (terms[3] + fourth * terms[5]));
     let half_square = 0.5 * offset * offset;
-    let shortfall = match leading {
+    let shortfall = match top_fraction_bits {
         0x6_147A..=0x6_B851 => half_square - (ratio * (half_square + series) + low),
         _ => ratio * (offset - series) - low,
     };
@@ -66,7 +68,7 @@ pub fn log10(x: f64) -> f64 {
 }
 
 pub fn tanh(x: f64) -> f64 {
-    let size = match x.abs() {
+    let magnitude = match x.abs() {
         22.0.. => 1.0,
         large @ 1.0.. => 1.0 - 2.0 / (libm::expm1(2.0 * large) + 2.0),
         small => {
@@ -74,24 +76,25 @@ pub fn tanh(x: f64) -> f64 {
             -less_one / (less_one + 2.0)
         }
     };
-    size.copysign(x)
+    magnitude.copysign(x)
 }
 
 pub fn cbrt(x: f64) -> f64 {
     if x == 0.0 || !x.is_finite() {
         return x;
     }
-    let size = x.abs();
-    // A third of the exponent gives five bits, a rational function 23, and a step of Newton's all.
+    let magnitude = x.abs();
+    // Dividing the exponent by three gives a guess that is good to 5 bits. A rational function improves it to 23
+    // bits, and one step of Newton's method to full precision.
     let third = |of: f64, bias: u64| ((of.to_bits() >> 32) / 3 + bias) << 32;
-    let guess = f64::from_bits(match size * TWO_TO_54 {
-        _ if size.is_normal() => third(size, 715_094_163),
+    let guess = f64::from_bits(match magnitude * TWO_TO_54 {
+        _ if magnitude.is_normal() => third(magnitude, 715_094_163),
         scaled => third(scaled, 696_219_795) | scaled.to_bits() & u64::from(u32::MAX),
     });
-    let error = 19.0 / 35.0 + guess * guess / size * guess;
+    let error = 19.0 / 35.0 + guess * guess / magnitude * guess;
     let better = guess * (5.0 / 14.0 + 45.0 / 28.0 / (error + 99.0 / 70.0 - 864.0 / 1225.0 / error));
     // Rounded up to 20 bits, so that its square is exact.
     let short = f64::from_bits(((better.to_bits() >> 32) + 1) << 32);
-    let quotient = size / (short * short);
+    let quotient = magnitude / (short * short);
     (short + short * ((quotient - short) / (short + short + quotient))).copysign(x)
 }

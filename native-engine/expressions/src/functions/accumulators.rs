@@ -1,4 +1,5 @@
-//! Tells Spark's accumulators of rows, for the history of a table and the watermark of a stream.
+//! Kernels that update Spark's accumulators: row counts for a table's history, and event times for a stream's
+//! watermark.
 
 use std::sync::Arc;
 
@@ -25,7 +26,8 @@ fn counted(args: &mut Args) -> Result<ArrayRef> {
     args.array(1)
 }
 
-/// Is true, and reports its argument. Spark takes a null for zero.
+/// Reports the event times in its argument to the JVM, and returns true for every row. A null is reported as zero,
+/// which is how Spark reads it.
 fn event_times(args: &mut Args) -> Result<ArrayRef> {
     let times = args.array(0)?;
     let is_active = |row: &usize| args.active.is_none_or(|active| active.value(*row));
