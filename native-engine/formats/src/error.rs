@@ -5,10 +5,10 @@ use std::fmt;
 
 use datafusion_common::DataFusionError;
 
-/// Readers meet the errors of many libraries.
+/// A boxed error, because readers pass on the errors of many libraries.
 pub type AnyError = Box<dyn Error + Send + Sync>;
 
-/// The reason why only Spark reads a split. This is a choice and no fault, so it is not logged as a warning.
+/// The reason why a reader leaves a split to Spark. Declining is deliberate, so it is not logged as a warning.
 #[derive(Debug)]
 pub struct Declined(pub String);
 
@@ -18,7 +18,7 @@ pub fn declined<E: From<Declined>>(reason: impl Into<String>) -> E {
 }
 
 impl Declined {
-    /// Looks through the errors that have wrapped it on its way up.
+    /// Finds a `Declined` anywhere in the error's chain of sources.
     pub fn within<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Self> {
         std::iter::successors(Some(error), |error| (*error).source()).find_map(|error| error.downcast_ref())
     }

@@ -1,7 +1,8 @@
 //! Readers and writers of files, and the codec of Spark's cache.
 //!
-//! [`scan`] and [`write`] are the two operators, which are the same for every format. Each of the other
-//! modules has one format.
+//! [`scan`] and [`mod@write`] are the two operators, which are the same for every file format. [`parquet`], [`avro`],
+//! [`csv`] and [`json`] each implement one format, and [`records`] has what the line-based formats share. [`cache`]
+//! reads and writes the columns of Spark's in-memory cache.
 
 pub mod avro;
 pub mod cache;

@@ -1,27 +1,29 @@
-//! The container of an Avro file: a header, and blocks of records with a marker after each.
+//! Avro's object container format: a header, and then blocks of records, each followed by the file's sync marker.
 
 use std::io::{BufReader, Read};
 use std::ops::Range;
 
 use flate2::bufread::DeflateDecoder;
 
-use super::input::Input;
+use super::input::AvroDecoder;
 use crate::error::{AnyError, declined};
-use crate::scan::bytes::{FileBytes, Stream};
+use crate::scan::bytes::{FileBytes, SequentialReader};
 
 const MARKER_BYTES: usize = 16;
-const STEP: usize = 64 << 10;
+const READ_BYTES: usize = 64 << 10;
 
-/// Writers make blocks of 64 kB. Spark's reader has the last word on any past this size.
+/// Writers usually make blocks of 64 kB. A file with a block larger than this is left to Spark's reader.
 const LARGEST_BLOCK: usize = 256 << 20;
 
-/// With its marker.
+/// Returns the bytes of the header, including its sync marker.
 pub fn read_header(file: &FileBytes) -> Result<Vec<u8>, AnyError> {
-    let mut length = STEP / 16;
+    let mut length = READ_BYTES / 16;
     loop {
         let start = file.read_exactly(0, length.min(file.size() as usize))?;
-        let mut input = Input(start.strip_prefix(b"Obj\x01").ok_or("the file is no Avro file")?);
-        if input.items(|entry| entry.bytes().and(entry.bytes()).map(drop)).and(input.take(MARKER_BYTES)).is_some() {
+        let mut input = AvroDecoder(start.strip_prefix(b"Obj\x01").ok_or("the file is no Avro file")?);
+        let metadata = input.items(|entry| entry.bytes().and(entry.bytes()).map(drop));
+        let marker = input.take(MARKER_BYTES);
+        if metadata.is_some() && marker.is_some() {
             return Ok(start[..start.len() - input.0.len()].into());
         } else if start.len() < length || length > LARGEST_BLOCK {
             return Err("the header has no end".into());
@@ -39,10 +41,10 @@ enum Codec {
 
 /// The blocks of a split are those whose preceding marker starts within it.
 pub struct Blocks {
-    input: BufReader<Stream>,
+    input: BufReader<SequentialReader>,
     codec: Codec,
     marker: Vec<u8>,
-    /// From the next block to the first position at which none of this split starts.
+    /// Starts at the next block's position. A block that starts at or after its end belongs to a later split.
     starts: Range<u64>,
     stored: Vec<u8>,
 }
@@ -62,7 +64,7 @@ impl Blocks {
         }
         let first = after_marker(file, &marker, split.start)?;
         let starts = first..file.size().min(split.end + MARKER_BYTES as u64);
-        let input = BufReader::with_capacity(4 * STEP, Stream::new(file, first));
+        let input = BufReader::with_capacity(4 * READ_BYTES, SequentialReader::new(file, first));
         Ok(Self { input, codec, marker, starts, stored: Vec::new() })
     }
 
@@ -85,7 +87,7 @@ impl Blocks {
             Codec::None => block.extend_from_slice(stored),
             Codec::Deflate => _ = DeflateDecoder::new(stored).take(LARGEST_BLOCK as u64).read_to_end(block)?,
             Codec::Zstd => _ = zstd::Decoder::with_buffer(stored)?.take(LARGEST_BLOCK as u64).read_to_end(block)?,
-            Codec::Snappy => unsnap(stored, block)?,
+            Codec::Snappy => decompress_snappy(stored, block)?,
         }
         Ok(Some(records))
     }
@@ -99,23 +101,23 @@ impl Blocks {
                 break;
             }
         }
-        Ok(Input(&bytes).count().ok_or("a block has a malformed count")?)
+        Ok(AvroDecoder(&bytes).count().ok_or("a block has a malformed count")?)
     }
 }
 
-/// Gives the end of the file if no marker follows.
+/// The position after the first sync marker from `from` on, or the end of the file if there is none.
 fn after_marker(file: &FileBytes, marker: &[u8], mut from: u64) -> Result<u64, AnyError> {
     while from < file.size() {
-        let bytes = file.read_exactly(from, (STEP + MARKER_BYTES).min((file.size() - from) as usize))?;
+        let bytes = file.read_exactly(from, (READ_BYTES + MARKER_BYTES).min((file.size() - from) as usize))?;
         if let Some(at) = memchr::memmem::find(&bytes, marker) {
             return Ok(from + (at + MARKER_BYTES) as u64);
         }
-        from += STEP as u64;
+        from += READ_BYTES as u64;
     }
     Ok(file.size())
 }
 
-fn unsnap(stored: &[u8], block: &mut Vec<u8>) -> Result<(), AnyError> {
+fn decompress_snappy(stored: &[u8], block: &mut Vec<u8>) -> Result<(), AnyError> {
     let (compressed, checksum) = stored.split_last_chunk().ok_or("a block lacks its checksum")?;
     block.resize(snap::raw::decompress_len(compressed)?.min(LARGEST_BLOCK), 0);
     snap::raw::Decoder::new().decompress(compressed, block)?;

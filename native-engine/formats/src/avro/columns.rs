@@ -1,4 +1,4 @@
-//! Collects the values of records in columns. The JVM has checked that each shape fits its type.
+//! Decodes Avro records into columns. The JVM has already checked that each Avro type fits its Spark type.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -12,32 +12,34 @@ use firesteel_jvm::JvmCallback;
 use firesteel_proto::AvroShape;
 use firesteel_proto::avro_shape::Kind;
 
-use super::input::{Input, Shape};
+use super::input::{AvroDecoder, SkipSchema};
 use super::map_order::StoredMaps;
 use crate::scan::calendar::FileCalendar;
 use crate::scan::columns::from_big_endian;
 
-pub struct Record {
+pub struct RecordBuilder {
     fields: Vec<RecordField>,
-    /// Those of the wanted fields, some of which the file may lack.
+    /// The types of the wanted fields, some of which the file may lack.
     types: Vec<SparkType>,
 }
 
 enum RecordField {
-    Skipped(Shape),
-    Wanted { target: usize, column: Box<Column> },
+    Skipped(SkipSchema),
+    Wanted { target: usize, column: Box<ColumnBuilder> },
 }
 
-impl Record {
+impl RecordBuilder {
     pub fn new(shape: &AvroShape, types: Vec<SparkType>) -> Result<Self> {
         let field = |field: &AvroShape| match field.target.map(|target| target as usize) {
-            Some(target) => Ok(RecordField::Wanted { target, column: Column::new(field, &types[target])?.into() }),
+            Some(target) => {
+                Ok(RecordField::Wanted { target, column: ColumnBuilder::new(field, &types[target])?.into() })
+            }
             None => Ok(RecordField::Skipped(field.into())),
         };
         Ok(Self { fields: shape.children.iter().map(field).collect::<Result<_>>()?, types })
     }
 
-    pub fn read(&mut self, input: &mut Input) -> Option<()> {
+    pub fn read(&mut self, input: &mut AvroDecoder) -> Option<()> {
         self.fields.iter_mut().try_for_each(|field| match field {
             RecordField::Skipped(shape) => input.skip(shape),
             RecordField::Wanted { column, .. } => column.read(input),
@@ -49,7 +51,7 @@ impl Record {
         self.fields.iter().filter(|field| matches!(field, RecordField::Wanted { .. })).count()
     }
 
-    /// What the elements of the arrays and maps so far take, apart from long strings.
+    /// The bytes that the elements of arrays and maps take so far, not counting the contents of long strings.
     pub fn element_bytes(&self) -> usize {
         let of_field = |field: &RecordField| match field {
             RecordField::Skipped(_) => 0,
@@ -66,12 +68,12 @@ impl Record {
         }
     }
 
-    /// Gives the columns of the `rows` that have been read, and starts anew.
-    pub fn finish(&mut self, rows: usize, dating: &FileCalendar, jvm: &JvmCallback) -> Result<Vec<ArrayRef>> {
+    /// Returns the columns of the `rows` that have been read, and resets the builder.
+    pub fn finish(&mut self, rows: usize, calendar: &FileCalendar, jvm: &JvmCallback) -> Result<Vec<ArrayRef>> {
         let mut columns = vec![None; self.types.len()];
         for field in &mut self.fields {
             if let RecordField::Wanted { target, column } = field {
-                columns[*target] = Some(column.finish(dating, jvm)?);
+                columns[*target] = Some(column.finish(calendar, jvm)?);
             }
         }
         let or_nulls =
@@ -80,71 +82,77 @@ impl Record {
     }
 }
 
-struct Column {
-    /// If it is a union with null, the index of that branch.
+struct ColumnBuilder {
+    /// If the Avro type is a union with null, the index of the null branch.
     null_branch: Option<usize>,
     nulls: NullBufferBuilder,
-    values: Values,
+    values: ValueBuilder,
     has_calendar: bool,
     slot_bytes: usize,
 }
 
-enum Values {
+enum ValueBuilder {
     Booleans(Vec<bool>),
     Ints(Vec<i32>),
     Longs { values: Vec<i64>, factor: i64 },
     Floats(Vec<f32>),
     Doubles(Vec<f64>),
-    Decimals { values: Vec<i128>, size: Size, bound: u128 },
-    Strings(BinaryViewBuilder, Size),
+    Decimals { values: Vec<i128>, size: FixedSize, bound: u128 },
+    Strings(BinaryViewBuilder, FixedSize),
     Symbols(BinaryViewBuilder, Vec<String>),
-    Lists { lengths: Vec<usize>, keys: Option<Keys>, items: Box<Column> },
-    Records(Record),
+    Lists { lengths: Vec<usize>, keys: Option<MapKeysBuilder>, items: Box<ColumnBuilder> },
+    Records(RecordBuilder),
 }
 
 /// See [`StoredMaps`].
-struct Keys {
+struct MapKeysBuilder {
     all: BinaryViewBuilder,
     first_blocks: Vec<usize>,
     are_java_strings: bool,
 }
 
-/// That of fixed bytes.
-type Size = Option<usize>;
+/// The size of Avro's `fixed` type, or `None` if each value has a length prefix.
+type FixedSize = Option<usize>;
 
-impl Column {
+impl ColumnBuilder {
     fn new(mut shape: &AvroShape, of: &SparkType) -> Result<Self> {
         let mut null_branch = None;
         if shape.kind() == Kind::Union {
             let branch = usize::from(shape.children[1].kind() == Kind::Null);
-            (null_branch, shape) = (Some(branch), &shape.children[1 - branch]);
+            null_branch = Some(branch);
+            shape = &shape.children[1 - branch];
         }
         let size = (shape.kind() == Kind::Fixed).then_some(shape.fixed_size as usize);
         let lists = |keys, item| {
-            Column::new(&shape.children[0], item).map(|items| Values::Lists {
+            ColumnBuilder::new(&shape.children[0], item).map(|items| ValueBuilder::Lists {
                 lengths: Vec::new(),
                 keys,
                 items: items.into(),
             })
         };
         let values = match (shape.kind(), of) {
-            (Kind::Boolean, _) => Values::Booleans(Vec::new()),
-            (Kind::Int, _) => Values::Ints(Vec::new()),
-            (Kind::Long, _) => Values::Longs { values: Vec::new(), factor: if shape.counts_millis { 1000 } else { 1 } },
-            (Kind::Float, _) => Values::Floats(Vec::new()),
-            (Kind::Double, _) => Values::Doubles(Vec::new()),
-            (_, SparkType::Decimal { precision, .. }) => {
-                Values::Decimals { values: Vec::new(), size, bound: 10_u128.pow((*precision).into()) }
+            (Kind::Boolean, _) => ValueBuilder::Booleans(Vec::new()),
+            (Kind::Int, _) => ValueBuilder::Ints(Vec::new()),
+            (Kind::Long, _) => {
+                ValueBuilder::Longs { values: Vec::new(), factor: if shape.counts_millis { 1000 } else { 1 } }
             }
-            (Kind::Bytes | Kind::String | Kind::Fixed, _) => Values::Strings(BinaryViewBuilder::new(), size),
-            (Kind::Enum, _) => Values::Symbols(BinaryViewBuilder::new(), shape.symbols.clone()),
+            (Kind::Float, _) => ValueBuilder::Floats(Vec::new()),
+            (Kind::Double, _) => ValueBuilder::Doubles(Vec::new()),
+            (_, SparkType::Decimal { precision, .. }) => {
+                ValueBuilder::Decimals { values: Vec::new(), size, bound: 10_u128.pow((*precision).into()) }
+            }
+            (Kind::Bytes | Kind::String | Kind::Fixed, _) => ValueBuilder::Strings(BinaryViewBuilder::new(), size),
+            (Kind::Enum, _) => ValueBuilder::Symbols(BinaryViewBuilder::new(), shape.symbols.clone()),
             (Kind::Array, SparkType::Array(item)) => lists(None, item)?,
             (Kind::Map, SparkType::Map(_, item)) => {
                 let are_java_strings = shape.has_java_string_keys;
-                lists(Some(Keys { all: BinaryViewBuilder::new(), first_blocks: Vec::new(), are_java_strings }), item)?
+                lists(
+                    Some(MapKeysBuilder { all: BinaryViewBuilder::new(), first_blocks: Vec::new(), are_java_strings }),
+                    item,
+                )?
             }
             (Kind::Record, SparkType::Struct(members)) => {
-                Values::Records(Record::new(shape, members.iter().map(|(_, of)| of.clone()).collect())?)
+                ValueBuilder::Records(RecordBuilder::new(shape, members.iter().map(|(_, of)| of.clone()).collect())?)
             }
             (kind, _) => return internal_err!("Avro's {kind:?} is read as {of:?}"),
         };
@@ -160,14 +168,14 @@ impl Column {
 
     fn element_bytes(&self) -> usize {
         match &self.values {
-            Values::Lists { items, .. } => items.nulls.len() * items.slot_bytes + items.element_bytes(),
-            Values::Records(record) => record.element_bytes(),
+            ValueBuilder::Lists { items, .. } => items.nulls.len() * items.slot_bytes + items.element_bytes(),
+            ValueBuilder::Records(record) => record.element_bytes(),
             _ => 0,
         }
     }
 
     #[inline]
-    fn read(&mut self, input: &mut Input) -> Option<()> {
+    fn read(&mut self, input: &mut AvroDecoder) -> Option<()> {
         if let Some(null_branch) = self.null_branch
             && input.count().filter(|branch| *branch < 2)? == null_branch
         {
@@ -175,26 +183,28 @@ impl Column {
             return Some(());
         }
         self.nulls.append_non_null();
-        let sized = |input: &mut Input<'_>, size: Size| size.map_or_else(|| input.count(), Some);
+        let read_length = |input: &mut AvroDecoder<'_>, size: FixedSize| size.map_or_else(|| input.count(), Some);
         match &mut self.values {
-            Values::Booleans(values) => values.push(input.array()? == [1]),
-            Values::Ints(values) => values.push(input.long()?.try_into().ok()?),
-            Values::Longs { values, factor } => values.push(input.long()?.checked_mul(*factor)?),
-            Values::Floats(values) => values.push(f32::from_le_bytes(input.array()?)),
-            Values::Doubles(values) => values.push(f64::from_le_bytes(input.array()?)),
-            Values::Decimals { values, size, bound } => {
-                let length = sized(input, *size)?;
+            ValueBuilder::Booleans(values) => values.push(input.array()? == [1]),
+            ValueBuilder::Ints(values) => values.push(input.long()?.try_into().ok()?),
+            ValueBuilder::Longs { values, factor } => values.push(input.long()?.checked_mul(*factor)?),
+            ValueBuilder::Floats(values) => values.push(f32::from_le_bytes(input.array()?)),
+            ValueBuilder::Doubles(values) => values.push(f64::from_le_bytes(input.array()?)),
+            ValueBuilder::Decimals { values, size, bound } => {
+                let length = read_length(input, *size)?;
                 values.push(from_big_endian(input.take(length)?).filter(|value| value.unsigned_abs() < *bound)?);
             }
-            Values::Strings(values, size) => {
-                let length = sized(input, *size)?;
+            ValueBuilder::Strings(values, size) => {
+                let length = read_length(input, *size)?;
                 values.try_append_value(input.take(length)?).ok()?;
             }
-            Values::Symbols(values, symbols) => values.try_append_value(symbols.get(input.count()?)?).ok()?,
-            Values::Lists { lengths, keys, items } => {
+            ValueBuilder::Symbols(values, symbols) => values.try_append_value(symbols.get(input.count()?)?).ok()?,
+            ValueBuilder::Lists { lengths, keys, items } => {
                 let before = items.nulls.len();
                 if let Some(keys) = keys {
-                    keys.first_blocks.push(Input(input.0).long()?.unsigned_abs() as usize);
+                    // Peeks at the count of the map's first block, without consuming it.
+                    let first_count = AvroDecoder(input.0).long()?;
+                    keys.first_blocks.push(first_count.unsigned_abs() as usize);
                 }
                 input.items(|input| {
                     if let Some(keys) = keys {
@@ -204,7 +214,7 @@ impl Column {
                 })?;
                 lengths.push(items.nulls.len() - before);
             }
-            Values::Records(record) => record.read(input)?,
+            ValueBuilder::Records(record) => record.read(input)?,
         }
         Some(())
     }
@@ -212,48 +222,52 @@ impl Column {
     fn push_null(&mut self) {
         self.nulls.append_null();
         match &mut self.values {
-            Values::Booleans(values) => values.push(false),
-            Values::Ints(values) => values.push(0),
-            Values::Longs { values, .. } => values.push(0),
-            Values::Floats(values) => values.push(0.0),
-            Values::Doubles(values) => values.push(0.0),
-            Values::Decimals { values, .. } => values.push(0),
-            Values::Strings(values, _) | Values::Symbols(values, _) => values.append_null(),
-            Values::Lists { lengths, keys, .. } => {
+            ValueBuilder::Booleans(values) => values.push(false),
+            ValueBuilder::Ints(values) => values.push(0),
+            ValueBuilder::Longs { values, .. } => values.push(0),
+            ValueBuilder::Floats(values) => values.push(0.0),
+            ValueBuilder::Doubles(values) => values.push(0.0),
+            ValueBuilder::Decimals { values, .. } => values.push(0),
+            ValueBuilder::Strings(values, _) | ValueBuilder::Symbols(values, _) => values.append_null(),
+            ValueBuilder::Lists { lengths, keys, .. } => {
                 lengths.push(0);
                 keys.iter_mut().for_each(|keys| keys.first_blocks.push(0));
             }
-            Values::Records(record) => record.push_null(),
+            ValueBuilder::Records(record) => record.push_null(),
         }
     }
 
-    fn finish(&mut self, dating: &FileCalendar, jvm: &JvmCallback) -> Result<ArrayRef> {
+    fn finish(&mut self, calendar: &FileCalendar, jvm: &JvmCallback) -> Result<ArrayRef> {
         let rows = self.nulls.len();
         let nulls = self.nulls.finish();
         let column = match &mut self.values {
-            Values::Booleans(values) => Arc::new(BooleanArray::new(take(values).into(), nulls)),
-            Values::Ints(values) => i32::array(take(values), nulls),
-            Values::Longs { values, .. } => i64::array(take(values), nulls),
-            Values::Floats(values) => f32::array(take(values), nulls),
-            Values::Doubles(values) => f64::array(take(values), nulls),
-            Values::Decimals { values, bound, .. } if *bound > 10_u128.pow(18) => i128::array(take(values), nulls),
-            Values::Decimals { values, .. } => i64::array(values.drain(..).map(|value| value as i64).collect(), nulls),
-            Values::Strings(values, _) | Values::Symbols(values, _) => Arc::new(values.finish()),
-            Values::Lists { lengths, keys, items } => {
-                let (mut lengths, mut items) = (take(lengths), items.finish(dating, jvm)?);
+            ValueBuilder::Booleans(values) => Arc::new(BooleanArray::new(take(values).into(), nulls)),
+            ValueBuilder::Ints(values) => i32::array(take(values), nulls),
+            ValueBuilder::Longs { values, .. } => i64::array(take(values), nulls),
+            ValueBuilder::Floats(values) => f32::array(take(values), nulls),
+            ValueBuilder::Doubles(values) => f64::array(take(values), nulls),
+            ValueBuilder::Decimals { values, bound, .. } if *bound > 10_u128.pow(18) => {
+                i128::array(take(values), nulls)
+            }
+            ValueBuilder::Decimals { values, .. } => {
+                i64::array(values.drain(..).map(|value| value as i64).collect(), nulls)
+            }
+            ValueBuilder::Strings(values, _) | ValueBuilder::Symbols(values, _) => Arc::new(values.finish()),
+            ValueBuilder::Lists { lengths, keys, items } => {
+                let (mut lengths, mut items) = (take(lengths), items.finish(calendar, jvm)?);
                 if let Some(keys) = keys {
                     (lengths, items) = keys.finish(lengths, items, jvm)?;
                 }
                 list_array(OffsetBuffer::from_lengths(lengths), items, nulls)?
             }
-            Values::Records(record) => struct_array(record.finish(rows, dating, jvm)?, nulls)?,
+            ValueBuilder::Records(record) => struct_array(record.finish(rows, calendar, jvm)?, nulls)?,
         };
-        if self.has_calendar { dating.apply(column) } else { Ok(column) }
+        if self.has_calendar { calendar.apply(column) } else { Ok(column) }
     }
 }
 
-impl Keys {
-    /// Gives the lengths and the entries of Spark's maps, and starts anew.
+impl MapKeysBuilder {
+    /// Returns the lengths and the entries of the maps in Spark's order, and resets the builder.
     fn finish(&mut self, lengths: Vec<usize>, values: ArrayRef, jvm: &JvmCallback) -> Result<(Vec<usize>, ArrayRef)> {
         let (keys, first_blocks) = (self.all.finish(), take(&mut self.first_blocks));
         let entries = struct_array(vec![Arc::new(keys.clone()), values], None)?;
@@ -262,7 +276,7 @@ impl Keys {
         }
         let has_java_string_keys = self.are_java_strings;
         let stored = StoredMaps { keys: &keys, lengths: &lengths, first_blocks: &first_blocks, has_java_string_keys };
-        let (lengths, order) = stored.as_spark_lists_them(jvm)?;
+        let (lengths, order) = stored.in_spark_order(jvm)?;
         Ok((lengths, arrow::compute::take(&entries, &order, None)?))
     }
 }

@@ -1,11 +1,11 @@
-//! Avro's binary encoding. Each step gives none if the bytes are malformed or cut short.
+//! Reads Avro's binary encoding. Each method returns `None` if the bytes are malformed or cut short.
 
 use firesteel_proto::AvroShape;
 use firesteel_proto::avro_shape::Kind;
 
-pub struct Input<'a>(pub &'a [u8]);
+pub struct AvroDecoder<'a>(pub &'a [u8]);
 
-impl<'a> Input<'a> {
+impl<'a> AvroDecoder<'a> {
     #[inline]
     pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
         self.0.split_off(..length)
@@ -29,7 +29,7 @@ impl<'a> Input<'a> {
         None
     }
 
-    /// A length, or an index.
+    /// Reads a number that must not be negative, such as a length or an index.
     #[inline]
     pub fn count(&mut self) -> Option<usize> {
         self.long()?.try_into().ok()
@@ -41,7 +41,8 @@ impl<'a> Input<'a> {
         self.take(length)
     }
 
-    /// Reads each item of an array or a map. Items without bytes could be countless, and are refused.
+    /// Calls `read` for each item of an array or a map. An item that takes no bytes is refused, because a tiny file
+    /// could then declare an endless number of them.
     #[inline]
     pub fn items(&mut self, mut read: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
         loop {
@@ -49,7 +50,7 @@ impl<'a> Input<'a> {
             if count == 0 {
                 return Some(());
             } else if count < 0 {
-                // The size of these items in bytes.
+                // A negative count is followed by the block's size in bytes, which is not needed.
                 self.long()?;
             }
             for _ in 0..count.unsigned_abs() {
@@ -59,7 +60,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    pub fn skip(&mut self, shape: &Shape) -> Option<()> {
+    pub fn skip(&mut self, shape: &SkipSchema) -> Option<()> {
         match shape.kind {
             Kind::Null => Some(()),
             Kind::Boolean => self.take(1).map(drop),
@@ -79,14 +80,14 @@ impl<'a> Input<'a> {
     }
 }
 
-/// As much of an `AvroShape` as it takes to skip a value.
-pub struct Shape {
+/// The part of an `AvroShape` that is needed to skip a value.
+pub struct SkipSchema {
     kind: Kind,
     fixed_size: usize,
-    children: Vec<Shape>,
+    children: Vec<SkipSchema>,
 }
 
-impl From<&AvroShape> for Shape {
+impl From<&AvroShape> for SkipSchema {
     fn from(shape: &AvroShape) -> Self {
         let children = shape.children.iter().map(Self::from).collect();
         Self { kind: shape.kind(), fixed_size: shape.fixed_size as usize, children }

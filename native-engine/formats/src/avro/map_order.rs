@@ -2,7 +2,8 @@
 //!
 //! Spark reads a map through a `java.util.HashMap`, so it lists the entries in that table's order and
 //! keeps the last value of a repeated key. The table's size and the keys' hash codes differ between
-//! releases of Avro. So the JVM has the user's own release read each distinct list of keys.
+//! releases of Avro. So each distinct list of keys is sent to the JVM, where the user's own release of Avro orders
+//! it.
 
 use std::ops::Range;
 
@@ -15,17 +16,19 @@ use hashbrown::HashMap;
 pub struct StoredMaps<'a> {
     pub keys: &'a BinaryViewArray,
     pub lengths: &'a [usize],
-    /// For each map, the entries of its first block, by which Avro may size the table.
+    /// For each map, the number of entries in its first block, from which Avro may size the hash table.
     pub first_blocks: &'a [usize],
     pub has_java_string_keys: bool,
 }
 
 impl StoredMaps<'_> {
-    /// The length of each of Spark's maps, and the stored entries that they have.
-    pub fn as_spark_lists_them(&self, jvm: &JvmCallback) -> Result<(Vec<usize>, UInt32Array)> {
+    /// Returns the length of each map as Spark reads it, and the indexes of the stored entries in Spark's order.
+    pub fn in_spark_order(&self, jvm: &JvmCallback) -> Result<(Vec<usize>, UInt32Array)> {
         let mut request = vec![u8::from(self.has_java_string_keys)];
         let mut numbers = HashMap::<Vec<u8>, usize>::new();
-        let (mut maps, mut encoded, mut first) = (Vec::new(), Vec::new(), 0);
+        let mut maps = Vec::new();
+        let mut encoded = Vec::new();
+        let mut first = 0;
         for (length, first_block) in self.lengths.iter().zip(self.first_blocks) {
             self.encode(first..first + length, *first_block, &mut encoded);
             let next_number = numbers.len();
@@ -47,11 +50,11 @@ impl StoredMaps<'_> {
         let orders: Option<Vec<_>> = (0..numbers.len()).map(next_order).collect();
         let orders = orders.ok_or_else(|| internal_datafusion_err!("the order of maps is cut short"))?;
         let lengths = maps.iter().map(|(_, number)| orders[*number].len()).collect();
-        let entries = maps.iter().flat_map(|(first, number)| orders[*number].iter().map(move |place| first + place));
+        let entries = maps.iter().flat_map(|(first, number)| orders[*number].iter().map(move |index| first + index));
         Ok((lengths, entries.collect()))
     }
 
-    /// A map with the same keys, whose values are the places of its entries.
+    /// Encodes an Avro map with the same keys and the same first block, whose values are the indexes of its entries.
     fn encode(&self, entries: Range<usize>, first_block: usize, out: &mut Vec<u8>) {
         out.clear();
         let (start, border) = (entries.start, entries.start + first_block);

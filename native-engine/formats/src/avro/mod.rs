@@ -18,8 +18,8 @@ use firesteel_proto::{AvroFile, Message};
 use firesteel_runtime::Metric;
 
 use self::blocks::Blocks;
-use self::columns::Record;
-use self::input::Input;
+use self::columns::RecordBuilder;
+use self::input::AvroDecoder;
 use crate::error::{AnyError, declined};
 use crate::scan::calendar::FileCalendar;
 use crate::scan::columns::pick;
@@ -28,13 +28,14 @@ use crate::scan::{Format, RowFilters, SplitReader, SplitRequest};
 
 /// A run ends once its records have taken this many bytes of the file.
 const RUN_BYTES: usize = 1 << 20;
-/// Or once the elements of its arrays and maps take this many in columns, as a null struct does that has many fields.
+/// A run also ends once the elements of its arrays and maps take this many bytes in memory. That can be far more than
+/// in the file: a null struct takes one byte there, but a slot for each of its fields here.
 const ELEMENT_BYTES: usize = 8 << 20;
-/// The elements are measured after this many bytes of the file.
+/// The memory of those elements is measured again after this many bytes of the file.
 const MEASURED_BYTES: usize = 4 << 10;
 
 pub struct Avro {
-    /// Those of the scan's stored columns.
+    /// The types of the scan's stored columns.
     pub types: Vec<SparkType>,
     pub callback: Arc<JvmCallback>,
     pub rebase_callback: Arc<JvmCallback>,
@@ -50,8 +51,8 @@ impl Format for Avro {
         let Some(shape) = &matched.record else { return Err(declined(&matched.obstacle)) };
         let reader = AvroReader {
             blocks: Blocks::open(file, &header, &matched.codec, split.start..split.start + split.length)?,
-            record: Record::new(shape, self.types.clone())?,
-            dating: FileCalendar::new(matched.calendar(), &matched.time_zone, &self.rebase_callback),
+            record: RecordBuilder::new(shape, self.types.clone())?,
+            calendar: FileCalendar::new(matched.calendar(), &matched.time_zone, &self.rebase_callback),
             callback: Arc::clone(&self.callback),
             row_filters: request.row_filters.clone(),
             max_rows: request.max_rows,
@@ -69,29 +70,29 @@ impl Format for Avro {
 
 struct AvroReader {
     blocks: Blocks,
-    record: Record,
-    dating: FileCalendar,
+    record: RecordBuilder,
+    calendar: FileCalendar,
     callback: Arc<JvmCallback>,
     row_filters: RowFilters,
     max_rows: usize,
-    /// Runs start small if a limit may want few rows.
+    /// The byte limit of the next run. It starts small if a limit may want few rows, and doubles up to `RUN_BYTES`.
     run_bytes: usize,
     block: Vec<u8>,
-    /// That of the block's next record.
+    /// The position of the next record in `block`.
     position: usize,
     records_left: usize,
-    /// Those of the current run.
+    /// The columns of the current run.
     columns: Vec<ArrayRef>,
     rows_read: u64,
 }
 
 impl AvroReader {
-    /// Reads at most so many records of the block, and returns how many and their bytes.
-    fn read_records(&mut self, most: usize) -> Result<(usize, usize), AnyError> {
-        let mut input = Input(&self.block[self.position..]);
+    /// Reads at most `max_records` records of the block, and returns how many it read and how many bytes they took.
+    fn read_records(&mut self, max_records: usize) -> Result<(usize, usize), AnyError> {
+        let mut input = AvroDecoder(&self.block[self.position..]);
         let before = input.0.len();
         let mut count = 0;
-        while count < most.min(self.records_left) && before - input.0.len() < MEASURED_BYTES {
+        while count < max_records.min(self.records_left) && before - input.0.len() < MEASURED_BYTES {
             self.record.read(&mut input).ok_or("a record is malformed")?;
             count += 1;
         }
@@ -120,9 +121,9 @@ impl SplitReader for AvroReader {
             return Ok(None);
         }
         self.run_bytes = RUN_BYTES.min(2 * self.run_bytes);
-        let columns = self.record.finish(rows, &self.dating, &self.callback)?;
-        // Spark tests a filter after as many fields as lead up to its last column. It never gets to the
-        // filters of the last columns if the file lacks some fields.
+        let columns = self.record.finish(rows, &self.calendar, &self.callback)?;
+        // Spark tests a filter once it has read as many fields as it takes to reach the filter's last column. If the
+        // file lacks some fields, that count is never reached for the last columns, so their filters are not applied.
         let found = self.record.found_fields();
         let tested = |columns: &[usize]| match columns.last() {
             Some(last) if *last >= found => BooleanBuffer::new_unset(rows),

@@ -7,8 +7,8 @@ use firesteel_expressions::XorShift;
 use firesteel_proto::AvroShape;
 use firesteel_proto::avro_shape::Kind;
 
-use super::columns::Record;
-use super::input::Input;
+use super::columns::RecordBuilder;
+use super::input::AvroDecoder;
 use crate::scan::calendar::FileCalendar;
 
 fn shape(kind: Kind, children: Vec<AvroShape>) -> AvroShape {
@@ -20,8 +20,9 @@ fn read(bytes: &[u8], records: usize) -> Option<ArrayRef> {
     let longs = shape(Kind::Array, vec![shape(Kind::Long, Vec::new())]);
     let wanted = AvroShape { target: Some(0), ..shape(Kind::Union, vec![shape(Kind::Null, Vec::new()), longs]) };
     let fields = vec![shape(Kind::Map, vec![shape(Kind::String, Vec::new())]), wanted];
-    let mut record = Record::new(&shape(Kind::Record, fields), vec![SparkType::Array(SparkType::Long.into())]).unwrap();
-    let mut input = Input(bytes);
+    let mut record =
+        RecordBuilder::new(&shape(Kind::Record, fields), vec![SparkType::Array(SparkType::Long.into())]).unwrap();
+    let mut input = AvroDecoder(bytes);
     (0..records).try_for_each(|_| record.read(&mut input))?;
     record.finish(records, &FileCalendar::Gregorian, &firesteel_runtime::testing::callback(Vec::new())).unwrap().pop()
 }

@@ -1,4 +1,4 @@
-//! Fills Spark's cache: the root of a plan whose records are cached batches.
+//! Fills Spark's in-memory cache. [`CacheFill`] is the root of a plan, and outputs one encoded batch in each record.
 
 pub mod codec;
 
@@ -26,7 +26,9 @@ impl CacheFill {
         let measure = |columns: &[ArrayRef]| columns.iter().map(codec::estimated_size).sum();
         let batches = Rebatcher::new(self.max_rows, MAX_BYTES, Box::new(measure));
         let node = node.helper(schema([DataType::Binary]));
-        node.run("CacheFill", |node, [source]| Ok(Filling { node, source, how: self, batches, more_follow: true }))
+        node.run("CacheFill", |node, [source]| {
+            Ok(CacheFillOperator { node, source, settings: self, batches, has_more_input: true })
+        })
     }
 
     fn encode(&self, batch: &RecordBatch) -> Result<CachedColumns> {
@@ -41,28 +43,28 @@ impl CacheFill {
     }
 }
 
-struct Filling {
+struct CacheFillOperator {
     node: Node,
     source: Source,
-    how: CacheFill,
+    settings: CacheFill,
     batches: Rebatcher,
-    more_follow: bool,
+    has_more_input: bool,
 }
 
-impl Operator for Filling {
+impl Operator for CacheFillOperator {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         loop {
-            if let Some(batch) = self.batches.next(self.more_follow)? {
+            if let Some(batch) = self.batches.next(self.has_more_input)? {
                 let mut records = Records::default();
-                records.bytes = self.how.encode(&batch)?.encode_to_vec();
+                records.bytes = self.settings.encode(&batch)?.encode_to_vec();
                 records.end_record()?;
                 return records.finish(&self.node).map(Some);
-            } else if !self.more_follow {
+            } else if !self.has_more_input {
                 return Ok(None);
             }
             match self.source.next().await? {
                 Some(batch) => self.batches.push(&batch)?,
-                None => self.more_follow = false,
+                None => self.has_more_input = false,
             }
         }
     }

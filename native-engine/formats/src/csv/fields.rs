@@ -1,10 +1,11 @@
-//! Cuts an ordinary record into fields. Each step gives none if the record is doubtful.
+//! Splits a CSV record into fields. Each step returns `None` if the record is *doubtful*, which means that Spark's
+//! parser must read it; see [`crate::records::parser`].
 
 use std::borrow::Cow;
 
 use firesteel_expressions::records::Options;
 
-use super::Text;
+use super::FieldText;
 
 /// Its options are `delimiter`, `quote`, `escape`, `nullValue`, `emptyValue`, `ignoreLeadingWhiteSpace`,
 /// `ignoreTrailingWhiteSpace`, `multiLine`, and `asciiOnly` for a character set other than UTF-8.
@@ -36,10 +37,12 @@ impl Dialect {
     }
 
     #[inline]
-    pub fn fields<'a>(&'a self, record: &'a [u8]) -> Option<Fields<'a>> {
-        // One pass shows that most records have neither a control character nor a byte of a longer one.
+    pub fn fields<'a>(&'a self, record: &'a [u8]) -> Option<FieldSplitter<'a>> {
+        // As signed bytes, both non-ASCII bytes and the control characters up to CR are at most CR. So one pass for
+        // the minimum shows that most records need no further check.
         let least = record.iter().fold(i8::MAX, |least, byte| least.min(*byte as i8));
-        (least > b'\r' as i8 || self.accepts_characters(record)).then_some(Fields { dialect: self, rest: Some(record) })
+        (least > b'\r' as i8 || self.accepts_characters(record))
+            .then_some(FieldSplitter { dialect: self, rest: Some(record) })
     }
 
     fn accepts_characters(&self, record: &[u8]) -> bool {
@@ -48,20 +51,20 @@ impl Dialect {
     }
 }
 
-/// Whether Spark's parser may stop within a line. It takes a zero for the end of its input, and U+FFFF
-/// is the line end of `from_csv`.
+/// Whether Spark's parser may stop before the end of the line. It takes a NUL byte for the end of its input, and
+/// `from_csv` uses U+FFFF as its line separator.
 pub fn ends_early(line: &[u8]) -> bool {
     memchr::memchr3(0, b'\n', b'\r', line).is_some() || memchr::memmem::find(line, "\u{FFFF}".as_bytes()).is_some()
 }
 
-pub struct Fields<'a> {
+pub struct FieldSplitter<'a> {
     dialect: &'a Dialect,
     /// None after the last field.
     rest: Option<&'a [u8]>,
 }
 
-enum Field<'a> {
-    Bare(&'a [u8]),
+enum RawField<'a> {
+    Unquoted(&'a [u8]),
     /// Without its quotes.
     Quoted {
         text: &'a [u8],
@@ -69,7 +72,7 @@ enum Field<'a> {
     },
 }
 
-impl<'a> Fields<'a> {
+impl<'a> FieldSplitter<'a> {
     pub fn is_done(&self) -> bool {
         self.rest.is_none()
     }
@@ -78,14 +81,17 @@ impl<'a> Fields<'a> {
     pub fn skip(&mut self) -> Option<()> {
         let whole = self.rest?;
         match self.next()? {
-            Field::Quoted { text, has_escapes } if has_escapes || text.is_empty() => self.is_skipped_alike(whole),
+            RawField::Quoted { text, has_escapes } if has_escapes || text.is_empty() => {
+                self.check_skipped_like_spark(whole)
+            }
             _ => Some(()),
         }
     }
 
-    /// Spark skips a field up to the first quote that follows no escape, if a delimiter comes next.
-    /// That may be in a later field, since the escape may itself be escaped, or be the opening quote.
-    fn is_skipped_alike(&self, whole: &[u8]) -> Option<()> {
+    /// Checks that Spark would skip an unwanted quoted field to the same position as we did. Spark skips to the first
+    /// quote that does not follow an escape character, if a delimiter comes next. That quote may be in a later field,
+    /// because the escape character may itself be escaped, or be the opening quote.
+    fn check_skipped_like_spark(&self, whole: &[u8]) -> Option<()> {
         let Dialect { quote, escape, delimiter, .. } = self.dialect;
         let opening = whole.iter().position(|byte| Some(*byte) == *quote)?;
         let closing =
@@ -95,30 +101,31 @@ impl<'a> Fields<'a> {
     }
 
     #[inline]
-    pub fn read(&mut self) -> Option<Text<'a>> {
+    pub fn read(&mut self) -> Option<FieldText<'a>> {
         let dialect = self.dialect;
         let text = match self.next()? {
-            Field::Bare([]) => return Some(None),
-            Field::Quoted { text: [], .. } => Cow::Borrowed(dialect.empty_value.as_slice()),
-            Field::Bare(text) | Field::Quoted { text, has_escapes: false } => Cow::Borrowed(text),
-            Field::Quoted { text, .. } => Cow::Owned(unescaped(text, dialect.escape)),
+            RawField::Unquoted([]) => return Some(None),
+            RawField::Quoted { text: [], .. } => Cow::Borrowed(dialect.empty_value.as_slice()),
+            RawField::Unquoted(text) | RawField::Quoted { text, has_escapes: false } => Cow::Borrowed(text),
+            RawField::Quoted { text, .. } => Cow::Owned(unescaped(text, dialect.escape)),
         };
         Some(Some(text).filter(|text| **text != *dialect.null_value))
     }
 
     #[inline]
-    fn next(&mut self) -> Option<Field<'a>> {
+    fn next(&mut self) -> Option<RawField<'a>> {
         let dialect = self.dialect;
         let mut rest = self.rest?;
         if dialect.trims_start {
-            // Nothing but spaces is sometimes null and sometimes empty, so the last stays and raises doubt.
+            // Spark reads a field of only spaces sometimes as null and sometimes as empty. So its last space is kept,
+            // which makes `unquoted` report the record as doubtful.
             let spaces = rest.iter().take_while(|byte| **byte == b' ').count();
             let is_blank = rest.get(spaces).is_none_or(|next| *next == dialect.delimiter);
             rest = &rest[spaces.saturating_sub(is_blank.into())..];
         }
         let (field, after) = match rest.split_first() {
             Some((first, inside)) if Some(*first) == dialect.quote => self.quoted(inside, *first)?,
-            _ => self.bare(rest)?,
+            _ => self.unquoted(rest)?,
         };
         self.rest = match after {
             [] => None,
@@ -127,25 +134,28 @@ impl<'a> Fields<'a> {
         Some(field)
     }
 
-    /// Each of these gives the field, and what follows it.
+    /// Returns an unquoted field and the text after it.
     #[inline]
-    fn bare(&self, rest: &'a [u8]) -> Option<(Field<'a>, &'a [u8])> {
+    fn unquoted(&self, rest: &'a [u8]) -> Option<(RawField<'a>, &'a [u8])> {
         let dialect = self.dialect;
         let (mut text, after) = rest.split_at(find(rest, dialect.delimiter));
         if dialect.trims_end {
-            // Likewise.
-            text = &text[..text.iter().rposition(|byte| *byte != b' ').map_or(text.len().min(1), |last| last + 1)];
+            // A field of only spaces keeps one, so that the record is reported as doubtful below.
+            let last_non_space = text.iter().rposition(|byte| *byte != b' ');
+            text = &text[..last_non_space.map_or(text.len().min(1), |last| last + 1)];
         }
         let is_space = |byte: Option<&u8>| byte.is_some_and(|byte| *byte <= b' ');
         let has_other_spaces =
             dialect.trims_start && is_space(text.first()) || dialect.trims_end && is_space(text.last());
-        // There, the record's end was found by counting quotes.
-        let has_misled =
+        // In multi-line mode, the record's end was found by counting quotes. A quote or a line end in an unquoted
+        // field means that it may have been found wrongly.
+        let may_have_wrong_end =
             dialect.is_multi_line && memchr::memchr3(dialect.quote.unwrap_or(0), b'\n', b'\r', text).is_some();
-        (!has_other_spaces && !has_misled).then_some((Field::Bare(text), after))
+        (!has_other_spaces && !may_have_wrong_end).then_some((RawField::Unquoted(text), after))
     }
 
-    fn quoted(&self, inside: &'a [u8], quote: u8) -> Option<(Field<'a>, &'a [u8])> {
+    /// Returns a quoted field and the text after it. `inside` starts after the opening quote.
+    fn quoted(&self, inside: &'a [u8], quote: u8) -> Option<(RawField<'a>, &'a [u8])> {
         let escape = self.dialect.escape?;
         let mut has_escapes = false;
         let mut end = 0;
@@ -162,9 +172,9 @@ impl<'a> Fields<'a> {
             }
         }
         let text = &inside[..end];
-        // What becomes of a carriage return depends on the first line end of the file.
+        // What Spark makes of a quoted carriage return depends on the file's first line ending.
         let has_return = self.dialect.is_multi_line && text.contains(&b'\r');
-        (!has_return).then_some((Field::Quoted { text, has_escapes }, &inside[end + 1..]))
+        (!has_return).then_some((RawField::Quoted { text, has_escapes }, &inside[end + 1..]))
     }
 }
 
@@ -174,15 +184,19 @@ fn unescaped(text: &[u8], escape: Option<u8>) -> Vec<u8> {
         .collect()
 }
 
-/// The position of a byte, or else the length. Most fields are too short to pay for a call of `memchr`.
+/// The position of a byte, or else the text's length. Most fields are too short to pay for a call of `memchr`, so the
+/// first 16 bytes are searched as one integer, with the SWAR test for a zero byte.
 #[inline]
 fn find(text: &[u8], wanted: u8) -> usize {
-    const ONES: u128 = u128::MAX / 255;
+    const LOW_BITS: u128 = u128::MAX / 255;
+    const HIGH_BITS: u128 = LOW_BITS << 7;
     let Some(front) = text.first_chunk::<16>() else {
         return text.iter().position(|byte| *byte == wanted).unwrap_or(text.len());
     };
-    let differences = u128::from_le_bytes(*front) ^ (ONES * u128::from(wanted));
-    match differences.wrapping_sub(ONES) & !differences & (ONES << 7) {
+    let differences = u128::from_le_bytes(*front) ^ (LOW_BITS * u128::from(wanted));
+    // The lowest set bit lies in the first byte of `differences` that is zero.
+    let zero_byte_marks = differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS;
+    match zero_byte_marks {
         0 => memchr::memchr(wanted, &text[16..]).map_or(text.len(), |later| 16 + later),
         zeros => zeros.trailing_zeros() as usize / 8,
     }

@@ -1,4 +1,7 @@
-//! CSV in Spark's dialect.
+//! Parses and writes CSV in Spark's dialect, for files and for `from_csv` and `to_csv`.
+//!
+//! A record that this parser cannot be sure of is *doubtful*, and goes to Spark's parser; see
+//! [`crate::records::parser`].
 
 mod fields;
 mod values;
@@ -18,15 +21,15 @@ use firesteel_expressions::records::Options;
 use firesteel_jvm::JvmCallback;
 
 use self::fields::Dialect;
-use self::values::Converter;
+use self::values::FieldConverter;
 use crate::records::parser::{BYTE_ORDER_MARK, Parsed, RecordParser};
 
 pub const FAMILIES: &[Family] = &[Family::of(&[("from_csv", from_csv), ("to_csv", write::to_csv)])];
 
-/// The text of a field, or none for a null.
-type Text<'a> = Option<Cow<'a, [u8]>>;
+/// The text of a field, or `None` for a null.
+type FieldText<'a> = Option<Cow<'a, [u8]>>;
 
-/// Besides those of [`Dialect`] and [`Converter`], its options are:
+/// Besides those of [`Dialect`] and [`FieldConverter`], its options are:
 ///
 /// - `fields`: how many a record has.
 /// - `positions`: for each column, the field that it is read from, or a dash if it is always null.
@@ -37,9 +40,9 @@ pub struct CsvParser {
     options: Options,
     types: Vec<SparkType>,
     positions: Vec<Option<usize>>,
-    /// For each field, its column.
+    /// For each field of a record, the column that it is read into, if any.
     targets: Vec<Option<usize>>,
-    /// The fields up to the last wanted one.
+    /// The number of fields up to and including the last wanted one.
     needed: usize,
     prunes_below: usize,
     comment: Option<u8>,
@@ -67,9 +70,9 @@ impl CsvParser {
         }
     }
 
-    /// Puts each wanted field into its column. Gives none if the record is doubtful.
+    /// Puts each wanted field into its column. Returns `None` if the record is doubtful.
     #[inline]
-    fn split<'a>(&'a self, record: &'a [u8], row: usize, texts: &mut [Vec<Text<'a>>]) -> Option<()> {
+    fn split<'a>(&'a self, record: &'a [u8], row: usize, texts: &mut [Vec<FieldText<'a>>]) -> Option<()> {
         let is_pruned = record.len() < self.prunes_below;
         let targets = if is_pruned { &self.targets[..self.needed] } else { &self.targets[..] };
         let mut fields = self.dialect.fields(record)?;
@@ -89,12 +92,12 @@ impl RecordParser for CsvParser {
         !is_blank && line.first() != self.comment.as_ref()
     }
 
-    /// An empty text does not reach the parser, so any disorder outlasts it.
-    fn disturbs_next(&self, record: &[u8]) -> bool {
+    /// An empty text never reaches Spark's parser, so state left by an earlier record carries over to the next one.
+    fn affects_next_record(&self, record: &[u8]) -> bool {
         fields::ends_early(record) || record.first().is_none_or(|first| Some(*first) == self.comment)
     }
 
-    fn has_plain_fields(&self, record: &[u8]) -> bool {
+    fn has_unambiguous_fields(&self, record: &[u8]) -> bool {
         let Some(mut fields) = self.dialect.fields(record) else { return false };
         (0..self.targets.len()).all(|_| fields.skip().is_some()) && fields.is_done()
     }
@@ -107,7 +110,7 @@ impl RecordParser for CsvParser {
                 doubtful.push(row);
             }
         }
-        let mut converter = Converter { options: &self.options, twin, doubtful };
+        let mut converter = FieldConverter { options: &self.options, twin, doubtful };
         let mut columns = Vec::new();
         for ((texts, of), position) in texts.iter().zip(&self.types).zip(&self.positions) {
             columns.push(match position {
@@ -122,7 +125,7 @@ impl RecordParser for CsvParser {
 fn from_csv(call: &Signature) -> Result<Kernel> {
     let SparkType::Struct(members) = call.result else { return Err(call.unsupported()) };
     let parser = CsvParser::new(Options::of_call(call)?, members.iter().map(|(_, of)| of.clone()).collect());
-    let (is_first, is_disturbed) = (AtomicBool::new(true), AtomicBool::new(false));
+    let (is_first, next_is_affected) = (AtomicBool::new(true), AtomicBool::new(false));
     kernel(move |args| {
         let text = args.strings(0);
         let mut rows = Vec::new();
@@ -136,15 +139,15 @@ fn from_csv(call: &Signature) -> Result<Kernel> {
         if records.first().is_some_and(|first| is_first.swap(false, Relaxed) && first.starts_with(BYTE_ORDER_MARK)) {
             parsed.doubtful.push(0);
         }
-        let mut disturbed = is_disturbed.load(Relaxed);
-        parsed.spread_doubt(&records, &parser, &mut disturbed);
-        is_disturbed.store(disturbed, Relaxed);
+        let mut is_affected = next_is_affected.load(Relaxed);
+        parsed.add_affected_records(&records, &parser, &mut is_affected);
+        next_is_affected.store(is_affected, Relaxed);
         args.asked.extend(parsed.doubtful.iter().map(|index| rows[*index]));
 
-        let mut places = vec![None; args.rows];
-        rows.iter().zip(0..).for_each(|(row, index)| places[*row] = Some(index));
-        let places = UInt32Array::from(places);
-        let spread = |column: &ArrayRef| Ok(take(column, &places, None)?);
+        let mut record_of_row = vec![None; args.rows];
+        rows.iter().zip(0..).for_each(|(row, index)| record_of_row[*row] = Some(index));
+        let record_of_row = UInt32Array::from(record_of_row);
+        let spread = |column: &ArrayRef| Ok(take(column, &record_of_row, None)?);
         struct_array(parsed.columns.iter().map(spread).collect::<Result<_>>()?, nulls)
     })
 }

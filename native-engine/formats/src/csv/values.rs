@@ -1,4 +1,5 @@
-//! Turns the fields of a column into values. These are not the rules of `CAST`.
+//! Converts the text of CSV fields to typed values, by the rules of Spark's CSV parser, which differ from those of
+//! `CAST`.
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -12,18 +13,18 @@ use firesteel_expressions::records::Options;
 use firesteel_expressions::records::times::Times;
 use firesteel_jvm::JvmCallback;
 
-use super::Text;
+use super::FieldText;
 
 /// Besides those of [`Times`], its options are `nanValue`, `positiveInf` and `negativeInf`. A locale
 /// other than the usual one sets `decimalPoint` and `grouping`.
-pub struct Converter<'a> {
+pub struct FieldConverter<'a> {
     pub options: &'a Options,
     pub twin: &'a JvmCallback,
     pub doubtful: Vec<usize>,
 }
 
-impl Converter<'_> {
-    pub fn column(&mut self, texts: &[Text], of: &SparkType) -> Result<ArrayRef> {
+impl FieldConverter<'_> {
+    pub fn column(&mut self, texts: &[FieldText], of: &SparkType) -> Result<ArrayRef> {
         let unknown = || exec_err!("cannot read {of:?} from CSV");
         match *of {
             SparkType::String => strings(texts),
@@ -43,7 +44,7 @@ impl Converter<'_> {
                 let (point, grouping) = (self.options.character("decimalPoint"), self.options.character("grouping"));
                 let unscaled = |text: &[u8]| match point {
                     None => Digits::unscaled_of(text, precision, scale),
-                    Some(point) => Digits::unscaled_of(&in_usual_marks(text, point, grouping)?, precision, scale),
+                    Some(point) => Digits::unscaled_of(&delocalize_decimal(text, point, grouping)?, precision, scale),
                 };
                 with_integer!(of.arrow(), T => Ok(self.numbers(texts, |text| unscaled(text).map(T::truncate))), unknown())
             }
@@ -58,8 +59,8 @@ impl Converter<'_> {
         }
     }
 
-    /// If `convert` makes nothing of a field, its record is doubtful.
-    fn numbers<T: Primitive>(&mut self, texts: &[Text], convert: impl Fn(&[u8]) -> Option<T>) -> ArrayRef {
+    /// If `convert` returns `None` for a field, its record is marked as doubtful.
+    fn numbers<T: Primitive>(&mut self, texts: &[FieldText], convert: impl Fn(&[u8]) -> Option<T>) -> ArrayRef {
         let mut values = vec![T::default(); texts.len()];
         let mut nulls = NullBufferBuilder::new(texts.len());
         for (row, text) in texts.iter().enumerate() {
@@ -73,18 +74,18 @@ impl Converter<'_> {
         T::array(values, nulls.finish())
     }
 
-    fn floats<T: Primitive + FromStr>(&mut self, texts: &[Text], specials: [T; 3]) -> ArrayRef {
+    fn floats<T: Primitive + FromStr>(&mut self, texts: &[FieldText], specials: [T; 3]) -> ArrayRef {
         let names = ["nanValue", "negativeInf", "positiveInf"].map(|name| self.options.text(name));
         self.numbers(texts, |text| match names.iter().position(|name| *name == text) {
             Some(special) => Some(specials[special]),
-            // Rust and Java have different words for what is not finite.
+            // Rust and Java spell infinity and NaN differently, so such words are left to Spark.
             None if text.last()?.is_ascii_alphabetic() => None,
             None => str::from_utf8(text).ok()?.parse().ok(),
         })
     }
 }
 
-fn strings(texts: &[Text]) -> Result<ArrayRef> {
+fn strings(texts: &[FieldText]) -> Result<ArrayRef> {
     let mut strings = BinaryViewBuilder::with_capacity(texts.len());
     for text in texts {
         match text {
@@ -96,7 +97,7 @@ fn strings(texts: &[Text]) -> Result<ArrayRef> {
 }
 
 /// Turns `-1.234,5` into `-1234.5`. Each mark must stand between digits, and no grouping may follow the point.
-fn in_usual_marks(text: &[u8], point: u8, grouping: Option<u8>) -> Option<Vec<u8>> {
+fn delocalize_decimal(text: &[u8], point: u8, grouping: Option<u8>) -> Option<Vec<u8>> {
     let is_number = |digits: &[u8]| !digits.is_empty() && digits.iter().all(u8::is_ascii_digit);
     let (sign, unsigned) = text.split_at(usize::from(text.starts_with(b"-")));
     let mut parts = unsigned.splitn(2, |byte| *byte == point);
@@ -124,7 +125,8 @@ fn integer<T: Integer>(text: &[u8]) -> Option<T> {
     }
     let mut magnitude = 0_u64;
     for digit in digits {
-        magnitude = magnitude * 10 + u64::from(Some(digit.wrapping_sub(b'0')).filter(|value| *value <= 9)?);
+        let digit_value = Some(digit.wrapping_sub(b'0')).filter(|value| *value <= 9)?;
+        magnitude = magnitude * 10 + u64::from(digit_value);
     }
     T::try_from(if is_negative { -i128::from(magnitude) } else { magnitude.into() }).ok()
 }

@@ -1,4 +1,4 @@
-//! `to_csv`, which also makes the lines of files.
+//! The kernel of `to_csv`, which also produces the lines of CSV files.
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use datafusion_common::Result;
@@ -16,7 +16,7 @@ use firesteel_jvm::JvmCallback;
 ///   `ignoreTrailingWhiteSpace`, as Spark has them.
 /// - `null` and `empty`: what Spark writes for such a field.
 /// - `lineSep`: a field with any of its characters is quoted.
-struct Style {
+struct WriteDialect {
     delimiter: u8,
     quote: u8,
     escape: u8,
@@ -27,14 +27,14 @@ struct Style {
     line_separator: Vec<u8>,
     null: Vec<u8>,
     empty: Vec<u8>,
-    /// The bytes that keep a field from being written as it is.
+    /// For each byte, whether a field that contains it needs the slow path of `quote_and_escape`.
     is_special: [bool; 256],
 }
 
 pub fn to_csv(call: &Signature) -> Result<Kernel> {
     let SparkType::Struct(members) = call.argument(0).clone() else { return Err(call.unsupported()) };
     let options = Options::of_call(call)?;
-    let style = Style::new(&options).ok_or_else(|| call.unsupported())?;
+    let dialect = WriteDialect::new(&options).ok_or_else(|| call.unsupported())?;
     kernel(move |args| {
         let value = &args.values[0];
         let (columns, mask) = (value.array.as_struct().columns(), value.index_mask());
@@ -43,17 +43,17 @@ pub fn to_csv(call: &Signature) -> Result<Kernel> {
         let nulls: Vec<_> = columns.iter().map(|column| column.nulls()).collect();
         args.each_string(|row, out| {
             for (index, (print, nulls)) in printers.iter().zip(&nulls).enumerate() {
-                out.extend((index > 0).then_some(style.delimiter));
+                out.extend((index > 0).then_some(dialect.delimiter));
                 if nulls.is_some_and(|nulls| nulls.is_null(row & mask)) {
-                    out.extend(&style.null);
+                    out.extend(&dialect.null);
                 } else {
                     let start = out.len();
                     print(row & mask, out)?;
-                    style.protect(out, start)?;
+                    dialect.quote_and_escape(out, start)?;
                 }
             }
-            // Spark leaves out an empty line, and quotes what a reader would take for a comment.
-            if out.first().is_none_or(|first| *first == style.comment) { Err(Otherwise::Ask) } else { Ok(()) }
+            // Spark omits an empty line, and quotes a line that would look like a comment. Both cases go to the twin.
+            if out.first().is_none_or(|first| *first == dialect.comment) { Err(Otherwise::Ask) } else { Ok(()) }
         })
     })
 }
@@ -69,7 +69,7 @@ fn text_of<'a>(column: &'a ArrayRef, of: &SparkType, options: &Options, twin: &J
     }
 }
 
-impl Style {
+impl WriteDialect {
     fn new(options: &Options) -> Option<Self> {
         let (delimiter, quote, escape) =
             (options.character("delimiter")?, options.character("quote")?, options.character("escape")?);
@@ -94,18 +94,19 @@ impl Style {
 
     /// Trims, quotes and escapes the field at the end of `out`.
     #[inline]
-    fn protect(&self, out: &mut Vec<u8>, start: usize) -> RowResult<()> {
+    fn quote_and_escape(&self, out: &mut Vec<u8>, start: usize) -> RowResult<()> {
         let text = &out[start..];
-        let is_bare = |edge: Option<&u8>| edge.is_some_and(|byte| *byte != b' ');
+        let is_not_space = |edge: Option<&u8>| edge.is_some_and(|byte| *byte != b' ');
         let has_special = text.iter().fold(false, |found, byte| found | self.is_special[usize::from(*byte)]);
-        if is_bare(text.first()) && is_bare(text.last()) && !has_special && !self.quotes_all {
+        if is_not_space(text.first()) && is_not_space(text.last()) && !has_special && !self.quotes_all {
             return Ok(());
         } else if text.is_empty() {
             out.extend(&self.empty);
             return Ok(());
         }
         let text = out.split_off(start);
-        // Spark finds a separator in the spaces that it trims, and one beyond ASCII by whole characters.
+        // These cases go to the twin: Spark looks for the line separator even in spaces that it trims, and matches a
+        // non-ASCII separator by whole characters rather than bytes.
         let is_odd_separator =
             |byte: &u8| self.line_separator.contains(byte) && !byte.is_ascii_graphic() && *byte != b'\n';
         if text.iter().any(is_odd_separator) {
@@ -127,7 +128,7 @@ impl Style {
         Ok(())
     }
 
-    /// Fails for a field that Spark's writer has rules of its own for.
+    /// Trims the field's spaces. Leaves the row to the twin if Spark's writer has special rules for the field.
     fn trimmed<'a>(&self, text: &'a [u8]) -> RowResult<&'a [u8]> {
         let start = if self.trims_start { text.iter().take_while(|byte| **byte == b' ').count() } else { 0 };
         let spaces =

@@ -1,23 +1,31 @@
 //! Decompresses Snappy pages with fewer branches than the `snap` crate.
 //!
-//! In text, literals and copies alternate at random. So both are one move of fixed size here, from a
-//! place that is picked without a branch. A number is mostly a short literal and a short copy, which
-//! are read as one word.
+//! A Snappy stream is a sequence of elements. Each is a literal, or a copy of earlier output at some offset (LZ77).
+//! The low two bits of its first byte, the tag, say which.
+//!
+//! In text, literals and copies alternate unpredictably. So both are done here as one move of fixed size, whose
+//! source is selected without a branch. In a page of numbers, a value is mostly a short literal followed by a short
+//! copy, and a fast path decodes both from one 64-bit word.
 
 use std::hint::select_unpredictable;
 use std::ptr;
 
-/// The longest copy or short literal. So much may be read and written past the start of an element.
+/// The length of the longest copy or short literal. The fast loop may read and write this many bytes for any element,
+/// however short it is.
 const STRIDE: usize = 64;
-/// No byte of input gives more than this many of output.
-const MOST_GROWTH: usize = 22;
+/// Snappy's highest compression ratio, rounded up: an element of three bytes can copy 64.
+const MAX_RATIO: usize = 22;
+/// These bits of a tag are all zero just if it starts a literal of one to four bytes.
+const TINY_LITERAL_MASK: usize = 0b1111_0011;
 
+/// What a tag says about its element.
 #[derive(Clone, Copy)]
 struct Element {
     /// Zero for the rare kinds: long literals, and copies with an offset of four bytes.
     length: u8,
-    /// Which bits of the two bytes after the tag are of the offset, and the bits that the tag adds.
+    /// Selects the bits of the offset from the two bytes after the tag.
     offset_mask: u16,
+    /// The high bits of the offset, which a copy with a one-byte offset keeps in its tag.
     offset_bits: u16,
 }
 
@@ -41,12 +49,15 @@ static ELEMENTS: [Element; 256] = {
 #[inline]
 fn element(word: u64) -> (usize, usize) {
     let Element { length, offset_mask, offset_bits } = ELEMENTS[usize::from(word as u8)];
-    (length.into(), ((word >> 8) as u16 & offset_mask | offset_bits).into())
+    let after_tag = (word >> 8) as u16;
+    let offset = after_tag & offset_mask | offset_bits;
+    (length.into(), offset.into())
 }
 
-/// The result starts with `prefix`. There is none if the input is damaged.
+/// Returns `prefix` followed by the decompressed bytes, or `None` if the input is damaged. `holds_numbers` only turns
+/// on the fast path for numbers.
 pub fn decompress(prefix: &[u8], mut input: &[u8], holds_numbers: bool) -> Option<Vec<u8>> {
-    let length = read_length(&mut input).filter(|length| *length <= MOST_GROWTH * input.len())?;
+    let length = read_length(&mut input).filter(|length| *length <= MAX_RATIO * input.len())?;
     let mut out = Vec::with_capacity(prefix.len() + length + STRIDE);
     out.extend_from_slice(prefix);
     let mut decoder = Decoder { input, start: out.len(), end: out.len() + length, out };
@@ -62,13 +73,14 @@ pub fn decompress(prefix: &[u8], mut input: &[u8], holds_numbers: bool) -> Optio
 }
 
 fn read_length(input: &mut &[u8]) -> Option<usize> {
-    let count = input.iter().take(5).position(|byte| *byte < 0x80)? + 1;
-    Some(input.split_off(..count)?.iter().rev().fold(0, |length, byte| length << 7 | usize::from(byte & 0x7f)))
+    let varint_size = input.iter().take(5).position(|byte| *byte < 0x80)? + 1;
+    let varint = input.split_off(..varint_size)?;
+    Some(varint.iter().rev().fold(0, |length, byte| length << 7 | usize::from(byte & 0x7f)))
 }
 
 struct Decoder<'a> {
     input: &'a [u8],
-    /// It has room for a stride past `end`.
+    /// Has capacity for `STRIDE` bytes past `end`.
     out: Vec<u8>,
     /// Where the decompressed bytes start and must end in `out`.
     start: usize,
@@ -76,9 +88,11 @@ struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
-    /// Stops before an element that is rare, damaged or near an end, and leaves some input.
+    /// The fast loop. It stops before an element that is rare, damaged, or near the end of the input or output, and
+    /// always leaves some input for `any_element`.
     fn common_elements<const NUMBERS: bool>(&mut self) {
-        let (input, read_limit) = (self.input.as_ptr(), self.input.len().saturating_sub(STRIDE + 16));
+        let input = self.input.as_ptr();
+        let read_limit = self.input.len().saturating_sub(STRIDE + 16);
         let write_limit = (self.end - self.start).saturating_sub(STRIDE);
         let (mut read, mut written) = (0, self.out.len() - self.start);
         if read_limit == 0 {
@@ -89,26 +103,39 @@ impl Decoder<'_> {
         // looked at, and later elements overwrite them.
         unsafe {
             let out = self.out.as_mut_ptr().add(self.start);
-            let word_at = |place: usize| u64::from_le(input.add(place).cast::<u64>().read_unaligned());
-            let tag_at = |place: usize| usize::from(input.add(place).read_volatile());
+            let word_at = |position: usize| u64::from_le(input.add(position).cast::<u64>().read_unaligned());
+            let tag_at = |position: usize| usize::from(input.add(position).read_volatile());
             let mut tag = tag_at(0);
             while read < read_limit && written < write_limit {
-                let (word, to) = (word_at(read), out.add(written));
-                if NUMBERS && tag & 0b1111_0011 == 0 {
-                    let (literal, after) = ((word as usize & 0xff) / 4 + 1, word >> 16 >> (2 * (word & 0xff)));
-                    let (length, offset) = element(after);
-                    if length > 0 && literal + length <= 16 && (8..=written).contains(&offset) {
-                        // One store of the whole number, which a later load of it need not wait for.
-                        let (old, new) = (u64::from_le(to.sub(offset).cast::<u64>().read_unaligned()), word >> 8);
-                        let kept = u64::MAX << (8 * literal);
-                        to.cast::<u64>().write_unaligned((old & kept | new & !kept).to_le());
+                let word = word_at(read);
+                let to = out.add(written);
+                if NUMBERS && tag & TINY_LITERAL_MASK == 0 {
+                    let literal_length = (word as usize & 0xff) / 4 + 1;
+                    // The tag is `4 * (literal_length - 1)`, so twice the tag counts the bits after the literal's
+                    // first byte.
+                    let later_literal_bits = 2 * (word & 0xff);
+                    let next_element = word >> 16 >> later_literal_bits;
+                    let (copy_length, offset) = element(next_element);
+                    if copy_length > 0 && literal_length + copy_length <= 16 && (8..=written).contains(&offset) {
+                        // The literal and the copied bytes are merged and stored as one word. A later load of that
+                        // word can then be forwarded from the store, instead of waiting for two partial stores.
+                        let copied_bytes = u64::from_le(to.sub(offset).cast::<u64>().read_unaligned());
+                        let literal_bytes = word >> 8;
+                        let copy_mask = u64::MAX << (8 * literal_length);
+                        let merged = copied_bytes & copy_mask | literal_bytes & !copy_mask;
+                        to.cast::<u64>().write_unaligned(merged.to_le());
                         ptr::copy(to.add(8).sub(offset), to.add(8), 8);
-                        (read, written) = (read + literal + 2 + after as usize % 4, written + literal + length);
+                        // The input had two tags, the literal, and an offset of one or two bytes.
+                        let offset_size = next_element as usize % 4;
+                        (read, written) =
+                            (read + literal_length + 2 + offset_size, written + literal_length + copy_length);
                         tag = tag_at(read);
                         continue;
                     }
                 }
-                let ((length, offset), is_literal) = (element(word), tag % 4 == 0);
+                let (length, offset) = element(word);
+                let is_literal = tag % 4 == 0;
+                // A literal never overlaps its output, so it counts as being far enough away.
                 let distance = select_unpredictable(is_literal, STRIDE, offset);
                 if length == 0 || offset > written || distance == 0 {
                     break;
@@ -121,46 +148,51 @@ impl Decoder<'_> {
                 } else {
                     ptr::copy(from, to, STRIDE);
                 }
-                // Both places of the next element are read at once, since all else waits for it. Unless
-                // the reads are volatile, the compiler makes them one.
-                let (after_literal, after_copy) = (read + tag / 4 + 2, read + tag % 4 + 1);
+                // The next iteration waits for the next tag, so both of its possible positions are loaded before one
+                // is selected. Without volatile reads, the compiler would select first and then load.
+                let after_literal = read + tag / 4 + 2;
+                let after_copy = read + tag % 4 + 1;
                 tag = select_unpredictable(is_literal, tag_at(after_literal), tag_at(after_copy));
-                (read, written) = (select_unpredictable(is_literal, after_literal, after_copy), written + length);
+                read = select_unpredictable(is_literal, after_literal, after_copy);
+                written += length;
             }
             self.out.set_len(self.start + written);
         }
         self.input = &self.input[read..];
     }
 
+    /// Decodes one element of any kind, with all bounds checked.
     fn any_element(&mut self) -> Option<()> {
         let tag = usize::from(*self.input.split_off_first()?);
         let (length, offset) = match (tag % 4, tag / 4) {
             (0, rest @ ..60) => (rest + 1, None),
-            (0, rest) => (self.number(rest - 59)? + 1, None),
-            (1, rest) => (rest % 8 + 4, Some((rest / 8) << 8 | self.number(1)?)),
-            (2, rest) => (rest + 1, Some(self.number(2)?)),
-            (_, rest) => (rest + 1, Some(self.number(4)?)),
+            (0, rest) => (self.read_little_endian(rest - 59)? + 1, None),
+            (1, rest) => (rest % 8 + 4, Some((rest / 8) << 8 | self.read_little_endian(1)?)),
+            (2, rest) => (rest + 1, Some(self.read_little_endian(2)?)),
+            (_, rest) => (rest + 1, Some(self.read_little_endian(4)?)),
         };
         let written = self.out.len();
         match offset {
             _ if length > self.end - written => return None,
             None => self.out.extend_from_slice(self.input.split_off(..length)?),
             Some(offset) if offset == 0 || offset > written - self.start => return None,
-            Some(offset) => (written..written + length).for_each(|place| self.out.push(self.out[place - offset])),
+            Some(offset) => (written..written + length).for_each(|position| self.out.push(self.out[position - offset])),
         }
         Some(())
     }
 
-    fn number(&mut self, bytes: usize) -> Option<usize> {
+    fn read_little_endian(&mut self, bytes: usize) -> Option<usize> {
         Some(self.input.split_off(..bytes)?.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte)))
     }
 }
 
-/// Repeats the `period` bytes before `to`, twice as many each time.
+/// Performs a copy that overlaps its own output: repeats the `period` bytes before `to`, doubling the amount in each
+/// step.
 ///
 /// # Safety
 ///
-/// Those bytes have been written, `length` is at most a stride, and there is room for two at `to`.
+/// Those bytes must have been written, `length` must be at most `STRIDE`, and there must be room for `2 * STRIDE`
+/// bytes at `to`.
 #[inline]
 unsafe fn repeat(to: *mut u8, period: usize, length: usize) {
     let mut done = 0;
@@ -182,7 +214,7 @@ unsafe fn repeat(to: *mut u8, period: usize, length: usize) {
 mod tests {
     use firesteel_expressions::XorShift;
 
-    /// Stretches of numbers, of noise, and of repeats at any distance.
+    /// Builds a page that mixes numbers, random bytes, and repeats at any distance.
     fn page(random: &mut XorShift) -> Vec<u8> {
         let mut page = vec![0];
         for _ in 0..random.next_below(30) {
@@ -203,8 +235,8 @@ mod tests {
         for round in 0..6000 {
             let mut stored = snap::raw::Encoder::new().compress_vec(&page(&mut random)).unwrap();
             for _ in 0..round % 3 {
-                let place = random.next_below(stored.len() as u32) as usize;
-                stored[place] = random.next_below(256) as u8;
+                let position = random.next_below(stored.len() as u32) as usize;
+                stored[position] = random.next_below(256) as u8;
             }
             let expected = snap::raw::Decoder::new().decompress_vec(&stored).ok();
             refused += usize::from(expected.is_none());

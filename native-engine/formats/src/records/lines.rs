@@ -1,25 +1,25 @@
-//! Cuts text into lines as Hadoop does, or into records of CSV that may have several.
+//! Splits text into lines as Hadoop does, or into CSV records that may span several lines.
 
 use std::io::{self, Read};
 use std::ops::Range;
 
 use crate::records::parser::BYTE_ORDER_MARK;
 
-/// Blocks start small, in case a limit wants few rows, and grow to what stays in the cache.
+/// Blocks start small, in case a limit wants few rows, and grow to a size that still fits into the processor's cache.
 const FIRST_BLOCK: usize = 32 << 10;
 const LARGEST_BLOCK: usize = 512 << 10;
 
-/// Spark's own reader has the last word on a longer line.
+/// A split with a longer line is left to Spark's reader.
 const LONGEST_LINE: usize = 1 << 30;
 
 #[derive(Default)]
-pub struct Block {
+pub struct LineBlock {
     pub bytes: Vec<u8>,
     pub lines: Vec<Range<usize>>,
 }
 
-impl Block {
-    /// Of a line chunk; see `expressions.proto`.
+impl LineBlock {
+    /// Parses a line chunk from the JVM, in which each line follows its length; see `expressions.proto`.
     pub fn of_chunk(bytes: Vec<u8>) -> Self {
         let mut lines = Vec::new();
         let mut end = 0;
@@ -33,11 +33,11 @@ impl Block {
 }
 
 #[derive(Clone)]
-pub enum Ending {
+pub enum LineEnding {
     /// CR, LF or both.
     Any,
     Separator(Vec<u8>),
-    /// LF or CRLF, whichever comes first in the file, unless it stands between quotes.
+    /// LF or CRLF, whichever the file's first line has. A line ending between quotes does not end a record.
     OutsideQuotes {
         quote: Option<u8>,
         escape: Option<u8>,
@@ -45,15 +45,15 @@ pub enum Ending {
     },
 }
 
-impl Ending {
-    /// The bytes that end the first line. `is_all` says that no more will follow.
-    fn find(&mut self, text: &[u8], is_all: bool) -> Option<Range<usize>> {
+impl LineEnding {
+    /// Finds the bytes that end the first line of `text`. `is_at_end` says that no more text will follow.
+    fn find(&mut self, text: &[u8], is_at_end: bool) -> Option<Range<usize>> {
         match self {
             Self::Any => {
                 let at = memchr::memchr2(b'\n', b'\r', text)?;
                 match &text[at..] {
                     [b'\r', b'\n', ..] => Some(at..at + 2),
-                    [b'\r'] if !is_all => None,
+                    [b'\r'] if !is_at_end => None,
                     _ => Some(at..at + 1),
                 }
             }
@@ -61,7 +61,7 @@ impl Ending {
             Self::OutsideQuotes { quote, escape, has_return } => {
                 let follows_return = |at: usize| text[..at].ends_with(b"\r");
                 let needs_return = *has_return.get_or_insert(follows_return(memchr::memchr(b'\n', text)?));
-                // Any other line end is left in its record, which makes that doubtful.
+                // A line ending of the other kind stays in its record, which makes the record doubtful.
                 let mut from = 0;
                 loop {
                     let at = from + line_feed_outside_quotes(&text[from..], quote.unwrap_or(b'\n'), *escape)?;
@@ -90,11 +90,12 @@ fn line_feed_outside_quotes(text: &[u8], quote: u8, escape: Option<u8>) -> Optio
     }
 }
 
-/// The lines of a split are those that start after its first byte, and no later than just after its last.
+/// Reads the lines of a split. As in Hadoop, a split owns the lines that start after its first byte and no later than
+/// just after its last byte. The first split also owns the file's first line.
 pub struct Lines {
     input: Box<dyn Read + Send>,
-    ending: Ending,
-    /// Read, but not yet part of a whole line.
+    ending: LineEnding,
+    /// The bytes that have been read but do not yet form a whole line.
     rest: Vec<u8>,
     /// Where `rest` starts in the text.
     position: u64,
@@ -104,27 +105,27 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// `input` starts with the split.
-    pub fn new(input: Box<dyn Read + Send>, ending: Ending, split: Range<u64>) -> Self {
+    /// `input` must be positioned at the start of the split.
+    pub fn new(input: Box<dyn Read + Send>, ending: LineEnding, split: Range<u64>) -> Self {
         Self { input, ending, rest: Vec::new(), position: split.start, split, block_size: FIRST_BLOCK, is_done: false }
     }
 
-    /// A block may have no line.
-    pub fn next_block(&mut self) -> io::Result<Option<Block>> {
+    /// Returns `None` at the end of the split. A block may be empty, for example in the middle of a long line.
+    pub fn next_block(&mut self) -> io::Result<Option<LineBlock>> {
         if self.is_done {
             return Ok(None);
         }
         let mut bytes = std::mem::take(&mut self.rest);
-        let is_all = !self.read_more(&mut bytes)?;
+        let is_at_end = !self.read_more(&mut bytes)?;
         let mut lines = Vec::new();
         let mut start = 0;
         while self.position + start as u64 <= self.split.end {
             let is_first = self.position + start as u64 == self.split.start;
             let has_mark = is_first && self.split.start == 0 && bytes.starts_with(BYTE_ORDER_MARK);
             let first = if has_mark { BYTE_ORDER_MARK.len() } else { start };
-            let ending = match self.ending.find(&bytes[first..], is_all) {
+            let ending = match self.ending.find(&bytes[first..], is_at_end) {
                 Some(found) => first + found.start..first + found.end,
-                None if is_all && first < bytes.len() => bytes.len()..bytes.len(),
+                None if is_at_end && first < bytes.len() => bytes.len()..bytes.len(),
                 None => break,
             };
             if !is_first || self.split.start == 0 {
@@ -133,13 +134,13 @@ impl Lines {
             start = ending.end;
         }
         self.position += start as u64;
-        self.is_done = is_all || self.position > self.split.end;
+        self.is_done = is_at_end || self.position > self.split.end;
         if start == 0 {
             self.rest = bytes;
-            return Ok(Some(Block::default()));
+            return Ok(Some(LineBlock::default()));
         }
         self.rest = bytes[start..].to_vec();
-        Ok(Some(Block { bytes, lines }))
+        Ok(Some(LineBlock { bytes, lines }))
     }
 
     /// Returns whether there may be still more.
@@ -148,7 +149,8 @@ impl Lines {
             return Err(io::Error::other("a line is longer than 1 GiB"));
         }
         let mut filled = bytes.len();
-        // A long line is searched anew each time, so the steps grow with it.
+        // An unfinished line is searched again from its start after each read. So reads grow with the line, which
+        // keeps the total time linear.
         let wanted = filled + self.block_size.max(filled / 2);
         self.block_size = LARGEST_BLOCK.min(2 * self.block_size);
         bytes.reserve_exact(wanted - filled);

@@ -1,4 +1,6 @@
 //! Reads files of text with a record on each line: CSV, JSON lines and plain text.
+//!
+//! [`parser`] explains which records are *doubtful*, and are left to Spark's parser.
 
 mod lines;
 pub mod parser;
@@ -17,25 +19,25 @@ use firesteel_columns::columnar::Field;
 use firesteel_expressions::pace::{Pace, Repetition};
 use firesteel_expressions::records::Options;
 use firesteel_jvm::{JvmCallback, Request, interrupt};
-use firesteel_proto::record_read::{Lines as Origin, Syntax};
+use firesteel_proto::record_read::{Lines as LineSource, Syntax};
 use firesteel_proto::{Message, RecordRead};
 use firesteel_runtime::Metric;
 use firesteel_runtime::batch::BATCH_ROWS;
 use flate2::bufread::MultiGzDecoder;
 
-use self::lines::{Block, Ending, Lines};
+use self::lines::{LineBlock, LineEnding, Lines};
 use crate::csv::CsvParser;
 use crate::error::{AnyError, declined};
 use crate::json::JsonLines;
 use crate::records::parser::{BYTE_ORDER_MARK, RecordParser, TextLines};
-use crate::scan::bytes::Stream;
+use crate::scan::bytes::SequentialReader;
 use crate::scan::columns::pick;
 use crate::scan::{Format, RowFilters, SplitReader, SplitRequest};
 
 /// A run has at most this many values, even if most are nulls that take no room in the file.
 const MAX_VALUES: usize = 1 << 19;
 
-/// A multi-line file that is larger than this is not read twice for the few rows of a limit.
+/// A multi-line file is parsed twice; see `open`. Under a limit, that is not worth it for a file larger than this.
 const SMALL_FILE: u64 = 1 << 20;
 
 #[derive(Clone)]
@@ -45,7 +47,7 @@ struct Settings {
     parser: Box<dyn RecordParser>,
     types: Vec<SparkType>,
     twin: JvmCallback,
-    ending: Ending,
+    ending: LineEnding,
     has_header: bool,
     is_multi_line: bool,
     max_rows: usize,
@@ -56,13 +58,13 @@ impl Records {
         let options = Options(how.options.clone());
         let types: Vec<_> = fields.iter().map(|field| field.of.clone()).collect();
         let ending = match how.line_separator.as_slice() {
-            _ if how.is_multi_line => Ending::OutsideQuotes {
+            _ if how.is_multi_line => LineEnding::OutsideQuotes {
                 quote: options.character("quote"),
                 escape: options.character("escape"),
                 has_return: None,
             },
-            [] => Ending::Any,
-            separator => Ending::Separator(separator.into()),
+            [] => LineEnding::Any,
+            separator => LineEnding::Separator(separator.into()),
         };
         let parser: Box<dyn RecordParser> = match how.syntax() {
             Syntax::Text => Box::new(TextLines { is_wanted: !fields.is_empty() }),
@@ -72,7 +74,7 @@ impl Records {
                 fields.iter().map(|field| (field.name.clone(), field.of.clone())).collect(),
             )),
         };
-        let max_rows = (MAX_VALUES / fields.iter().map(part_count).sum::<usize>().max(1)).clamp(1, BATCH_ROWS);
+        let max_rows = (MAX_VALUES / fields.iter().map(nested_field_count).sum::<usize>().max(1)).clamp(1, BATCH_ROWS);
         Self(Arc::new(Settings {
             parser,
             types,
@@ -90,10 +92,12 @@ impl Records {
         let answer = settings.twin.send(Request::OpenLines, &split.encode_to_vec())?.unwrap_or_default();
         let bytes = split.start..split.start + split.length;
         let ending = settings.ending.clone();
-        let lines = match answer.first().and_then(|origin| Origin::try_from(i32::from(*origin)).ok()) {
-            Some(Origin::Plain) => Some(Lines::new(Box::new(Stream::new(file, bytes.start)), ending, bytes)),
-            Some(Origin::Gzip) => {
-                let compressed = BufReader::with_capacity(256 << 10, Stream::new(file, bytes.start));
+        let lines = match answer.first().and_then(|source| LineSource::try_from(i32::from(*source)).ok()) {
+            Some(LineSource::Plain) => {
+                Some(Lines::new(Box::new(SequentialReader::new(file, bytes.start)), ending, bytes))
+            }
+            Some(LineSource::Gzip) => {
+                let compressed = BufReader::with_capacity(256 << 10, SequentialReader::new(file, bytes.start));
                 Some(Lines::new(Box::new(MultiGzDecoder::new(compressed)), ending, 0..u64::MAX))
             }
             _ if settings.is_multi_line => return Err(declined("only Hadoop knows the codec of a multi-line file")),
@@ -106,7 +110,7 @@ impl Records {
             settings: Arc::clone(settings),
             row_filters: request.row_filters.clone(),
             lines,
-            block: Block::default(),
+            block: LineBlock::default(),
             next_line: 0,
             expects_header: settings.has_header && split.start == 0,
             columns: Vec::new(),
@@ -114,13 +118,14 @@ impl Records {
             rows_read: 0,
             has_failed: false,
             is_first: true,
-            is_disturbed: false,
+            next_is_affected: false,
         })
     }
 }
 
-fn part_count(field: &Field) -> usize {
-    1 + field.children.iter().map(part_count).sum::<usize>()
+/// The number of fields in a type, including the field itself and all nested ones.
+fn nested_field_count(field: &Field) -> usize {
+    1 + field.children.iter().map(nested_field_count).sum::<usize>()
 }
 
 impl Format for Records {
@@ -129,9 +134,10 @@ impl Format for Records {
             if request.stops_early && request.file.size() > SMALL_FILE {
                 return Err(declined("a limit may want little of a multi-line file"));
             }
-            // After a doubtful record, only Spark knows where the next one starts. So the file must have none.
-            let mut rehearsal = self.reader(request)?;
-            while rehearsal.advance()?.is_some() {}
+            // After a doubtful record, only Spark knows where the next one starts. So a first pass over the whole
+            // file checks that it has none, before any row is output.
+            let mut first_pass = self.reader(request)?;
+            while first_pass.advance()?.is_some() {}
         }
         let reader = self.reader(request)?;
         request.metrics.add(Metric::BytesRead, request.split.length as usize);
@@ -142,28 +148,30 @@ impl Format for Records {
 struct RecordReader {
     settings: Arc<Settings>,
     row_filters: RowFilters,
-    /// None if the JVM reads them.
+    /// `None` if the JVM reads the lines and sends them in chunks.
     lines: Option<Lines>,
-    block: Block,
+    block: LineBlock,
     next_line: usize,
-    /// The elements of arrays may take far more room than their text.
+    /// Limits how many lines are parsed at once, because the elements of arrays may take far more memory than their
+    /// text.
     pace: Pace,
     expects_header: bool,
-    /// Those of the current run.
+    /// The columns of the current run.
     columns: Vec<ArrayRef>,
     rows_read: u64,
-    /// Spark's parser fails on the next record.
+    /// Spark's parser has failed on the record after the current run, so the next `advance` must fail.
     has_failed: bool,
     /// No record has been seen yet.
     is_first: bool,
-    is_disturbed: bool,
+    /// The previous run's last record affects how Spark's parser reads the next one.
+    next_is_affected: bool,
 }
 
 impl RecordReader {
-    fn next_block(&mut self) -> Result<Option<Block>, AnyError> {
+    fn next_block(&mut self) -> Result<Option<LineBlock>, AnyError> {
         Ok(match &mut self.lines {
             Some(lines) => lines.next_block()?,
-            None => self.settings.twin.send(Request::ReadLines, &[])?.map(Block::of_chunk),
+            None => self.settings.twin.send(Request::ReadLines, &[])?.map(LineBlock::of_chunk),
         })
     }
 
@@ -179,7 +187,8 @@ impl RecordReader {
         };
         let ((header, records, mut parsed), count) = self.pace.run(unparsed.len(), parse_first)?;
         self.next_line += count;
-        // A quote in a comment would have been counted.
+        // A quote in a comment line is counted when the record's end is searched, so the comment may have swallowed
+        // later lines.
         if *is_multi_line
             && first_lines(count).any(|line| !parser.is_record(line) && line.iter().any(|byte| b"\r\n".contains(byte)))
         {
@@ -194,8 +203,11 @@ impl RecordReader {
             if !*is_multi_line {
                 twin.send(Request::CheckHeader, header)?;
             }
-            let is_doubtful =
-                if *is_multi_line { !parser.has_plain_fields(header) } else { parser.disturbs_next(header) };
+            let is_doubtful = if *is_multi_line {
+                !parser.has_unambiguous_fields(header)
+            } else {
+                parser.affects_next_record(header)
+            };
             if is_doubtful {
                 return Err(declined("the header is doubtful"));
             }
@@ -203,7 +215,7 @@ impl RecordReader {
         if *is_multi_line && !parsed.doubtful.is_empty() {
             return Err(declined("a record of a multi-line file is doubtful"));
         }
-        parsed.spread_doubt(&records, parser.as_ref(), &mut self.is_disturbed);
+        parsed.add_affected_records(&records, parser.as_ref(), &mut self.next_is_affected);
         // Spark's reader of JSON tests a filter only once it has met all of the filter's fields.
         let tested = |columns: &[usize]| parsed.having(columns, records.len());
         let passing = self.row_filters.passing(&parsed.columns, records.len(), tested)?;
@@ -220,7 +232,7 @@ impl SplitReader for RecordReader {
         }
         while self.next_line == self.block.lines.len() {
             interrupt::check()?;
-            self.block = Block::default();
+            self.block = LineBlock::default();
             self.next_line = 0;
             let Some(block) = self.next_block()? else { return Ok(None) };
             self.block = block;

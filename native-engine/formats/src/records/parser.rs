@@ -1,7 +1,8 @@
 //! What the parsers of CSV, JSON and plain text have in common.
 //!
-//! A parser reads only the ordinary records. It names the others as doubtful, and Spark's own parser
-//! gives their rows or its error. So a dialect's oddities cost speed, never exactness.
+//! Our parsers read only ordinary records. A record is *doubtful* if it is malformed, or so unusual that Spark might
+//! read it differently. Doubtful records go to the twin, Spark's own parser, which returns their rows or raises its
+//! error. So the oddities of a dialect make reading slower, but never change the result.
 
 use std::sync::Arc;
 
@@ -11,16 +12,16 @@ use datafusion_common::Result;
 use firesteel_jvm::JvmCallback;
 
 pub trait RecordParser: Send + Sync {
-    /// Spark passes over some lines, such as blank ones.
+    /// Whether a line is a record at all. Spark skips some lines, such as blank ones.
     fn is_record(&self, line: &[u8]) -> bool;
 
-    /// Whether Spark's parser is left in disorder by a doubtful record, and so misreads the next.
-    fn disturbs_next(&self, _record: &[u8]) -> bool {
+    /// Whether this doubtful record leaves state in Spark's parser that changes how it reads the next record.
+    fn affects_next_record(&self, _record: &[u8]) -> bool {
         false
     }
 
-    /// Whether a record's extent is beyond doubt, whatever its values.
-    fn has_plain_fields(&self, _record: &[u8]) -> bool {
+    /// Whether the boundaries of a record and of its fields are certain, whether or not its values can be converted.
+    fn has_unambiguous_fields(&self, _record: &[u8]) -> bool {
         true
     }
 
@@ -31,7 +32,8 @@ pub trait RecordParser: Send + Sync {
 pub struct Parsed {
     /// A row for each record.
     pub columns: Vec<ArrayRef>,
-    /// The records whose rows mean nothing, in any order and perhaps several times.
+    /// The indexes of the doubtful records, in any order and perhaps repeated. Their rows in `columns` are
+    /// meaningless.
     pub doubtful: Vec<usize>,
     /// For each column that some records may lack, its index and the records that have it.
     pub present: Vec<(usize, BooleanBuffer)>,
@@ -44,17 +46,18 @@ impl Parsed {
         relevant.fold(BooleanBuffer::new_set(records), |all, (_, present)| &all & present)
     }
 
-    /// Adds the records that follow a disturbing one. `is_disturbed` carries that from one run to the next.
-    pub fn spread_doubt(&mut self, records: &[&[u8]], parser: &dyn RecordParser, is_disturbed: &mut bool) {
+    /// Marks as doubtful each record that follows a doubtful one for which `affects_next_record` holds.
+    /// `next_is_affected` carries that from the last record of one run to the first of the next.
+    pub fn add_affected_records(&mut self, records: &[&[u8]], parser: &dyn RecordParser, next_is_affected: &mut bool) {
         if records.is_empty() {
             return;
         }
-        self.doubtful.extend(std::mem::take(is_disturbed).then_some(0));
+        self.doubtful.extend(std::mem::take(next_is_affected).then_some(0));
         for index in 0..self.doubtful.len() {
             let record = self.doubtful[index];
-            match parser.disturbs_next(records[record]) {
+            match parser.affects_next_record(records[record]) {
                 true if record + 1 < records.len() => self.doubtful.push(record + 1),
-                true => *is_disturbed = true,
+                true => *next_is_affected = true,
                 false => {}
             }
         }
@@ -64,7 +67,7 @@ impl Parsed {
 /// Hadoop drops this from the start of a file, and Spark's CSV parser from the first line that it sees.
 pub const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
-/// Each line is a string, whatever its bytes.
+/// The parser of the `text` format. Each line is one string, even if it is not valid UTF-8.
 pub struct TextLines {
     pub is_wanted: bool,
 }

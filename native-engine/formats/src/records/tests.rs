@@ -3,9 +3,9 @@ use std::ops::Range;
 
 use firesteel_expressions::XorShift;
 
-use super::lines::{Ending, Lines};
+use super::lines::{LineEnding, Lines};
 
-fn lines(text: &[u8], ending: &Ending, split: Range<u64>) -> Vec<Vec<u8>> {
+fn lines(text: &[u8], ending: &LineEnding, split: Range<u64>) -> Vec<Vec<u8>> {
     let input = Cursor::new(text[split.start as usize..].to_vec());
     let mut lines = Lines::new(Box::new(input), ending.clone(), split);
     let blocks = std::iter::from_fn(|| lines.next_block().unwrap());
@@ -21,9 +21,9 @@ fn each_line_belongs_to_one_split_wherever_they_are_cut() {
         let longest = [3, 40, 90_000][round % 3];
         let expected: Vec<_> = (0..30).map(|_| vec![b'x'; 1 + random.next_below(longest) as usize]).collect();
         let (ending, ends): (_, &[&[u8]]) = if round % 2 == 0 {
-            (Ending::Any, &[b"\n", b"\r", b"\r\n"])
+            (LineEnding::Any, &[b"\n", b"\r", b"\r\n"])
         } else {
-            (Ending::Separator(b"~".into()), &[b"~"])
+            (LineEnding::Separator(b"~".into()), &[b"~"])
         };
         let mut text = "\u{FEFF}".as_bytes().to_vec();
         for line in &expected {
@@ -41,13 +41,13 @@ fn each_line_belongs_to_one_split_wherever_they_are_cut() {
 
 #[test]
 fn empty_lines_count_but_a_lone_byte_order_mark_does_not() {
-    assert_eq!(lines(b"\n\r\r\na", &Ending::Any, 0..5), [&b""[..], b"", b"", b"a"]);
-    assert!(lines("\u{FEFF}".as_bytes(), &Ending::Any, 0..3).is_empty());
+    assert_eq!(lines(b"\n\r\r\na", &LineEnding::Any, 0..5), [&b""[..], b"", b"", b"a"]);
+    assert!(lines("\u{FEFF}".as_bytes(), &LineEnding::Any, 0..3).is_empty());
 }
 
 #[test]
 fn a_line_end_between_quotes_ends_no_record() {
-    let ending = Ending::OutsideQuotes { quote: Some(b'"'), escape: Some(b'\\'), has_return: None };
+    let ending = LineEnding::OutsideQuotes { quote: Some(b'"'), escape: Some(b'\\'), has_return: None };
     let text = b"a,b\r\n\"1\n\\\"\n\",2\r\nlast";
     assert_eq!(lines(text, &ending, 0..u64::MAX), [&b"a,b"[..], b"\"1\n\\\"\n\",2", b"last"]);
 }

@@ -1,4 +1,4 @@
-//! Has Spark's parser read the doubtful records, and puts its rows in their places.
+//! Sends the doubtful records to Spark's parser, and merges its rows with ours in the order of the records.
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
@@ -11,6 +11,10 @@ use firesteel_jvm::{JvmCallback, Request};
 use crate::records::parser::Parsed;
 use crate::scan::row_filters::keep_rows;
 
+/// The indexes of the two inputs of `interleave`.
+const FROM_NATIVE: usize = 0;
+const FROM_SPARK: usize = 1;
+
 pub struct Resolved {
     pub columns: Vec<ArrayRef>,
     pub rows: usize,
@@ -18,7 +22,8 @@ pub struct Resolved {
     pub fails_next: bool,
 }
 
-/// A doubtful record may give no row, or several. Of the other records, only the `passing` ones give theirs.
+/// Spark may return no row or several for a doubtful record. Any other record yields its row only if it is in
+/// `passing`.
 pub fn resolve(
     parsed: Parsed,
     records: &[&[u8]],
@@ -36,7 +41,7 @@ pub fn resolve(
     }
     doubtful.sort_unstable();
     doubtful.dedup();
-    let (answered, mut by_spark) = ask(doubtful.iter().map(|record| records[*record]), types, twin)?;
+    let (answered, mut by_spark) = parse_on_spark(doubtful.iter().map(|record| records[*record]), types, twin)?;
     let owners = by_spark.pop().ok_or_else(|| internal_datafusion_err!("no lines are named"))?;
     let mut owners = i32::values(&owners).iter().map(|index| doubtful[*index as usize]).enumerate().peekable();
 
@@ -45,19 +50,20 @@ pub fn resolve(
     let mut sources = Vec::with_capacity(end);
     for record in 0..end {
         if upcoming.next_if_eq(&&record).is_none() && passing.value(record) {
-            sources.push((0, record));
+            sources.push((FROM_NATIVE, record));
         }
         while let Some((row, _)) = owners.next_if(|(_, owner)| *owner == record) {
-            sources.push((1, row));
+            sources.push((FROM_SPARK, row));
         }
     }
-    let merge = |(ours, sparks): (&ArrayRef, &ArrayRef)| Ok(interleave(&[ours, sparks], &sources)?);
+    let merge = |(native, spark): (&ArrayRef, &ArrayRef)| Ok(interleave(&[native, spark], &sources)?);
     let columns = columns.iter().zip(&by_spark).map(merge).collect::<Result<_>>()?;
     Ok(Resolved { columns, rows: sources.len(), fails_next: answered < doubtful.len() })
 }
 
-/// How many of the first records Spark has read, and the columns of their rows.
-fn ask<'a>(
+/// Returns how many of the records Spark parsed before it failed or finished, and the columns of their rows. An extra
+/// last column has the index of each row's record.
+fn parse_on_spark<'a>(
     records: impl Iterator<Item = &'a [u8]>,
     types: &[SparkType],
     twin: &JvmCallback,

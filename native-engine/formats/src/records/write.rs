@@ -6,7 +6,7 @@ use firesteel_proto::{FilePiece, file_piece};
 
 use crate::write::{FileEncoder, OUTPUT_BYTES, Pieces};
 
-/// A null is a row without a line.
+/// Appends a separator to each line. A null counts as a row, but writes no line.
 pub struct LineEncoder {
     pub separator: Vec<u8>,
 }

@@ -16,16 +16,17 @@ use super::crc::CrcFile;
 use crate::error::{AnyError, declined};
 
 #[derive(Clone)]
-pub struct FileBytes(Arc<Source>);
+pub struct FileBytes(Arc<SharedFile>);
 
-struct Source {
-    place: Place,
+struct SharedFile {
+    location: FileLocation,
     size: u64,
-    /// A library may keep only the text of an error.
+    /// The latest error of the file system. It is kept here because a library that passes it on may keep only its
+    /// text.
     failure: Mutex<Option<DataFusionError>>,
 }
 
-enum Place {
+enum FileLocation {
     Local(File, Option<CrcFile>),
     /// The callback knows the file by the number of its split.
     Remote(Arc<JvmCallback>, u64),
@@ -38,7 +39,7 @@ fn send(callback: &JvmCallback, request: Request, numbers: impl IntoIterator<Ite
     Ok(callback.send(request, &payload)?.unwrap_or_default().into())
 }
 
-/// Gives fewer bytes only at the end of the file.
+/// Returns fewer bytes only at the end of the file.
 fn read_local(file: &File, start: u64, length: usize) -> io::Result<Bytes> {
     let mut bytes = Vec::with_capacity(length);
     while bytes.len() < length {
@@ -53,48 +54,53 @@ fn read_local(file: &File, start: u64, length: usize) -> io::Result<Bytes> {
     Ok(bytes.into())
 }
 
-fn read_verified(file: &File, sums: &CrcFile, start: u64, length: usize) -> io::Result<Bytes> {
-    let lead = (start % sums.block) as usize;
-    let first_block = start - lead as u64;
-    let blocks = read_local(file, first_block, (lead + length).next_multiple_of(sums.block as usize))?;
-    sums.verify(first_block, &blocks)?;
-    Ok(blocks.slice(lead.min(blocks.len())..(lead + length).min(blocks.len())))
+/// Reads all checksum blocks that the range touches, verifies them, and returns only the range.
+fn read_verified(file: &File, checksums: &CrcFile, start: u64, length: usize) -> io::Result<Bytes> {
+    let offset_in_block = (start % checksums.block) as usize;
+    let first_block = start - offset_in_block as u64;
+    let blocks = read_local(file, first_block, (offset_in_block + length).next_multiple_of(checksums.block as usize))?;
+    checksums.verify(first_block, &blocks)?;
+    Ok(blocks.slice(offset_in_block.min(blocks.len())..(offset_in_block + length).min(blocks.len())))
 }
 
 impl FileBytes {
     pub fn open(split: &FileSplit, number: u64, callback: &Arc<JvmCallback>) -> io::Result<Self> {
         let path = Path::new(&split.path);
-        let place = match split.access() {
-            Access::ThroughCallback => Place::Remote(Arc::clone(callback), number),
-            Access::Local => Place::Local(File::open(path)?, None),
-            Access::LocalWithCrc => Place::Local(File::open(path)?, CrcFile::beside(path)?),
+        let location = match split.access() {
+            Access::ThroughCallback => FileLocation::Remote(Arc::clone(callback), number),
+            Access::Local => FileLocation::Local(File::open(path)?, None),
+            Access::LocalWithCrc => FileLocation::Local(File::open(path)?, CrcFile::beside(path)?),
         };
-        Ok(Self(Arc::new(Source { place, size: split.file_size, failure: Mutex::default() })))
+        Ok(Self(Arc::new(SharedFile { location, size: split.file_size, failure: Mutex::default() })))
     }
 
     pub fn size(&self) -> u64 {
         self.0.size
     }
 
-    /// Spark's readers of lines and blocks go by a file's present size, and ours by the listed one.
+    /// Declines the split if the file's size has changed since it was listed. Spark's readers of text and Avro use
+    /// the current size, while ours use the listed one.
     pub fn require_listed_size(&self) -> Result<(), AnyError> {
-        let has_changed = match &self.0.place {
-            Place::Local(file, _) => file.metadata()?.len() != self.0.size,
-            Place::Remote(callback, _) => !self.noting_failure(send(callback, Request::ProbeEnd, []))?.is_empty(),
+        let has_changed = match &self.0.location {
+            FileLocation::Local(file, _) => file.metadata()?.len() != self.0.size,
+            FileLocation::Remote(callback, _) => {
+                !self.record_failure(send(callback, Request::ProbeEnd, []))?.is_empty()
+            }
         };
         if has_changed { Err(declined("the file's size has changed since it was listed")) } else { Ok(()) }
     }
 
     pub fn is_local(&self) -> bool {
-        matches!(self.0.place, Place::Local(..))
+        matches!(self.0.location, FileLocation::Local(..))
     }
 
-    /// Announces parts of the file with their groups, so that those of a group are fetched together.
+    /// Tells the JVM which byte ranges of a remote file may be read. Each comes with a group number, and the ranges
+    /// of one group are fetched together.
     pub fn expect(&self, how: ExpectedReads, parts: impl Iterator<Item = (u64, Range<u64>)>) -> io::Result<()> {
-        let Place::Remote(callback, split) = &self.0.place else { return Ok(()) };
+        let FileLocation::Remote(callback, split) = &self.0.location else { return Ok(()) };
         let triples = parts.flat_map(|(group, part)| [group, part.start, part.end]);
         let numbers = [*split, how as u64].into_iter().chain(triples);
-        self.noting_failure(send(callback, Request::ExpectReads, numbers)).map(drop)
+        self.record_failure(send(callback, Request::ExpectReads, numbers)).map(drop)
     }
 
     /// Why the latest read failed, if the cause lies with the file system.
@@ -102,7 +108,7 @@ impl FileBytes {
         self.0.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
-    fn noting_failure(&self, fetched: Fetched) -> io::Result<Bytes> {
+    fn record_failure(&self, fetched: Fetched) -> io::Result<Bytes> {
         fetched.map_err(|error| {
             let summary = io::Error::other(error.to_string());
             *self.0.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
@@ -110,17 +116,19 @@ impl FileBytes {
         })
     }
 
-    /// May give fewer bytes.
+    /// May return fewer bytes than `length`.
     fn read(&self, start: u64, length: usize) -> io::Result<Bytes> {
-        self.noting_failure(match &self.0.place {
-            Place::Local(file, None) => read_local(file, start, length).map_err(Into::into),
-            Place::Local(file, Some(sums)) => read_verified(file, sums, start, length).map_err(Into::into),
-            Place::Remote(callback, split) => send(callback, Request::ReadBytes, [*split, start, length as u64]),
+        self.record_failure(match &self.0.location {
+            FileLocation::Local(file, None) => read_local(file, start, length).map_err(Into::into),
+            FileLocation::Local(file, Some(checksums)) => {
+                read_verified(file, checksums, start, length).map_err(Into::into)
+            }
+            FileLocation::Remote(callback, split) => send(callback, Request::ReadBytes, [*split, start, length as u64]),
         })
     }
 
-    pub fn cursor(&self, position: u64) -> Cursor {
-        Cursor { file: self.clone(), position }
+    pub fn cursor(&self, position: u64) -> FileCursor {
+        FileCursor { file: self.clone(), position }
     }
 
     pub fn read_exactly(&self, start: u64, length: usize) -> io::Result<Bytes> {
@@ -140,18 +148,18 @@ impl FileBytes {
 }
 
 /// Reads to the end of a file in large steps, as formats without an index do.
-pub struct Stream {
+pub struct SequentialReader {
     file: FileBytes,
     position: u64,
 }
 
-impl Stream {
+impl SequentialReader {
     pub fn new(file: &FileBytes, position: u64) -> Self {
         Self { file: file.clone(), position }
     }
 }
 
-impl Read for Stream {
+impl Read for SequentialReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = buffer.len().min(self.file.size().saturating_sub(self.position) as usize);
         if length == 0 {
@@ -167,17 +175,20 @@ impl Read for Stream {
     }
 }
 
-/// Reads a few bytes at a time.
-pub struct Cursor {
+/// Reads a few bytes at a time, as for a page header.
+pub struct FileCursor {
     file: FileBytes,
     position: u64,
 }
 
-impl Read for Cursor {
+impl Read for FileCursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = match &self.file.0.place {
-            // The next block may belong to a column that nobody reads, and whose damage is no error.
-            Place::Local(_, Some(sums)) => buffer.len().min((sums.block - self.position % sums.block) as usize),
+        let length = match &self.file.0.location {
+            // The read stops at the end of a checksum block. The next block may belong to a column that is not read,
+            // and damage there must not cause an error.
+            FileLocation::Local(_, Some(checksums)) => {
+                buffer.len().min((checksums.block - self.position % checksums.block) as usize)
+            }
             _ => buffer.len(),
         };
         let count = self.file.read(self.position, length)?.as_ref().read(buffer)?;

@@ -1,4 +1,4 @@
-//! Reads the dates and timestamps of a file in its calendar.
+//! Rebases the dates and timestamps of a file from the calendar that it was written in to Spark's Gregorian one.
 
 use std::sync::Arc;
 
@@ -13,12 +13,13 @@ use crate::error::declined;
 pub enum FileCalendar {
     Gregorian,
     Julian(Rebase),
-    /// A value on which the calendars differ is an error, which is left to Spark's reader.
+    /// Spark raises an error for a value on which the two calendars differ, so such a split is left to Spark's
+    /// reader.
     Unknown,
 }
 
 impl FileCalendar {
-    /// `zone` is the writer's, or else empty.
+    /// `zone` is the writer's time zone, or empty if the file does not record it.
     pub fn new(calendar: Calendar, zone: &str, rebase_callback: &Arc<JvmCallback>) -> Self {
         match calendar {
             Calendar::Gregorian => Self::Gregorian,
@@ -27,7 +28,7 @@ impl FileCalendar {
         }
     }
 
-    /// Takes days or microseconds.
+    /// Rebases an array of days or microseconds since the epoch.
     pub fn apply(&self, times: ArrayRef) -> Result<ArrayRef> {
         match self {
             Self::Julian(rebase) => rebase.apply(&times),

@@ -18,7 +18,7 @@ use firesteel_proto::file_split::substitute::Rows;
 pub enum Column {
     Stored {
         of: SparkType,
-        /// Has one row, with the value for a file that lacks the column.
+        /// An array of one row, with the value to use if a file lacks the column.
         default: ArrayRef,
     },
     Constant(SparkType),
@@ -29,7 +29,7 @@ pub enum Column {
 }
 
 impl Column {
-    /// What it takes for each row, even if the file stores nothing.
+    /// The bytes that the column takes in memory for each row, even if the file stores nothing for it.
     pub fn least_row_bytes(&self) -> usize {
         match self {
             Self::Stored { default, .. } => repeated::copied_size(default, 0..1),
@@ -40,20 +40,21 @@ impl Column {
     }
 }
 
-/// A column within one split.
-pub enum Origin {
+/// Where the values of a column come from within one split.
+pub enum ColumnOrigin {
     Stored {
         index: usize,
         default: ArrayRef,
         for_nulls: Option<NullSubstitute>,
     },
-    /// Has one row.
+    /// An array of one row.
     Constant(ArrayRef),
     RowIndex,
 }
 
+/// Replaces the nulls of a stored column with a value, to which the row index may be added.
 pub struct NullSubstitute {
-    /// Has one row.
+    /// An array of one row.
     value: ArrayRef,
     adds_row_index: bool,
 }
@@ -68,31 +69,34 @@ impl NullSubstitute {
     }
 }
 
-/// The place among all columns, and the type, of the stored column that a split refers to.
+/// Splits number only the stored columns. Given such a number, returns the column's index among all columns, and its
+/// type.
 pub fn find_stored(columns: &[Column], index: u32) -> Result<(usize, SparkType)> {
-    let mut stored = columns.iter().enumerate().filter_map(|(place, column)| match column {
-        Column::Stored { of, .. } => Some((place, of.clone())),
+    let mut stored = columns.iter().enumerate().filter_map(|(position, column)| match column {
+        Column::Stored { of, .. } => Some((position, of.clone())),
         _ => None,
     });
     stored.nth(index as usize).ok_or_else(|| internal_datafusion_err!("the scan has no stored column {index}"))
 }
 
-pub fn origins(columns: &[Column], split: &FileSplit) -> Result<Vec<Origin>> {
+pub fn column_origins(columns: &[Column], split: &FileSplit) -> Result<Vec<ColumnOrigin>> {
     let constant_type = |column: &Column| if let Column::Constant(of) = column { Some(of.clone()) } else { None };
     let types: Vec<_> = columns.iter().filter_map(constant_type).collect();
     let mut constants = rows::read(split.constants.clone(), &types)?.0.into_iter();
-    let number = |value: u64| Origin::Constant(Arc::new(Int64Array::from(vec![value as i64])));
+    let number = |value: u64| ColumnOrigin::Constant(Arc::new(Int64Array::from(vec![value as i64])));
 
-    let mut origins = Vec::new();
+    let mut column_origins = Vec::new();
     let mut stored = 0..;
     for column in columns {
-        origins.extend(match column {
+        column_origins.extend(match column {
             Column::Stored { default, .. } => {
-                stored.next().map(|index| Origin::Stored { index, default: default.clone(), for_nulls: None })
+                stored.next().map(|index| ColumnOrigin::Stored { index, default: default.clone(), for_nulls: None })
             }
-            Column::Constant(_) => constants.next().map(Origin::Constant),
-            Column::RowIndex => Some(Origin::RowIndex),
-            Column::FileName => Some(Origin::Constant(Arc::new(BinaryViewArray::from_iter_values([&split.name])))),
+            Column::Constant(_) => constants.next().map(ColumnOrigin::Constant),
+            Column::RowIndex => Some(ColumnOrigin::RowIndex),
+            Column::FileName => {
+                Some(ColumnOrigin::Constant(Arc::new(BinaryViewArray::from_iter_values([&split.name]))))
+            }
             Column::SplitStart => Some(number(split.start)),
             Column::SplitLength => Some(number(split.length)),
         });
@@ -100,22 +104,22 @@ pub fn origins(columns: &[Column], split: &FileSplit) -> Result<Vec<Origin>> {
     for substitute in &split.substitutes {
         let (column, of) = find_stored(columns, substitute.column)?;
         let value = rows::read(substitute.value.clone(), &[of])?.0.remove(0);
-        match (substitute.rows(), &mut origins[column]) {
-            (rows @ (Rows::Nulls | Rows::NullsCounting), Origin::Stored { for_nulls, .. }) => {
+        match (substitute.rows(), &mut column_origins[column]) {
+            (rows @ (Rows::Nulls | Rows::NullsCounting), ColumnOrigin::Stored { for_nulls, .. }) => {
                 *for_nulls = Some(NullSubstitute { value, adds_row_index: rows == Rows::NullsCounting });
             }
-            (_, origin) => *origin = Origin::Constant(value),
+            (_, origin) => *origin = ColumnOrigin::Constant(value),
         }
     }
-    Ok(origins)
+    Ok(column_origins)
 }
 
 pub fn repeat(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
     Value { array: Arc::clone(value), scalar: true }.expand(rows)
 }
 
-/// As `repeat`, but gives the `latest` result again if it has as many rows.
-pub fn repeat_again(value: &ArrayRef, rows: usize, latest: &mut Option<ArrayRef>) -> Result<ArrayRef> {
+/// Like `repeat`, but reuses the `latest` result if it has the same number of rows.
+pub fn repeat_cached(value: &ArrayRef, rows: usize, latest: &mut Option<ArrayRef>) -> Result<ArrayRef> {
     let column = latest.take().filter(|column| column.len() == rows).map_or_else(|| repeat(value, rows), Ok)?;
     Ok(Arc::clone(latest.insert(column)))
 }
@@ -149,7 +153,7 @@ fn unmarked(deleted: &[u8], run: &Range<u64>) -> BooleanBuffer {
     !&flags.finish()
 }
 
-/// An unscaled decimal, as files store it.
+/// Decodes a big-endian two's complement integer of 1 to 16 bytes, which is how files store an unscaled decimal.
 #[inline]
 pub fn from_big_endian(bytes: &[u8]) -> Option<i128> {
     let (sign, rest) = bytes.split_first().filter(|_| bytes.len() <= 16)?;

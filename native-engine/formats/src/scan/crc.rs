@@ -11,14 +11,15 @@ const HEADER_BYTES: u64 = 8;
 /// Blocks are read whole, so a file that claims larger ones is left to Spark.
 const MAX_BLOCK_BYTES: u32 = 16 << 20;
 
-/// The hidden file in which Hadoop's local file system keeps a CRC-32 for each block of another.
+/// The hidden file in which Hadoop's local file system keeps a CRC-32 for each block of a data file.
 pub struct CrcFile {
     sums: File,
     pub block: u64,
 }
 
 impl CrcFile {
-    /// Hadoop does without one that it cannot open. What it makes of a malformed one depends on how it reads.
+    /// Opens the `.crc` file of a data file. Like Hadoop, this skips verification if it cannot be opened. A malformed
+    /// one is an error, which leaves the split to Spark, because Hadoop's reaction depends on how it reads the file.
     pub fn beside(data: &Path) -> io::Result<Option<Self>> {
         let name = data.file_name().unwrap_or_default().to_string_lossy();
         let Ok(mut sums) = File::open(data.with_file_name(format!(".{name}.crc"))) else { return Ok(None) };
@@ -31,7 +32,7 @@ impl CrcFile {
         }
     }
 
-    /// `bytes` start with a block, and end with one or with the file.
+    /// `bytes` must start at a block boundary, and end at one or at the end of the file.
     pub fn verify(&self, start: u64, bytes: &[u8]) -> io::Result<()> {
         let blocks = bytes.chunks(self.block as usize);
         let mut sums = vec![[0; 4]; blocks.len()];

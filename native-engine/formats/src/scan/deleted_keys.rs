@@ -1,4 +1,4 @@
-//! Rows that a table has deleted by the values of some columns.
+//! Equality deletes: drops the rows whose values in some columns match a key that the table has deleted.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -21,7 +21,7 @@ pub struct DeletedKeys {
     _held: Reservation,
 }
 
-/// The values of a run of rows, by the scan's column.
+/// The key columns of a run of rows, by their index among the scan's columns.
 pub type KeyColumns = HashMap<usize, ArrayRef>;
 
 impl DeletedKeys {
@@ -33,19 +33,19 @@ impl DeletedKeys {
         Ok(Self { sets, _held: reservation })
     }
 
-    /// Asks once for each column that any key has.
+    /// Calls `read` once for each column that is part of any key.
     pub fn read_columns(&self, mut read: impl FnMut(usize) -> Result<ArrayRef>) -> Result<KeyColumns> {
         let mut columns = KeyColumns::new();
         for column in self.sets.iter().flat_map(|set| &set.columns) {
-            if let Entry::Vacant(place) = columns.entry(*column) {
-                place.insert(read(*column)?);
+            if let Entry::Vacant(entry) = columns.entry(*column) {
+                entry.insert(read(*column)?);
             }
         }
         Ok(columns)
     }
 
     pub fn remove_from(&self, rows: BooleanBuffer, columns: &KeyColumns) -> Result<BooleanBuffer> {
-        self.sets.iter().try_fold(rows, |rows, set| Ok(&rows & &set.lacks(columns)?))
+        self.sets.iter().try_fold(rows, |rows, set| Ok(&rows & &set.not_deleted(columns)?))
     }
 }
 
@@ -54,7 +54,7 @@ struct KeySet {
     converter: RowConverter,
     keys: Rows,
     hasher: DefaultHashBuilder,
-    /// Places in `keys`.
+    /// A hash set of row indexes into `keys`.
     table: HashTable<usize>,
 }
 
@@ -66,20 +66,20 @@ impl KeySet {
         let keys = converter.convert_columns(&rows::read(deleted.rows.clone(), &types)?.0)?;
         let hasher = DefaultHashBuilder::default();
         let mut table = HashTable::with_capacity(keys.num_rows());
-        let hash = |place: &usize| hasher.hash_one(keys.row(*place));
-        for place in 0..keys.num_rows() {
-            table.insert_unique(hash(&place), place, hash);
+        let hash = |key_index: &usize| hasher.hash_one(keys.row(*key_index));
+        for key_index in 0..keys.num_rows() {
+            table.insert_unique(hash(&key_index), key_index, hash);
         }
         Ok(Self { columns, converter, keys, hasher, table })
     }
 
-    fn lacks(&self, all: &KeyColumns) -> Result<BooleanBuffer> {
+    fn not_deleted(&self, all: &KeyColumns) -> Result<BooleanBuffer> {
         let columns: Vec<_> = self.columns.iter().map(|column| all[column].clone()).collect();
         let rows = self.converter.convert_columns(&columns)?;
         Ok(BooleanBuffer::collect_bool(rows.num_rows(), |index| {
             let row = rows.row(index);
             let hash = self.hasher.hash_one(row);
-            self.table.find(hash, |place| self.keys.row(*place) == row).is_none()
+            self.table.find(hash, |key_index| self.keys.row(*key_index) == row).is_none()
         }))
     }
 

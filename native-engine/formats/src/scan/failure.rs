@@ -1,4 +1,5 @@
-//! Why the native reader gave up on a split, and whose fault that turns out to be.
+//! Classifies why the native reader gave up on a split: by choice, because of the file system, or because of a
+//! damaged file or a bug.
 
 use std::error::Error;
 use std::fmt;
@@ -15,7 +16,8 @@ pub enum ReadFailure {
     Declined(String),
     /// The file system failed, or the bytes did not match its checksums.
     Unreadable(DataFusionError),
-    /// The file is damaged if Spark fails on it too. Otherwise the fault is ours.
+    /// The reader returned an error. If Spark's reader fails too, the file is damaged. Otherwise this is a bug in
+    /// ours.
     Failed(String),
     Panicked(String),
 }
@@ -39,6 +41,7 @@ pub fn attempt<T, E: Into<AnyError>>(file: &FileBytes, step: impl FnOnce() -> Re
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => {
             let error: AnyError = error.into();
+            // A failure of the file system is the real cause, whatever error the format has made of it.
             match (file.take_failure(), Declined::within(error.as_ref())) {
                 (Some(failure), _) => ReadFailure::Unreadable(failure),
                 (None, Some(Declined(reason))) => ReadFailure::Declined(reason.clone()),
@@ -67,7 +70,7 @@ impl ReadFailure {
         }
     }
 
-    /// Says why Spark's reader was needed, once it has read the split without error.
+    /// Logs why Spark's reader was needed, once it has read the split without error.
     pub fn log(&self, split: &str) {
         match self {
             Self::Declined(reason) => log::debug!("Spark reads {split}: {reason}"),
@@ -78,7 +81,8 @@ impl ReadFailure {
         }
     }
 
-    /// The task's error if Spark's reader can read the split, but cannot take over since some rows are out.
+    /// The error that fails the task when Spark's reader could read the split, but cannot take over because the
+    /// native reader has already output some of its rows.
     pub fn into_error(self, split: &str) -> DataFusionError {
         match self {
             Self::Unreadable(error) => error,

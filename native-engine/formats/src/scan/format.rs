@@ -1,4 +1,4 @@
-//! What a file format gives a scan. Everything else is the same for all formats.
+//! The traits that a file format implements for a scan. Everything else is the same for all formats.
 
 use std::ops::Range;
 
@@ -29,20 +29,23 @@ pub struct SplitRequest<'a> {
     /// The scan itself drops the rows that fail the query's filters.
     pub is_filtered: bool,
     pub row_filters: RowFilters,
-    /// Spark's reader would stop quietly at damage, and may have to go on where this one fails. So
-    /// the reader must give just the rows that Spark's gives, and none that come after damage.
+    /// Set for `ignoreCorruptFiles`. Spark's reader then stops quietly at damage, and it may have to resume where
+    /// this reader fails. So this reader must return exactly the rows that Spark's returns, and none after the
+    /// damage.
     pub ignores_damage: bool,
-    /// The most rows of a run. The scan may add wide columns that the file does not store.
+    /// The maximum number of rows in a run. It allows for wide columns that the scan adds and the file does not
+    /// store.
     pub max_rows: usize,
     /// A limit above may leave rows unread.
     pub stops_early: bool,
 }
 
+/// Reads a split in *runs*: batches of consecutive rows, whose columns are fetched one by one.
 pub trait SplitReader: Send {
     /// Moves on to the next run of rows, and returns their positions in the file.
     fn advance(&mut self) -> Result<Option<Range<u64>>, AnyError>;
 
-    /// The values of a stored column for all rows of the run, or for those at some offsets. It is
-    /// asked at most once for each column and run. Gives none if the file lacks the column.
+    /// The values of a stored column for all rows of the run, or for those at some offsets. It is called at most once
+    /// for each column and run. Returns `None` if the file lacks the column.
     fn column(&mut self, index: usize, rows: Option<&[u32]>) -> Result<Option<ArrayRef>, AnyError>;
 }

@@ -1,4 +1,4 @@
-//! A split in the hands of Spark's own reader.
+//! Reads a split through Spark's own reader, after the native reader has declined it or failed on it.
 
 use std::sync::Arc;
 
@@ -11,16 +11,17 @@ use firesteel_runtime::{Metric, Metrics};
 
 use super::failure::ReadFailure;
 
-/// Reads the latest split that the callback has given.
+/// Spark's reader in the JVM. It reads the split that the callback returned last.
 pub struct SparkReader {
     pub callback: Arc<JvmCallback>,
-    /// Those of the scan's first columns. The others are constant.
+    /// The types of the columns that Spark's reader returns. They are the scan's first columns, and the rest are
+    /// constant.
     pub types: Vec<SparkType>,
     pub read: ChunkReader,
 }
 
 impl SparkReader {
-    /// Raises Spark's error for the split, if it has one.
+    /// Reads the rest of the split and discards it, to raise Spark's error if there is one.
     pub(super) fn drain(&self) -> Result<()> {
         while self.callback.send(Request::ReadSplit, &[])?.is_some() {}
         Ok(())
@@ -28,10 +29,10 @@ impl SparkReader {
 }
 
 pub struct Handover {
-    /// Logged once it is known that Spark does not fail too.
+    /// The native reader's failure. It is logged only if Spark's reader does not fail too.
     failure: Option<ReadFailure>,
     split: String,
-    /// The first rows, which the native reader has given already.
+    /// How many rows are still to be skipped, because the native reader has already read them.
     skip: usize,
     is_counted: bool,
 }
@@ -41,7 +42,8 @@ impl Handover {
         Self { failure, split, skip, is_counted: false }
     }
 
-    /// A split counts as Spark's once its reader adds a row. Until then it may only confirm damage.
+    /// Returns the next columns and their row count. The split counts as read by Spark only once that reader adds a
+    /// row, since until then it may merely confirm that the file is damaged.
     pub fn next(&mut self, spark: &SparkReader, metrics: &Metrics) -> Result<Option<(Vec<ArrayRef>, usize)>> {
         let answer = spark.callback.send(Request::ReadSplit, &[]).inspect_err(|_| self.failure = None)?;
         let Some(chunk) = answer else { return Ok(None) };
@@ -57,7 +59,7 @@ impl Handover {
     }
 }
 
-/// A limit may end the scan in the middle of a split.
+/// The failure is logged on drop, because a limit may end the scan in the middle of a split.
 impl Drop for Handover {
     fn drop(&mut self) {
         if let Some(failure) = &self.failure {

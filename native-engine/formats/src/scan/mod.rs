@@ -32,7 +32,7 @@ use firesteel_runtime::{Node, Operator, Plan};
 
 use self::bytes::FileBytes;
 pub use self::columns::Column;
-use self::columns::Origin;
+use self::columns::ColumnOrigin;
 use self::deleted_keys::DeletedKeys;
 use self::failure::{ReadFailure, attempt};
 pub use self::format::{Format, SplitReader, SplitRequest};
@@ -43,7 +43,7 @@ pub use self::row_filters::RowFilters;
 /// See `Scan` in `scan.proto`.
 pub struct Scan {
     pub callback: Arc<JvmCallback>,
-    /// Those of the output, and then the key columns.
+    /// The output columns, followed by the columns that are read only to match deleted keys.
     pub columns: Vec<Column>,
     pub format: Box<dyn Format>,
     pub filters: ScanFilters,
@@ -57,7 +57,7 @@ impl Scan {
     pub fn plan(self, node: Node) -> Result<Plan> {
         let wanted = node.schema.fields().iter().map(|field| !field.data_type().is_null()).collect();
         node.run("Scan", |node, []| {
-            let scanning = Scanning {
+            let scanning = ScanOperator {
                 node: node.clone(),
                 max_rows: rows_that_fit(self.columns.iter().map(Column::least_row_bytes).sum()),
                 scan: self,
@@ -65,7 +65,7 @@ impl Scan {
                 split: FileSplit::default(),
                 splits_begun: 0,
                 origins: Vec::new(),
-                reader: Reader::None,
+                reader: CurrentReader::None,
                 opened_ahead: VecDeque::new(),
             };
             Ok(Coalesced::new(&node, scanning))
@@ -73,23 +73,24 @@ impl Scan {
     }
 }
 
-struct Scanning {
+struct ScanOperator {
     node: Node,
     scan: Scan,
-    /// The columns that a parent reads.
+    /// For each output column, whether a parent operator reads it.
     wanted: Vec<bool>,
     max_rows: usize,
     split: FileSplit,
     splits_begun: u64,
-    origins: Vec<Origin>,
-    reader: Reader,
-    /// The splits after this one. One that has failed to open is tried again in its turn, and fails then.
+    origins: Vec<ColumnOrigin>,
+    reader: CurrentReader,
+    /// The following splits, opened early. `None` marks one that failed to open. It is opened again in its turn, so
+    /// that the failure is handled then.
     opened_ahead: VecDeque<Option<OpenSplit>>,
 }
 
 type OpenSplit = (FileBytes, Box<dyn SplitReader>);
 
-enum Reader {
+enum CurrentReader {
     None,
     Native(NativeReader),
     Spark(Handover),
@@ -99,27 +100,27 @@ struct NativeReader {
     file: FileBytes,
     rows: Box<dyn SplitReader>,
     deleted_keys: DeletedKeys,
-    /// For each column that has one value, that value for the rows of the latest run.
+    /// For each constant column, the array that was built for the latest run, so that it can be reused.
     constants: Vec<Option<ArrayRef>>,
-    progress: Progress,
+    progress: SplitProgress,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Progress {
+struct SplitProgress {
     /// The rows that were read and not deleted, whether they passed the filters or not.
     rows_read: usize,
     has_output: bool,
 }
 
 /// Columns and their number of rows. Without rows there are no columns.
-type Columns = (Vec<ArrayRef>, usize);
+type ColumnsAndRowCount = (Vec<ArrayRef>, usize);
 
 fn decode_split(message: &[u8]) -> Result<FileSplit> {
     FileSplit::decode(message).map_err(|error| internal_datafusion_err!("{error}"))
 }
 
-impl Scanning {
-    fn open(&mut self) -> Result<Reader> {
+impl ScanOperator {
+    fn open(&mut self) -> Result<CurrentReader> {
         let opened = self.opened_ahead.pop_front().flatten();
         if !self.split.declined.is_empty() {
             return Err(ReadFailure::Declined(self.split.declined.clone()).into());
@@ -131,13 +132,19 @@ impl Scanning {
                 Ok(file) => self.open_rows(&self.split, file)?,
                 Err(error) if error.kind() == ErrorKind::NotFound && self.scan.ignores_missing_files => {
                     log::warn!("Skipped the missing file {}", self.split.name);
-                    return Ok(Reader::None);
+                    return Ok(CurrentReader::None);
                 }
                 Err(error) => return Err(ReadFailure::Declined(error.to_string()).into()),
             },
         };
         let constants = vec![None; self.origins.len()];
-        Ok(Reader::Native(NativeReader { file, rows, deleted_keys, constants, progress: Progress::default() }))
+        Ok(CurrentReader::Native(NativeReader {
+            file,
+            rows,
+            deleted_keys,
+            constants,
+            progress: SplitProgress::default(),
+        }))
     }
 
     fn open_rows(&self, split: &FileSplit, file: FileBytes) -> Result<OpenSplit> {
@@ -147,7 +154,8 @@ impl Scanning {
             file: &file,
             metrics: &self.node.metrics,
             is_filtered,
-            // The query's filter includes them, and cannot fail if the scan has taken it over.
+            // A filter that the scan has taken over includes the pushed filters and cannot fail, so the reader need
+            // not apply them.
             row_filters: if is_filtered { RowFilters::default() } else { self.scan.row_filters.clone() },
             ignores_damage: self.scan.ignores_damage,
             max_rows: self.max_rows,
@@ -157,7 +165,7 @@ impl Scanning {
         Ok((file, rows))
     }
 
-    /// Opens the next splits as far as the JVM has their first bytes, and room for more.
+    /// Opens the following splits, for as long as the JVM has their first bytes and has room to fetch more.
     fn open_ahead(&mut self) -> Result<()> {
         loop {
             let number = self.splits_begun + self.opened_ahead.len() as u64;
@@ -170,20 +178,20 @@ impl Scanning {
         }
     }
 
-    fn read_natively(&self, native: &mut NativeReader) -> Result<Option<Columns>> {
+    fn read_natively(&self, native: &mut NativeReader) -> Result<Option<ColumnsAndRowCount>> {
         let NativeReader { file, rows: reader, deleted_keys, constants, progress } = native;
         let Some(run) = attempt(file, || reader.advance())? else { return Ok(None) };
         let mut read = |column: usize, rows: Option<&[u32]>| {
             let length = rows.map_or((run.end - run.start) as usize, <[u32]>::len);
             match &self.origins[column] {
-                Origin::Stored { index, default, for_nulls } => {
+                ColumnOrigin::Stored { index, default, for_nulls } => {
                     let stored = attempt(file, || reader.column(*index, rows))?;
                     let values =
-                        stored.map_or_else(|| columns::repeat_again(default, length, &mut constants[column]), Ok)?;
+                        stored.map_or_else(|| columns::repeat_cached(default, length, &mut constants[column]), Ok)?;
                     for_nulls.as_ref().map_or(Ok(values.clone()), |substitute| substitute.fill(&values, &run, rows))
                 }
-                Origin::Constant(value) => columns::repeat_again(value, length, &mut constants[column]),
-                Origin::RowIndex => Ok(columns::row_indexes(&run, rows)),
+                ColumnOrigin::Constant(value) => columns::repeat_cached(value, length, &mut constants[column]),
+                ColumnOrigin::RowIndex => Ok(columns::row_indexes(&run, rows)),
             }
         };
         let keys = deleted_keys.read_columns(|column| read(column, None))?;
@@ -199,20 +207,21 @@ impl Scanning {
         Ok(Some((columns, passed)))
     }
 
-    fn read_on_spark(&self, handover: &mut Handover) -> Result<Option<Columns>> {
+    fn read_on_spark(&self, handover: &mut Handover) -> Result<Option<ColumnsAndRowCount>> {
         let Some((given, count)) = handover.next(&self.scan.spark, &self.node.metrics)? else { return Ok(None) };
         let mut decode = |column: usize, rows: Option<&[u32]>| match (given.get(column), &self.origins[column]) {
             (Some(all), _) => columns::pick(all, rows),
-            (None, Origin::Constant(value)) => columns::repeat(value, rows.map_or(count, <[u32]>::len)),
+            (None, ColumnOrigin::Constant(value)) => columns::repeat(value, rows.map_or(count, <[u32]>::len)),
             _ => internal_err!("Spark's reader gives no column {column}"),
         };
         self.scan.filters.apply(BooleanBuffer::new_set(count), &self.wanted, &mut decode).map(Some)
     }
 
-    /// Leaves the rest of the split to Spark's reader, if the error is one of the native reader.
-    fn hand_over(&self, error: DataFusionError, progress: Progress) -> Result<Reader> {
+    /// Leaves the rest of the split to Spark's reader if the error came from the native reader. Any other error is
+    /// passed on.
+    fn hand_over(&self, error: DataFusionError, progress: SplitProgress) -> Result<CurrentReader> {
         let failure = ReadFailure::within(error)?;
-        // A kill interrupts reads, and is no reason to read again.
+        // Killing a task interrupts its reads. Such a failure must not make Spark read the split again.
         self.node.task.jvm.check_alive()?;
         let FileSplit { name, start, length, .. } = &self.split;
         let split = format!("bytes {start}..{} of {name}", start + length);
@@ -221,22 +230,22 @@ impl Scanning {
             failure.log(&split);
         }
         if self.scan.ignores_damage {
-            return Ok(Reader::Spark(Handover::new(None, split, progress.rows_read)));
+            return Ok(CurrentReader::Spark(Handover::new(None, split, progress.rows_read)));
         } else if progress.has_output {
             // If Spark fails on this file too, its error is the one to raise.
             self.scan.spark.drain()?;
             return Err(failure.into_error(&split));
         }
-        Ok(Reader::Spark(Handover::new((!is_panic).then_some(failure), split, 0)))
+        Ok(CurrentReader::Spark(Handover::new((!is_panic).then_some(failure), split, 0)))
     }
 
-    /// Gives none at the end of the split.
-    fn read(&mut self) -> Result<Option<Columns>> {
-        let mut reader = std::mem::replace(&mut self.reader, Reader::None);
+    /// Returns `None` at the end of the split.
+    fn read(&mut self) -> Result<Option<ColumnsAndRowCount>> {
+        let mut reader = std::mem::replace(&mut self.reader, CurrentReader::None);
         let columns = match &mut reader {
-            Reader::None => None,
-            Reader::Spark(handover) => self.read_on_spark(handover)?,
-            Reader::Native(native) => {
+            CurrentReader::None => None,
+            CurrentReader::Spark(handover) => self.read_on_spark(handover)?,
+            CurrentReader::Native(native) => {
                 if !native.file.is_local() && self.scan.format.opens_ahead() {
                     self.open_ahead()?;
                 }
@@ -256,7 +265,7 @@ impl Scanning {
     }
 }
 
-impl Operator for Scanning {
+impl Operator for ScanOperator {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         loop {
             match self.read()? {
@@ -267,8 +276,8 @@ impl Operator for Scanning {
             let Some(split) = self.scan.callback.send(Request::Next, &[])? else { return Ok(None) };
             self.split = decode_split(&split)?;
             self.splits_begun += 1;
-            self.origins = columns::origins(&self.scan.columns, &self.split)?;
-            self.reader = self.open().or_else(|error| self.hand_over(error, Progress::default()))?;
+            self.origins = columns::column_origins(&self.scan.columns, &self.split)?;
+            self.reader = self.open().or_else(|error| self.hand_over(error, SplitProgress::default()))?;
         }
     }
 }

@@ -1,7 +1,8 @@
-//! The pushed filters that Spark's readers of CSV, JSON and Avro test each single row by.
+//! The pushed filters that Spark's readers of CSV, JSON and Avro apply to each row.
 //!
-//! The query's own filter tests the rows again. But it may fail on a row that the reader drops, and a
-//! stream counts the rows that the reader gives. So a format must drop just the rows that Spark's would.
+//! The query's own filter tests the rows again, but it may raise an error on a row that the reader would have
+//! dropped. Also, a streaming query counts the rows that the reader returns. So a format must drop exactly the rows
+//! that Spark's reader drops.
 
 use std::sync::Arc;
 

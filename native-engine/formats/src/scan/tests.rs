@@ -1,4 +1,4 @@
-//! What the scan does for every format, shown with one that only counts rows.
+//! Tests what the scan does for every format, using a mock format that only counts rows.
 
 use std::io::Write;
 use std::ops::Range;

@@ -28,7 +28,7 @@ pub type Pieces = VecDeque<FilePiece>;
 
 /// Encodes one file after another.
 pub trait FileEncoder: Send {
-    /// Takes some of the first rows, at least one, and returns how many.
+    /// Encodes a prefix of the rows, at least one, and returns how many it took.
     fn write(&mut self, columns: &[ArrayRef], rows: usize, out: &mut Pieces) -> Result<usize>;
 
     /// Outputs all rows that it has taken. The file may end here, or go on.
@@ -37,7 +37,7 @@ pub trait FileEncoder: Send {
     /// The memory that a flush would free.
     fn held_bytes(&self) -> usize;
 
-    /// About what a flush would add to the file.
+    /// An estimate of the bytes that a flush would add to the file.
     fn encoded_bytes(&self) -> usize {
         self.held_bytes()
     }
@@ -56,10 +56,10 @@ impl FileWrite {
     pub fn plan(self, node: Node) -> Result<Plan> {
         node.helper(schema([DataType::Binary])).run("FileWrite", |node, [source]| {
             let reservation = node.reservation();
-            Ok(Writing {
+            Ok(FileWriteOperator {
                 node,
                 source,
-                how: self,
+                settings: self,
                 reservation,
                 runs: VecDeque::new(),
                 file: None,
@@ -69,84 +69,88 @@ impl FileWrite {
     }
 }
 
-struct Writing {
+struct FileWriteOperator {
     node: Node,
     source: Source,
-    how: FileWrite,
+    settings: FileWrite,
     reservation: Reservation,
-    /// Input that is still to be written. The rows of each have the same keys.
+    /// The input that is still to be written. All rows within one range have the same keys.
     runs: VecDeque<(RecordBatch, Range<usize>)>,
     file: Option<OpenFile>,
     pieces: Pieces,
 }
 
 struct OpenFile {
-    /// As a row chunk.
+    /// The keys that all rows of the file share, such as partition values, encoded as a row chunk.
     keys: Vec<u8>,
-    room: usize,
-    /// Those of the pieces so far.
+    /// How many more rows the file may take.
+    rows_left: usize,
+    /// The total size of the file's pieces so far.
     bytes: usize,
 }
 
-impl Writing {
-    fn split<'a>(&self, batch: &'a RecordBatch) -> (&'a [ArrayRef], &'a [ArrayRef]) {
-        batch.columns().split_at(batch.num_columns() - self.how.key_types.len())
+impl FileWriteOperator {
+    fn data_and_keys<'a>(&self, batch: &'a RecordBatch) -> (&'a [ArrayRef], &'a [ArrayRef]) {
+        batch.columns().split_at(batch.num_columns() - self.settings.key_types.len())
     }
 
     /// Returns false at the end of the input.
     async fn read(&mut self) -> Result<bool> {
         let Some(batch) = self.source.next().await? else { return Ok(false) };
-        match self.split(&batch).1 {
+        match self.data_and_keys(&batch).1 {
             [] => self.runs.push_back((batch.clone(), 0..batch.num_rows())),
             keys => self.runs.extend(partition(keys)?.ranges().into_iter().map(|rows| (batch.clone(), rows))),
         }
         Ok(true)
     }
 
-    /// Writes some first rows of a run.
+    /// Writes a prefix of the rows, and puts the rest back into `runs`.
     fn write(&mut self, batch: RecordBatch, rows: Range<usize>) -> Result<()> {
-        let (columns, keys) = self.split(&batch);
+        let (columns, keys) = self.data_and_keys(&batch);
         let keys: Vec<_> = keys.iter().map(|key| key.slice(rows.start, 1)).collect();
-        let keys = RowWriter::new(&keys, &self.how.key_types)?.chunk([0])?;
+        let keys = RowWriter::new(&keys, &self.settings.key_types)?.chunk([0])?;
         let mut file = match self.file.take() {
-            Some(file) if file.keys == keys && file.room > 0 && self.bytes_left(&file) > 0 => file,
+            Some(file) if file.keys == keys && file.rows_left > 0 && self.bytes_left(&file) > 0 => file,
             Some(_) => self.end_file().map(|()| self.start_file(keys))?,
             None => self.start_file(keys),
         };
-        let mut offered = rows.len().min(file.room);
-        if self.how.target_file_bytes.is_some() && estimated_size(columns, batch.num_rows()) > self.bytes_left(&file) {
+        let mut offered = rows.len().min(file.rows_left);
+        if self.settings.target_file_bytes.is_some()
+            && estimated_size(columns, batch.num_rows()) > self.bytes_left(&file)
+        {
             offered = offered.min(ROWS_PER_MEASUREMENT);
         }
         let columns: Vec<_> = columns.iter().map(|column| column.slice(rows.start, offered)).collect();
         let earlier = self.pieces.len();
-        let taken = self.how.encoder.write(&columns, offered, &mut self.pieces)?;
-        self.how.summary.add(&batch.slice(rows.start, taken))?;
+        let taken = self.settings.encoder.write(&columns, offered, &mut self.pieces)?;
+        self.settings.summary.add(&batch.slice(rows.start, taken))?;
         if taken < rows.len() {
             self.runs.push_front((batch, rows.start + taken..rows.end));
         }
-        // Pieces that wait are still counted, as they were before the encoder gave them up.
-        if self.pieces.is_empty() && !self.reservation.resize(self.how.encoder.held_bytes())? {
-            self.how.encoder.flush(&mut self.pieces)?;
+        // The reservation is not resized while pieces wait for output, so it still covers the memory that they took
+        // in the encoder. If it cannot grow, the encoder is flushed early.
+        if self.pieces.is_empty() && !self.reservation.resize(self.settings.encoder.held_bytes())? {
+            self.settings.encoder.flush(&mut self.pieces)?;
         }
-        file.room -= taken;
+        file.rows_left -= taken;
         file.bytes += self.pieces.range(earlier..).map(Message::encoded_len).sum::<usize>();
         self.file = Some(file);
         Ok(())
     }
 
     fn bytes_left(&self, file: &OpenFile) -> usize {
-        let left = |target: usize| target.saturating_sub(file.bytes + self.how.encoder.encoded_bytes());
-        self.how.target_file_bytes.map_or(usize::MAX, left)
+        let left = |target: usize| target.saturating_sub(file.bytes + self.settings.encoder.encoded_bytes());
+        self.settings.target_file_bytes.map_or(usize::MAX, left)
     }
 
     fn start_file(&mut self, keys: Vec<u8>) -> OpenFile {
         self.pieces.push_back(FilePiece { rows: 0, kind: Some(file_piece::Kind::NextFile(keys.clone())) });
-        OpenFile { keys, room: self.how.max_rows_per_file.unwrap_or(usize::MAX), bytes: 0 }
+        OpenFile { keys, rows_left: self.settings.max_rows_per_file.unwrap_or(usize::MAX), bytes: 0 }
     }
 
     fn end_file(&mut self) -> Result<()> {
-        self.how.encoder.flush(&mut self.pieces)?;
-        if let Some(buffers) = self.how.summary.take()? {
+        self.settings.encoder.flush(&mut self.pieces)?;
+        if let Some(buffers) = self.settings.summary.take()? {
             self.pieces.push_back(FilePiece { rows: 0, kind: Some(file_piece::Kind::Summary(buffers)) });
         }
         Ok(())
@@ -165,7 +169,7 @@ impl Writing {
     }
 }
 
-impl Operator for Writing {
+impl Operator for FileWriteOperator {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         while self.pieces.is_empty() {
             if let Some((batch, rows)) = self.runs.pop_front() {

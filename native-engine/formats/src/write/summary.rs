@@ -1,4 +1,4 @@
-//! Aggregates over the rows of one file, from which a table's library makes its statistics.
+//! Computes aggregates over the rows of one file, from which a table format such as Delta makes its file statistics.
 
 use arrow::array::RecordBatch;
 use datafusion_common::Result;
@@ -17,7 +17,8 @@ impl Summary {
         self.calls.iter_mut().try_for_each(|call| call.add(&rows, call.inputs(&rows)?, None, 1))
     }
 
-    /// The buffers as a row chunk, if there are any. The next rows start anew.
+    /// Returns the aggregation buffers as a row chunk, and resets them for the next file. Returns `None` if there are
+    /// no aggregates.
     pub(super) fn take(&mut self) -> Result<Option<Vec<u8>>> {
         if self.calls.is_empty() {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! The statistics by which Spark leaves cached batches unread.
+//! The min/max statistics by which Spark skips cached batches.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use arrow::compute::{max, max_binary_view, max_boolean, min, min_binary_view, mi
 use firesteel_columns::primitive::Primitive;
 use firesteel_columns::{SparkType, with_float, with_integer};
 
-/// Two rows: the least value and the greatest. They are null if Spark keeps none.
+/// Returns an array of two rows, the minimum and the maximum. Both are null for a type without such statistics.
 pub fn bounds(column: &ArrayRef, of: &SparkType) -> ArrayRef {
     match of {
         SparkType::Boolean => {
@@ -27,7 +27,8 @@ pub fn bounds(column: &ArrayRef, of: &SparkType) -> ArrayRef {
             with_float!(
                 of.arrow(),
                 T => {
-                    // Spark starts from the finite extremes, and NaN is neither less nor greater.
+                    // Spark starts from the largest and smallest finite values and compares with `<` and `>`, so a
+                    // NaN changes neither bound.
                     let widen = |(least, greatest): (T, T), value: T| {
                         (if value < least { value } else { least }, if value > greatest { value } else { greatest })
                     };

@@ -29,5 +29,5 @@ const BIT_SET: u32 = 3;
 const INT_DELTAS: u32 = 4;
 const LONG_DELTAS: u32 = 5;
 
-/// In the place of a delta, it announces a whole value.
+/// In the delta scheme, this byte says that a full value follows instead of a delta.
 const NO_DELTA: i8 = i8::MIN;

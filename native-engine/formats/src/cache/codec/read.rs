@@ -1,4 +1,4 @@
-//! Cached columns to arrays.
+//! Decodes cached columns into arrays.
 
 use std::iter::repeat_n;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use super::{BIT_SET, DICTIONARY, INT_DELTAS, LONG_DELTAS, NO_DELTA, PLAIN, RUN_L
 /// The columns of a chunk, and its number of rows.
 pub fn read(chunk: Vec<u8>, types: &[SparkType]) -> Result<(Vec<ArrayRef>, usize)> {
     let chunk = Buffer::from_vec(chunk);
-    let mut cursor = Cursor { bytes: &chunk, at: 0 };
+    let mut cursor = CacheCursor { bytes: &chunk, at: 0 };
     let rows = cursor.count()?;
     let mut column = |of| {
         let size = cursor.count()?;
@@ -27,42 +27,42 @@ pub fn read(chunk: Vec<u8>, types: &[SparkType]) -> Result<(Vec<ArrayRef>, usize
 
 fn read_column(data: &Buffer, of: &SparkType, rows: usize) -> Result<ArrayRef> {
     use DataType as D;
-    let mut cursor = Cursor { bytes: data, at: 0 };
+    let mut cursor = CacheCursor { bytes: data, at: 0 };
     let nulls = cursor.nulls(rows)?;
     let valid = nulls.as_ref();
     let count = rows - valid.map_or(0, NullBuffer::null_count);
     Ok(match of.arrow() {
         physical if count == 0 => new_null_array(&physical, rows),
         D::Boolean => {
-            let flags = spread(cursor.compressed::<i8>(count)?, valid);
+            let flags = scatter(cursor.compressed::<i8>(count)?, valid);
             Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(rows, |row| flags[row] != 0), nulls))
         }
         D::BinaryView => {
             let views = if *of == SparkType::String { cursor.compressed(count)? } else { cursor.plain(count)? };
-            let views = spread::<u128>(views, valid).into();
+            let views = scatter::<u128>(views, valid).into();
             // SAFETY: each view was made from bytes of `data`, or is the default, an empty string.
             Arc::new(unsafe { BinaryViewArray::new_unchecked(views, vec![data.clone()].into(), nulls) })
         }
         D::Decimal128(..) => {
-            let numbers = (0..count).map(|_| cursor.sized().map(rows::from_minimal_bytes));
-            i128::array(spread(numbers.collect::<Result<_>>()?, valid), nulls)
+            let numbers = (0..count).map(|_| cursor.length_prefixed().map(rows::from_minimal_bytes));
+            i128::array(scatter(numbers.collect::<Result<_>>()?, valid), nulls)
         }
         D::List(_) | D::Struct(_) => {
-            let mut start = || cursor.sized().map(|value| Some((cursor.at - value.len()) as u32));
+            let mut start = || cursor.length_prefixed().map(|value| Some((cursor.at - value.len()) as u32));
             let starts = (0..count).map(|_| start()).collect::<Result<_>>()?;
-            rows::read_nested(data.clone(), &spread(starts, valid), of)?
+            rows::read_nested(data.clone(), &scatter(starts, valid), of)?
         }
         number => with_type!(
             number,
             [D::Int8 => i8, D::Int16 => i16, D::Int32 => i32, D::Int64 => i64, D::Float32 => f32, D::Float64 => f64],
-            T => T::array(spread(cursor.compressed(count)?, valid), nulls),
+            T => T::array(scatter(cursor.compressed(count)?, valid), nulls),
             return Err(damaged())
         ),
     })
 }
 
-/// Moves the values apart, to the rows that are not null.
-fn spread<T: Copy + Default>(values: Vec<T>, valid: Option<&NullBuffer>) -> Vec<T> {
+/// Scatters the values to the rows that are not null. Null rows get the default value.
+fn scatter<T: Copy + Default>(values: Vec<T>, valid: Option<&NullBuffer>) -> Vec<T> {
     let Some(valid) = valid else { return values };
     let mut all = vec![T::default(); valid.len()];
     valid.valid_indices().zip(values).for_each(|(row, value)| all[row] = value);
@@ -74,12 +74,12 @@ fn damaged() -> DataFusionError {
     exec_datafusion_err!("a cached column is damaged")
 }
 
-struct Cursor<'a> {
+struct CacheCursor<'a> {
     bytes: &'a [u8],
     at: usize,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> CacheCursor<'a> {
     #[inline]
     fn take(&mut self, length: usize) -> Result<&'a [u8]> {
         let taken = self.bytes.get(self.at..self.at + length).ok_or_else(damaged)?;
@@ -93,7 +93,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn sized(&mut self) -> Result<&'a [u8]> {
+    fn length_prefixed(&mut self) -> Result<&'a [u8]> {
         let length = self.count()?;
         self.take(length)
     }
@@ -111,12 +111,12 @@ impl<'a> Cursor<'a> {
         Ok(Some(NullBuffer::new(valid.finish())))
     }
 
-    fn plain<T: Value>(&mut self, count: usize) -> Result<Vec<T>> {
+    fn plain<T: DecodableValue>(&mut self, count: usize) -> Result<Vec<T>> {
         T::read_many(self, count)
     }
 
     /// Reads a scheme and then `count` values.
-    fn compressed<T: Value>(&mut self, count: usize) -> Result<Vec<T>> {
+    fn compressed<T: DecodableValue>(&mut self, count: usize) -> Result<Vec<T>> {
         match self.count()? as u32 {
             PLAIN => self.plain(count),
             RUN_LENGTHS => self.run_lengths(count),
@@ -124,14 +124,15 @@ impl<'a> Cursor<'a> {
             BIT_SET => {
                 self.count()?;
                 let bits = self.take(count.div_ceil(8))?;
-                Ok((0..count).map(|bit| T::default().plus((bits[bit / 8] >> (bit % 8) & 1) as i8)).collect())
+                let bit_at = |index: usize| (bits[index / 8] >> (index % 8) & 1) as i8;
+                Ok((0..count).map(|index| T::default().plus(bit_at(index))).collect())
             }
             INT_DELTAS | LONG_DELTAS => self.deltas(count),
             _ => Err(damaged()),
         }
     }
 
-    fn run_lengths<T: Value>(&mut self, count: usize) -> Result<Vec<T>> {
+    fn run_lengths<T: DecodableValue>(&mut self, count: usize) -> Result<Vec<T>> {
         let mut values = Vec::with_capacity(count);
         while values.len() < count {
             let value = T::read(self)?;
@@ -140,7 +141,7 @@ impl<'a> Cursor<'a> {
         Ok(values)
     }
 
-    fn dictionary<T: Value>(&mut self, count: usize) -> Result<Vec<T>> {
+    fn dictionary<T: DecodableValue>(&mut self, count: usize) -> Result<Vec<T>> {
         let size = self.count()?;
         let dictionary = self.plain::<T>(size)?;
         let indices = self.take(2 * count)?.as_chunks().0.iter().map(|index| usize::from(u16::from_le_bytes(*index)));
@@ -150,7 +151,7 @@ impl<'a> Cursor<'a> {
         Ok(indices.map(|index| dictionary[index]).collect())
     }
 
-    fn deltas<T: Value>(&mut self, count: usize) -> Result<Vec<T>> {
+    fn deltas<T: DecodableValue>(&mut self, count: usize) -> Result<Vec<T>> {
         let mut values = vec![T::default(); count];
         let mut last = T::default();
         for value in &mut values {
@@ -162,12 +163,12 @@ impl<'a> Cursor<'a> {
     }
 }
 
-trait Value: Copy + Default {
-    fn read(cursor: &mut Cursor) -> Result<Self>;
+trait DecodableValue: Copy + Default {
+    fn read(cursor: &mut CacheCursor) -> Result<Self>;
 
-    fn read_many(cursor: &mut Cursor, count: usize) -> Result<Vec<Self>>;
+    fn read_many(cursor: &mut CacheCursor, count: usize) -> Result<Vec<Self>>;
 
-    /// Only integers have deltas.
+    /// Adds a delta. This does nothing for the types that have neither a delta nor a bit set scheme.
     fn plus(self, _delta: i8) -> Self {
         self
     }
@@ -175,14 +176,14 @@ trait Value: Copy + Default {
 
 macro_rules! numbers {
     ($($number:ty $(: $add:ident)?),*) => {$(
-        impl Value for $number {
+        impl DecodableValue for $number {
             #[inline]
-            fn read(cursor: &mut Cursor) -> Result<Self> {
+            fn read(cursor: &mut CacheCursor) -> Result<Self> {
                 let bytes = cursor.take(size_of::<Self>())?.first_chunk().ok_or_else(damaged)?;
                 Ok(Self::from_le_bytes(*bytes))
             }
 
-            fn read_many(cursor: &mut Cursor, count: usize) -> Result<Vec<Self>> {
+            fn read_many(cursor: &mut CacheCursor, count: usize) -> Result<Vec<Self>> {
                 let values = cursor.take(count * size_of::<Self>())?.as_chunks().0;
                 Ok(values.iter().map(|value| Self::from_le_bytes(*value)).collect())
             }
@@ -196,15 +197,15 @@ macro_rules! numbers {
 }
 numbers!(i8: wrapping_add, i16, i32: wrapping_add, i64: wrapping_add, f32, f64);
 
-/// The view of a string.
-impl Value for u128 {
+/// A string is read as an Arrow view into the column's bytes.
+impl DecodableValue for u128 {
     #[inline]
-    fn read(cursor: &mut Cursor) -> Result<Self> {
-        let string = cursor.sized()?;
+    fn read(cursor: &mut CacheCursor) -> Result<Self> {
+        let string = cursor.length_prefixed()?;
         Ok(make_view(string, 0, (cursor.at - string.len()) as u32))
     }
 
-    fn read_many(cursor: &mut Cursor, count: usize) -> Result<Vec<Self>> {
+    fn read_many(cursor: &mut CacheCursor, count: usize) -> Result<Vec<Self>> {
         let mut views = Vec::with_capacity(count.min(cursor.bytes.len()));
         for _ in 0..count {
             views.push(Self::read(cursor)?);

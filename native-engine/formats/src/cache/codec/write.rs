@@ -1,4 +1,4 @@
-//! Arrays to cached columns, byte for byte as Spark's `ColumnBuilder` writes them.
+//! Encodes arrays as cached columns, byte for byte as Spark's `ColumnBuilder` writes them.
 
 use std::slice;
 
@@ -10,10 +10,10 @@ use firesteel_columns::primitive::Primitive;
 use firesteel_columns::rows::{RowWriter, minimal_bytes, size_apart};
 use firesteel_columns::{SparkType, with_primitive};
 
-use super::compress::{self, Bytes, Number, Schemes, Value};
+use super::compress::{self, Bytes, EncodableValue, Number, Schemes};
 use super::{INT_DELTAS, LONG_DELTAS, PLAIN};
 
-/// In a row of one field, the value follows the null bits and the slot.
+/// In an `UnsafeRow` with one field, a nested value starts after 8 bytes of null bits and the field's 8-byte slot.
 const ROW_HEADER: usize = 16;
 
 pub struct Written {
@@ -32,7 +32,7 @@ pub fn write(column: &ArrayRef, of: &SparkType, compresses: bool) -> Result<Writ
     Ok(Written { data, size })
 }
 
-/// As [`Written::size`], except for nested values.
+/// Equals [`Written::size`], except that it is only an estimate for nested values.
 pub fn estimated_size(column: &ArrayRef) -> usize {
     let values = column.len() - column.null_count();
     let of_values = match column.data_type() {
@@ -46,7 +46,7 @@ pub fn estimated_size(column: &ArrayRef) -> usize {
     4 * column.null_count() + of_values
 }
 
-/// Returns their size before compression.
+/// Writes the non-null values, and returns their size before compression.
 fn write_values(values: &ArrayRef, of: &SparkType, compresses: bool, out: &mut Vec<u8>) -> Result<usize> {
     let allowed = |schemes: Schemes| if compresses { schemes } else { Schemes::default() };
     let runs = Schemes { run_lengths: true, ..Schemes::default() };

@@ -1,4 +1,5 @@
-//! Arrow's reader, for the columns that have no decoder of our own. It is given our checked pages.
+//! Opens the `parquet` crate's Arrow reader for the columns that [`super::flat`] cannot decode. It reads its pages
+//! through [`super::pages`], so they pass our size checks too.
 
 use std::iter::{Once, once};
 
@@ -8,20 +9,23 @@ use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::Result;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 
-use super::file::Layout;
+use super::file::SplitPlan;
 
 /// Reads the selected rows of some leaves of one row group.
-pub fn open(layout: &Layout, index: usize, leaves: Vec<usize>) -> Result<ParquetRecordBatchReader> {
-    let (schema, part, group) = (layout.footer.parquet_schema(), &layout.parts[index], OneGroup { layout, index });
-    let decoded_as = layout.footer.schema().fields();
+pub fn open(plan: &SplitPlan, index: usize, leaves: Vec<usize>) -> Result<ParquetRecordBatchReader> {
+    let schema = plan.footer.parquet_schema();
+    let group_plan = &plan.row_groups[index];
+    let group = OneGroup { plan, index };
+    let decoded_as = plan.footer.schema().fields();
     let levels = parquet_to_arrow_field_levels(schema, ProjectionMask::leaves(schema, leaves), Some(decoded_as))?;
-    let selection = (part.rows[0].len() < group.num_rows())
-        .then(|| RowSelection::from_consecutive_ranges(part.rows.iter().cloned(), group.num_rows()));
-    ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, part.runs.rows, selection)
+    let skips_rows = group_plan.rows[0].len() < group.num_rows();
+    let selection =
+        skips_rows.then(|| RowSelection::from_consecutive_ranges(group_plan.rows.iter().cloned(), group.num_rows()));
+    ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, group_plan.runs.rows, selection)
 }
 
 struct OneGroup<'a> {
-    layout: &'a Layout,
+    plan: &'a SplitPlan,
     index: usize,
 }
 
@@ -31,7 +35,7 @@ impl RowGroups for OneGroup<'_> {
     }
 
     fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>> {
-        Ok(Box::new(OneChunk(once(self.layout.pages(self.index, leaf)))))
+        Ok(Box::new(OneChunk(once(self.plan.pages(self.index, leaf)))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
@@ -39,7 +43,7 @@ impl RowGroups for OneGroup<'_> {
     }
 
     fn metadata(&self) -> &ParquetMetaData {
-        self.layout.footer.metadata()
+        self.plan.footer.metadata()
     }
 }
 

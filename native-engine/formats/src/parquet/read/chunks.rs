@@ -1,4 +1,4 @@
-//! Finds the column chunks of a scan's file, and lets the Parquet library read them.
+//! Locates column chunks in a file, and lets the `parquet` crate read from a [`FileBytes`].
 
 use std::io::BufReader;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
-use crate::scan::bytes::{Cursor, FileBytes};
+use crate::scan::bytes::{FileBytes, FileCursor};
 
 /// Enough for a page header with statistics.
 const HEADER_BYTES: usize = 512;
@@ -20,7 +20,7 @@ impl Length for FileBytes {
 }
 
 impl ChunkReader for FileBytes {
-    type T = BufReader<Cursor>;
+    type T = BufReader<FileCursor>;
 
     fn get_read(&self, start: u64) -> Result<Self::T> {
         Ok(BufReader::with_capacity(HEADER_BYTES, self.cursor(start)))
@@ -31,7 +31,7 @@ impl ChunkReader for FileBytes {
     }
 }
 
-/// Where a column chunk lies in its file, with its dictionary page.
+/// The byte range of a column chunk in its file, including its dictionary page.
 pub fn bytes_of(chunk: &ColumnChunkMetaData) -> Range<u64> {
     let data = chunk.data_page_offset();
     let start = chunk.dictionary_page_offset().filter(|offset| (1..data).contains(offset)).unwrap_or(data);

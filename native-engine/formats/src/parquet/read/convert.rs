@@ -1,4 +1,4 @@
-//! Which stored types Spark reads as which of its own, and how their values change on the way.
+//! Decides which Parquet types Spark can read as which Spark types, and converts the decoded values.
 
 use std::sync::Arc;
 
@@ -22,27 +22,28 @@ use crate::scan::calendar::FileCalendar;
 
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 
-/// What a leaf's bare values stand for.
+/// How the values stored in a leaf column relate to the type that the scan asks for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stored {
-    AsWanted,
+pub enum StoredAs {
+    Wanted,
     /// The same numbers, in a narrower type.
     Narrower,
-    /// The same numbers, but Spark's filters take them for something else.
-    Relabelled,
+    /// The values need no scaling, but the file declares another type, so a pushed filter's numbers are not compared
+    /// with them.
+    OtherType,
     Unsigned,
-    /// Milliseconds for microseconds, or microseconds for nanoseconds.
-    Coarser,
-    /// Days for microseconds.
+    /// The file has milliseconds where microseconds are wanted, or microseconds where nanoseconds are wanted.
+    CoarserUnit,
+    /// The file has dates, and timestamps are wanted.
     Days,
-    /// Decimals with this many digits fewer after the point.
-    FewerDigits(u8),
+    /// The file has decimals whose scale is smaller by this many digits.
+    SmallerScale(u8),
 }
 
 pub struct Conversion {
-    pub stored: Stored,
+    pub stored: StoredAs,
     wanted: DataType,
-    dating: FileCalendar,
+    calendar: FileCalendar,
 }
 
 impl Conversion {
@@ -57,131 +58,134 @@ impl Conversion {
         let columns = footer.file_metadata().schema_descr().columns();
         let physical = columns.get(leaf).filter(|_| !stored.is_nested()).map(|column| column.physical_type());
         let found = physical.and_then(|physical| {
-            in_any_reader(stored, physical, wanted)
+            always_accepted(stored, physical, wanted)
                 .or_else(|| spark.widens.then(|| widened(stored, physical, wanted, spark)).flatten())
         });
         let Some(found) = found else { return Err(declined(format!("{stored} is read as {wanted:?}"))) };
-        let has_calendar = matches!(wanted, SparkType::Date | SparkType::Timestamp) || found == Stored::Days;
+        let has_calendar = matches!(wanted, SparkType::Date | SparkType::Timestamp) || found == StoredAs::Days;
         let may_be_julian = has_calendar && format.how.table_rules.is_none();
-        let dating = if may_be_julian { dating(format, footer, leaf, found) } else { FileCalendar::Gregorian };
-        Ok(Self { stored: found, wanted: wanted.arrow(), dating })
+        let calendar = if may_be_julian { find_calendar(format, footer, leaf, found) } else { FileCalendar::Gregorian };
+        Ok(Self { stored: found, wanted: wanted.arrow(), calendar })
     }
 
+    /// Whether `apply` declines the split when it meets an old date, because the file's calendar is unknown.
     pub fn may_refuse_values(&self) -> bool {
-        matches!(self.dating, FileCalendar::Unknown)
+        matches!(self.calendar, FileCalendar::Unknown)
     }
 
     pub fn is_julian(&self) -> bool {
-        matches!(self.dating, FileCalendar::Julian(_))
+        matches!(self.calendar, FileCalendar::Julian(_))
     }
 
     pub fn apply(&self, decoded: &ArrayRef) -> Result<ArrayRef> {
         let nulls = || decoded.nulls().cloned();
         match self.stored {
-            Stored::AsWanted | Stored::Narrower | Stored::Relabelled => {
-                self.dating.apply(resized(decoded, &self.wanted)?)
+            StoredAs::Wanted | StoredAs::Narrower | StoredAs::OtherType => {
+                self.calendar.apply(cast_truncating(decoded, &self.wanted)?)
             }
-            Stored::Coarser => self.dating.apply(mul(decoded, &Int64Array::new_scalar(1000))?),
-            Stored::Days => {
-                let days = resized(&self.dating.apply(Arc::clone(decoded))?, &DataType::Int64)?;
+            StoredAs::CoarserUnit => self.calendar.apply(mul(decoded, &Int64Array::new_scalar(1000))?),
+            StoredAs::Days => {
+                let days = cast_truncating(&self.calendar.apply(Arc::clone(decoded))?, &DataType::Int64)?;
                 Ok(mul(&days, &Int64Array::new_scalar(MICROS_PER_DAY))?)
             }
-            Stored::Unsigned if *decoded.data_type() == DataType::Int32 => {
+            StoredAs::Unsigned if *decoded.data_type() == DataType::Int32 => {
                 Ok(i64::array(i32::values(decoded).iter().map(|bits| (*bits as u32).into()).collect(), nulls()))
             }
-            Stored::Unsigned => {
+            StoredAs::Unsigned => {
                 Ok(i128::array(i64::values(decoded).iter().map(|bits| (*bits as u64).into()).collect(), nulls()))
             }
-            Stored::FewerDigits(digits) => {
+            StoredAs::SmallerScale(digits) => {
                 let factor = 10_i128.pow(digits.into());
-                let wide = resized(decoded, &SparkType::Decimal { precision: 38, scale: 0 }.arrow())?;
+                let wide = cast_truncating(decoded, &SparkType::Decimal { precision: 38, scale: 0 }.arrow())?;
                 let scaled = i128::values(&wide).iter().map(|value| value.wrapping_mul(factor)).collect();
-                resized(&i128::array(scaled, nulls()), &self.wanted)
+                cast_truncating(&i128::array(scaled, nulls()), &self.wanted)
             }
         }
     }
 }
 
-/// What all versions of both of Spark's readers accept.
-fn in_any_reader(stored: &DataType, physical: Physical, wanted: &SparkType) -> Option<Stored> {
+/// The conversions that Spark's vectorised and row-based readers both accept, in every version.
+fn always_accepted(stored: &DataType, physical: Physical, wanted: &SparkType) -> Option<StoredAs> {
     use DataType as D;
     use SparkType as S;
     use TimeUnit as U;
     let is_same_decimal = |precision: u8, scale: i8| *wanted == S::Decimal { precision, scale: scale as u8 };
     Some(match (stored, wanted) {
-        (D::Boolean, S::Boolean) | (D::Float32, S::Float) | (D::Float64, S::Double) => Stored::AsWanted,
+        (D::Boolean, S::Boolean) | (D::Float32, S::Float) | (D::Float64, S::Double) => StoredAs::Wanted,
         (D::Int8, S::Byte) | (D::Int16 | D::UInt8, S::Short) | (D::Int8 | D::Int16 | D::UInt16, S::Int) => {
-            Stored::AsWanted
+            StoredAs::Wanted
         }
-        (D::Int32, S::Int | S::YearMonthInterval) | (D::Int64, S::Long | S::DayTimeInterval) => Stored::AsWanted,
-        (D::Utf8 | D::Binary, S::String | S::Binary) | (D::Date32, S::Date) => Stored::AsWanted,
-        (D::Decimal128(precision, scale), _) if is_same_decimal(*precision, *scale) => Stored::AsWanted,
-        (D::UInt32, S::Long) | (D::UInt64, S::Decimal { precision: 20, scale: 0 }) => Stored::Unsigned,
+        (D::Int32, S::Int | S::YearMonthInterval) | (D::Int64, S::Long | S::DayTimeInterval) => StoredAs::Wanted,
+        (D::Utf8 | D::Binary, S::String | S::Binary) | (D::Date32, S::Date) => StoredAs::Wanted,
+        (D::Decimal128(precision, scale), _) if is_same_decimal(*precision, *scale) => StoredAs::Wanted,
+        (D::UInt32, S::Long) | (D::UInt64, S::Decimal { precision: 20, scale: 0 }) => StoredAs::Unsigned,
         (D::Timestamp(U::Microsecond, _), S::Timestamp) | (D::Timestamp(U::Microsecond, None), S::TimestampNtz) => {
-            Stored::AsWanted
+            StoredAs::Wanted
         }
         (D::Timestamp(U::Millisecond, _), S::Timestamp) | (D::Timestamp(U::Millisecond, None), S::TimestampNtz) => {
-            Stored::Coarser
+            StoredAs::CoarserUnit
         }
-        (D::Time64(U::Microsecond), S::Time) => Stored::Coarser,
-        (_, S::Timestamp) if physical == Physical::INT96 => Stored::AsWanted,
-        (D::FixedSizeBinary(_), S::Binary) | (D::Null, S::Null) => Stored::Relabelled,
-        (D::Null, S::Int) if physical == Physical::INT32 => Stored::Relabelled,
-        (D::Timestamp(U::Nanosecond, _), S::Long) if physical == Physical::INT64 => Stored::Relabelled,
+        (D::Time64(U::Microsecond), S::Time) => StoredAs::CoarserUnit,
+        (_, S::Timestamp) if physical == Physical::INT96 => StoredAs::Wanted,
+        (D::FixedSizeBinary(_), S::Binary) | (D::Null, S::Null) => StoredAs::OtherType,
+        (D::Null, S::Int) if physical == Physical::INT32 => StoredAs::OtherType,
+        (D::Timestamp(U::Nanosecond, _), S::Long) if physical == Physical::INT64 => StoredAs::OtherType,
         _ => return None,
     })
 }
 
-/// What Spark accepts since 4.0.
-fn widened(stored: &DataType, physical: Physical, wanted: &SparkType, spark: Abilities) -> Option<Stored> {
+/// The type widenings that Spark accepts since 4.0.
+fn widened(stored: &DataType, physical: Physical, wanted: &SparkType, spark: Abilities) -> Option<StoredAs> {
     use DataType as D;
     use SparkType as S;
     use TimeUnit as U;
     let as_decimal = |digits: u8, stored_scale: u8| match *wanted {
         S::Decimal { precision, scale } if scale >= stored_scale && precision - scale >= digits - stored_scale => {
-            Some(if scale == stored_scale { Stored::Narrower } else { Stored::FewerDigits(scale - stored_scale) })
+            Some(if scale == stored_scale { StoredAs::Narrower } else { StoredAs::SmallerScale(scale - stored_scale) })
         }
         _ => None,
     };
     match (stored, wanted) {
-        (D::Int8, S::Short) | (D::Int8 | D::Int16 | D::Int32, S::Long) => Some(Stored::Narrower),
-        (D::Int8 | D::Int16 | D::Int32 | D::Float32, S::Double) => Some(Stored::Relabelled),
-        (D::Date32, S::TimestampNtz) => Some(Stored::Days),
+        (D::Int8, S::Short) | (D::Int8 | D::Int16 | D::Int32, S::Long) => Some(StoredAs::Narrower),
+        (D::Int8 | D::Int16 | D::Int32 | D::Float32, S::Double) => Some(StoredAs::OtherType),
+        (D::Date32, S::TimestampNtz) => Some(StoredAs::Days),
         (D::Decimal128(precision, scale), _) => as_decimal(*precision, u8::try_from(*scale).ok()?),
         _ if !spark.is_vectorised => None,
         (D::Int8 | D::Int16 | D::Int32 | D::Int64, _) => {
             let found = as_decimal(if physical == Physical::INT32 { 10 } else { 20 }, 0)?;
-            Some(if found == Stored::Narrower { Stored::Relabelled } else { found })
+            Some(if found == StoredAs::Narrower { StoredAs::OtherType } else { found })
         }
-        (D::Timestamp(U::Microsecond, _), S::TimestampNtz) => Some(Stored::Relabelled),
-        (D::Timestamp(U::Millisecond, _), S::TimestampNtz) => Some(Stored::Coarser),
-        (_, S::TimestampNtz) if physical == Physical::INT96 => Some(Stored::Relabelled),
+        (D::Timestamp(U::Microsecond, _), S::TimestampNtz) => Some(StoredAs::OtherType),
+        (D::Timestamp(U::Millisecond, _), S::TimestampNtz) => Some(StoredAs::CoarserUnit),
+        (_, S::TimestampNtz) if physical == Physical::INT96 => Some(StoredAs::OtherType),
         _ => None,
     }
 }
 
-fn dating(format: &Parquet, footer: &ParquetMetaData, leaf: usize, stored: Stored) -> FileCalendar {
-    let about = footer.file_metadata();
-    let entry = |key: &str| about.key_value_metadata()?.iter().find(|entry| entry.key == key);
+/// Finds a column's calendar from the metadata that Spark writes into the footer, or else from the scan's settings.
+fn find_calendar(format: &Parquet, footer: &ParquetMetaData, leaf: usize, stored: StoredAs) -> FileCalendar {
+    let file_metadata = footer.file_metadata();
+    let entry = |key: &str| file_metadata.key_value_metadata()?.iter().find(|entry| entry.key == key);
     let text = |key: &str| entry(key).and_then(|entry| entry.value.as_deref());
-    let (gregorian_since, julian_mark, if_unmarked) = match about.schema_descr().column(leaf).physical_type() {
+    let (gregorian_since, julian_mark, if_unmarked) = match file_metadata.schema_descr().column(leaf).physical_type() {
         Physical::INT96 => ("3.1.0", "org.apache.spark.legacyINT96", format.how.int96_calendar()),
         _ => ("3.0.0", "org.apache.spark.legacyDateTime", format.how.datetime_calendar()),
     };
-    let calendar = match text("org.apache.spark.version") {
-        // Spark compares the versions as text too.
+    let declared = match text("org.apache.spark.version") {
+        // Spark also compares the versions as strings, not as numbers.
         Some(version) if version < gregorian_since || entry(julian_mark).is_some() => Calendar::Julian,
         Some(_) => Calendar::Gregorian,
         None => if_unmarked,
     };
-    if calendar == Calendar::Unknown && is_all_modern(footer, leaf, stored) {
+    if declared == Calendar::Unknown && has_no_old_dates(footer, leaf, stored) {
         return FileCalendar::Gregorian;
     }
-    FileCalendar::new(calendar, text("org.apache.spark.timeZone").unwrap_or_default(), &format.rebase_callback)
+    FileCalendar::new(declared, text("org.apache.spark.timeZone").unwrap_or_default(), &format.rebase_callback)
 }
 
-fn is_all_modern(footer: &ParquetMetaData, leaf: usize, stored: Stored) -> bool {
-    let first_moment = if stored == Stored::Coarser { JulianBefore::MICROS / 1000 } else { JulianBefore::MICROS };
+/// Whether the statistics show that no value is old enough for the Julian and Gregorian calendars to differ.
+fn has_no_old_dates(footer: &ParquetMetaData, leaf: usize, stored: StoredAs) -> bool {
+    let first_moment = if stored == StoredAs::CoarserUnit { JulianBefore::MICROS / 1000 } else { JulianBefore::MICROS };
     footer.row_groups().iter().all(|group| match group.column(leaf).statistics() {
         Some(Statistics::Int32(days)) => days.min_opt().is_some_and(|least| *least >= JulianBefore::DAYS),
         Some(Statistics::Int64(moments)) => moments.min_opt().is_some_and(|least| *least >= first_moment),
@@ -189,8 +193,8 @@ fn is_all_modern(footer: &ParquetMetaData, leaf: usize, stored: Stored) -> bool 
     })
 }
 
-/// The same values in another type. Integers keep their low bits.
-fn resized(decoded: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+/// Casts to another type. An integer that does not fit is truncated to its low bits.
+fn cast_truncating(decoded: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     if decoded.data_type() == to {
         return Ok(Arc::clone(decoded));
     } else if to.is_floating() {

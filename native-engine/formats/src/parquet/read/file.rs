@@ -17,57 +17,58 @@ use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData
 use parquet::file::reader::Length;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
+use super::batch_size::{RunLimits, has_huge_rows, run_limits};
 use super::chunks::bytes_of;
 use super::footer::Footer;
-use super::shape::{Matcher, Members};
-use super::sizing::{RunLimits, has_huge_rows, run_limits};
+use super::schema_mapping::{FieldMappings, SchemaMatcher};
 use super::skip::{Selection, Selector};
 use super::{Parquet, pages};
 use crate::error::{AnyError, declined};
 use crate::scan::SplitRequest;
 use crate::scan::bytes::FileBytes;
 
-/// What is to be read of a split.
-pub struct Layout {
+/// The row groups, rows and columns to read from one split.
+pub struct SplitPlan {
     pub file: FileBytes,
-    /// With only the row groups to read.
+    /// The file's footer, reduced to the row groups that will be read.
     pub footer: ArrowReaderMetadata,
-    /// Kept for the other splits of the file.
+    /// Keeps the full footer alive, so that other splits of the file can reuse it.
     _shared: Option<Arc<Footer>>,
-    /// For each row group of `footer`.
-    pub parts: Vec<Part>,
-    pub columns: Members,
+    /// One entry for each row group in `footer`.
+    pub row_groups: Vec<RowGroupPlan>,
+    pub columns: FieldMappings,
+    /// The indexes of the leaf columns to decode.
     pub leaves: Vec<usize>,
     pub verifies_pages: bool,
 }
 
-/// What is to be read of a row group.
-pub struct Part {
-    /// The position of the row group in the file.
+/// The rows and bytes to read from one row group.
+pub struct RowGroupPlan {
+    /// The index, within the file, of the row group's first row.
     pub first_row: u64,
     pub rows: Vec<Range<usize>>,
-    /// Runs of whole pages.
+    /// The byte ranges to read. Each consists of whole pages.
     pub bytes: Vec<Range<u64>>,
     pub runs: RunLimits,
 }
 
-impl Layout {
-    /// An error is the reason to leave the split to Spark.
+impl SplitPlan {
+    /// After an error, the scan leaves the split to Spark's reader.
     pub fn of(format: &Parquet, request: &SplitRequest) -> Result<Self, AnyError> {
         let SplitRequest { split, file, metrics, .. } = *request;
-        let whole = Footer::read(file)?;
-        let footer = &whole.parsed;
-        let about = footer.file_metadata();
-        let (columns, leaves) = Matcher::new(format, footer).match_columns()?;
+        let full_footer = Footer::read(file)?;
+        let footer = &full_footer.parsed;
+        let file_metadata = footer.file_metadata();
+        let (columns, leaves) = SchemaMatcher::new(format, footer).match_columns()?;
 
         let skipping = format.how.skipping.as_ref().ok_or("the plan does not say what may be skipped")?;
-        let may_outdo_spark = skipping.harmless && request.is_filtered && !request.ignores_damage;
-        let selector = Selector::new(format, skipping, file, about, &columns, may_outdo_spark)?;
+        let may_skip_more = skipping.harmless && request.is_filtered && !request.ignores_damage;
+        let selector = Selector::new(format, skipping, file, file_metadata, &columns, may_skip_more)?;
         let groups = || groups_within(footer, split.start..split.start + split.length);
-        let look_ups = groups().flat_map(|(_, group)| selector.look_ups(group, &leaves));
-        file.expect(ExpectedReads::OnDemand, look_ups.map(|bytes| (0, bytes)))?;
+        let pruning_reads = groups().flat_map(|(_, group)| selector.pruning_reads(group, &leaves));
+        file.expect(ExpectedReads::OnDemand, pruning_reads.map(|bytes| (0, bytes)))?;
         let mut chosen = Vec::new();
-        let mut parts = Vec::new();
+        let mut row_groups = Vec::new();
         let mut skipped = 0;
         for (first_row, group) in groups() {
             let selection = selector.select(group, &leaves)?;
@@ -75,7 +76,7 @@ impl Layout {
                 skipped += usize::from(group.num_rows() > 0);
             } else if leaves
                 .iter()
-                .any(|leaf| is_refused(group.column(*leaf), format.how.abilities.unwrap_or_default()))
+                .any(|leaf| spark_may_refuse(group.column(*leaf), format.how.abilities.unwrap_or_default()))
             {
                 return Err(declined("Spark's reader may refuse a column's encoding"));
             } else if leaves.iter().any(|leaf| has_huge_rows(group, *leaf)) {
@@ -83,22 +84,24 @@ impl Layout {
             } else {
                 let bytes = bytes_to_read(file, group, &leaves, &selection)?;
                 let runs = run_limits(request, group, &columns, &leaves)?;
-                parts.push(Part { first_row, rows: selection.rows.clone(), bytes, runs });
+                row_groups.push(RowGroupPlan { first_row, rows: selection.rows.clone(), bytes, runs });
                 chosen.push((group, selection));
             }
         }
-        let footer = bare_footer(about, chosen, &leaves)?;
+        let footer = reduced_footer(file_metadata, chosen, &leaves)?;
 
-        let numbered = (0..).zip(&parts);
-        let bytes = numbered.flat_map(|(number, part)| part.bytes.iter().map(move |run| (number, run.clone())));
+        let numbered = (0..).zip(&row_groups);
+        let bytes =
+            numbered.flat_map(|(number, group_plan)| group_plan.bytes.iter().map(move |run| (number, run.clone())));
         metrics.add(Metric::RowGroupsSkipped, skipped);
         metrics.add(Metric::BytesRead, bytes.clone().map(|(_, run)| (run.end - run.start) as usize).sum());
         file.expect(ExpectedReads::InOrder, bytes)?;
-        let (_shared, verifies_pages) = (whole.is_worth_keeping().then_some(whole), format.how.verifies_pages);
-        Ok(Self { file: file.clone(), footer, _shared, parts, columns, leaves, verifies_pages })
+        let _shared = full_footer.is_worth_keeping().then_some(full_footer);
+        let verifies_pages = format.how.verifies_pages;
+        Ok(Self { file: file.clone(), footer, _shared, row_groups, columns, leaves, verifies_pages })
     }
 
-    /// Those of one leaf, in one of the row groups that are read.
+    /// Opens the pages of one leaf column. `index` counts only the row groups that are read.
     pub fn pages(&self, index: usize, leaf: usize) -> parquet::errors::Result<Box<dyn PageReader>> {
         let group = self.footer.metadata().row_group(index);
         let locations = self.footer.metadata().page_index_for_row_group(index).page_locations(leaf).cloned();
@@ -113,25 +116,27 @@ fn bytes_to_read(
     selection: &Selection,
 ) -> Result<Vec<Range<u64>>, AnyError> {
     let chunks = leaves.iter().map(|leaf| group.column(*leaf));
-    let bytes: Vec<_> = chunks.enumerate().flat_map(|(place, chunk)| selection.bytes(place, bytes_of(chunk))).collect();
+    let bytes: Vec<_> =
+        chunks.enumerate().flat_map(|(position, chunk)| selection.bytes(position, bytes_of(chunk))).collect();
     if bytes.iter().any(|run| run.start > run.end || run.end > file.len()) {
         return Err("a column chunk lies outside the file".into());
     }
     Ok(bytes)
 }
 
-/// A footer for Arrow's reader, with the chosen row groups and the places of their pages.
-fn bare_footer(
-    about: &FileMetaData,
+/// Builds a footer for the Arrow reader that has only the chosen row groups, their offset indexes, and a schema
+/// without logical types.
+fn reduced_footer(
+    file_metadata: &FileMetaData,
     chosen: Vec<(&RowGroupMetaData, Selection)>,
     leaves: &[usize],
 ) -> parquet::errors::Result<ArrowReaderMetadata> {
-    let schema = Arc::new(SchemaDescriptor::new(without_annotations(&about.schema_descr().root_schema_ptr())?));
+    let schema = Arc::new(SchemaDescriptor::new(without_annotations(&file_metadata.schema_descr().root_schema_ptr())?));
     let hint: Vec<_> = parquet_to_arrow_schema(&schema, None)?.fields().iter().map(decoded_as).collect();
     let groups: Vec<_> = chosen.iter().map(|(group, _)| (*group).clone()).collect();
     let rows = groups.iter().map(RowGroupMetaData::num_rows).sum();
-    let about = FileMetaData::new(about.version(), rows, None, None, Arc::clone(&schema), None);
-    let mut footer = ParquetMetaData::new(about, groups).into_builder();
+    let file_metadata = FileMetaData::new(file_metadata.version(), rows, None, None, Arc::clone(&schema), None);
+    let mut footer = ParquetMetaData::new(file_metadata, groups).into_builder();
 
     if chosen.iter().any(|(_, selection)| selection.pages.is_some()) {
         let mut index = PageIndexBuilder::new(chosen.len(), schema.num_columns());
@@ -146,11 +151,12 @@ fn bare_footer(
     ArrowReaderMetadata::try_new(Arc::new(footer.build()), options)
 }
 
-fn is_refused(chunk: &ColumnChunkMetaData, spark: Abilities) -> bool {
+/// Whether Spark's reader may fail on this column chunk. If so, the split is left to it.
+fn spark_may_refuse(chunk: &ColumnChunkMetaData, spark: Abilities) -> bool {
     let uses = |wanted| chunk.encodings().any(|encoding| encoding == wanted);
     let is_narrow_decimal = (1..=18).contains(&chunk.column_descr().type_precision());
-    let is_variable = chunk.column_type() == Physical::BYTE_ARRAY;
-    is_narrow_decimal && is_variable && spark.is_vectorised
+    let is_byte_array = chunk.column_type() == Physical::BYTE_ARRAY;
+    is_narrow_decimal && is_byte_array && spark.is_vectorised
         || uses(Encoding::BYTE_STREAM_SPLIT) && !spark.decodes_byte_stream_split
 }
 
@@ -164,13 +170,14 @@ fn groups_within(footer: &ParquetMetaData, bytes: Range<u64>) -> impl Iterator<I
     positioned.filter(move |(_, group)| bytes.contains(&midpoint(group)))
 }
 
-/// A row group belongs to the split that holds this position.
+/// The byte position in the middle of a row group. As in parquet-java, the split that contains it reads the group.
 fn midpoint(group: &RowGroupMetaData) -> u64 {
     let size = group.columns().iter().fold(0_i64, |size, chunk| size.wrapping_add(chunk.compressed_size()));
     group.columns().first().map_or(0, |first| bytes_of(first).start.wrapping_add(size as u64 / 2))
 }
 
-/// The schema with bare leaves, which decode without conversion and without a check for UTF-8.
+/// Strips the logical types from leaves, so that they are decoded without conversion or UTF-8 validation. Leaves of
+/// fixed length and binary decimals keep theirs.
 fn without_annotations(of: &TypePtr) -> parquet::errors::Result<TypePtr> {
     let info = of.get_basic_info();
     if of.is_primitive() {
@@ -190,7 +197,8 @@ fn without_annotations(of: &TypePtr) -> parquet::errors::Result<TypePtr> {
 fn decoded_as(field: &FieldRef) -> FieldRef {
     let of = match field.data_type() {
         DataType::Binary => DataType::BinaryView,
-        // Only INT96 is still a timestamp. In nanoseconds it would overflow.
+        // Only INT96 columns are still timestamps here. Nanoseconds, the crate's default unit, would overflow for
+        // distant dates.
         DataType::Timestamp(..) => DataType::Timestamp(TimeUnit::Microsecond, None),
         DataType::List(element) => DataType::List(decoded_as(element)),
         DataType::Map(entry, sorted) => DataType::Map(decoded_as(entry), *sorted),

@@ -7,12 +7,12 @@ use firesteel_runtime::memory::lock;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
 
-use super::claims::checked_schema;
+use super::size_checks::checked_schema;
 use crate::error::{AnyError, declined};
 use crate::scan::bytes::FileBytes;
 
-/// A larger footer is not kept for others.
-const MOST_SHARED_BYTES: usize = 2 << 20;
+/// A reader does not keep a larger footer alive for other splits.
+const MAX_SHARED_BYTES: usize = 2 << 20;
 
 static IN_USE: Mutex<Vec<Weak<Footer>>> = Mutex::new(Vec::new());
 
@@ -22,7 +22,7 @@ pub struct Footer {
 }
 
 impl Footer {
-    /// Footers are told apart by their bytes, so a file that is replaced cannot mislead.
+    /// Shared footers are matched by their bytes, not by path, so a replaced file never gets a stale footer.
     pub fn read(file: &FileBytes) -> Result<Arc<Self>, AnyError> {
         let end = file.size().checked_sub(FOOTER_SIZE as u64).ok_or("the file is too small")?;
         let tail = FooterTail::try_from(&file.read_exactly(end, FOOTER_SIZE)?[..])?;
@@ -46,6 +46,6 @@ impl Footer {
     }
 
     pub fn is_worth_keeping(&self) -> bool {
-        self.stored.len() <= MOST_SHARED_BYTES
+        self.stored.len() <= MAX_SHARED_BYTES
     }
 }

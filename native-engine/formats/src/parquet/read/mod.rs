@@ -1,17 +1,17 @@
 //! Reads Parquet files as Spark's own reader does.
 
 mod arrow_reader;
+mod batch_size;
 mod chunks;
-mod claims;
 mod convert;
 mod file;
 pub mod flat;
 mod footer;
-mod group;
-mod headers;
+mod page_headers;
 mod pages;
-mod shape;
-mod sizing;
+mod row_group;
+mod schema_mapping;
+mod size_checks;
 mod skip;
 #[cfg(test)]
 mod tests;
@@ -25,8 +25,8 @@ use firesteel_columns::columnar::Field;
 use firesteel_jvm::JvmCallback;
 use firesteel_proto::ParquetRead;
 
-use self::file::Layout;
-use self::group::GroupReader;
+use self::file::SplitPlan;
+use self::row_group::RowGroupReader;
 use crate::error::AnyError;
 use crate::scan::{Format, SplitReader, SplitRequest};
 
@@ -39,9 +39,9 @@ pub struct Parquet {
 
 impl Format for Parquet {
     fn open(&self, request: &SplitRequest) -> Result<Box<dyn SplitReader>, AnyError> {
-        let layout = Arc::new(Layout::of(self, request)?);
-        let groups = 0..layout.parts.len();
-        Ok(Box::new(RowGroups { layout, groups, current: None, rehearses: request.ignores_damage }))
+        let plan = Arc::new(SplitPlan::of(self, request)?);
+        let groups = 0..plan.row_groups.len();
+        Ok(Box::new(ParquetSplitReader { plan, groups, current: None, validates_first: request.ignores_damage }))
     }
 
     fn opens_ahead(&self) -> bool {
@@ -49,20 +49,20 @@ impl Format for Parquet {
     }
 }
 
-struct RowGroups {
-    layout: Arc<Layout>,
-    /// Those that are still to be opened.
+struct ParquetSplitReader {
+    plan: Arc<SplitPlan>,
+    /// The row groups that are still to be opened.
     groups: Range<usize>,
-    current: Option<GroupReader>,
-    /// Each row group is decoded once in full, so that no row of a damaged one is output.
-    rehearses: bool,
+    current: Option<RowGroupReader>,
+    /// Whether each row group is first decoded in full as a trial, so that no row of a damaged group is output.
+    validates_first: bool,
 }
 
-impl RowGroups {
-    fn rehearse(&self, index: usize) -> Result<(), AnyError> {
-        let mut group = GroupReader::open(&self.layout, index)?;
+impl ParquetSplitReader {
+    fn validate(&self, index: usize) -> Result<(), AnyError> {
+        let mut group = RowGroupReader::open(&self.plan, index)?;
         while group.advance()?.is_some() {
-            for column in 0..self.layout.columns.0.len() {
+            for column in 0..self.plan.columns.0.len() {
                 group.column(column, None)?;
             }
         }
@@ -70,7 +70,7 @@ impl RowGroups {
     }
 }
 
-impl SplitReader for RowGroups {
+impl SplitReader for ParquetSplitReader {
     fn advance(&mut self) -> Result<Option<Range<u64>>, AnyError> {
         loop {
             if let Some(group) = &mut self.current
@@ -80,10 +80,10 @@ impl SplitReader for RowGroups {
             }
             self.current = None;
             let Some(index) = self.groups.next() else { return Ok(None) };
-            if self.rehearses {
-                self.rehearse(index)?;
+            if self.validates_first {
+                self.validate(index)?;
             }
-            self.current = Some(GroupReader::open(&self.layout, index)?);
+            self.current = Some(RowGroupReader::open(&self.plan, index)?);
         }
     }
 

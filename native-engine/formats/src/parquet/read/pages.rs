@@ -1,4 +1,5 @@
-//! The decompressed pages of a column chunk. Each is checked before anything is allocated on its word.
+//! Reads and decompresses the pages of a column chunk. A page's declared sizes are checked before any memory is
+//! allocated for them.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -15,8 +16,8 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::claims::{check_page_size, check_page_values};
-use super::headers::PageHeader;
+use super::page_headers::PageHeader;
+use super::size_checks::{check_page_size, check_page_values};
 use crate::parquet::snappy;
 use crate::scan::bytes::FileBytes;
 
@@ -31,9 +32,9 @@ pub fn open(
     let for_library = chunk.clone().into_builder().set_compression(codec).build()?;
     let next_header = locations.is_none().then(|| chunk.byte_range().0.into());
     let file = Arc::new(CheckedFile { file: file.clone(), codec, next_header });
-    // Spark takes LZ4 only in Hadoop's frames, while the library would try other forms as well.
+    // Spark reads LZ4 only in Hadoop's block format, while the `parquet` crate would try other formats as well.
     let strict = Arc::new(ReaderProperties::builder().set_backward_compatible_lz4(false).build());
-    Ok(Box::new(Pages {
+    Ok(Box::new(CheckedPageReader {
         stored: SerializedPageReader::new_with_properties(file, &for_library, rows, locations, strict)?,
         column: chunk.column_descr_ptr(),
         is_snappy,
@@ -41,11 +42,12 @@ pub fn open(
     }))
 }
 
-/// Sees the header of each page that the library is about to decompress.
+/// Wraps the file to check the header of each page before the `parquet` crate decompresses it.
 struct CheckedFile {
     file: FileBytes,
     codec: Compression,
-    /// Set if the library goes from header to header. Otherwise it fetches each page whole.
+    /// The position of the next page header, if the crate reads the pages in sequence. It is `None` if the crate has
+    /// an offset index, since it then fetches each page with its header in one `get_bytes`.
     next_header: Option<AtomicU64>,
 }
 
@@ -78,16 +80,16 @@ impl ChunkReader for CheckedFile {
     }
 }
 
-struct Pages {
+struct CheckedPageReader {
     stored: SerializedPageReader<CheckedFile>,
     column: ColumnDescPtr,
-    /// The library then leaves the pages compressed.
+    /// For Snappy, the crate is told that the pages are uncompressed, and our own decoder decompresses them.
     is_snappy: bool,
     values_left: u64,
 }
 
-impl Pages {
-    fn unsnap(&self, page: &mut Page) -> Result<()> {
+impl CheckedPageReader {
+    fn decompress_snappy(&self, page: &mut Page) -> Result<()> {
         let (bytes, levels_length) = match page {
             Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
             Page::DataPageV2 { is_compressed: false, .. } => return Ok(()),
@@ -105,11 +107,11 @@ impl Pages {
     }
 }
 
-impl PageReader for Pages {
+impl PageReader for CheckedPageReader {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
         let Some(mut page) = self.stored.get_next_page()? else { return Ok(None) };
         if self.is_snappy {
-            self.unsnap(&mut page)?;
+            self.decompress_snappy(&mut page)?;
         }
         check_page_values(&page, &self.column, &mut self.values_left)?;
         Ok(Some(page))
@@ -128,7 +130,7 @@ impl PageReader for Pages {
     }
 }
 
-impl Iterator for Pages {
+impl Iterator for CheckedPageReader {
     type Item = Result<Page>;
 
     fn next(&mut self) -> Option<Result<Page>> {

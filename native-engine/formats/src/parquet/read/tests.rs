@@ -21,7 +21,7 @@ use crate::scan::{Format, SplitReader, SplitRequest};
 const MODERN: Abilities =
     Abilities { is_vectorised: true, widens: true, decodes_byte_stream_split: false, keeps_empty_structs: true };
 
-/// Writes one column, and reads it as another. Gives none if the file is taken to lack it.
+/// Writes a column as one type, and reads it as another. Returns `None` if the reader finds no matching column.
 fn reread(written: &Field, column: &ArrayRef, wanted: Field, spark: Abilities) -> Result<Option<ArrayRef>, AnyError> {
     read(&write(written, column)?, column.len(), wanted, spark)
 }

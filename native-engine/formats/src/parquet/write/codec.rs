@@ -45,13 +45,14 @@ impl Compressor {
                 encoder.finish()?.as_slice().to_vec()
             }
             Self::Zstd(compressor) => compressor.compress(page)?.as_slice().to_vec(),
-            Self::HadoopLz4 => page.chunks(LZ4_BLOCK_BYTES).map(hadoop_frame).collect::<Vec<_>>().concat(),
+            Self::HadoopLz4 => page.chunks(LZ4_BLOCK_BYTES).map(hadoop_lz4_block).collect::<Vec<_>>().concat(),
             Self::RawLz4 => lz4_flex::block::compress(page).as_slice().to_vec(),
         })
     }
 }
 
-fn hadoop_frame(block: &[u8]) -> Vec<u8> {
+/// Hadoop's LZ4 block format: the uncompressed and compressed sizes in big-endian, and then the compressed bytes.
+fn hadoop_lz4_block(block: &[u8]) -> Vec<u8> {
     let compressed = lz4_flex::block::compress(block);
     let sizes = [block.len(), compressed.len()].map(|size| (size as u32).to_be_bytes());
     [sizes.as_flattened(), &compressed].concat()

@@ -1,4 +1,5 @@
-//! One leaf's part of a row group. Pages end, and dictionaries are given up, by parquet-java's rules.
+//! Writes a column chunk: the pages of one leaf column in one row group. It follows parquet-java's rules for when to
+//! end a page and when to fall back from dictionary to plain encoding.
 
 use std::ops::Range;
 
@@ -10,10 +11,10 @@ use firesteel_proto::parquet_piece::{Column, Kind, Page};
 use parquet::bloom_filter::Sbbf;
 
 use super::codec::Compressor;
-use super::dictionary::Dictionary;
+use super::dictionary::DictionaryEncoder;
 use super::levels::Levels;
-use super::plain::{Values, Width, each_value};
-use super::{bounds, hybrid};
+use super::plain::{PhysicalValues, Width, each_value};
+use super::{bounds, rle_hybrid};
 
 #[derive(Clone, Copy)]
 pub struct PageLimits {
@@ -22,18 +23,18 @@ pub struct PageLimits {
     pub dictionary_bytes: usize,
 }
 
-pub struct ColumnChunk {
+pub struct ColumnChunkWriter {
     leaf: ParquetLeaf,
     width: Width,
     limits: PageLimits,
     page: OpenPage,
     pages: Vec<Page>,
     compressed_bytes: usize,
-    dictionary: Dictionary,
+    dictionary: DictionaryEncoder,
     uses_dictionary: bool,
-    /// The first entries of the dictionary, to which finished pages refer.
+    /// How many entries of the dictionary the finished pages refer to. Only these are written.
     entries_used: usize,
-    /// Made for the first plain page. A chunk that has only keys needs none.
+    /// Created for the first plain page. A fully dictionary-encoded chunk needs no Bloom filter.
     bloom_filter: Option<Sbbf>,
 }
 
@@ -42,16 +43,16 @@ struct OpenPage {
     levels: Levels,
     rows: usize,
     values: usize,
-    /// The values are in one of these two.
+    /// The values are in `keys` while the chunk uses its dictionary, and in `plain` otherwise.
     keys: Vec<u32>,
     plain: Vec<u8>,
-    /// What they take, or would take, in the plain encoding.
+    /// The size of the values in the plain encoding, even if they are held as keys.
     plain_size: usize,
 }
 
-impl ColumnChunk {
+impl ColumnChunkWriter {
     pub fn new(leaf: &ParquetLeaf, width: Width, limits: PageLimits) -> Self {
-        // The first version of the format has no dictionaries for these.
+        // Version 1 of the Parquet writer does not dictionary-encode these types.
         let has_no_dictionary = matches!(leaf.storage(), Physical::Boolean | Physical::FixedLenByteArray);
         Self {
             leaf: *leaf,
@@ -60,14 +61,14 @@ impl ColumnChunk {
             page: OpenPage::default(),
             pages: Vec::new(),
             compressed_bytes: 0,
-            dictionary: Dictionary::default(),
+            dictionary: DictionaryEncoder::default(),
             uses_dictionary: leaf.has_dictionary && !has_no_dictionary,
             entries_used: 0,
             bloom_filter: None,
         }
     }
 
-    /// What counts towards the size of the row group.
+    /// The bytes that count towards the size of the row group.
     pub fn encoded_bytes(&self) -> usize {
         self.compressed_bytes + self.page.plain_size
     }
@@ -80,7 +81,13 @@ impl ColumnChunk {
         self.compressed_bytes + page + self.dictionary.held_bytes() + bloom_filter
     }
 
-    pub fn write(&mut self, levels: &Levels, values: &Values, rows: usize, compressor: &mut Compressor) -> Result<()> {
+    pub fn write(
+        &mut self,
+        levels: &Levels,
+        values: &PhysicalValues,
+        rows: usize,
+        compressor: &mut Compressor,
+    ) -> Result<()> {
         let row_bytes = values.plain_size(0..values.count()).div_ceil(rows).max(1);
         let mut rows_left = rows;
         let mut entries = 0..0;
@@ -89,16 +96,11 @@ impl ColumnChunk {
             let room = self.limits.bytes.saturating_sub(self.page.plain_size);
             let taken = room.div_ceil(row_bytes).clamp(1, rows_left).min(self.limits.rows - self.page.rows);
             rows_left -= taken;
-            entries = entries.end..if rows_left == 0 {
-                levels.definitions.len()
-            } else {
-                end_of_rows(levels, entries.end, taken)
-            };
-            range = range.end..if rows_left == 0 {
-                values.count()
-            } else {
-                range.end + count_values(levels, entries.clone())
-            };
+            let is_last = rows_left == 0;
+            let entries_end = if is_last { levels.definitions.len() } else { end_of_rows(levels, entries.end, taken) };
+            entries = entries.end..entries_end;
+            let values_end = if is_last { values.count() } else { range.end + count_values(levels, entries.clone()) };
+            range = range.end..values_end;
 
             self.page.append_levels(levels, entries.clone(), taken);
             self.append_values(values, range.clone());
@@ -109,32 +111,33 @@ impl ColumnChunk {
         Ok(())
     }
 
-    fn append_values(&mut self, values: &Values, range: Range<usize>) {
+    fn append_values(&mut self, values: &PhysicalValues, range: Range<usize>) {
         self.page.values += range.len();
         self.page.plain_size += values.plain_size(range.clone());
         if self.uses_dictionary {
             self.dictionary.intern(values, range, &mut self.page.keys);
             if self.dictionary.plain_size() > self.limits.dictionary_bytes {
-                self.give_up_dictionary();
+                self.fall_back_to_plain();
             }
         } else {
             values.append_plain(range, &mut self.page.plain);
         }
     }
 
-    /// The open page and all later ones become plain.
-    fn give_up_dictionary(&mut self) {
+    /// Switches the open page and all later ones to the plain encoding.
+    fn fall_back_to_plain(&mut self) {
         self.uses_dictionary = false;
         self.dictionary.append_plain(std::mem::take(&mut self.page.keys).into_iter(), &mut self.page.plain);
-        if self.entries_used == 0 { self.dictionary = Dictionary::default() } else { self.dictionary.seal() }
+        if self.entries_used == 0 { self.dictionary = DictionaryEncoder::default() } else { self.dictionary.seal() }
     }
 
     fn finish_page(&mut self, compressor: &mut Compressor) -> Result<()> {
         let mut body = self.page.encoded_levels();
         if self.uses_dictionary {
             let keys = self.encoded_keys();
-            let pays = keys.len() + self.dictionary.plain_size() < self.page.plain_size;
-            if pays || !self.pages.is_empty() { body.extend(keys) } else { self.give_up_dictionary() }
+            let saves_space = keys.len() + self.dictionary.plain_size() < self.page.plain_size;
+            // As in parquet-java, only the first page decides whether the dictionary saves space.
+            if saves_space || !self.pages.is_empty() { body.extend(keys) } else { self.fall_back_to_plain() }
         }
         let bounds = if self.uses_dictionary {
             self.entries_used = self.dictionary.count();
@@ -159,19 +162,21 @@ impl ColumnChunk {
     }
 
     fn encoded_keys(&self) -> Vec<u8> {
-        let width = hybrid::width_of(self.dictionary.count().saturating_sub(1));
+        let width = rle_hybrid::width_of(self.dictionary.count().saturating_sub(1));
         let mut bytes = Vec::with_capacity(self.page.keys.len() * width / 8 + 256);
         bytes.push(width as u8);
-        hybrid::encode(&self.page.keys, width, &mut bytes);
+        rle_hybrid::encode(&self.page.keys, width, &mut bytes);
         bytes
     }
 
-    /// Each value of the open page once, or each time where NaNs are to be counted.
+    /// The open page's distinct values in the plain encoding, for its statistics. If there is a NaN, all values are
+    /// returned with their repetitions, so that the NaNs can be counted.
     fn values_of_keys(&self) -> Vec<u8> {
         let mut is_used = vec![false; self.dictionary.count()];
         self.page.keys.iter().for_each(|key| is_used[*key as usize] = true);
         let mut plain = Vec::new();
-        self.dictionary.append_plain((0..).zip(is_used).filter(|(_, used)| *used).map(|(key, _)| key), &mut plain);
+        let used_keys = (0..).zip(is_used).filter(|(_, used)| *used).map(|(key, _)| key);
+        self.dictionary.append_plain(used_keys, &mut plain);
         let is_floating = matches!(self.leaf.storage(), Physical::Float | Physical::Double);
         if is_floating && bounds::of(&plain, self.leaf.storage(), self.width).nans > 0 {
             plain.clear();
@@ -182,8 +187,8 @@ impl ColumnChunk {
 
     fn append_plain_values(&mut self, body: &mut Vec<u8>) {
         if self.leaf.storage() == Physical::Boolean {
-            let byte = |flags: &[u8]| flags.iter().rev().fold(0, |bits: u8, flag| bits << 1 | flag);
-            return body.extend(self.page.plain.chunks(8).map(byte));
+            let pack_bits = |flags: &[u8]| flags.iter().rev().fold(0, |bits: u8, flag| bits << 1 | flag);
+            return body.extend(self.page.plain.chunks(8).map(pack_bits));
         }
         body.extend_from_slice(&self.page.plain);
         if self.leaf.bloom_filter_bytes > 0 {
@@ -193,7 +198,7 @@ impl ColumnChunk {
         }
     }
 
-    /// Gives the chunk's pieces, and starts the next.
+    /// Returns the chunk's pieces, and resets the writer for the next row group.
     pub fn finish(&mut self, compressor: &mut Compressor) -> Result<Vec<Kind>> {
         if self.page.rows > 0 {
             self.finish_page(compressor)?;
@@ -231,7 +236,7 @@ fn compressed(kind: PageKind, body: &[u8], values: usize, compressor: &mut Compr
     })
 }
 
-/// The entry after so many rows, given their first.
+/// The index of the level entry that follows `rows` rows, which start at the entry `first`.
 fn end_of_rows(levels: &Levels, first: usize, rows: usize) -> usize {
     if levels.max_repetition == 0 {
         return first + rows;
@@ -259,7 +264,7 @@ impl OpenPage {
         for (levels, greatest) in [(repetitions, *max_repetition), (definitions, *max_definition)] {
             if greatest > 0 {
                 let mut encoded = Vec::new();
-                hybrid::encode(levels, hybrid::width_of(greatest.into()), &mut encoded);
+                rle_hybrid::encode(levels, rle_hybrid::width_of(greatest.into()), &mut encoded);
                 bytes.extend((encoded.len() as u32).to_le_bytes());
                 bytes.extend(encoded);
             }

@@ -1,4 +1,4 @@
-//! The distinct values of a column chunk, numbered in the order in which they came.
+//! Dictionary encoding: numbers the distinct values of a column chunk in the order of their first occurrence.
 
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
@@ -6,20 +6,22 @@ use std::ops::Range;
 use arrow::array::BinaryViewArray;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::plain::{Values, append_string};
+use super::plain::{PhysicalValues, append_string};
 
 #[derive(Default)]
-pub struct Dictionary {
+pub struct DictionaryEncoder {
     entries: Entries,
-    words: HashMap<u64, Key>,
-    /// Timestamps of 12 bytes, and strings that fit into their view.
-    double_words: HashMap<u128, Key>,
+    /// The keys of 4-byte and 8-byte values.
+    narrow_values: HashMap<u64, DictionaryKey>,
+    /// The keys of INT96 timestamps, and of strings that are inline in their Arrow view.
+    wide_values: HashMap<u128, DictionaryKey>,
     long_strings: HashTable<u32>,
     hasher: DefaultHashBuilder,
 }
 
-/// For maps of plain integers, rustc would reuse the code of DataFusion, which is built unoptimised.
-struct Key(u32);
+/// A newtype, so that the hash maps are compiled in this crate. For a map of bare integers, rustc would reuse
+/// DataFusion's instance of the generic code, which is built without optimisation.
+struct DictionaryKey(u32);
 
 #[derive(Default)]
 struct Entries {
@@ -41,12 +43,12 @@ impl Entries {
     }
 }
 
-impl Dictionary {
+impl DictionaryEncoder {
     pub fn count(&self) -> usize {
         self.entries.ends.len()
     }
 
-    /// The plain encoding of the first entries.
+    /// The plain encoding of the first `count` entries.
     pub fn plain(&self, count: usize) -> &[u8] {
         &self.entries.plain[..count.checked_sub(1).map_or(0, |last| self.entries.ends[last] as usize)]
     }
@@ -56,12 +58,13 @@ impl Dictionary {
     }
 
     pub fn held_bytes(&self) -> usize {
-        let tables =
-            self.words.allocation_size() + self.double_words.allocation_size() + self.long_strings.allocation_size();
+        let tables = self.narrow_values.allocation_size()
+            + self.wide_values.allocation_size()
+            + self.long_strings.allocation_size();
         tables + self.entries.plain.capacity() + 4 * self.entries.ends.capacity()
     }
 
-    /// Frees what is needed only to add values.
+    /// Frees the hash tables. No value may be added afterwards.
     pub fn seal(&mut self) {
         *self = Self { entries: std::mem::take(&mut self.entries), ..Self::default() };
     }
@@ -71,29 +74,30 @@ impl Dictionary {
     }
 
     /// Appends the key of each value.
-    pub fn intern(&mut self, values: &Values, range: Range<usize>, keys: &mut Vec<u32>) {
+    pub fn intern(&mut self, values: &PhysicalValues, range: Range<usize>, keys: &mut Vec<u32>) {
         let (bytes, width) = match values {
-            Values::Strings(strings) => return self.intern_strings(strings, range, keys),
-            Values::Fixed { bytes, width } => (&bytes[range.start * width..range.end * width], *width),
+            PhysicalValues::Strings(strings) => return self.intern_strings(strings, range, keys),
+            PhysicalValues::Fixed { bytes, width } => (&bytes[range.start * width..range.end * width], *width),
         };
         let entries = &mut self.entries;
         match width {
-            4 => intern_fixed(bytes, |value| u32::from_le_bytes(value).into(), &mut self.words, entries, keys),
-            8 => intern_fixed(bytes, u64::from_le_bytes, &mut self.words, entries, keys),
+            4 => intern_fixed(bytes, |value| u32::from_le_bytes(value).into(), &mut self.narrow_values, entries, keys),
+            8 => intern_fixed(bytes, u64::from_le_bytes, &mut self.narrow_values, entries, keys),
             _ => {
                 let widen = |value: [u8; 12]| value.iter().fold(0, |wide: u128, byte| wide << 8 | u128::from(*byte));
-                intern_fixed(bytes, widen, &mut self.double_words, entries, keys);
+                intern_fixed(bytes, widen, &mut self.wide_values, entries, keys);
             }
         }
     }
 
     fn intern_strings(&mut self, strings: &BinaryViewArray, range: Range<usize>, keys: &mut Vec<u32>) {
-        let Self { entries, double_words, long_strings, hasher, .. } = self;
+        let Self { entries, wide_values, long_strings, hasher, .. } = self;
         keys.extend(range.map(|index| {
             let view = strings.views()[index];
             let add = |entries: &mut Entries| entries.add(|plain| append_string(strings.value(index), plain));
-            if view as u32 <= 12 {
-                return double_words.entry(view).or_insert_with(|| Key(add(entries))).0;
+            let is_inline = view as u32 <= 12;
+            if is_inline {
+                return wide_values.entry(view).or_insert_with(|| DictionaryKey(add(entries))).0;
             }
             let string = strings.value(index);
             let hash = hasher.hash_one(string);
@@ -109,13 +113,13 @@ impl Dictionary {
 fn intern_fixed<const WIDTH: usize, Word: Eq + Hash>(
     bytes: &[u8],
     word: impl Fn([u8; WIDTH]) -> Word,
-    known: &mut HashMap<Word, Key>,
+    known: &mut HashMap<Word, DictionaryKey>,
     entries: &mut Entries,
     keys: &mut Vec<u32>,
 ) {
     let values = bytes.as_chunks::<WIDTH>().0.iter();
-    keys.extend(
-        values
-            .map(|value| known.entry(word(*value)).or_insert_with(|| Key(entries.add(|plain| plain.extend(value)))).0),
-    );
+    keys.extend(values.map(|value| {
+        let entry = known.entry(word(*value));
+        entry.or_insert_with(|| DictionaryKey(entries.add(|plain| plain.extend(value)))).0
+    }));
 }

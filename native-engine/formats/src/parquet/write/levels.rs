@@ -1,4 +1,4 @@
-//! Takes a column apart into leaves, with Parquet's repetition and definition levels.
+//! Record shredding, as in Dremel: takes a column apart into leaves with Parquet's repetition and definition levels.
 //!
 //! The levels depend only on what is nullable, so they are the same for the legacy layouts of lists.
 
@@ -13,39 +13,39 @@ use firesteel_columns::columnar::Field;
 /// An entry for each value, each null, and each empty list.
 #[derive(Clone, Default)]
 pub struct Levels {
-    /// Empty outside lists.
+    /// Empty for a leaf that is not inside a list or a map.
     pub repetitions: Vec<u8>,
     pub definitions: Vec<u8>,
     pub max_repetition: u8,
-    /// That of an entry which has a value.
+    /// The definition level of an entry that has a value.
     pub max_definition: u8,
 }
 
-pub struct Leaf {
+pub struct ShreddedLeaf {
     pub levels: Levels,
-    /// Without nulls.
+    /// Only the values that are not null.
     pub values: ArrayRef,
 }
 
-pub fn shred(field: &Field, column: &ArrayRef) -> Result<Vec<Leaf>> {
+pub fn shred(field: &Field, column: &ArrayRef) -> Result<Vec<ShreddedLeaf>> {
     let levels = Levels { definitions: vec![0; column.len()], ..Levels::default() };
     let mut leaves = Vec::new();
-    Descent { levels, rows: (0..column.len() as u32).collect() }.descend(field, column, &mut leaves)?;
+    Shredder { levels, rows: (0..column.len() as u32).collect() }.descend(field, column, &mut leaves)?;
     Ok(leaves)
 }
 
-/// The entries so far, on the way down to a leaf.
+/// The levels computed so far, on the way from a top-level column down to a leaf.
 #[derive(Clone)]
-struct Descent {
+struct Shredder {
     levels: Levels,
     /// For each entry that has a value at this depth, its row in the array at this depth. Ascending.
     rows: Vec<u32>,
 }
 
-impl Descent {
-    fn descend(mut self, field: &Field, array: &ArrayRef, leaves: &mut Vec<Leaf>) -> Result<()> {
+impl Shredder {
+    fn descend(mut self, field: &Field, array: &ArrayRef, leaves: &mut Vec<ShreddedLeaf>) -> Result<()> {
         if field.nullable {
-            self.pass_nulls(array);
+            self.add_nullable_level(array);
         } else if array.null_count() > 0 && self.rows.iter().any(|row| array.is_null(*row as usize)) {
             return exec_err!("cannot write a null to {}, which is declared not to hold any", field.name);
         }
@@ -53,28 +53,29 @@ impl Descent {
             SparkType::Struct(_) => self.descend_each(&field.children, array.as_struct().columns(), leaves),
             SparkType::Array(_) => {
                 let list = array.as_list();
-                self.enter(list).descend(&field.children[0], list.values(), leaves)
+                self.enter_list(list).descend(&field.children[0], list.values(), leaves)
             }
             SparkType::Map(..) => {
                 let list = array.as_list();
-                self.enter(list).descend_each(&field.children, list.values().as_struct().columns(), leaves)
+                self.enter_list(list).descend_each(&field.children, list.values().as_struct().columns(), leaves)
             }
             _ => {
                 let is_whole = self.rows.len() == array.len();
                 let values =
                     if is_whole { Arc::clone(array) } else { take(array, &UInt32Array::from(self.rows), None)? };
-                leaves.push(Leaf { levels: self.levels, values });
+                leaves.push(ShreddedLeaf { levels: self.levels, values });
                 Ok(())
             }
         }
     }
 
-    fn descend_each(&self, fields: &[Field], arrays: &[ArrayRef], leaves: &mut Vec<Leaf>) -> Result<()> {
+    fn descend_each(&self, fields: &[Field], arrays: &[ArrayRef], leaves: &mut Vec<ShreddedLeaf>) -> Result<()> {
         fields.iter().zip(arrays).try_for_each(|(field, array)| self.clone().descend(field, array, leaves))
     }
 
-    /// Ends the entries whose value is null.
-    fn pass_nulls(&mut self, array: &ArrayRef) {
+    /// Adds a nullable level. Entries with a value get the next definition level, and null entries keep theirs for
+    /// good.
+    fn add_nullable_level(&mut self, array: &ArrayRef) {
         let depth = self.levels.max_definition;
         self.levels.max_definition += 1;
         let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else {
@@ -93,7 +94,7 @@ impl Descent {
     }
 
     /// Gives each element of a list an entry of its own.
-    fn enter(&self, list: &ListArray) -> Self {
+    fn enter_list(&self, list: &ListArray) -> Self {
         let outer = &self.levels;
         let mut levels = Levels {
             max_repetition: outer.max_repetition + 1,

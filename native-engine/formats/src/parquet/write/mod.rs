@@ -9,9 +9,9 @@ mod bounds;
 mod codec;
 mod column;
 mod dictionary;
-mod hybrid;
 mod levels;
 mod plain;
+mod rle_hybrid;
 #[cfg(test)]
 mod tests;
 
@@ -27,19 +27,19 @@ use firesteel_proto::parquet_piece::Kind;
 use firesteel_proto::{FilePiece, ParquetPiece, ParquetWrite, file_piece};
 
 use self::codec::Compressor;
-use self::column::{ColumnChunk, PageLimits};
-use self::plain::Storage;
+use self::column::{ColumnChunkWriter, PageLimits};
+use self::plain::LeafEncoder;
 use crate::write::{FileEncoder, Pieces};
 
 pub struct ParquetEncoder {
     fields: Vec<Field>,
-    storages: Vec<Storage>,
+    leaf_encoders: Vec<LeafEncoder>,
     /// One for each leaf.
-    chunks: Vec<ColumnChunk>,
+    chunks: Vec<ColumnChunkWriter>,
     compressor: Compressor,
     max_bytes: usize,
     max_rows: usize,
-    /// Those of the current row group.
+    /// The number of rows in the current row group.
     rows: usize,
 }
 
@@ -51,14 +51,17 @@ impl ParquetEncoder {
             dictionary_bytes: how.dictionary_bytes as usize,
         };
         let rebase = |id| Rebase { callback: JvmCallback::new(jvm, id).into(), zone: String::new() };
-        let storages: Vec<_> =
-            how.leaves.iter().map(|leaf| Storage::new(leaf, leaf.rebase_callback.map(rebase))).collect();
-        let chunks =
-            how.leaves.iter().zip(&storages).map(|(leaf, storage)| ColumnChunk::new(leaf, storage.width(), limits));
+        let leaf_encoders: Vec<_> =
+            how.leaves.iter().map(|leaf| LeafEncoder::new(leaf, leaf.rebase_callback.map(rebase))).collect();
+        let chunks = how
+            .leaves
+            .iter()
+            .zip(&leaf_encoders)
+            .map(|(leaf, encoder)| ColumnChunkWriter::new(leaf, encoder.width(), limits));
         Ok(Self {
             fields,
             chunks: chunks.collect(),
-            storages,
+            leaf_encoders,
             compressor: Compressor::new(how.codec(), how.zstd_level)?,
             max_bytes: how.row_group_bytes as usize,
             max_rows: how.row_group_rows.max(1) as usize,
@@ -66,11 +69,12 @@ impl ParquetEncoder {
         })
     }
 
-    /// About as many of the rows as the row group has room for.
-    fn fitting(&self, columns: &[ArrayRef], rows: usize) -> usize {
-        /// Keeps the end of a row group from being approached in ever smaller steps.
-        const LEAST_SHARE: usize = 64;
-        let room = self.max_bytes.saturating_sub(self.encoded_bytes()).max(self.max_bytes / LEAST_SHARE);
+    /// Estimates how many of the rows still fit into the row group. The result is at least one.
+    fn rows_that_fit(&self, columns: &[ArrayRef], rows: usize) -> usize {
+        /// The room is taken to be at least this fraction of a row group, so that the last writes do not become ever
+        /// smaller.
+        const MIN_ROOM_DIVISOR: usize = 64;
+        let room = self.max_bytes.saturating_sub(self.encoded_bytes()).max(self.max_bytes / MIN_ROOM_DIVISOR);
         let row_bytes = estimated_size(columns, rows).div_ceil(rows).max(1);
         (room / row_bytes).clamp(1, rows).min(self.max_rows - self.rows)
     }
@@ -82,12 +86,12 @@ fn piece(rows: usize, kind: Kind) -> FilePiece {
 
 impl FileEncoder for ParquetEncoder {
     fn write(&mut self, columns: &[ArrayRef], rows: usize, out: &mut Pieces) -> Result<usize> {
-        let rows = self.fitting(columns, rows);
-        let mut writers = self.chunks.iter_mut().zip(&self.storages);
+        let rows = self.rows_that_fit(columns, rows);
+        let mut writers = self.chunks.iter_mut().zip(&self.leaf_encoders);
         for (field, column) in self.fields.iter().zip(columns) {
-            for (leaf, (chunk, storage)) in levels::shred(field, &column.slice(0, rows))?.into_iter().zip(&mut writers)
+            for (leaf, (chunk, encoder)) in levels::shred(field, &column.slice(0, rows))?.into_iter().zip(&mut writers)
             {
-                chunk.write(&leaf.levels, &storage.encode(&leaf.values)?, rows, &mut self.compressor)?;
+                chunk.write(&leaf.levels, &encoder.encode(&leaf.values)?, rows, &mut self.compressor)?;
             }
         }
         self.rows += rows;
@@ -110,10 +114,10 @@ impl FileEncoder for ParquetEncoder {
     }
 
     fn held_bytes(&self) -> usize {
-        self.chunks.iter().map(ColumnChunk::held_bytes).sum()
+        self.chunks.iter().map(ColumnChunkWriter::held_bytes).sum()
     }
 
     fn encoded_bytes(&self) -> usize {
-        self.chunks.iter().map(ColumnChunk::encoded_bytes).sum()
+        self.chunks.iter().map(ColumnChunkWriter::encoded_bytes).sum()
     }
 }

@@ -1,4 +1,4 @@
-//! Values as a file stores them, in Parquet's plain encoding.
+//! Converts values to their Parquet physical type, and writes them in the plain encoding.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use firesteel_proto::parquet_leaf::Storage as Physical;
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 const JULIAN_DAY_OF_EPOCH: i64 = 2_440_588;
 
-/// The bytes of each value, or none for strings, each of which follows its length.
+/// The size of each value in bytes, or `None` for strings, which have a length prefix.
 pub type Width = Option<usize>;
 
-pub enum Values {
+pub enum PhysicalValues {
     /// Booleans take a byte each until their page is finished.
     Fixed {
         bytes: Buffer,
@@ -27,7 +27,7 @@ pub enum Values {
     Strings(BinaryViewArray),
 }
 
-impl Values {
+impl PhysicalValues {
     pub fn count(&self) -> usize {
         match self {
             Self::Fixed { bytes, width } => bytes.len() / width,
@@ -56,7 +56,7 @@ pub fn append_string(string: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(string);
 }
 
-/// The values of some plain bytes. Strings come without their lengths.
+/// Iterates over plain-encoded values. Strings come without their length prefix.
 pub fn each_value(mut plain: &[u8], width: Width) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let length = match width {
@@ -67,15 +67,15 @@ pub fn each_value(mut plain: &[u8], width: Width) -> impl Iterator<Item = &[u8]>
     })
 }
 
-/// How one leaf is stored.
-pub struct Storage {
+/// Converts the values of one leaf column to their physical type.
+pub struct LeafEncoder {
     physical: Physical,
     decimal_width: usize,
     is_coarse: bool,
     rebase: Option<Rebase>,
 }
 
-impl Storage {
+impl LeafEncoder {
     pub fn new(leaf: &ParquetLeaf, rebase: Option<Rebase>) -> Self {
         Self { physical: leaf.storage(), decimal_width: leaf.width as usize, is_coarse: leaf.is_coarse, rebase }
     }
@@ -91,9 +91,9 @@ impl Storage {
         }
     }
 
-    /// The array has no nulls.
-    pub fn encode(&self, array: &ArrayRef) -> Result<Values> {
-        let Some(width) = self.width() else { return Ok(Values::Strings(array.as_binary_view().clone())) };
+    /// The array must have no nulls.
+    pub fn encode(&self, array: &ArrayRef) -> Result<PhysicalValues> {
+        let Some(width) = self.width() else { return Ok(PhysicalValues::Strings(array.as_binary_view().clone())) };
         let array = self.rebase.as_ref().map_or_else(|| Ok(Arc::clone(array)), |rebase| rebase.apply(array))?;
         let bytes = match self.physical {
             Physical::Boolean => Buffer::from_vec(array.as_boolean().values().iter().map(u8::from).collect()),
@@ -114,7 +114,7 @@ impl Storage {
                 return internal_err!("cannot store {} as {:?}", array.data_type(), self.physical)
             ),
         };
-        Ok(Values::Fixed { bytes, width })
+        Ok(PhysicalValues::Fixed { bytes, width })
     }
 }
 
@@ -130,7 +130,8 @@ fn big_endian<T: Integer>(unscaled: &[T], width: usize) -> Buffer {
     Buffer::from_vec(bytes)
 }
 
-/// Nanoseconds of the day, and then the Julian day. Before day 0, Spark makes both negative.
+/// An INT96 timestamp: the nanoseconds within the day, and then the Julian day. As in Spark, both are negative for a
+/// time before Julian day 0.
 fn int96(micros: i64) -> [u8; 12] {
     let since_day_zero = micros.wrapping_add(JULIAN_DAY_OF_EPOCH * MICROS_PER_DAY);
     let mut bytes = [0; 12];

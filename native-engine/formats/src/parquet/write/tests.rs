@@ -22,14 +22,14 @@ use parquet::errors::Result;
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
 
-use super::{ParquetEncoder, bounds, hybrid};
+use super::{ParquetEncoder, bounds, rle_hybrid};
 use crate::write::{FileWrite, Summary};
 
 const ROWS: usize = 3000;
 
-struct Pages(VecDeque<Page>);
+struct WrittenPages(VecDeque<Page>);
 
-impl Iterator for Pages {
+impl Iterator for WrittenPages {
     type Item = Result<CratePage>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -51,7 +51,7 @@ impl Iterator for Pages {
     }
 }
 
-impl PageReader for Pages {
+impl PageReader for WrittenPages {
     fn get_next_page(&mut self) -> Result<Option<CratePage>> {
         self.next().transpose()
     }
@@ -121,13 +121,13 @@ fn reread<T: DataType>(
     assert_eq!(pages.iter().map(|page| page.rows as usize).sum::<usize>(), ROWS);
 
     let schema = SchemaDescriptor::new(Arc::new(parse_message_type(&format!("message m {{ {schema} }}")).unwrap()));
-    let mut reader = ColumnReaderImpl::<T>::new(schema.column(0), Box::new(Pages(pages)));
+    let mut reader = ColumnReaderImpl::<T>::new(schema.column(0), Box::new(WrittenPages(pages)));
     let (mut repetitions, mut definitions, mut values) = (Vec::new(), Vec::new(), Vec::new());
     reader.read_records(usize::MAX, Some(&mut definitions), Some(&mut repetitions), &mut values).unwrap();
     (repetitions, definitions, values)
 }
 
-/// In runs, with a random number of distinct values and share of nulls.
+/// Random numbers that come in runs, with a random number of distinct values and a random share of nulls.
 fn numbers(random: &mut XorShift) -> Vec<Option<i64>> {
     let (distinct, null_share, run) = (1 << random.next_below(13), random.next_below(6), 1 + random.next_below(3) * 20);
     let mut numbers = Vec::new();
@@ -162,7 +162,7 @@ fn lists_come_back() {
         let mut expected = (Vec::new(), Vec::new(), Vec::new());
         for list in &lists {
             let items = list.clone().unwrap_or_default();
-            expected.0.extend((0..items.len().max(1)).map(|place| i16::from(place > 0)));
+            expected.0.extend((0..items.len().max(1)).map(|position| i16::from(position > 0)));
             expected.1.extend(items.iter().map(|item| 2 + i16::from(item.is_some())));
             expected.1.extend(items.is_empty().then_some(i16::from(list.is_some())));
             expected.2.extend(items.into_iter().flatten());
@@ -191,9 +191,9 @@ fn keys_of_every_width_are_packed_from_the_lowest_bit() {
     for width in 1..=32 {
         let keys: Vec<u32> = (1..=11_u32).map(|n| n.wrapping_mul(0x9E37_79B9) >> (32 - width)).collect();
         let mut bytes = Vec::new();
-        hybrid::encode(&keys, width, &mut bytes);
-        let bit = |place: usize| u32::from(bytes[1 + place / 8] >> (place % 8) & 1);
-        let key = |index: usize| (0..width).map(|place| bit(index * width + place) << place).sum::<u32>();
+        rle_hybrid::encode(&keys, width, &mut bytes);
+        let bit = |position: usize| u32::from(bytes[1 + position / 8] >> (position % 8) & 1);
+        let key = |index: usize| (0..width).map(|position| bit(index * width + position) << position).sum::<u32>();
         assert_eq!((bytes[0], bytes.len()), (2 << 1 | 1, 1 + 2 * width));
         assert_eq!((0..keys.len()).map(key).collect::<Vec<_>>(), keys);
     }

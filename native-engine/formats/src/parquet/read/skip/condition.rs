@@ -1,22 +1,22 @@
-//! Conditions on one column, judged by a value or by the statistics of many.
+//! Conditions on one column, which can be tested against a single value or against min/max statistics.
 
 use parquet::basic::Type as Physical;
 
 use crate::scan::columns::from_big_endian;
 
-/// A stored value, ordered as Parquet orders it. For floats that is Java's order: the negative zero
-/// comes before the other, and NaN last.
+/// A stored value, ordered as parquet-java orders it. For floats that is Java's total order: negative zero comes
+/// before positive zero, and NaN comes last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Key<'a> {
+pub enum OrderedValue<'a> {
     Number(i128),
     Bytes(&'a [u8]),
 }
 
-const SINGLE_NAN: i128 = 0x7fc0_0000;
+const FLOAT_NAN: i128 = 0x7fc0_0000;
 const DOUBLE_NAN: i128 = 0x7ff8_0000_0000_0000;
 
-/// Turns the bits of a float into a number of the same order, and back.
-fn reorder(physical: Physical, bits: i128) -> i128 {
+/// Maps the bits of a float to an integer that sorts in the same order. The mapping is its own inverse.
+fn to_total_order(physical: Physical, bits: i128) -> i128 {
     match physical {
         Physical::FLOAT if bits < 0 => bits ^ i128::from(i32::MAX),
         Physical::DOUBLE if bits < 0 => bits ^ i128::from(i64::MAX),
@@ -24,28 +24,28 @@ fn reorder(physical: Physical, bits: i128) -> i128 {
     }
 }
 
-impl<'a> Key<'a> {
-    /// From a value of a `PushedFilter`.
+impl<'a> OrderedValue<'a> {
+    /// Decodes a literal of a `PushedFilter`.
     pub fn of_literal(physical: Physical, bytes: &'a [u8]) -> Option<Self> {
         match physical {
             Physical::BYTE_ARRAY => Some(Self::Bytes(bytes)),
-            _ => Some(Self::Number(reorder(physical, from_big_endian(bytes)?))),
+            _ => Some(Self::Number(to_total_order(physical, from_big_endian(bytes)?))),
         }
     }
 
-    /// From Parquet's plain encoding, without the length of a string.
+    /// Decodes a value in Parquet's plain encoding. A string comes without its length prefix.
     pub fn of_plain(physical: Physical, bytes: &'a [u8]) -> Option<Self> {
         let number = match physical {
             Physical::BYTE_ARRAY => return Some(Self::Bytes(bytes)),
             Physical::INT96 => return None,
             Physical::BOOLEAN => (*bytes.first()?).into(),
             Physical::FIXED_LEN_BYTE_ARRAY => from_big_endian(bytes)?,
-            Physical::FLOAT if f32::from_le_bytes(*bytes.first_chunk()?).is_nan() => SINGLE_NAN,
+            Physical::FLOAT if f32::from_le_bytes(*bytes.first_chunk()?).is_nan() => FLOAT_NAN,
             Physical::DOUBLE if f64::from_le_bytes(*bytes.first_chunk()?).is_nan() => DOUBLE_NAN,
             Physical::INT32 | Physical::FLOAT => i32::from_le_bytes(*bytes.first_chunk()?).into(),
             Physical::INT64 | Physical::DOUBLE => i64::from_le_bytes(*bytes.first_chunk()?).into(),
         };
-        Some(Self::Number(reorder(physical, number)))
+        Some(Self::Number(to_total_order(physical, number)))
     }
 
     /// The reverse of `of_plain`, for values of `width` bytes.
@@ -55,18 +55,18 @@ impl<'a> Key<'a> {
             Self::Number(number) if physical == Physical::FIXED_LEN_BYTE_ARRAY => {
                 number.to_be_bytes()[16 - width..].to_vec()
             }
-            Self::Number(number) => reorder(physical, number).to_le_bytes()[..width].to_vec(),
+            Self::Number(number) => to_total_order(physical, number).to_le_bytes()[..width].to_vec(),
         }
     }
 
     pub fn is_nan(self, physical: Physical) -> bool {
         matches!(
             (physical, self),
-            (Physical::FLOAT, Self::Number(SINGLE_NAN)) | (Physical::DOUBLE, Self::Number(DOUBLE_NAN))
+            (Physical::FLOAT, Self::Number(FLOAT_NAN)) | (Physical::DOUBLE, Self::Number(DOUBLE_NAN))
         )
     }
 
-    fn cut(self, length: usize) -> Self {
+    fn truncated(self, length: usize) -> Self {
         match self {
             Self::Bytes(bytes) => Self::Bytes(&bytes[..length.min(bytes.len())]),
             number => number,
@@ -77,25 +77,27 @@ impl<'a> Key<'a> {
 pub enum Condition<'a> {
     Null,
     NotNull,
-    /// The values are sorted. Statistics are compared with each, or else only with their whole span.
-    Among {
-        values: Vec<Key<'a>>,
+    /// The column equals one of the sorted `values`. With `as_span`, statistics are compared only with the least and
+    /// the greatest of them.
+    In {
+        values: Vec<OrderedValue<'a>>,
         as_span: bool,
     },
     /// As in Parquet, and unlike SQL, a null is unequal to every value.
-    Unequal(Key<'a>),
-    Limit {
-        value: Key<'a>,
+    NotEqual(OrderedValue<'a>),
+    Bound {
+        value: OrderedValue<'a>,
         upper: bool,
         inclusive: bool,
     },
-    Holds {
-        part: &'a [u8],
+    Substring {
+        pattern: &'a [u8],
         position: Position,
         negated: bool,
     },
 }
 
+/// Where a `Substring` condition looks for its pattern.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Position {
     Start,
@@ -103,65 +105,66 @@ pub enum Position {
     Anywhere,
 }
 
-/// What is known of a row group's or a page's values.
+/// The statistics of a column in one row group or one page.
 #[derive(Default)]
-pub struct Summary<'a> {
-    /// No value is less than the first or greater than the second, though neither need occur.
-    pub bounds: Option<(Key<'a>, Key<'a>)>,
+pub struct ValueStatistics<'a> {
+    /// A lower and an upper bound on the values. The bounds themselves need not occur.
+    pub bounds: Option<(OrderedValue<'a>, OrderedValue<'a>)>,
     pub has_nulls: Option<bool>,
     pub only_nulls: bool,
 }
 
 impl Condition<'_> {
-    pub fn accepts(&self, key: Key) -> bool {
+    pub fn accepts(&self, key: OrderedValue) -> bool {
         match (self, key) {
             (Self::Null, _) => false,
-            (Self::Among { values, .. }, _) => values.binary_search_by(|value| value.cmp(&key)).is_ok(),
-            (Self::Unequal(value), _) => key != *value,
-            (Self::Limit { value, inclusive, .. }, _) if key == *value => *inclusive,
-            (Self::Limit { value, upper, .. }, _) => (key < *value) == *upper,
-            (Self::Holds { part, position, negated }, Key::Bytes(text)) => {
+            (Self::In { values, .. }, _) => values.binary_search_by(|value| value.cmp(&key)).is_ok(),
+            (Self::NotEqual(value), _) => key != *value,
+            (Self::Bound { value, inclusive, .. }, _) if key == *value => *inclusive,
+            (Self::Bound { value, upper, .. }, _) => (key < *value) == *upper,
+            (Self::Substring { pattern, position, negated }, OrderedValue::Bytes(text)) => {
                 let holds = match position {
-                    Position::Start => text.starts_with(part),
-                    Position::End => text.ends_with(part),
-                    Position::Anywhere => memchr::memmem::find(text, part).is_some(),
+                    Position::Start => text.starts_with(pattern),
+                    Position::End => text.ends_with(pattern),
+                    Position::Anywhere => memchr::memmem::find(text, pattern).is_some(),
                 };
                 holds != *negated
             }
-            (Self::NotNull | Self::Holds { .. }, _) => true,
+            (Self::NotNull | Self::Substring { .. }, _) => true,
         }
     }
 
     fn accepts_null(&self) -> bool {
-        matches!(self, Self::Null | Self::Unequal(_) | Self::Holds { negated: true, .. })
+        matches!(self, Self::Null | Self::NotEqual(_) | Self::Substring { negated: true, .. })
     }
 
-    fn may_accept_between(&self, least: Key, greatest: Key) -> bool {
+    fn may_accept_between(&self, least: OrderedValue, greatest: OrderedValue) -> bool {
         match self {
             Self::Null => false,
-            Self::Among { values, as_span: true } => {
+            Self::In { values, as_span: true } => {
                 values.first().is_some_and(|first| *first <= greatest)
                     && values.last().is_some_and(|last| *last >= least)
             }
-            Self::Among { values, .. } => {
+            Self::In { values, .. } => {
                 values.get(values.partition_point(|value| *value < least)).is_some_and(|value| *value <= greatest)
             }
-            Self::Unequal(value) => least != *value || greatest != *value,
-            Self::Limit { upper, .. } => self.accepts(if *upper { least } else { greatest }),
-            Self::Holds { part, position: Position::Start, negated } => {
-                let (least, greatest) = (least.cut(part.len()), greatest.cut(part.len()));
-                let prefix = Key::Bytes(part);
+            Self::NotEqual(value) => least != *value || greatest != *value,
+            Self::Bound { upper, .. } => self.accepts(if *upper { least } else { greatest }),
+            Self::Substring { pattern, position: Position::Start, negated } => {
+                let (least, greatest) = (least.truncated(pattern.len()), greatest.truncated(pattern.len()));
+                let prefix = OrderedValue::Bytes(pattern);
                 if *negated { least != prefix || greatest != prefix } else { least <= prefix && prefix <= greatest }
             }
-            Self::NotNull | Self::Holds { .. } => true,
+            Self::NotNull | Self::Substring { .. } => true,
         }
     }
 
-    fn may_accept_values(&self, summary: &Summary) -> bool {
-        !summary.only_nulls && summary.bounds.is_none_or(|(least, greatest)| self.may_accept_between(least, greatest))
+    fn may_accept_values(&self, statistics: &ValueStatistics) -> bool {
+        !statistics.only_nulls
+            && statistics.bounds.is_none_or(|(least, greatest)| self.may_accept_between(least, greatest))
     }
 
-    pub fn may_match_page(&self, page: &Summary) -> bool {
+    pub fn may_match_page(&self, page: &ValueStatistics) -> bool {
         match self {
             Self::Null => page.has_nulls != Some(false),
             _ => {
@@ -171,11 +174,12 @@ impl Condition<'_> {
         }
     }
 
-    /// Parquet gives nulls less benefit of the doubt here than in a page.
-    pub fn may_match_group(&self, group: &Summary) -> bool {
+    /// parquet-java treats nulls more strictly for a row group than for a page. An inequality keeps the group for its
+    /// nulls only if it is known to have some, and a negated substring test only if it has nothing else.
+    pub fn may_match_group(&self, group: &ValueStatistics) -> bool {
         match self {
             Self::Null => group.has_nulls != Some(false),
-            Self::Unequal(_) if group.has_nulls == Some(true) => true,
+            Self::NotEqual(_) if group.has_nulls == Some(true) => true,
             _ => self.accepts_null() && group.only_nulls || self.may_accept_values(group),
         }
     }

@@ -1,12 +1,13 @@
-//! Finds the rows of a row group that Spark's reader would read, given the filters pushed to it.
+//! Row group and page pruning: finds the rows that Spark's reader would read, given the filters pushed to it.
 //!
-//! Both more and fewer rows would show. A row that Spark skips may make a filter above fail, and a
-//! row that it reads may have to. So the rules here are parquet-java's, even where sharper ones exist.
+//! Reading either more or fewer rows than Spark can change the outcome, because the query's filter may raise an error
+//! on some row. If Spark skips that row, the query must succeed, and if Spark reads it, the query must fail. So the
+//! rules here are parquet-java's, even where stricter ones exist.
 
 mod condition;
 mod filter;
-mod groups;
 mod pages;
+mod row_groups;
 
 use std::ops::Range;
 
@@ -15,59 +16,62 @@ use parquet::errors::Result;
 use parquet::file::metadata::{FileMetaData, RowGroupMetaData};
 use parquet::file::page_index::offset_index::OffsetIndexMetaData;
 
-use self::filter::{Binder, Predicate};
-use self::groups::Evidence;
+use self::filter::{FilterBinder, Predicate};
 pub use self::pages::read_offset_index;
+use self::row_groups::RowGroupPruner;
 use super::Parquet;
-use super::shape::Members;
+use super::schema_mapping::FieldMappings;
 use crate::error::{AnyError, declined};
 use crate::scan::bytes::FileBytes;
 
 /// The rows of a row group that are to be read.
 pub struct Selection {
-    /// Ascending, and neither empty nor adjacent.
+    /// The ranges are ascending, and none is empty or adjacent to another.
     pub rows: Vec<Range<usize>>,
-    /// Where the pages of each leaf are, unless all rows are read.
+    /// The offset index of each leaf that is read. It is `None` if no pages are skipped.
     pub pages: Option<Vec<OffsetIndexMetaData>>,
 }
 
 /// Selects rows in one file.
 pub struct Selector<'a> {
-    how: &'a Skipping,
+    skipping: &'a Skipping,
     predicate: Option<Predicate<'a>>,
     file: &'a FileBytes,
-    about: &'a FileMetaData,
+    file_metadata: &'a FileMetaData,
 }
 
 impl<'a> Selector<'a> {
-    /// `may_outdo_spark` says that nobody would notice if more were skipped than Spark skips.
+    /// `may_skip_more` says that skipping more rows than Spark does cannot change the query's outcome.
     pub fn new(
         format: &Parquet,
-        how: &'a Skipping,
+        skipping: &'a Skipping,
         file: &'a FileBytes,
-        about: &'a FileMetaData,
-        columns: &Members,
-        may_outdo_spark: bool,
+        file_metadata: &'a FileMetaData,
+        columns: &FieldMappings,
+        may_skip_more: bool,
     ) -> Result<Self, AnyError> {
-        let binder = Binder {
-            rules: how.rules(),
+        let binder = FilterBinder {
+            rules: skipping.rules(),
             fields: &format.fields,
             columns,
-            schema: about.schema_descr(),
+            schema: file_metadata.schema_descr(),
             case_sensitive: format.how.case_sensitive,
-            may_outdo_spark,
+            may_skip_more,
         };
-        match how.filters.iter().find_map(|filter| binder.obstacle(filter)) {
+        match skipping.filters.iter().find_map(|filter| binder.reason_to_decline(filter)) {
             Some(reason) => Err(declined(reason)),
-            None => Ok(Self { how, predicate: binder.bind_all(&how.filters), file, about }),
+            None => Ok(Self { skipping, predicate: binder.bind_all(&skipping.filters), file, file_metadata }),
         }
     }
 
-    /// The dictionaries, Bloom filters and page indexes that may be read before any page of a row group.
-    pub fn look_ups(&self, group: &RowGroupMetaData, leaves: &[usize]) -> Vec<Range<u64>> {
+    /// The byte ranges of the dictionaries, Bloom filters and page indexes that may be read before a row group's
+    /// data.
+    pub fn pruning_reads(&self, group: &RowGroupMetaData, leaves: &[usize]) -> Vec<Range<u64>> {
         let mut ranges = match &self.predicate {
             None => Vec::new(),
-            Some(predicate) => match Evidence::new(self.how, self.file, self.about, group).look_ups(predicate) {
+            Some(predicate) => match RowGroupPruner::new(self.skipping, self.file, self.file_metadata, group)
+                .pruning_reads(predicate)
+            {
                 Some(ranges) => ranges,
                 None => return Vec::new(),
             },
@@ -80,14 +84,15 @@ impl<'a> Selector<'a> {
     pub fn select(&self, group: &RowGroupMetaData, leaves: &[usize]) -> Result<Selection> {
         let all = Selection { rows: pages::all_rows(group), pages: None };
         let Some(predicate) = &self.predicate else { return Ok(all) };
-        let evidence = Evidence::new(self.how, self.file, self.about, group);
-        if !evidence.may_match(predicate)? {
+        let pruner = RowGroupPruner::new(self.skipping, self.file, self.file_metadata, group);
+        if !pruner.may_match(predicate)? {
             return Ok(Selection { rows: Vec::new(), pages: None });
         }
-        if !self.how.by_page_index || leaves.iter().any(|leaf| group.column(*leaf).offset_index_range().is_none()) {
+        if !self.skipping.by_page_index || leaves.iter().any(|leaf| group.column(*leaf).offset_index_range().is_none())
+        {
             return Ok(all);
         }
-        let rows = pages::matching_rows(predicate, self.file, self.about, group)?;
+        let rows = pages::matching_rows(predicate, self.file, self.file_metadata, group)?;
         if rows.is_empty() || rows == all.rows {
             return Ok(Selection { rows, pages: None });
         }
@@ -98,10 +103,11 @@ impl<'a> Selector<'a> {
 }
 
 impl Selection {
-    /// The parts of a column chunk that hold the rows. `place` is the column's place among the leaves.
-    pub fn bytes(&self, place: usize, chunk: Range<u64>) -> Vec<Range<u64>> {
+    /// The byte ranges of a column chunk that hold the selected rows. `position` is the column's index among the
+    /// leaves that are read.
+    pub fn bytes(&self, position: usize, chunk: Range<u64>) -> Vec<Range<u64>> {
         match &self.pages {
-            Some(indexes) => pages::bytes_holding(&self.rows, indexes[place].page_locations(), chunk),
+            Some(indexes) => pages::bytes_holding(&self.rows, indexes[position].page_locations(), chunk),
             None => vec![chunk],
         }
     }

@@ -12,28 +12,28 @@ use parquet::file::page_index::index_reader::{decode_column_index, decode_offset
 use parquet::file::page_index::offset_index::{OffsetIndexMetaData, PageLocation};
 use parquet::file::reader::ChunkReader;
 
-use super::condition::{Condition, Key, Summary};
+use super::condition::{Condition, OrderedValue, ValueStatistics};
 use super::filter::Predicate;
-use super::groups::has_usual_order;
+use super::row_groups::has_usual_order;
 use crate::scan::bytes::FileBytes;
 
-/// Ascending, and neither empty nor adjacent.
-type Rows = Vec<Range<usize>>;
+/// The ranges are ascending, and none is empty or adjacent to another.
+type RowRanges = Vec<Range<usize>>;
 
-pub fn all_rows(group: &RowGroupMetaData) -> Rows {
-    united(std::iter::once(0..group.num_rows().max(0) as usize))
+pub fn all_rows(group: &RowGroupMetaData) -> RowRanges {
+    merge_ranges(std::iter::once(0..group.num_rows().max(0) as usize))
 }
 
 pub fn matching_rows(
     predicate: &Predicate,
     file: &FileBytes,
-    about: &FileMetaData,
+    file_metadata: &FileMetaData,
     group: &RowGroupMetaData,
-) -> Result<Rows> {
-    PageIndexes { file, about, group, read: Vec::new() }.matching(predicate)
+) -> Result<RowRanges> {
+    PageIndexes { file, file_metadata, group, read: Vec::new() }.matching(predicate)
 }
 
-/// Like Spark's reader, this does without an index that it cannot decode.
+/// Returns `None` if the offset index is absent or cannot be decoded. Spark's reader also carries on without it then.
 pub fn read_offset_index(
     file: &FileBytes,
     group: &RowGroupMetaData,
@@ -43,12 +43,12 @@ pub fn read_offset_index(
     let Some(index) = bytes.and_then(|bytes| decode_offset_index(&bytes).ok()) else { return Ok(None) };
     let starts = index.page_locations().iter().map(|page| page.first_row_index);
     if starts.clone().next() != Some(0) || !starts.chain([group.num_rows()]).is_sorted() {
-        return Err(misfit());
+        return Err(index_mismatch());
     }
     Ok(Some(index))
 }
 
-/// The dictionary, and the pages that hold any of the rows.
+/// The byte ranges of the dictionary page and of the pages that hold any of the rows.
 pub fn bytes_holding(rows: &[Range<usize>], pages: &[PageLocation], chunk: Range<u64>) -> Vec<Range<u64>> {
     let is_wanted = |number: &usize| {
         let held = rows_of(pages, *number, usize::MAX);
@@ -59,10 +59,10 @@ pub fn bytes_holding(rows: &[Range<usize>], pages: &[PageLocation], chunk: Range
         offset as u64..offset.saturating_add(compressed_page_size.into()) as u64
     };
     let dictionary = chunk.start..bytes(0).start;
-    united(std::iter::once(dictionary).chain((0..pages.len()).filter(is_wanted).map(bytes)))
+    merge_ranges(std::iter::once(dictionary).chain((0..pages.len()).filter(is_wanted).map(bytes)))
 }
 
-fn misfit() -> ParquetError {
+fn index_mismatch() -> ParquetError {
     ParquetError::General("a page index does not fit its row group".into())
 }
 
@@ -76,36 +76,36 @@ fn rows_of(pages: &[PageLocation], number: usize, all: usize) -> Range<usize> {
 
 struct PageIndexes<'a> {
     file: &'a FileBytes,
-    about: &'a FileMetaData,
+    file_metadata: &'a FileMetaData,
     group: &'a RowGroupMetaData,
     /// The column indexes read so far, with their leaves.
     read: Vec<(usize, Option<ColumnIndexMetaData>)>,
 }
 
 impl PageIndexes<'_> {
-    fn matching(&mut self, predicate: &Predicate) -> Result<Rows> {
+    fn matching(&mut self, predicate: &Predicate) -> Result<RowRanges> {
         let all = all_rows(self.group);
         match predicate {
-            Predicate::Leaf(leaf, condition) => Ok(self.meeting(*leaf, condition)?.unwrap_or(all)),
+            Predicate::Leaf(leaf, condition) => Ok(self.rows_meeting(*leaf, condition)?.unwrap_or(all)),
             Predicate::All(terms) => terms.iter().try_fold(all, |rows, term| {
                 Ok(if rows.is_empty() { rows } else { intersection(&rows, &self.matching(term)?) })
             }),
             Predicate::Any(terms) => terms.iter().try_fold(Vec::new(), |rows, term| {
-                Ok(if rows == all { rows } else { united(rows.into_iter().chain(self.matching(term)?)) })
+                Ok(if rows == all { rows } else { merge_ranges(rows.into_iter().chain(self.matching(term)?)) })
             }),
         }
     }
 
-    /// The rows of the pages that may meet a condition, unless that is all of them.
-    fn meeting(&mut self, leaf: usize, condition: &Condition) -> Result<Option<Rows>> {
+    /// The rows of the pages that may meet a condition. Returns `None` if no page can be ruled out.
+    fn rows_meeting(&mut self, leaf: usize, condition: &Condition) -> Result<Option<RowRanges>> {
         let (file, group) = (self.file, self.group);
         let chunk = group.column(leaf);
         let nulls = chunk.statistics().and_then(|statistics| statistics.null_count_opt());
-        if matches!(condition, Condition::NotNull) && nulls == Some(0) || !has_usual_order(self.about, leaf) {
+        if matches!(condition, Condition::NotNull) && nulls == Some(0) || !has_usual_order(self.file_metadata, leaf) {
             return Ok(None);
         }
         let Some(index) = self.column_index(leaf)? else { return Ok(None) };
-        let may_match = |page: &usize| condition.may_match_page(&summary(index, chunk.column_type(), *page));
+        let may_match = |page: &usize| condition.may_match_page(&page_statistics(index, chunk.column_type(), *page));
         let count = index.num_pages() as usize;
         let wanted: Vec<_> = (0..count).filter(may_match).collect();
         if wanted.len() == count {
@@ -114,9 +114,9 @@ impl PageIndexes<'_> {
         let Some(offsets) = read_offset_index(file, group, leaf)? else { return Ok(None) };
         let pages = offsets.page_locations();
         if pages.len() != count {
-            return Err(misfit());
+            return Err(index_mismatch());
         }
-        Ok(Some(united(wanted.into_iter().map(|number| rows_of(pages, number, group.num_rows() as usize)))))
+        Ok(Some(merge_ranges(wanted.into_iter().map(|number| rows_of(pages, number, group.num_rows() as usize)))))
     }
 
     fn column_index(&mut self, leaf: usize) -> Result<Option<&ColumnIndexMetaData>> {
@@ -129,7 +129,7 @@ impl PageIndexes<'_> {
     }
 }
 
-fn summary(index: &ColumnIndexMetaData, physical: Physical, page: usize) -> Summary<'_> {
+fn page_statistics(index: &ColumnIndexMetaData, physical: Physical, page: usize) -> ValueStatistics<'_> {
     fn plain<T: AsBytes>(index: &PrimitiveColumnIndex<T>, page: usize) -> Option<(&[u8], &[u8])> {
         Some((index.min_value(page)?.as_bytes(), index.max_value(page)?.as_bytes()))
     }
@@ -145,15 +145,16 @@ fn summary(index: &ColumnIndexMetaData, physical: Physical, page: usize) -> Summ
             index.min_value(page).zip(index.max_value(page))
         }
     };
-    let key = |bytes| Key::of_plain(physical, bytes);
-    Summary {
+    let key = |bytes| OrderedValue::of_plain(physical, bytes);
+    ValueStatistics {
         bounds: bounds.and_then(|(least, greatest)| key(least).zip(key(greatest))),
         has_nulls: index.null_count(page).map(|count| count != 0),
         only_nulls: index.is_null_page(page),
     }
 }
 
-fn united<T: Copy + Ord>(ranges: impl Iterator<Item = Range<T>>) -> Vec<Range<T>> {
+/// Sorts ranges, drops the empty ones, and merges those that overlap or touch.
+fn merge_ranges<T: Copy + Ord>(ranges: impl Iterator<Item = Range<T>>) -> Vec<Range<T>> {
     let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
     ranges.sort_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
@@ -166,7 +167,7 @@ fn united<T: Copy + Ord>(ranges: impl Iterator<Item = Range<T>>) -> Vec<Range<T>
     ranges
 }
 
-fn intersection(mut left: &[Range<usize>], mut right: &[Range<usize>]) -> Rows {
+fn intersection(mut left: &[Range<usize>], mut right: &[Range<usize>]) -> RowRanges {
     let mut common = Vec::new();
     while let ([a, after_a @ ..], [b, after_b @ ..]) = (left, right) {
         let overlap = a.start.max(b.start)..a.end.min(b.end);

@@ -1,4 +1,4 @@
-//! Parquet's plain encoding of numbers and strings.
+//! Decodes Parquet's `PLAIN` encoding of numbers and strings.
 
 use std::sync::Arc;
 
@@ -11,28 +11,33 @@ use parquet::errors::Result;
 
 use super::damaged;
 
-pub trait Plain: ArrowNativeType {
-    /// Takes `count` values off the front of `bytes`. What they point into is added to `buffers`.
+/// The longest string that an Arrow view holds inline.
+const MAX_INLINE_LENGTH: usize = 12;
+
+pub trait PlainValue: ArrowNativeType {
+    /// Takes `count` values off the front of `bytes`. If they are views into those bytes, the bytes are added to
+    /// `buffers`.
     fn read(bytes: &mut Bytes, count: usize, out: &mut Vec<Self>, buffers: &mut Vec<Buffer>) -> Result<()>;
 
     fn dictionary(page: Bytes, count: usize, buffers: &mut Vec<Buffer>) -> Result<ScalarBuffer<Self>> {
-        copied(page, count, buffers)
+        copy_dictionary(page, count, buffers)
     }
 
     /// # Safety
     ///
-    /// Each value is the default, or `read` made it when the same buffers were at these places.
+    /// Each value must be the default, or have been made by `read` when `buffers` had the same buffers at the same
+    /// indexes.
     unsafe fn finish(values: Vec<Self>, buffers: Vec<Buffer>, nulls: Option<NullBuffer>) -> ArrayRef;
 }
 
-fn copied<T: Plain>(mut page: Bytes, count: usize, buffers: &mut Vec<Buffer>) -> Result<ScalarBuffer<T>> {
+fn copy_dictionary<T: PlainValue>(mut page: Bytes, count: usize, buffers: &mut Vec<Buffer>) -> Result<ScalarBuffer<T>> {
     let mut values = Vec::new();
     T::read(&mut page, count, &mut values, buffers).map(|()| values.into())
 }
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(
-        impl Plain for $number {
+        impl PlainValue for $number {
             fn read(bytes: &mut Bytes, count: usize, out: &mut Vec<Self>, _: &mut Vec<Buffer>) -> Result<()> {
                 let stored = bytes.as_chunks().0.get(..count).ok_or_else(damaged)?;
                 out.extend(stored.iter().map(|value| Self::from_le_bytes(*value)));
@@ -41,8 +46,8 @@ macro_rules! numbers {
             }
 
             fn dictionary(page: Bytes, count: usize, buffers: &mut Vec<Buffer>) -> Result<ScalarBuffer<Self>> {
-                let is_usable = page.as_ptr().cast::<Self>().is_aligned() && count <= page.len() / size_of::<Self>();
-                if is_usable { Ok(ScalarBuffer::new(page.into(), 0, count)) } else { copied(page, count, buffers) }
+                let is_usable_in_place = page.as_ptr().cast::<Self>().is_aligned() && count <= page.len() / size_of::<Self>();
+                if is_usable_in_place { Ok(ScalarBuffer::new(page.into(), 0, count)) } else { copy_dictionary(page, count, buffers) }
             }
 
             unsafe fn finish(values: Vec<Self>, _: Vec<Buffer>, nulls: Option<NullBuffer>) -> ArrayRef {
@@ -53,11 +58,15 @@ macro_rules! numbers {
 }
 numbers!(i32, i64, f32, f64);
 
-/// The views of strings.
-impl Plain for u128 {
+/// Strings are decoded to Arrow's 16-byte views. A view starts with a 32-bit length. A short string follows inline,
+/// padded with zeros. A long one has its first four bytes, a buffer index and an offset there instead.
+impl PlainValue for u128 {
     fn read(bytes: &mut Bytes, count: usize, out: &mut Vec<Self>, buffers: &mut Vec<Buffer>) -> Result<()> {
-        let (mut end, mut any_long) = (0, false);
-        let (page, buffer, first) = (bytes.as_ref(), buffers.len() as u32, out.len());
+        let mut end = 0;
+        let mut any_long = false;
+        let page = bytes.as_ref();
+        let buffer_index = buffers.len() as u32;
+        let first = out.len();
         if count > page.len() / 4 {
             return Err(damaged());
         }
@@ -67,15 +76,23 @@ impl Plain for u128 {
             let (length, string) = rest.split_first_chunk().ok_or_else(damaged)?;
             let length = u32::from_le_bytes(*length) as usize;
             let string = string.get(..length).ok_or_else(damaged)?;
-            // A view starts as the stored value does: with the length, and then the first bytes.
+            // A stored value also starts with its length and its first bytes, so one 16-byte load gives most of
+            // the view. That load is not possible near the end of the page.
             *view = match rest.first_chunk().copied().map(Self::from_le_bytes) {
-                Some(front) if length > 12 => {
-                    Self::from(front as u64) | Self::from(u64::from(buffer) | (end as u64 + 4) << 32) << 64
+                Some(front) if length > MAX_INLINE_LENGTH => {
+                    let length_and_prefix = front as u64;
+                    let offset = end as u64 + 4;
+                    let buffer_and_offset = u64::from(buffer_index) | offset << 32;
+                    Self::from(length_and_prefix) | Self::from(buffer_and_offset) << 64
                 }
-                Some(front) => front & Self::MAX >> (8 * (12 - length)),
-                None => make_view(string, buffer, end as u32 + 4),
+                Some(front) => {
+                    let padding_bits = 8 * (MAX_INLINE_LENGTH - length);
+                    front & (Self::MAX >> padding_bits)
+                }
+                None => make_view(string, buffer_index, end as u32 + 4),
             };
-            (end, any_long) = (end + 4 + length, any_long | (length > 12));
+            end = end + 4 + length;
+            any_long |= length > MAX_INLINE_LENGTH;
         }
         let read = bytes.split_to(end);
         if any_long {

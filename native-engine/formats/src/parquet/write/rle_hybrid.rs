@@ -1,4 +1,4 @@
-//! Parquet's mix of runs and bit-packing, for levels and dictionary keys.
+//! Encodes levels and dictionary keys in Parquet's RLE/bit-packing hybrid encoding.
 
 /// Values are packed in groups of this many.
 const GROUP: usize = 8;
@@ -6,7 +6,7 @@ const GROUP: usize = 8;
 /// parquet-java starts another packed run after this many groups, and readers may count on that.
 const MAX_GROUPS: usize = 63;
 
-/// The bits that the numbers up to this one take.
+/// The bit width that is needed for the numbers from zero to `greatest`.
 pub fn width_of(greatest: usize) -> usize {
     (usize::BITS - greatest.leading_zeros()) as usize
 }
@@ -45,10 +45,12 @@ fn append_varint(mut number: usize, out: &mut Vec<u8>) {
     out.push(number as u8);
 }
 
-/// Fills the last group with zeros.
+/// Writes bit-packed runs, and pads the last group with zeros.
 fn pack<T: Copy + Into<u32>>(values: &[T], width: usize, out: &mut Vec<u8>) {
     for run in values.chunks(MAX_GROUPS * GROUP) {
-        append_varint(run.len().div_ceil(GROUP) << 1 | 1, out);
+        // The lowest bit of a run's header marks it as bit-packed.
+        let group_count = run.len().div_ceil(GROUP);
+        append_varint(group_count << 1 | 1, out);
         let (groups, rest) = run.as_chunks::<GROUP>();
         groups.iter().for_each(|group| pack_group(group.map(Into::into), width, out));
         if !rest.is_empty() {
@@ -57,13 +59,14 @@ fn pack<T: Copy + Into<u32>>(values: &[T], width: usize, out: &mut Vec<u8>) {
     }
 }
 
-/// Appends `width` bytes.
+/// Bit-packs eight values, which takes `width` bytes.
 #[inline]
 fn pack_group(group: [u32; GROUP], width: usize, out: &mut Vec<u8>) {
     let end = out.len() + width;
     if width <= 16 {
         let join = |four: &[u32]| four.iter().rev().fold(0, |bits: u64, value| bits << width | u64::from(*value));
-        let bits = u128::from(join(&group[..4])) | u128::from(join(&group[4..])) << (4 * width);
+        let (low_half, high_half) = (join(&group[..4]), join(&group[4..]));
+        let bits = u128::from(low_half) | u128::from(high_half) << (4 * width);
         out.extend_from_slice(&bits.to_le_bytes());
     } else {
         let mut bits = 0_u64;

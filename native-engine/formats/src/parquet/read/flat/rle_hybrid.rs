@@ -1,11 +1,14 @@
-//! Parquet's mix of repeated and bit-packed runs, which holds null flags and dictionary keys.
+//! Decodes Parquet's RLE/bit-packing hybrid encoding, which holds definition levels and dictionary keys.
+//!
+//! The data is a sequence of runs, each with a varint header. If the header's lowest bit is set, the other bits count
+//! groups of eight bit-packed values. Otherwise they count the repetitions of a single value.
 
 use bytes::Bytes;
 use parquet::errors::Result;
 
 use super::damaged;
 
-pub struct Hybrid {
+pub struct RleHybridDecoder {
     bytes: Bytes,
     width: usize,
     /// Where the next run starts.
@@ -18,7 +21,7 @@ pub struct Hybrid {
 #[derive(Clone, Copy)]
 enum Run {
     Repeated(u32),
-    /// With the first bit of the next value.
+    /// Holds the bit position of the next value.
     Packed(usize),
 }
 
@@ -32,7 +35,14 @@ fn word_at(bytes: &[u8], offset: usize) -> u64 {
     }
 }
 
-impl Hybrid {
+/// The bit-packed value of `width` bits that starts at a bit position.
+#[inline(always)]
+fn packed_value(bytes: &[u8], bit: usize, width: usize) -> u32 {
+    let from_bit = word_at(bytes, bit / 8) >> (bit % 8);
+    (from_bit & ((1 << width) - 1)) as u32
+}
+
+impl RleHybridDecoder {
     pub fn new(bytes: Bytes, width: u8) -> Result<Self> {
         if width > 32 {
             return Err(damaged());
@@ -45,26 +55,33 @@ impl Hybrid {
         let (mut header, mut shift) = (0, 0);
         loop {
             let byte = *self.bytes.get(self.next).filter(|_| shift < 35).ok_or_else(damaged)?;
-            (header, shift, self.next) = (header | usize::from(byte & 0x7f) << shift, shift + 7, self.next + 1);
+            header |= usize::from(byte & 0x7f) << shift;
+            shift += 7;
+            self.next += 1;
             if byte < 0x80 {
                 break;
             }
         }
         let start = self.next;
-        if header & 1 == 1 {
-            self.next += header / 2 * self.width;
+        let is_packed = header & 1 == 1;
+        if is_packed {
+            let groups = header / 2;
+            self.next += groups * self.width;
             // Some writers leave out the padding of the last run.
             let stored = (self.next > self.bytes.len()).then(|| (self.bytes.len() - start) * 8 / self.width);
-            (self.run, self.left) = (Run::Packed(8 * start), stored.unwrap_or(header / 2 * 8));
+            self.run = Run::Packed(8 * start);
+            self.left = stored.unwrap_or(groups * 8);
         } else {
             self.next += self.width.div_ceil(8);
             let value = word_at(&self.bytes, start) & ((1 << self.width) - 1);
-            (self.run, self.left) = (Run::Repeated(value as u32), header / 2);
+            self.run = Run::Repeated(value as u32);
+            self.left = header / 2;
         }
         Ok(())
     }
 
-    /// Visits parts of runs that have `count` values in all, with the values before each.
+    /// Consumes `count` values. For each run that they touch, `visit` gets the bytes, the run, the number of values
+    /// consumed before it, and the number to take from it.
     #[inline]
     fn visit(&mut self, count: usize, mut visit: impl FnMut(&[u8], Run, usize, usize)) -> Result<()> {
         let mut done = 0;
@@ -72,12 +89,13 @@ impl Hybrid {
             if self.left == 0 {
                 self.start_run()?;
             }
-            let part = self.left.min(count - done);
-            visit(&self.bytes, self.run, done, part);
+            let taken = self.left.min(count - done);
+            visit(&self.bytes, self.run, done, taken);
             if let Run::Packed(bit) = &mut self.run {
-                *bit += part * self.width;
+                *bit += taken * self.width;
             }
-            (done, self.left) = (done + part, self.left - part);
+            done += taken;
+            self.left -= taken;
         }
         Ok(())
     }
@@ -98,38 +116,42 @@ impl Hybrid {
             while done < count {
                 if bit % 8 == 0 && count - done >= 8 {
                     let unpacked = unpack_groups(&bytes[bit / 8..], &mut out[done..]);
-                    (done, bit) = (done + unpacked, bit + unpacked * width);
+                    done += unpacked;
+                    bit += unpacked * width;
                 }
                 if done < count {
-                    out[done] = (word_at(bytes, bit / 8) >> (bit % 8) & ((1 << width) - 1)) as u32;
-                    (done, bit) = (done + 1, bit + width);
+                    out[done] = packed_value(bytes, bit, width);
+                    done += 1;
+                    bit += width;
                 }
             }
         })
     }
 
-    /// Moves past `count` values, and gives those at some ascending places. A place past them gives zero.
-    pub fn pick(&mut self, count: usize, places: &[u32], out: &mut Vec<u32>) -> Result<()> {
+    /// Consumes `count` values, and outputs only those at the ascending `positions`. A position past the end yields
+    /// zero.
+    pub fn pick(&mut self, count: usize, positions: &[u32], out: &mut Vec<u32>) -> Result<()> {
         let width = self.width;
         out.clear();
         self.visit(count, |bytes, run, done, count| {
-            while let Some(offset) = places.get(out.len()).map(|place| *place as usize - done).filter(|at| *at < count)
+            while let Some(offset) =
+                positions.get(out.len()).map(|position| *position as usize - done).filter(|at| *at < count)
             {
                 out.push(match run {
                     Run::Repeated(value) => value,
                     Run::Packed(first) => {
                         let bit = first + offset * width;
-                        (word_at(bytes, bit / 8) >> (bit % 8) & ((1 << width) - 1)) as u32
+                        packed_value(bytes, bit, width)
                     }
                 });
             }
         })?;
-        out.resize(places.len(), 0);
+        out.resize(positions.len(), 0);
         Ok(())
     }
 
-    /// Reads values of one bit into words. One word more than they need stays empty.
-    pub fn read_flags(&mut self, count: usize, out: &mut Vec<u64>) -> Result<()> {
+    /// Reads `count` values of one bit into a bitmap. The bitmap ends with a spare word of zeros.
+    pub fn read_bitmap(&mut self, count: usize, out: &mut Vec<u64>) -> Result<()> {
         out.clear();
         out.resize(count / 64 + 2, 0);
         self.visit(count, |bytes, run, done, count| {
@@ -139,7 +161,9 @@ impl Hybrid {
                     Run::Repeated(flag) => u64::from(flag).wrapping_neg(),
                     Run::Packed(bit) => word_at(bytes, (bit + offset) / 8) >> ((bit + offset) % 8),
                 };
-                let (taken, at) = ((count - offset).min(56), done + offset);
+                // The shift above drops up to 7 of the word's bits, so 56 are sure to be left.
+                let taken = (count - offset).min(56);
+                let at = done + offset;
                 let placed = u128::from(flags & ((1 << taken) - 1)) << (at % 64);
                 out[at / 64] |= placed as u64;
                 out[at / 64 + 1] |= (placed >> 64) as u64;
@@ -149,16 +173,17 @@ impl Hybrid {
     }
 }
 
-/// Unpacks groups of eight as far as whole words can be read, and returns the number of values.
+/// Unpacks groups of eight values while 64-bit loads stay within `bytes`, and returns the number of values.
 fn unpack_groups<const WIDTH: usize>(mut bytes: &[u8], out: &mut [u32]) -> usize {
     let mut done = 0;
     for group in out.as_chunks_mut::<8>().0 {
         let Some(packed) = bytes.get(..WIDTH + 8) else { break };
         for (index, value) in group.iter_mut().enumerate() {
             let bit = index * WIDTH;
-            *value = (word_at(packed, bit / 8) >> (bit % 8) & ((1 << WIDTH) - 1)) as u32;
+            *value = packed_value(packed, bit, WIDTH);
         }
-        (bytes, done) = (&bytes[WIDTH..], done + 8);
+        bytes = &bytes[WIDTH..];
+        done += 8;
     }
     done
 }

@@ -1,4 +1,4 @@
-//! Walks over the headers of pages, of which the Parquet library shows too little.
+//! Parses page headers, because the `parquet` crate does not expose their sizes and checksums.
 
 use std::io::Read;
 use std::ops::Range;
@@ -6,9 +6,9 @@ use std::ops::Range;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::ChunkReader;
 
-use super::thrift::{I32, STRUCT, Thrift, malformed};
+use super::thrift::{I32, STRUCT, ThriftReader, malformed};
 
-/// The ids of fields of Parquet's `PageHeader`, and of one that both kinds of data page have.
+/// The Thrift field ids in Parquet's `PageHeader`. `VALUES` is `num_values` in both versions of the data page header.
 const SIZE: i16 = 2;
 const STORED_SIZE: i16 = 3;
 const CHECKSUM: i16 = 4;
@@ -22,7 +22,7 @@ pub struct PageHeader {
     pub body: Range<u64>,
     pub uncompressed_size: u32,
     pub checksum: Option<u32>,
-    /// With the nulls. A dictionary has none.
+    /// The number of values, including nulls. It is zero for a dictionary page.
     pub values: u32,
 }
 
@@ -30,7 +30,7 @@ impl PageHeader {
     /// `input` starts with the header, which is at `position` in its file.
     pub fn read(input: impl Read, position: u64) -> Result<Self> {
         let (mut header, mut stored_size) = (Self::default(), None);
-        let mut thrift = Thrift { input, position };
+        let mut thrift = ThriftReader { input, position };
         thrift.each_field(|thrift, id, kind| {
             match (id, kind) {
                 (SIZE, I32) => header.uncompressed_size = thrift.signed()? as u32,
@@ -50,7 +50,7 @@ impl PageHeader {
     }
 }
 
-/// Visits a run of whole pages.
+/// Visits the header of each page in a byte range that consists of whole pages.
 pub fn for_each_page(
     file: &impl ChunkReader,
     pages: Range<u64>,
@@ -65,7 +65,8 @@ pub fn for_each_page(
     Ok(())
 }
 
-/// Verifies a run of whole pages. The Parquet library can do so only always or never.
+/// Verifies the checksums of the pages in a byte range. The `parquet` crate decides this at compile time, while we
+/// need to decide it for each scan.
 pub fn verify_pages(file: &impl ChunkReader, pages: Range<u64>) -> Result<()> {
     for_each_page(file, pages, |PageHeader { body, checksum, .. }| match checksum {
         Some(sum) if crc32fast::hash(&file.get_bytes(body.start, (body.end - body.start) as usize)?) != *sum => {

@@ -1,4 +1,5 @@
-//! Matches a file's schema with the fields that Spark asks for.
+//! Matches a file's schema with the fields that Spark asks for, by name or by field id. The result maps each decoded
+//! column to the wanted type.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -20,48 +21,47 @@ use super::Parquet;
 use super::convert::Conversion;
 use crate::error::declined;
 
-/// How a decoded column becomes one of the wanted type.
-pub enum Shape {
+/// How a decoded column is converted to the wanted type. A map is treated as a list of structs.
+pub enum ColumnMapping {
     Leaf { index: usize, conversion: Conversion },
-    List(Box<Shape>),
-    Struct(Members),
+    List(Box<ColumnMapping>),
+    Struct(FieldMappings),
 }
 
-/// One for each wanted field.
-pub struct Members(pub Vec<Member>);
+/// One mapping for each wanted field of a struct, or for each stored column of the scan.
+pub struct FieldMappings(pub Vec<FieldMapping>);
 
-pub enum Member {
-    /// `position` is that among the decoded fields.
-    Stored {
-        position: usize,
-        shape: Shape,
-    },
+pub enum FieldMapping {
+    /// The file has the field. `position` is its index among the struct's decoded fields.
+    Stored { position: usize, mapping: ColumnMapping },
+    /// The file lacks the field, so it is read as nulls of this type.
     Missing(DataType),
 }
 
-/// A place in the file's schema.
+/// Where a field lies in the file's schema.
 #[derive(Clone, Copy)]
-struct Place {
+struct SchemaLocation {
     first_leaf: usize,
+    /// Whether the field is inside a list or a map.
     is_repeated: bool,
 }
 
-pub struct Matcher<'a> {
+pub struct SchemaMatcher<'a> {
     format: &'a Parquet,
     footer: &'a ParquetMetaData,
     /// The leaf columns to decode.
     leaves: Vec<usize>,
-    /// The names that stand for ids, if the file has no ids.
+    /// The table's mapping from names to field ids, which is used if the file has no ids.
     aliases: &'a [Alias],
 }
 
-impl<'a> Matcher<'a> {
+impl<'a> SchemaMatcher<'a> {
     pub fn new(format: &'a Parquet, footer: &'a ParquetMetaData) -> Self {
         Self { format, footer, leaves: Vec::new(), aliases: &[] }
     }
 
-    /// The scan's stored columns, and the leaves to decode for them.
-    pub fn match_columns(mut self) -> Result<(Members, Vec<usize>)> {
+    /// Returns the mappings of the scan's stored columns, and the leaves to decode for them.
+    pub fn match_columns(mut self) -> Result<(FieldMappings, Vec<usize>)> {
         let schema = self.footer.file_metadata().schema_descr();
         let stored = parquet_to_arrow_schema(schema, None).map_err(ArrowError::from)?;
         let wants_ids = self.format.how.requires_ids && self.format.fields.iter().any(Field::has_ids);
@@ -71,108 +71,127 @@ impl<'a> Matcher<'a> {
                 _ => return Err(declined("the file has no field ids")),
             }
         }
-        let columns =
-            self.members(stored.fields(), &self.format.fields, Place { first_leaf: 0, is_repeated: false })?;
+        let columns = self.map_fields(
+            stored.fields(),
+            &self.format.fields,
+            SchemaLocation { first_leaf: 0, is_repeated: false },
+        )?;
         if self.leaves.iter().any(|leaf| is_in_variant(schema, *leaf)) {
             return Err(declined("a variant is asked for as a struct"));
         }
         Ok((columns, self.leaves))
     }
 
-    fn members(&mut self, stored: &Fields, wanted: &[Field], place: Place) -> Result<Members> {
-        let mut directory = Directory::new(stored, self.format.how.case_sensitive);
-        directory.assign_ids(self.aliases);
+    fn map_fields(&mut self, stored: &Fields, wanted: &[Field], location: SchemaLocation) -> Result<FieldMappings> {
+        let mut lookup = FieldLookup::new(stored, self.format.how.case_sensitive);
+        lookup.assign_ids(self.aliases);
         let mut found = Vec::new();
         let mut decoded = BTreeSet::new();
         for field in wanted {
-            let mut shape = None;
-            if let Some(index) = directory.find(field)? {
-                let first_leaf = place.first_leaf + directory.leaves_before[index];
-                shape =
-                    self.shape(stored[index].data_type(), field, Place { first_leaf, ..place })?.map(|of| (index, of));
-                if shape.is_some() && !decoded.insert(index) {
+            let mut mapping = None;
+            if let Some(index) = lookup.find(field)? {
+                let first_leaf = location.first_leaf + lookup.leaves_before[index];
+                mapping = self
+                    .map_column(stored[index].data_type(), field, SchemaLocation { first_leaf, ..location })?
+                    .map(|of| (index, of));
+                if mapping.is_some() && !decoded.insert(index) {
                     return Err(declined(format!("{} is asked for twice", field.name)));
                 }
             } else if !field.nullable && self.format.how.table_rules.is_some() {
                 return Err(declined(format!("the file lacks {}, which is required", field.name)));
             }
-            found.push(shape);
+            found.push(mapping);
         }
         let decoded: Vec<_> = decoded.into_iter().collect();
-        let member = |(found, field): (Option<(usize, Shape)>, &Field)| match found {
-            Some((index, shape)) => Member::Stored { position: decoded.partition_point(|other| *other < index), shape },
-            None => Member::Missing(field.of.arrow()),
+        let member = |(found, field): (Option<(usize, ColumnMapping)>, &Field)| match found {
+            Some((index, mapping)) => {
+                FieldMapping::Stored { position: decoded.partition_point(|other| *other < index), mapping }
+            }
+            None => FieldMapping::Missing(field.of.arrow()),
         };
-        Ok(Members(found.into_iter().zip(wanted).map(member).collect()))
+        Ok(FieldMappings(found.into_iter().zip(wanted).map(member).collect()))
     }
 
-    /// Gives none if Spark reads only nulls.
-    fn shape(&mut self, stored: &DataType, wanted: &Field, place: Place) -> Result<Option<Shape>> {
-        let inside = Place { is_repeated: true, ..place };
+    /// Returns `None` if Spark reads the whole field as null.
+    fn map_column(
+        &mut self,
+        stored: &DataType,
+        wanted: &Field,
+        location: SchemaLocation,
+    ) -> Result<Option<ColumnMapping>> {
+        let inside = SchemaLocation { is_repeated: true, ..location };
         Ok(match (stored, &wanted.of) {
-            (DataType::Null, SparkType::Null) if !place.is_repeated => None,
-            (DataType::Struct(fields), SparkType::Struct(_)) => self.structure(fields, wanted, place)?,
-            (DataType::List(element), SparkType::Array(_)) => {
-                self.shape(element.data_type(), &wanted.children[0], inside)?.map(|element| Shape::List(element.into()))
-            }
+            (DataType::Null, SparkType::Null) if !location.is_repeated => None,
+            (DataType::Struct(fields), SparkType::Struct(_)) => self.map_struct(fields, wanted, location)?,
+            (DataType::List(element), SparkType::Array(_)) => self
+                .map_column(element.data_type(), &wanted.children[0], inside)?
+                .map(|element| ColumnMapping::List(element.into())),
             (DataType::Map(entry, _), SparkType::Map(..)) => {
-                let DataType::Struct(halves) = entry.data_type() else { return internal_err!("a map without entries") };
+                let DataType::Struct(key_and_value) = entry.data_type() else {
+                    return internal_err!("a map without entries");
+                };
                 let mut members = Vec::new();
-                let mut place = inside;
-                for (position, (half, field)) in halves.iter().zip(&wanted.children).enumerate() {
+                let mut location = inside;
+                for (position, (entry_field, field)) in key_and_value.iter().zip(&wanted.children).enumerate() {
                     members.extend(
-                        self.shape(half.data_type(), field, place)?.map(|shape| Member::Stored { position, shape }),
+                        self.map_column(entry_field.data_type(), field, location)?
+                            .map(|mapping| FieldMapping::Stored { position, mapping }),
                     );
-                    place.first_leaf += leaf_count(half.data_type());
+                    location.first_leaf += leaf_count(entry_field.data_type());
                 }
-                Some(Shape::List(Box::new(Shape::Struct(Members(members)))))
+                Some(ColumnMapping::List(Box::new(ColumnMapping::Struct(FieldMappings(members)))))
             }
             _ => {
-                let conversion = Conversion::find(self.format, self.footer, place.first_leaf, stored, &wanted.of)?;
-                self.leaves.push(place.first_leaf);
-                Some(Shape::Leaf { index: place.first_leaf, conversion })
+                let conversion = Conversion::find(self.format, self.footer, location.first_leaf, stored, &wanted.of)?;
+                self.leaves.push(location.first_leaf);
+                Some(ColumnMapping::Leaf { index: location.first_leaf, conversion })
             }
         })
     }
 
-    fn structure(&mut self, stored: &Fields, wanted: &Field, place: Place) -> Result<Option<Shape>> {
-        let members = self.members(stored, &wanted.children, place)?;
-        if members.0.iter().all(|member| matches!(member, Member::Missing(_))) {
+    fn map_struct(
+        &mut self,
+        stored: &Fields,
+        wanted: &Field,
+        location: SchemaLocation,
+    ) -> Result<Option<ColumnMapping>> {
+        let members = self.map_fields(stored, &wanted.children, location)?;
+        if members.0.iter().all(|member| matches!(member, FieldMapping::Missing(_))) {
             let is_kept = self.format.how.abilities.is_some_and(|spark| spark.keeps_empty_structs);
-            let is_librarys_choice = self.format.how.table_rules.is_some();
+            let has_table_rules = self.format.how.table_rules.is_some();
             match first_leaf_outside_maps(stored) {
-                // Any leaf tells where the struct is null.
-                Some(leaf) if is_kept => self.leaves.push(place.first_leaf + leaf),
-                _ if is_kept || place.is_repeated || is_librarys_choice => {
+                // No wanted field exists, so another leaf is decoded just to learn in which rows the struct is null.
+                Some(leaf) if is_kept => self.leaves.push(location.first_leaf + leaf),
+                _ if is_kept || location.is_repeated || has_table_rules => {
                     return Err(declined(format!("{} has no wanted field", wanted.name)));
                 }
                 _ => return Ok(None),
             }
         }
-        Ok(Some(Shape::Struct(members)))
+        Ok(Some(ColumnMapping::Struct(members)))
     }
 }
 
 /// The fields of one group of a file, by name and by id.
-struct Directory {
+struct FieldLookup {
     by_name: HashMap<String, Vec<usize>>,
     by_id: HashMap<String, Vec<usize>>,
     leaves_before: Vec<usize>,
     case_sensitive: bool,
 }
 
-impl Directory {
+impl FieldLookup {
     fn new(fields: &Fields, case_sensitive: bool) -> Self {
-        let mut directory =
+        let mut lookup =
             Self { by_name: HashMap::new(), by_id: HashMap::new(), leaves_before: vec![0], case_sensitive };
         for (index, field) in fields.iter().enumerate() {
-            directory.by_name.entry(directory.fold(field.name())).or_default().push(index);
+            lookup.by_name.entry(lookup.normalize(field.name())).or_default().push(index);
             if let Some(id) = field.metadata().get(FIELD_ID) {
-                directory.by_id.entry(id.clone()).or_default().push(index);
+                lookup.by_id.entry(id.clone()).or_default().push(index);
             }
-            directory.leaves_before.push(directory.leaves_before[index] + leaf_count(field.data_type()));
+            lookup.leaves_before.push(lookup.leaves_before[index] + leaf_count(field.data_type()));
         }
-        directory
+        lookup
     }
 
     fn assign_ids(&mut self, aliases: &[Alias]) {
@@ -183,15 +202,15 @@ impl Directory {
         }
     }
 
-    fn fold(&self, name: &str) -> String {
+    fn normalize(&self, name: &str) -> String {
         if self.case_sensitive { name.to_owned() } else { name.to_lowercase() }
     }
 
-    /// A field that has an id is found by that alone.
+    /// A wanted field that has an id is matched only by that id, never by its name.
     fn find(&self, wanted: &Field) -> Result<Option<usize>> {
         let matches = match wanted.id {
             Some(id) => self.by_id.get(&id.to_string()),
-            None => self.by_name.get(&self.fold(&wanted.name)),
+            None => self.by_name.get(&self.normalize(&wanted.name)),
         };
         match matches.map(Vec::as_slice) {
             None => Ok(None),
@@ -223,7 +242,7 @@ fn leaf_count(of: &DataType) -> usize {
     }
 }
 
-/// Arrow's reader cannot decode half a map.
+/// The first leaf that is not inside a map. The Arrow reader cannot decode a map's keys or values alone.
 fn first_leaf_outside_maps(fields: &[FieldRef]) -> Option<usize> {
     let mut before = 0;
     for field in fields {
@@ -241,42 +260,44 @@ fn first_leaf_outside_maps(fields: &[FieldRef]) -> Option<usize> {
     None
 }
 
-impl Members {
-    /// Those of the members that the file has.
-    pub fn shapes(&self) -> impl Iterator<Item = &Shape> {
-        self.0.iter().filter_map(|member| if let Member::Stored { shape, .. } = member { Some(shape) } else { None })
+impl FieldMappings {
+    /// The mappings of the fields that the file has.
+    pub fn mappings(&self) -> impl Iterator<Item = &ColumnMapping> {
+        self.0
+            .iter()
+            .filter_map(|member| if let FieldMapping::Stored { mapping, .. } = member { Some(mapping) } else { None })
     }
 }
 
-impl Member {
+impl FieldMapping {
     pub fn may_refuse_values(&self) -> bool {
-        matches!(self, Self::Stored { shape, .. } if shape.may_refuse_values())
+        matches!(self, Self::Stored { mapping, .. } if mapping.may_refuse_values())
     }
 }
 
-impl Shape {
-    /// What the nulls take that stand in for the nested fields that a row group lacks.
+impl ColumnMapping {
+    /// The bytes that the nulls will take which replace the nested fields that the file lacks.
     pub fn missing_bytes(&self, group: &RowGroupMetaData) -> usize {
         match self {
             Self::Leaf { .. } => 0,
             Self::List(element) => element.missing_bytes(group),
             Self::Struct(members) => {
-                let values = self.values(group);
-                let of_member = |member: &Member| match member {
-                    Member::Stored { shape, .. } => shape.missing_bytes(group),
-                    Member::Missing(of) => values.saturating_mul(slot_bytes(of)),
+                let values = self.max_values(group);
+                let of_member = |member: &FieldMapping| match member {
+                    FieldMapping::Stored { mapping, .. } => mapping.missing_bytes(group),
+                    FieldMapping::Missing(of) => values.saturating_mul(slot_bytes(of)),
                 };
                 members.0.iter().map(of_member).fold(0, usize::saturating_add)
             }
         }
     }
 
-    /// How many values it has in a row group, at most.
-    fn values(&self, group: &RowGroupMetaData) -> usize {
+    /// An upper bound on the number of values that this column has in a row group.
+    fn max_values(&self, group: &RowGroupMetaData) -> usize {
         match self {
             Self::Leaf { index, .. } => group.column(*index).num_values().max(0) as usize,
-            Self::List(element) => element.values(group),
-            Self::Struct(members) => members.shapes().map(|shape| shape.values(group)).min().unwrap_or(0),
+            Self::List(element) => element.max_values(group),
+            Self::Struct(members) => members.mappings().map(|mapping| mapping.max_values(group)).min().unwrap_or(0),
         }
     }
 
@@ -284,7 +305,7 @@ impl Shape {
         match self {
             Self::Leaf { conversion, .. } => conversion.may_refuse_values(),
             Self::List(element) => element.may_refuse_values(),
-            Self::Struct(members) => members.0.iter().any(Member::may_refuse_values),
+            Self::Struct(members) => members.0.iter().any(FieldMapping::may_refuse_values),
         }
     }
 
@@ -293,9 +314,11 @@ impl Shape {
         match self {
             Self::Leaf { conversion, .. } => conversion.apply(decoded),
             Self::Struct(members) => {
-                let convert = |member: &Member| match member {
-                    Member::Stored { position, shape } => shape.convert(decoded.as_struct().column(*position)),
-                    Member::Missing(of) => Ok(new_null_array(of, decoded.len())),
+                let convert = |member: &FieldMapping| match member {
+                    FieldMapping::Stored { position, mapping } => {
+                        mapping.convert(decoded.as_struct().column(*position))
+                    }
+                    FieldMapping::Missing(of) => Ok(new_null_array(of, decoded.len())),
                 };
                 struct_array(members.0.iter().map(convert).collect::<Result<_>>()?, nulls)
             }
