@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mimalloc::MiMalloc;
 
-/// Only blocks of this size are checked for a new peak.
-const LARGE: isize = 32 << 10;
+/// Only allocations of at least this size are checked for a new peak.
+const PEAK_CHECK_BYTES: isize = 32 << 10;
 
 #[repr(align(128))]
 struct Counter(AtomicIsize);
 
-/// Picked by address. Threads allocate from different pages, so they seldom share a counter.
+/// A sharded counter, in which a block's address picks the shard. Threads allocate from different pages, so
+/// they seldom share a shard.
 static COUNTERS: [Counter; 32] = [const { Counter(AtomicIsize::new(0)) }; 32];
 static PEAK: AtomicIsize = AtomicIsize::new(0);
 
@@ -51,21 +52,22 @@ pub fn take_peak() -> isize {
 
 fn count(block: *mut u8, bytes: isize) -> *mut u8 {
     if !block.is_null() {
-        COUNTERS[(block.addr() >> 16) % COUNTERS.len()].0.fetch_add(bytes, Relaxed);
-        if bytes >= LARGE {
+        let shard = (block.addr() >> 16) % COUNTERS.len();
+        COUNTERS[shard].0.fetch_add(bytes, Relaxed);
+        if bytes >= PEAK_CHECK_BYTES {
             PEAK.fetch_max(in_use(), Relaxed);
         }
     }
     block
 }
 
-struct Counting;
+struct CountingAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 // SAFETY: each method passes its arguments to mimalloc, and returns what that returns.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
         count(unsafe { MiMalloc.alloc(layout) }, layout.size() as isize)

@@ -1,4 +1,5 @@
-//! Calls up to an `io.firesteel.bridge.NativeCall`. For `check_alive`, any `LiveTask` will do.
+//! Calls from Rust into an `io.firesteel.bridge.NativeCall`. If only `check_alive` is used, the object may be
+//! any `LiveTask`.
 
 use datafusion_common::Result;
 use firesteel_jvm::{Jvm, Request};

@@ -18,7 +18,7 @@ use tokio::runtime::{Builder, EnterGuard, Runtime};
 
 use crate::{allocator, idle};
 
-struct Call {
+struct RunningPlan {
     stream: Option<SendableRecordBatchStream>,
     /// The batch that the JVM is reading.
     exported: FFI_ArrowArray,
@@ -26,13 +26,13 @@ struct Call {
 }
 
 static NEXT_HANDLE: AtomicU64 = AtomicU64::new(1);
-static CALLS: Mutex<BTreeMap<u64, Arc<Mutex<Call>>>> = Mutex::new(BTreeMap::new());
+static CALLS: Mutex<BTreeMap<u64, Arc<Mutex<RunningPlan>>>> = Mutex::new(BTreeMap::new());
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn find(handle: u64) -> Result<Arc<Mutex<Call>>> {
+fn find(handle: u64) -> Result<Arc<Mutex<RunningPlan>>> {
     lock(&CALLS).get(&handle).cloned().ok_or_else(|| exec_datafusion_err!("native call {handle} has ended"))
 }
 
@@ -49,8 +49,11 @@ pub fn start(root: &[u8], task: &[u8], jvm: Arc<dyn Jvm>) -> Result<u64> {
     let task: TaskDefinition = decode(task)?;
     idle::note_call(Some(task.task_id).filter(|id| *id >= 0), count);
     let (plan, metrics) = plan(&decode(root)?, Arc::new(new_task(task, jvm)))?;
-    let call =
-        Call { stream: Some(plan.execute(0, Arc::clone(&CONTEXT))?), exported: FFI_ArrowArray::empty(), metrics };
+    let call = RunningPlan {
+        stream: Some(plan.execute(0, Arc::clone(&CONTEXT))?),
+        exported: FFI_ArrowArray::empty(),
+        metrics,
+    };
     let handle = NEXT_HANDLE.fetch_add(1, Relaxed);
     lock(&CALLS).insert(handle, Arc::new(Mutex::new(call)));
     Ok(handle)
@@ -77,6 +80,7 @@ pub fn count() -> usize {
     lock(&CALLS).len()
 }
 
+/// Takes over the stream of another running plan, so that a plan can read it without going through the JVM.
 fn adopt(handle: u64) -> Result<SendableRecordBatchStream> {
     lock(&*find(handle)?).stream.take().ok_or_else(|| exec_datafusion_err!("native call {handle} has a reader"))
 }

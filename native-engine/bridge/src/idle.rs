@@ -13,8 +13,9 @@ const PAUSE: Duration = Duration::from_millis(500);
 struct Activity {
     /// The tasks that have made a native call and have not ended.
     tasks: BTreeSet<i64>,
-    /// A call has started since the watch last looked.
+    /// A native call has started since `watch` last woke up.
     is_busy: bool,
+    /// `watch` is running.
     is_watched: bool,
 }
 
@@ -24,7 +25,8 @@ fn activity() -> MutexGuard<'static, Activity> {
     ACTIVITY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A call on the driver has no task. This needs the runtime.
+/// Records the start of a native call, and spawns `watch` unless it is running, so the caller must have entered
+/// the tokio runtime. `task` is `None` for a call on the driver.
 pub fn note_call(task: Option<i64>, running_calls: fn() -> usize) {
     let mut activity = activity();
     activity.tasks.extend(task);
@@ -39,7 +41,8 @@ pub fn end_task(task: i64) {
     executor_cache::end_task(task);
 }
 
-/// Ends when nothing is left to give back.
+/// Wakes up periodically, and frees memory if no native call has run in the meantime. It ends when nothing is
+/// left to free.
 async fn watch(running_calls: fn() -> usize) {
     loop {
         tokio::time::sleep(PAUSE).await;

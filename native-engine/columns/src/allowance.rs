@@ -1,8 +1,8 @@
 //! The memory that the work on one slice of rows may take.
 //!
-//! Whatever can multiply data calls [`spend`] before it allocates. Past the allowance that fails,
-//! and the `Pace` that opened the allowance tries again with fewer rows. A plan runs
-//! on one thread, which is where the count is kept.
+//! Whatever can multiply data calls [`spend`] before it allocates. Past the allowance that fails, and the
+//! `Pace` (in `firesteel_expressions::pace`) that opened the allowance tries again with fewer rows. The count
+//! is thread-local, since a plan runs on one thread.
 
 use std::cell::Cell;
 use std::error::Error;
@@ -14,7 +14,8 @@ pub const BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
 struct Allowance {
-    /// Without it, spending is only counted, since the rows cannot be tried again in parts.
+    /// If this is false, spending is counted but never fails, because the work cannot be retried with fewer
+    /// rows.
     enforced: bool,
     used: usize,
     peak: usize,
@@ -25,17 +26,17 @@ thread_local! {
 }
 
 /// Puts the outer allowance back, after a panic too.
-struct Restore(Option<Allowance>);
+struct RestoreGuard(Option<Allowance>);
 
-impl Drop for Restore {
+impl Drop for RestoreGuard {
     fn drop(&mut self) {
         CURRENT.set(self.0);
     }
 }
 
-/// Runs `work` with an allowance of its own. Also returns the most that it held.
+/// Runs `work` with an allowance of its own. Also returns the peak of the bytes that it used.
 pub fn open<T>(enforced: bool, work: impl FnOnce() -> T) -> (T, usize) {
-    let _outer = Restore(CURRENT.replace(Some(Allowance { enforced, used: 0, peak: 0 })));
+    let _outer = RestoreGuard(CURRENT.replace(Some(Allowance { enforced, used: 0, peak: 0 })));
     let outcome = work();
     (outcome, CURRENT.get().map_or(0, |allowance| allowance.peak))
 }
@@ -64,7 +65,7 @@ pub fn hold(used: usize) -> Result<()> {
     if allowance.enforced && used > BYTES { Err(SliceTooLarge.into()) } else { Ok(()) }
 }
 
-/// From here on the work changes state, so it cannot be tried again.
+/// Stops enforcing the allowance. Call this before work changes any state, since it then cannot be retried.
 pub fn waive() {
     CURRENT.set(CURRENT.get().map(|allowance| Allowance { enforced: false, ..allowance }));
 }

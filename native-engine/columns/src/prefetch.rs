@@ -1,4 +1,4 @@
-//! Hides the wait for memory.
+//! Software prefetching.
 
 /// Starts to fetch an element from memory, for a use a little later.
 #[inline(always)]

@@ -22,7 +22,8 @@ pub trait Primitive: ArrowNativeTypeOp {
         Arc::new(values.into_iter().collect::<PrimitiveArray<Self::Arrow>>())
     }
 
-    /// One value for all that Spark takes as equal. Arrow's total order is then Spark's order.
+    /// Maps values that Spark takes as equal to one value: -0.0 to 0.0, and every NaN to the same NaN. Arrow's
+    /// total order of the results is Spark's order.
     fn normal(self) -> Self {
         self
     }

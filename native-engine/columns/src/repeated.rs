@@ -15,8 +15,8 @@ use datafusion_common::Result;
 
 use crate::allowance;
 
-/// A smaller copy costs less than it would to handle indices.
-const CHEAP_COPY: usize = 256 << 10;
+/// Up to this size, copying costs less than handling a repeated column would.
+const CHEAP_COPY_BYTES: usize = 256 << 10;
 
 pub fn holds_lists(of: &DataType) -> bool {
     match of {
@@ -35,7 +35,7 @@ pub fn parts(column: &dyn Array) -> Option<(&UInt32Array, &ArrayRef)> {
     column.as_dictionary_opt::<UInt32Type>().map(|repeated| (repeated.keys(), repeated.values()))
 }
 
-/// The bytes that a copy of some rows takes. That of a string is only a view.
+/// The bytes that a copy of some rows takes. Copying a string copies only its 16-byte view.
 pub fn copied_size(column: &dyn Array, rows: Range<usize>) -> usize {
     match column.data_type() {
         DataType::List(_) => {
@@ -58,29 +58,32 @@ fn size_of_copy(source: &ArrayRef, indices: &UInt32Array) -> usize {
     }
 }
 
-/// Some rows of a column, at the cost of the allowance.
+/// Copies some rows into an ordinary column, and charges the allowance for them.
 pub fn copy(source: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
     if is_repeated(source) {
         return flatten(&take(source, indices, None)?);
     }
     let size = size_of_copy(source, indices);
     allowance::spend(size)?;
-    // Arrow's `take` reserves an average array for each index, even for a null.
+    // Arrow's `take` reserves room for an array of average length for each index, even for a null. Where that
+    // is far more than the rows need, `interleave` is used instead.
     let reserved = copied_size(source, 0..source.len()) / source.len().max(1) * indices.len();
-    if reserved <= 2 * size + CHEAP_COPY {
+    if reserved <= 2 * size + CHEAP_COPY_BYTES {
         return Ok(take(source, indices, None)?);
     }
-    let places: Vec<_> = indices.iter().map(|index| index.map_or((1, 0), |index| (0, index as usize))).collect();
-    Ok(interleave(&[source, &new_null_array(source.data_type(), 1)], &places)?)
+    let sources: Vec<_> = indices.iter().map(|index| index.map_or((1, 0), |index| (0, index as usize))).collect();
+    Ok(interleave(&[source, &new_null_array(source.data_type(), 1)], &sources)?)
 }
 
-/// Some rows of a column, as indices if a copy would be large.
+/// Takes some rows of a column. The result is a repeated column if the source is one, or if a copy would be
+/// large.
 pub fn repeat(source: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
-    let is_costly = || holds_lists(source.data_type()) && size_of_copy(source, indices) > CHEAP_COPY;
+    let is_costly = || holds_lists(source.data_type()) && size_of_copy(source, indices) > CHEAP_COPY_BYTES;
     if is_repeated(source) || is_costly() { refer(source, indices) } else { copy(source, indices) }
 }
 
-/// Some rows of a column, as indices if it holds arrays or maps.
+/// Takes some rows of a column. The result is a repeated column whenever they hold arrays or maps, however
+/// small.
 pub fn refer(source: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
     if source.is_empty() {
         return Ok(new_null_array(flatten(source)?.data_type(), indices.len()));
@@ -99,19 +102,20 @@ pub fn refer(source: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
     Ok(Arc::new(DictionaryArray::try_new(indices, Arc::clone(source))?))
 }
 
-/// The same rows in an ordinary column, at the cost of the allowance.
+/// The same rows in an ordinary column. Flattening a repeated column charges the allowance.
 pub fn flatten(column: &ArrayRef) -> Result<ArrayRef> {
     parts(column).map_or_else(|| Ok(Arc::clone(column)), |(indices, original)| copy(original, indices))
 }
 
-/// A repeated column with nulls for all but some rows, so that the others are never copied.
+/// Makes the rows of a repeated column null where `rows` is false, so that they are never copied. An ordinary
+/// column is returned as it is.
 pub fn only(column: &ArrayRef, rows: &BooleanBuffer) -> Result<ArrayRef> {
     let Some((indices, original)) = parts(column) else { return Ok(Arc::clone(column)) };
     let nulls = NullBuffer::union(indices.nulls(), Some(&NullBuffer::new(rows.clone())));
     refer(original, &UInt32Array::new(indices.values().clone(), nulls))
 }
 
-/// The same rows, without the original rows that they do not refer to.
+/// The same rows of a repeated column, over an original column that has only the rows that they refer to.
 pub fn narrow(column: &ArrayRef) -> Result<ArrayRef> {
     let Some((indices, original)) = parts(column) else { return Ok(Arc::clone(column)) };
     let mut used: Vec<u32> = indices.iter().flatten().collect();

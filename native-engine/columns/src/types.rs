@@ -97,7 +97,8 @@ pub fn list_array(offsets: OffsetBuffer<i32>, elements: ArrayRef, nulls: Option<
     Ok(Arc::new(ListArray::try_new(field.into(), offsets, elements, nulls)?))
 }
 
-/// What a column of this type takes for each row, even for a null. Elements and long strings come on top.
+/// The bytes that a column of this type takes for each row, even for a null. The elements of arrays and the
+/// content of long strings are not included.
 pub fn slot_bytes(of: &DataType) -> usize {
     match of {
         DataType::Null => 0,

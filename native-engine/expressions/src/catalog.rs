@@ -58,25 +58,27 @@ impl Catalog {
 /// How a kernel reads an argument that is a [`repeated`] column.
 #[derive(Clone, Copy)]
 pub enum RepeatedAccess {
-    /// It takes only what a row asks for.
+    /// The kernel reads only the elements that a row asks for, so the column is passed as it is.
     Picks,
-    /// It prepares all elements of the original column first.
+    /// The kernel prepares all elements of the original column first, so the unused rows of that column are
+    /// dropped.
     Searches,
-    /// It knows only ordinary columns.
+    /// The kernel reads only ordinary columns, so the column is flattened.
     Copies,
 }
 
 impl RepeatedAccess {
     /// Brings an argument into a form that the kernel can read, within the allowance.
     pub fn prepare(self, column: &mut ArrayRef, active: Option<&BooleanBuffer>, result: &SparkType) -> Result<()> {
-        let wanted = || active.map_or_else(|| Ok(column.clone()), |active| repeated::only(column, active));
+        let active_rows = || active.map_or_else(|| Ok(column.clone()), |active| repeated::only(column, active));
         match self {
-            Self::Searches if repeated::is_repeated(column) => *column = repeated::narrow(&wanted()?)?,
-            Self::Copies if repeated::is_repeated(column) => *column = repeated::flatten(&wanted()?)?,
+            Self::Searches if repeated::is_repeated(column) => *column = repeated::narrow(&active_rows()?)?,
+            Self::Copies if repeated::is_repeated(column) => *column = repeated::flatten(&active_rows()?)?,
             _ => {}
         }
-        // What a kernel builds from a string may be as large as that, however often it is repeated.
-        if let (Self::Copies, true) = (self, result.is_variable()) {
+        // Many rows may share the bytes of one string, but the kernel may build a result of that size for each
+        // of them.
+        if matches!(self, Self::Copies) && result.is_variable() {
             allowance::spend(rows::size_apart(column))?;
         }
         Ok(())

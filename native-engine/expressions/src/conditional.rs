@@ -11,12 +11,13 @@ use firesteel_columns::{SparkType, with_float, with_primitive};
 
 use crate::{Expr, Rows, Value};
 
-pub type Form = fn(&[Expr], &SparkType, &Rows) -> Result<ArrayRef>;
+/// Evaluates a conditional expression from its unevaluated arguments and its result's type.
+pub type ConditionalFn = fn(&[Expr], &SparkType, &Rows) -> Result<ArrayRef>;
 
-pub fn form(name: &str) -> Option<Form> {
+pub fn by_name(name: &str) -> Option<ConditionalFn> {
     Some(match name {
-        "and" => |terms, _, rows| connect(terms, rows, false),
-        "or" => |terms, _, rows| connect(terms, rows, true),
+        "and" => |terms, _, rows| short_circuit(terms, rows, false),
+        "or" => |terms, _, rows| short_circuit(terms, rows, true),
         "all_true" => all_true,
         "case" => case,
         "coalesce" => coalesce,
@@ -26,15 +27,16 @@ pub fn form(name: &str) -> Option<Form> {
     })
 }
 
-/// A term is evaluated for the rows where no earlier one gave the `decisive` value.
-fn connect(terms: &[Expr], rows: &Rows, decisive: bool) -> Result<ArrayRef> {
+/// `AND` or `OR`. A term is evaluated only for the rows where no earlier term gave the `decisive` value, which
+/// is false for `AND` and true for `OR`.
+fn short_circuit(terms: &[Expr], rows: &Rows, decisive: bool) -> Result<ArrayRef> {
     let mut result = terms[0].array(rows)?.as_boolean().clone();
     for term in &terms[1..] {
-        let mut open = if decisive { !result.values() } else { result.values().clone() };
+        let mut undecided = if decisive { !result.values() } else { result.values().clone() };
         if let Some(nulls) = result.nulls() {
-            open = &open | &!nulls.inner();
+            undecided = &undecided | &!nulls.inner();
         }
-        let next = term.array(&rows.only(&open))?;
+        let next = term.array(&rows.only(&undecided))?;
         let combine = if decisive { or_kleene } else { and_kleene };
         result = combine(&result, next.as_boolean())?;
     }
@@ -50,17 +52,17 @@ fn all_true(terms: &[Expr], _: &SparkType, rows: &Rows) -> Result<ArrayRef> {
     Ok(Arc::new(BooleanArray::new(passing, None)))
 }
 
-/// Pairs of condition and value, then perhaps a value for all other rows.
+/// The arguments are pairs of condition and value, and may end with the `ELSE` value.
 fn case(arguments: &[Expr], result: &SparkType, rows: &Rows) -> Result<ArrayRef> {
-    let mut open = rows.mask();
+    let mut undecided = rows.mask();
     let mut parts = Vec::new();
     for branch in arguments.chunks(2) {
         let taken = match branch {
-            [condition, _] => condition.holds(&rows.only(&open))?,
-            _ => open.clone(),
+            [condition, _] => condition.holds(&rows.only(&undecided))?,
+            _ => undecided.clone(),
         };
         if taken.count_set_bits() > 0 {
-            open = &open ^ &taken;
+            undecided = &undecided ^ &taken;
             parts.push((branch[branch.len() - 1].evaluate(&rows.only(&taken))?, taken));
         }
     }
@@ -68,16 +70,16 @@ fn case(arguments: &[Expr], result: &SparkType, rows: &Rows) -> Result<ArrayRef>
 }
 
 fn coalesce(arguments: &[Expr], result: &SparkType, rows: &Rows) -> Result<ArrayRef> {
-    let mut open = rows.mask();
+    let mut undecided = rows.mask();
     let mut parts = Vec::new();
     for argument in arguments {
-        let value = argument.evaluate(&rows.only(&open))?;
+        let value = argument.evaluate(&rows.only(&undecided))?;
         let Some(nulls) = value.nulls(rows.len) else {
-            parts.push((value, open));
+            parts.push((value, undecided));
             break;
         };
-        let taken = &open & nulls.inner();
-        open = &open ^ &taken;
+        let taken = &undecided & nulls.inner();
+        undecided = &undecided ^ &taken;
         parts.push((value, taken));
     }
     merge(&parts, result, rows.len)
@@ -91,17 +93,19 @@ fn unless_nan(arguments: &[Expr], result: &SparkType, rows: &Rows) -> Result<Arr
     merge(&[(first.into(), !&nan), (second, nan)], result, rows.len)
 }
 
-/// Whether as many of the other arguments as the first one says are neither null nor NaN.
+/// Spark's `AtLeastNNonNulls`. The first argument is a number `n`, and the result says whether at least `n` of
+/// the others are neither null nor NaN.
 fn at_least_present(arguments: &[Expr], _: &SparkType, rows: &Rows) -> Result<ArrayRef> {
     let mut missing = i32::values(&arguments[0].array(rows)?).to_vec();
-    let open = |missing: &[i32]| BooleanBuffer::collect_bool(rows.len, |row| missing[row] > 0);
+    let undecided = |missing: &[i32]| BooleanBuffer::collect_bool(rows.len, |row| missing[row] > 0);
     for argument in &arguments[1..] {
-        let open = open(&missing);
-        let values = argument.array(&rows.only(&open))?;
-        let present = &(&open & is_not_null(&values)?.values()) & &!&are_nan(&values);
+        let undecided = undecided(&missing);
+        let values = argument.array(&rows.only(&undecided))?;
+        let not_null = &undecided & is_not_null(&values)?.values();
+        let present = &not_null & &!&are_nan(&values);
         present.set_indices().for_each(|row| missing[row] -= 1);
     }
-    Ok(Arc::new(BooleanArray::new(!&open(&missing), None)))
+    Ok(Arc::new(BooleanArray::new(!&undecided(&missing), None)))
 }
 
 /// Nulls are not NaN.

@@ -16,15 +16,16 @@ use firesteel_jvm::JvmCallback;
 
 use crate::catalog::{Catalog, RepeatedAccess};
 use crate::kernel::{Args, Kernel, Signature};
-use crate::on_jvm::Question;
+use crate::on_jvm::JvmEvaluation;
 use crate::pace::{Repetition, in_slices};
 use crate::{Mode, Value, conditional};
 
+/// The columns of a batch, with a mask of the rows that Spark would evaluate.
 #[derive(Clone)]
 pub struct Rows<'a> {
     pub columns: &'a [ArrayRef],
     pub len: usize,
-    /// `None` stands for all rows.
+    /// The mask. `None` stands for all rows.
     pub active: Option<BooleanBuffer>,
 }
 
@@ -77,21 +78,21 @@ pub struct Call<'a> {
     pub laziness: Laziness,
     pub twin: JvmCallback,
     pub lambdas: Vec<Expr>,
-    /// Seeds random numbers.
+    /// The task's partition, which seeds random numbers.
     pub partition: i32,
 }
 
 pub struct Expr {
     data_type: SparkType,
     arguments: Vec<Expr>,
-    kind: Kind,
+    kind: ExprKind,
     repetition: Repetition,
 }
 
-enum Kind {
+enum ExprKind {
     Column(usize),
     Literal(ArrayRef),
-    Conditional(conditional::Form),
+    Conditional(conditional::ConditionalFn),
     Kernel {
         kernel: Kernel,
         mode: Mode,
@@ -104,32 +105,32 @@ enum Kind {
 }
 
 impl Expr {
-    fn new(data_type: SparkType, kind: Kind, arguments: Vec<Expr>, own: Repetition) -> Self {
+    fn new(data_type: SparkType, kind: ExprKind, arguments: Vec<Expr>, own: Repetition) -> Self {
         Self { data_type, repetition: own.max(Self::repetition(&arguments)), arguments, kind }
     }
 
     pub fn column(data_type: SparkType, index: usize) -> Self {
-        Self::new(data_type, Kind::Column(index), Vec::new(), Repetition::Unnoticed)
+        Self::new(data_type, ExprKind::Column(index), Vec::new(), Repetition::Unnoticed)
     }
 
     pub fn literal(data_type: SparkType, value: ArrayRef) -> Self {
-        Self::new(data_type, Kind::Literal(value), Vec::new(), Repetition::Unnoticed)
+        Self::new(data_type, ExprKind::Literal(value), Vec::new(), Repetition::Unnoticed)
     }
 
     pub fn jvm(data_type: SparkType, callback: JvmCallback, arguments: Vec<Expr>, deterministic: bool) -> Self {
         let repetition = if deterministic { Repetition::Tolerated } else { Repetition::Forbidden };
-        Self::new(data_type, Kind::Jvm(callback), arguments, repetition)
+        Self::new(data_type, ExprKind::Jvm(callback), arguments, repetition)
     }
 
     pub fn call(data_type: SparkType, call: Call, arguments: Vec<Expr>) -> Result<Self> {
         let Call { catalog, name, mode, laziness, twin, lambdas, partition } = call;
-        if let Some(form) = conditional::form(name) {
-            return Ok(Self::new(data_type, Kind::Conditional(form), arguments, Repetition::Unnoticed));
+        if let Some(evaluate) = conditional::by_name(name) {
+            return Ok(Self::new(data_type, ExprKind::Conditional(evaluate), arguments, Repetition::Unnoticed));
         }
         let signature = Signature { name, arguments: &arguments, result: &data_type, mode, partition };
         let (kernel, family) = catalog.bind(&signature)?;
         let repetition = if family.is_stateful { Repetition::Forbidden } else { Self::repetition(&lambdas) };
-        let kind = Kind::Kernel { kernel, mode, laziness, twin, lambdas, access: family.access };
+        let kind = ExprKind::Kernel { kernel, mode, laziness, twin, lambdas, access: family.access };
         Ok(Self::new(data_type, kind, arguments, repetition))
     }
 
@@ -138,27 +139,28 @@ impl Expr {
     }
 
     pub fn as_literal(&self) -> Option<&ArrayRef> {
-        if let Kind::Literal(value) = &self.kind { Some(value) } else { None }
+        if let ExprKind::Literal(value) = &self.kind { Some(value) } else { None }
     }
 
     pub fn as_column(&self) -> Option<usize> {
-        if let Kind::Column(index) = self.kind { Some(index) } else { None }
+        if let ExprKind::Column(index) = self.kind { Some(index) } else { None }
     }
 
     /// Sets the flag of each input column that this reads.
     pub fn mark_columns(&self, used: &mut [bool]) {
-        if let Kind::Column(index) = self.kind {
+        if let ExprKind::Column(index) = self.kind {
             used[index] = true;
         }
         self.arguments.iter().for_each(|argument| argument.mark_columns(used));
     }
 
-    /// What comes of evaluating all of these for a row twice.
+    /// Whether all of these expressions may be evaluated twice for one row.
     pub fn repetition<'a>(exprs: impl IntoIterator<Item = &'a Self>) -> Repetition {
         exprs.into_iter().map(|expr| expr.repetition).max().unwrap_or_default()
     }
 
-    /// Where the caller has no pace of its own, the values on the way to the result are still bounded.
+    /// Evaluates to an ordinary column. If the caller has not opened an allowance, this works in slices with
+    /// allowances of their own, so that intermediate values are still bounded.
     pub fn array(&self, rows: &Rows) -> Result<ArrayRef> {
         let whole = |rows: &Rows| self.evaluate(rows)?.expand(rows.len);
         if self.arguments.is_empty() || allowance::is_open() {
@@ -183,15 +185,15 @@ impl Expr {
     }
 
     pub fn evaluate(&self, rows: &Rows) -> Result<Value> {
-        let before = allowance::used();
+        let used_before = allowance::used();
         let result = match &self.kind {
-            Kind::Column(index) => return Ok(Arc::clone(&rows.columns[*index]).into()),
-            Kind::Literal(value) => return Ok(Value { array: Arc::clone(value), scalar: true }),
+            ExprKind::Column(index) => return Ok(Arc::clone(&rows.columns[*index]).into()),
+            ExprKind::Literal(value) => return Ok(Value { array: Arc::clone(value), scalar: true }),
             _ if rows.active.as_ref().is_some_and(|active| active.set_indices().next().is_none()) => {
                 return Ok(Value { array: new_null_array(&self.data_type.arrow(), 1), scalar: true });
             }
-            Kind::Conditional(form) => form(&self.arguments, &self.data_type, rows)?,
-            Kind::Kernel { kernel, mode, laziness, twin, lambdas, access } => {
+            ExprKind::Conditional(evaluate) => evaluate(&self.arguments, &self.data_type, rows)?,
+            ExprKind::Kernel { kernel, mode, laziness, twin, lambdas, access } => {
                 let mut values = self.evaluate_arguments(rows, *laziness, *mode)?;
                 let active = rows.active.as_ref();
                 for value in values.iter_mut().filter(|value| !value.scalar) {
@@ -204,15 +206,17 @@ impl Expr {
                 args.asked.retain(|row| active.is_none_or(|active| active.value(*row)));
                 args.asked.sort_unstable();
                 args.asked.dedup();
-                self.question(twin, &values).ask(&args.asked, computed)?
+                self.on_jvm(twin, &values).replace_rows(&args.asked, computed)?
             }
-            Kind::Jvm(callback) => {
+            ExprKind::Jvm(callback) => {
                 let values = self.evaluate_arguments(rows, Laziness::Eager, Mode::Legacy)?;
-                let asked: Vec<_> = rows.mask().set_indices().collect();
-                self.question(callback, &values).ask(&asked, new_null_array(&self.data_type.arrow(), rows.len))?
+                let active_rows: Vec<_> = rows.mask().set_indices().collect();
+                self.on_jvm(callback, &values)
+                    .replace_rows(&active_rows, new_null_array(&self.data_type.arrow(), rows.len))?
             }
         };
-        allowance::hold(before + retained(&result, allowance::used().saturating_sub(before)))?;
+        let spent = allowance::used().saturating_sub(used_before);
+        allowance::hold(used_before + retained_bytes(&result, spent))?;
         Ok(result.into())
     }
 
@@ -236,13 +240,14 @@ impl Expr {
         Ok(values)
     }
 
-    fn question<'a>(&'a self, callback: &'a JvmCallback, values: &'a [Value]) -> Question<'a> {
-        Question { callback, arguments: &self.arguments, values, result: &self.data_type }
+    fn on_jvm<'a>(&'a self, callback: &'a JvmCallback, values: &'a [Value]) -> JvmEvaluation<'a> {
+        JvmEvaluation { callback, arguments: &self.arguments, values, result: &self.data_type }
     }
 }
 
-/// About what a result holds, given what was `spent` on it and on the arguments that are now gone.
-fn retained(result: &ArrayRef, spent: usize) -> usize {
+/// Estimates the bytes that a result keeps alive. `spent` is what was charged to the allowance for it and for
+/// its arguments, which have since been dropped.
+fn retained_bytes(result: &ArrayRef, spent: usize) -> usize {
     let own = repeated::copied_size(result, 0..result.len());
     let may_hold_more = spent > own && !result.data_type().is_primitive();
     if may_hold_more { spent.min(result.get_buffer_memory_size()).max(own) } else { own }

@@ -21,7 +21,7 @@ use firesteel_jvm::{JvmCallback, interrupt};
 use crate::Expr;
 
 /// A result of this size becomes a buffer of its own, and is not copied.
-const LONG_STRING: usize = 64 << 10;
+const LONG_STRING_BYTES: usize = 64 << 10;
 
 pub type Kernel = Box<dyn Fn(&mut Args) -> Result<ArrayRef> + Send + Sync>;
 
@@ -77,19 +77,19 @@ pub enum Otherwise {
 
 pub type RowResult<T> = std::result::Result<T, Otherwise>;
 
-/// What a kernel's results for one batch may still grow by.
+/// Tracks the bytes of a kernel's results for one batch against what the allowance has left.
 pub(crate) struct Room {
     taken: usize,
     allowed: usize,
 }
 
 impl Room {
-    /// Spark is asked for the rows past this. A failed allocation would abort the process, whereas
-    /// Spark can throw.
-    const MOST: usize = 1 << 30;
+    /// Once the results reach this size, the remaining rows go to the twin. A failed allocation would abort the
+    /// process, whereas Spark can throw.
+    const MAX_BYTES: usize = 1 << 30;
 
     pub fn new() -> Self {
-        Self { taken: 0, allowed: allowance::left().min(Self::MOST) }
+        Self { taken: 0, allowed: allowance::left().min(Self::MAX_BYTES) }
     }
 
     /// Whether the results may grow to this size.
@@ -97,7 +97,7 @@ impl Room {
     pub fn fits(&self, bytes: usize) -> RowResult<()> {
         match bytes <= self.allowed {
             true => Ok(()),
-            false if self.allowed < Self::MOST => Err(Otherwise::Halt),
+            false if self.allowed < Self::MAX_BYTES => Err(Otherwise::Halt),
             false => Err(Otherwise::Ask),
         }
     }
@@ -154,7 +154,8 @@ impl Value {
         }
     }
 
-    /// In a form from which rows can be picked without multiplying the data.
+    /// Flattens a value that holds arrays or maps, and charges the allowance for it. Copying each of its rows
+    /// once can then take no more memory than that.
     pub fn pickable(&self, rows: usize) -> Result<Self> {
         if repeated::holds_lists(self.array.data_type()) { self.expand(rows).map(Self::from) } else { Ok(self.clone()) }
     }
@@ -164,19 +165,21 @@ impl Value {
         Some(if self.scalar { NullBuffer::new_null(rows) } else { nulls.clone() })
     }
 
-    /// Turns a row number into an index of the array.
+    /// `row & index_mask()` is a row's index in the array: 0 for a scalar, and the row itself otherwise.
     pub fn index_mask(&self) -> usize {
         if self.scalar { 0 } else { usize::MAX }
     }
 }
 
+/// The evaluated arguments of one call of a kernel, and what the kernel reports back besides its result.
 pub struct Args<'a> {
     pub values: &'a [Value],
     pub rows: usize,
     /// The rows that Spark would evaluate. The results of the others are never used.
     pub active: Option<&'a BooleanBuffer>,
+    /// The rows that the kernel leaves to its twin.
     pub asked: Vec<usize>,
-    /// Some rows were left out, so the result is not to be used.
+    /// The kernel stopped before its last row (see [`Otherwise::Halt`]), so its result must not be used.
     pub halted: bool,
     pub twin: &'a JvmCallback,
     pub lambdas: &'a [Expr],
@@ -212,7 +215,8 @@ impl<'a> Args<'a> {
         move |row| values.value(row & mask)
     }
 
-    /// Keeps the first `count` arguments and returns the rest, whose nulls then skip no row.
+    /// Keeps the first `count` arguments and returns the rest. A null in one of those no longer makes `visit`
+    /// skip a row.
     pub fn split_off(&mut self, count: usize) -> &'a [Value] {
         let (kept, rest) = self.values.split_at(count);
         self.values = kept;
@@ -233,7 +237,7 @@ impl<'a> Args<'a> {
     }
 
     /// The active rows that are valid in `nulls`.
-    fn wanted(&self, nulls: Option<NullBuffer>) -> BooleanBuffer {
+    fn active_and_valid(&self, nulls: Option<NullBuffer>) -> BooleanBuffer {
         match (nulls, self.active) {
             (Some(nulls), Some(active)) => nulls.inner() & active,
             (Some(nulls), None) => nulls.into_inner(),
@@ -246,7 +250,7 @@ impl<'a> Args<'a> {
     pub fn unary<A: Primitive, O: Primitive>(&mut self, apply: impl Fn(A) -> RowResult<O>) -> Result<ArrayRef> {
         let input = self.array(0)?;
         let values = A::values(&input);
-        match all_ordinary(values.len(), |row| apply(values[row])) {
+        match try_all_rows(values.len(), |row| apply(values[row])) {
             Some(results) => Ok(O::array(results, self.nulls())),
             None => self.each(|row| apply(values[row])),
         }
@@ -260,9 +264,9 @@ impl<'a> Args<'a> {
         let (left, right) = (&self.values[0], &self.values[1]);
         let (a, b) = (A::values(&left.array), B::values(&right.array));
         let results = match (left.scalar, right.scalar, a, b) {
-            (false, false, ..) if a.len() == b.len() => all_ordinary(a.len(), |row| apply(a[row], b[row])),
-            (false, true, _, &[b]) => all_ordinary(a.len(), |row| apply(a[row], b)),
-            (true, false, &[a], _) => all_ordinary(b.len(), |row| apply(a, b[row])),
+            (false, false, ..) if a.len() == b.len() => try_all_rows(a.len(), |row| apply(a[row], b[row])),
+            (false, true, _, &[b]) => try_all_rows(a.len(), |row| apply(a[row], b)),
+            (true, false, &[a], _) => try_all_rows(b.len(), |row| apply(a, b[row])),
             _ => None,
         };
         if let Some(results) = results {
@@ -283,11 +287,11 @@ impl<'a> Args<'a> {
         nulls: Option<NullBuffer>,
         mut visit: impl FnMut(usize) -> RowResult<()>,
     ) -> Option<NullBuffer> {
-        let wanted = self.wanted(nulls);
+        let to_visit = self.active_and_valid(nulls);
         let mut valid = BooleanBufferBuilder::new(self.rows);
-        valid.append_buffer(&wanted);
+        valid.append_buffer(&to_visit);
         let mut steps = Steps::default();
-        for row in wanted.set_indices() {
+        for row in to_visit.set_indices() {
             match steps.take(Steps::ROW).or(Err(Otherwise::Halt)).and_then(|()| visit(row)) {
                 Ok(()) => continue,
                 Err(Otherwise::Null) => {}
@@ -327,7 +331,7 @@ impl<'a> Args<'a> {
             apply(row, &mut text)?;
             room.take(text.len())?;
             (results.len()..row).for_each(|_| results.append_null());
-            if text.len() < LONG_STRING {
+            if text.len() < LONG_STRING_BYTES {
                 return results.try_append_value(&text).map_err(|_| Otherwise::Ask);
             }
             let length = text.len();
@@ -344,16 +348,18 @@ impl<'a> Args<'a> {
     }
 }
 
-/// With an iterator of the results, a loop whose rows may fail is not vectorised.
+/// The results of all rows, or `None` if any row has no value. This writes into spare capacity, because the
+/// compiler does not vectorise the collecting of results that may fail.
 #[inline]
-fn all_ordinary<O: Primitive>(count: usize, result: impl Fn(usize) -> RowResult<O>) -> Option<Vec<O>> {
-    let (mut values, mut unusual) = (Vec::with_capacity(count), false);
+fn try_all_rows<O: Primitive>(count: usize, result: impl Fn(usize) -> RowResult<O>) -> Option<Vec<O>> {
+    let mut values = Vec::with_capacity(count);
+    let mut any_failed = false;
     for (row, value) in values.spare_capacity_mut()[..count].iter_mut().enumerate() {
         let result = result(row);
-        unusual |= result.is_err();
+        any_failed |= result.is_err();
         value.write(result.unwrap_or_default());
     }
-    // SAFETY: the loop has written so many values.
+    // SAFETY: the loop has initialised the first `count` values.
     unsafe { values.set_len(count) };
-    (!unusual).then_some(values)
+    (!any_failed).then_some(values)
 }

@@ -40,8 +40,9 @@ pub struct SortKey {
 }
 
 impl SortKey {
-    /// The Arrow sort columns for this key. Arrow applies the placing of nulls at every depth, so
-    /// a nested key needs a column of its own for that.
+    /// The Arrow sort columns for this key. Arrow applies `nulls_first` at every depth, but in Spark a null
+    /// inside an array or struct is always least. So a nested key gets an extra first column that says whether
+    /// it is null.
     pub fn fields(&self) -> Vec<(DataType, SortOptions)> {
         let of = self.expr.data_type().arrow();
         if !of.is_nested() {

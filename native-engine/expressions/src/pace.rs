@@ -15,9 +15,10 @@ use datafusion_common::Result;
 use firesteel_columns::{allowance, repeated};
 use firesteel_jvm::interrupt;
 
-/// What comes of working on a row twice.
+/// Whether the work for a row may be done twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Repetition {
+    /// Doing it again has no visible effect.
     #[default]
     Unnoticed,
     /// The result is the same, but users' code may count its calls. So it is done only to save memory.
@@ -26,27 +27,28 @@ pub enum Repetition {
     Forbidden,
 }
 
-/// The first slice of work that is better not repeated, or whose reader may stop unannounced.
+/// The size of the first slice if the work is better not repeated, or if its reader may stop unannounced.
 const CAUTIOUS_ROWS: usize = 16;
 
 /// By this factor, slices grow while they fit and shrink when they do not.
 const GROWTH: usize = 4;
 
-/// Under a limit, a slice has one row for this many before it, which bounds the work done in vain.
-const ROWS_PER_GUESS: usize = 4;
+/// Under a limit, a slice has at most the rows so far divided by this, which bounds the work done in vain.
+const LIMIT_DIVISOR: usize = 4;
 
 #[derive(Clone)]
 pub struct Pace {
     repetition: Repetition,
+    /// After a failure, bisect the slice, so that the rows before the failing one are still output.
     finds_failing_row: bool,
     /// As many rows as are likely to fit the allowance.
-    fitting: usize,
-    /// No slice has more rows, since their results would be too wide.
-    most: usize,
-    /// One of this many next rows fails, unless it is zero.
-    suspects: usize,
-    /// The rows so far, if a limit above may stop at any row.
-    needed: Option<usize>,
+    fitting_rows: usize,
+    /// A fixed limit on a slice's rows, for results that are known to be wide.
+    max_rows: usize,
+    /// A failing row is known to be among this many next rows. Zero if none is known.
+    failure_within: usize,
+    /// The number of rows processed so far. It is counted only if a limit above may stop at any row.
+    rows_so_far: Option<usize>,
 }
 
 impl Pace {
@@ -55,30 +57,38 @@ impl Pace {
         let finds_failing_row = repetition == Repetition::Unnoticed;
         Self {
             finds_failing_row,
-            fitting: CAUTIOUS_ROWS,
-            needed: stops_early.then_some(0),
+            fitting_rows: CAUTIOUS_ROWS,
+            rows_so_far: stops_early.then_some(0),
             ..Self::blocking(repetition)
         }
     }
 
     /// For work that fails as a whole if any row does.
     pub fn blocking(repetition: Repetition) -> Self {
-        let fitting = if repetition == Repetition::Unnoticed { usize::MAX } else { CAUTIOUS_ROWS };
-        Self { repetition, finds_failing_row: false, fitting, most: usize::MAX, suspects: 0, needed: None }
+        let fitting_rows = if repetition == Repetition::Unnoticed { usize::MAX } else { CAUTIOUS_ROWS };
+        Self {
+            repetition,
+            finds_failing_row: false,
+            fitting_rows,
+            max_rows: usize::MAX,
+            failure_within: 0,
+            rows_so_far: None,
+        }
     }
 
-    pub fn at_most(self, most: usize) -> Self {
-        Self { most, ..self }
+    pub fn at_most(self, max_rows: usize) -> Self {
+        Self { max_rows, ..self }
     }
 
     /// The most rows that the next slice will have.
     pub fn rows(&self) -> usize {
-        let before_failure = if self.suspects > 0 { self.suspects / 2 } else { usize::MAX };
-        let likely_needed = self.needed.map_or(usize::MAX, |needed| needed / ROWS_PER_GUESS);
-        self.fitting.min(self.most).min(before_failure).min(likely_needed).max(1)
+        let before_failure = if self.failure_within > 0 { self.failure_within / 2 } else { usize::MAX };
+        let likely_needed = self.rows_so_far.map_or(usize::MAX, |rows_so_far| rows_so_far / LIMIT_DIVISOR);
+        self.fitting_rows.min(self.max_rows).min(before_failure).min(likely_needed).max(1)
     }
 
-    /// Has `work` done for the first few of the `available` rows, and also returns how many those are.
+    /// Calls `work` with a number of rows, at most `available`, and again with fewer if that was too many.
+    /// Returns its result and the number that succeeded.
     pub fn run<T>(&mut self, available: usize, mut work: impl FnMut(usize) -> Result<T>) -> Result<(T, usize)> {
         loop {
             let count = self.rows().min(available);
@@ -88,10 +98,12 @@ impl Pace {
                     self.succeeded(count, peak);
                     return Ok((result, count));
                 }
-                (Err(error), _) if can_shrink && allowance::SliceTooLarge::is(&error) => self.fitting = count / GROWTH,
-                (Err(_), _) if can_shrink && self.finds_failing_row => self.suspects = count,
+                (Err(error), _) if can_shrink && allowance::SliceTooLarge::is(&error) => {
+                    self.fitting_rows = count / GROWTH
+                }
+                (Err(_), _) if can_shrink && self.finds_failing_row => self.failure_within = count,
                 (Err(error), _) => {
-                    self.suspects = 0;
+                    self.failure_within = 0;
                     return Err(error);
                 }
             }
@@ -100,26 +112,29 @@ impl Pace {
     }
 
     fn succeeded(&mut self, count: usize, peak: usize) {
-        // A quarter is left for rows that are larger than these.
-        let alike = count.saturating_mul(allowance::BYTES / 4 * 3) / peak.max(1);
-        let least = if peak > allowance::BYTES { 1 } else { count };
-        self.fitting = alike.min(self.fitting.max(count.saturating_mul(GROWTH))).max(least);
-        self.suspects = self.suspects.saturating_sub(count);
-        self.needed = self.needed.map(|needed| needed + count);
+        // This many rows like these would fill three quarters of the allowance. The rest is left for larger
+        // rows.
+        let estimate = count.saturating_mul(allowance::BYTES / 4 * 3) / peak.max(1);
+        let min_rows = if peak > allowance::BYTES { 1 } else { count };
+        let grown = self.fitting_rows.max(count.saturating_mul(GROWTH));
+        self.fitting_rows = estimate.min(grown).max(min_rows);
+        self.failure_within = self.failure_within.saturating_sub(count);
+        self.rows_so_far = self.rows_so_far.map(|rows_so_far| rows_so_far + count);
     }
 }
 
-/// One column for all rows, computed in slices of at most `most` rows that each fit an allowance.
+/// One column for all rows, computed in slices of at most `max_rows` rows that each fit an allowance.
 pub fn in_slices(
     rows: usize,
-    most: usize,
+    max_rows: usize,
     repetition: Repetition,
     mut compute: impl FnMut(Range<usize>) -> Result<ArrayRef>,
 ) -> Result<ArrayRef> {
-    let mut pace = Pace { fitting: most, ..Pace::blocking(repetition) };
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut pace = Pace { fitting_rows: max_rows, ..Pace::blocking(repetition) };
+    let mut parts = Vec::new();
+    let mut start = 0;
     loop {
-        let ((part, bytes), count) = pace.run(most.min(rows - start), |count| {
+        let ((part, bytes), count) = pace.run(max_rows.min(rows - start), |count| {
             let part = compute(start..start + count)?;
             let bytes = allowance::used().max(repeated::copied_size(&part, 0..count));
             Ok((part, bytes))
@@ -197,7 +212,7 @@ mod tests {
     #[test]
     fn under_a_limit_little_is_done_in_vain() {
         let found = slices(Pace::streaming(Repetition::Unnoticed, true), 100_000, |_| Ok(()));
-        assert!(found.iter().all(|rows| rows.len() <= 1.max(rows.start / ROWS_PER_GUESS)));
+        assert!(found.iter().all(|rows| rows.len() <= 1.max(rows.start / LIMIT_DIVISOR)));
         assert!(found.len() < 60, "{}", found.len());
     }
 }

@@ -6,8 +6,8 @@ use arrow::array::ArrayRef;
 use datafusion_common::{Result, internal_datafusion_err};
 use firesteel_columns::{SparkType, rows};
 
-/// Mirrors `CallbackRequest` in `expressions.proto`, as a test of the planner checks. With the generated
-/// type, each change to a message would compile all kernels again.
+/// Mirrors `CallbackRequest` in `expressions.proto`, as a test of the planner checks. Using the generated type
+/// instead would recompile all kernels after each change to a message.
 #[derive(Clone, Copy, Debug)]
 pub enum Request {
     Next,
@@ -81,7 +81,7 @@ pub trait Jvm: Send + Sync {
     fn check_alive(&self) -> Result<()>;
 }
 
-/// Starts on first use, since most twins are never needed.
+/// A handle to one callback. Its instance in the JVM is opened on first use, since most twins are never needed.
 pub struct JvmCallback {
     jvm: Arc<dyn Jvm>,
     /// None where the plan names no callback, since it expects no request.

@@ -9,7 +9,8 @@ use firesteel_columns::primitive::{Integer, Primitive};
 
 use crate::{JvmCallback, Request};
 
-/// From these moments on, Spark reads the Julian and the Gregorian calendar alike.
+/// The bounds before which a stored value depends on the calendar. From them on, Spark reads both calendars
+/// alike.
 pub struct JulianBefore;
 
 impl JulianBefore {
@@ -18,7 +19,7 @@ impl JulianBefore {
     /// 1900-01-01, before which the rules of time zones differ too.
     pub const MICROS: i64 = -2_208_988_800_000_000;
 
-    /// Whether the calendar matters to any of some days or microseconds.
+    /// Whether any of these days or microseconds is before its bound.
     pub fn any_of(times: &ArrayRef) -> bool {
         match times.data_type() {
             DataType::Int32 => !rows_before(times, Self::DAYS).is_empty(),
@@ -29,7 +30,8 @@ impl JulianBefore {
 
 fn rows_before<T: Integer>(times: &ArrayRef, bound: T) -> Vec<usize> {
     let values = T::values(times);
-    if values.iter().fold(bound, |least, value| least.min(*value)) == bound {
+    let earliest = values.iter().fold(bound, |least, value| least.min(*value));
+    if earliest == bound {
         return Vec::new();
     }
     (0..values.len()).filter(|row| values[*row] < bound && times.is_valid(*row)).collect()
@@ -39,7 +41,7 @@ fn rows_before<T: Integer>(times: &ArrayRef, bound: T) -> Vec<usize> {
 #[derive(Clone)]
 pub struct Rebase {
     pub callback: Arc<JvmCallback>,
-    /// Empty for the callback's own.
+    /// The time zone. If it is empty, the callback uses its own.
     pub zone: String,
 }
 

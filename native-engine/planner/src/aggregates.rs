@@ -1,3 +1,5 @@
+//! Aggregate nodes, and calls of aggregate functions.
+
 use datafusion_common::Result;
 use firesteel_columns::SparkType;
 use firesteel_expressions::Expr;
@@ -8,27 +10,31 @@ use firesteel_runtime::Plan;
 use firesteel_runtime::aggregate_call::AggregateCall;
 
 use crate::expressions::mode;
-use crate::{Planner, Wanted, proto, types};
+use crate::{NodeRequest, Planner, proto, types};
 
 impl Planner {
-    pub fn aggregate(&mut self, at: Wanted, how: &proto::Aggregate) -> Result<Plan> {
-        let keys = self.exprs(&how.keys)?;
-        let calls: Vec<_> = how.calls.iter().map(|call| self.aggregate_call(call)).collect::<Result<_>>()?;
-        let read = at.reads(calls.iter().flat_map(|call| call.arguments.iter().chain(&call.filter)).chain(&keys));
-        let sort_fallback = how.sorts_after_groups.map(|groups| self.sort_fallback(&how.keys, groups)).transpose()?;
-        Aggregate { keys, calls, may_repeat_groups: how.may_repeat_groups, sort_fallback }.plan(self.node(at, &read)?)
+    pub fn aggregate(&mut self, request: NodeRequest, spec: &proto::Aggregate) -> Result<Plan> {
+        let keys = self.exprs(&spec.keys)?;
+        let calls: Vec<_> = spec.calls.iter().map(|call| self.aggregate_call(call)).collect::<Result<_>>()?;
+        let call_inputs = calls.iter().flat_map(|call| call.arguments.iter().chain(&call.filter));
+        let read = request.reads(call_inputs.chain(&keys));
+        let sort_fallback = spec.sorts_after_groups.map(|groups| self.sort_fallback(&spec.keys, groups)).transpose()?;
+        Aggregate { keys, calls, may_repeat_groups: spec.may_repeat_groups, sort_fallback }
+            .plan(self.node(request, &read)?)
     }
 
     fn sort_fallback(&self, keys: &[proto::Expr], after_groups: u32) -> Result<SortFallback> {
         let ascending =
             |key: &proto::Expr| proto::SortKey { expr: Some(key.clone()), descending: false, nulls_first: true };
         let keys: Vec<_> = keys.iter().map(ascending).collect();
-        let (sort_keys, encoder) = (self.sort_keys(&keys)?, KeyEncoder::new(self.sort_keys(&keys)?)?);
+        let sort_keys = self.sort_keys(&keys)?;
+        let encoder = KeyEncoder::new(self.sort_keys(&keys)?)?;
         Ok(SortFallback { after_groups: after_groups as usize, sort_keys, encoder })
     }
 
     pub fn aggregate_call(&self, call: &proto::AggregateCall) -> Result<AggregateCall> {
-        let (arguments, buffers) = (self.exprs(&call.arguments)?, types::list(&call.buffers)?);
+        let arguments = self.exprs(&call.arguments)?;
+        let buffers = types::list(&call.buffers)?;
         let value = self.optional_expr(&call.value)?;
         let accumulator = accumulator(Definition {
             name: call.name.clone(),

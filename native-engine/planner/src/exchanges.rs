@@ -8,25 +8,25 @@ use firesteel_operators::shuffle::{self, Checksum, Partitioning};
 use firesteel_runtime::{Plan, output};
 
 use crate::proto::{self, Encoding, shuffle_write};
-use crate::{Planner, Wanted};
+use crate::{NodeRequest, Planner};
 
 impl Planner {
-    pub fn output(&mut self, at: Wanted, how: &proto::Output) -> Result<Plan> {
-        let node = self.node(at, at.columns)?;
-        match how.encoding() {
-            Encoding::Rows => output::rows(node, at.types()?),
+    pub fn output(&mut self, request: NodeRequest, spec: &proto::Output) -> Result<Plan> {
+        let node = self.node(request, request.columns)?;
+        match spec.encoding() {
+            Encoding::Rows => output::rows(node, request.types()?),
             Encoding::Frames => output::frames(node),
             other => plan_err!("{other:?} are for inputs only"),
         }
     }
 
-    pub fn cache_fill(&mut self, at: Wanted, how: &proto::CacheFill) -> Result<Plan> {
-        let fill = CacheFill { types: at.types()?, max_rows: how.max_rows as usize, compresses: how.compresses };
-        fill.plan(self.node(at, at.columns)?)
+    pub fn cache_fill(&mut self, request: NodeRequest, spec: &proto::CacheFill) -> Result<Plan> {
+        let fill = CacheFill { types: request.types()?, max_rows: spec.max_rows as usize, compresses: spec.compresses };
+        fill.plan(self.node(request, request.columns)?)
     }
 
-    pub fn shuffle_write(&mut self, at: Wanted, how: &proto::ShuffleWrite) -> Result<Plan> {
-        let partitioning = match &how.partitioning {
+    pub fn shuffle_write(&mut self, request: NodeRequest, spec: &proto::ShuffleWrite) -> Result<Plan> {
+        let partitioning = match &spec.partitioning {
             None => Partitioning::Single,
             Some(shuffle_write::Partitioning::RoundRobin(_)) => Partitioning::RoundRobin,
             Some(shuffle_write::Partitioning::PartitionId(id)) => Partitioning::Id(self.expr(id)?),
@@ -37,11 +37,11 @@ impl Planner {
                 Partitioning::Ranges { keys, bounds }
             }
         };
-        let checksum = Checksum { total: self.checksum.clone(), adds_rows: how.adds_to_checksum };
-        shuffle::plan(self.node(at, at.columns)?, how.partitions as usize, partitioning, checksum)
+        let checksum = Checksum { total: self.checksum.clone(), adds_rows: spec.adds_to_checksum };
+        shuffle::plan(self.node(request, request.columns)?, spec.partitions as usize, partitioning, checksum)
     }
 
-    pub fn row_checksum(&mut self, at: Wanted) -> Result<Plan> {
-        self.checksum.clone().plan(self.node(at, at.columns)?)
+    pub fn row_checksum(&mut self, request: NodeRequest) -> Result<Plan> {
+        self.checksum.clone().plan(self.node(request, request.columns)?)
     }
 }

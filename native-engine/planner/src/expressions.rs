@@ -1,3 +1,5 @@
+//! Expressions and sort keys.
+
 use arrow::compute::SortOptions;
 use datafusion_common::Result;
 use firesteel_columns::rows;

@@ -1,3 +1,5 @@
+//! Joins, and the key filters that drop rows before a join's shuffle.
+
 use arrow::compute::SortOptions;
 use datafusion_common::{Result, plan_err};
 use firesteel_expressions::Expr;
@@ -7,16 +9,16 @@ use firesteel_operators::key_filter;
 use firesteel_runtime::Plan;
 
 use crate::proto::{self, join};
-use crate::{Planner, Wanted, required};
+use crate::{NodeRequest, Planner, required};
 
-fn sides(how: &proto::Join) -> Sides {
-    let unused_reads = [how.left_reading(), how.right_reading()].map(|reading| match reading {
+fn sides(spec: &proto::Join) -> Sides {
+    let unused_reads = [spec.left_reading(), spec.right_reading()].map(|reading| match reading {
         join::Reading::Nothing => UnusedRead::Nothing,
         join::Reading::Start => UnusedRead::Start,
         join::Reading::Whole => UnusedRead::Whole,
     });
-    let build = if how.build_left { LEFT } else { RIGHT };
-    Sides { build, build_waits_for_key: how.build_waits_for_key, latest_first: how.latest_first, unused_reads }
+    let build = if spec.build_left { LEFT } else { RIGHT };
+    Sides { build, build_waits_for_key: spec.build_waits_for_key, latest_first: spec.latest_first, unused_reads }
 }
 
 /// The order in which Spark sorts the sides of a sort-merge join.
@@ -27,10 +29,10 @@ fn ascending(keys: Vec<Expr>) -> Vec<SortKey> {
 }
 
 impl Planner {
-    pub fn join(&mut self, at: Wanted, how: &proto::Join) -> Result<Plan> {
-        let [left, _] = at.node.children.as_slice() else { return plan_err!("a join takes two children") };
-        let width = left.output.len();
-        let kind = match how.kind() {
+    pub fn join(&mut self, request: NodeRequest, spec: &proto::Join) -> Result<Plan> {
+        let [left, _] = request.node.children.as_slice() else { return plan_err!("a join takes two children") };
+        let left_width = left.output.len();
+        let kind = match spec.kind() {
             join::Kind::Inner => Kind::Inner,
             join::Kind::LeftOuter => Kind::LeftOuter,
             join::Kind::RightOuter => Kind::RightOuter,
@@ -40,47 +42,57 @@ impl Planner {
             join::Kind::NullAwareAnti => Kind::NullAwareAnti,
             join::Kind::Existence => Kind::Existence,
         };
-        let keys = [self.exprs(&how.left_keys)?, self.exprs(&how.right_keys)?];
-        let condition = self.optional_expr(&how.condition)?;
+        let keys = [self.exprs(&spec.left_keys)?, self.exprs(&spec.right_keys)?];
+        let condition = self.optional_expr(&spec.condition)?;
 
-        let order = self.sort_keys(&how.streamed_order)?;
-        let mut columns = at.columns.to_vec();
+        let order = self.sort_keys(&spec.streamed_order)?;
+        let mut columns = request.columns.to_vec();
         order.iter().for_each(|key| key.expr.mark_columns(&mut columns));
-        let at = Wanted { columns: &columns, ..at };
+        let request = NodeRequest { columns: &columns, ..request };
 
-        let passed = if kind == Kind::Existence { Wanted { columns: &at.columns[..width], ..at } } else { at };
+        let passed = if kind == Kind::Existence {
+            NodeRequest { columns: &request.columns[..left_width], ..request }
+        } else {
+            request
+        };
         let mut read = passed.passes_and_reads(keys[LEFT].iter().chain(&condition));
-        keys[RIGHT].iter().for_each(|key| key.mark_columns(&mut read[width..]));
+        keys[RIGHT].iter().for_each(|key| key.mark_columns(&mut read[left_width..]));
 
-        let sides = sides(how);
-        let method = match how.method() {
-            _ if !how.shared_table.is_empty() => {
+        let sides = sides(spec);
+        let method = match spec.method() {
+            _ if !spec.shared_table.is_empty() => {
                 let streamed = 1 - sides.build;
                 let filter_slot =
-                    at.node.harmless.then(|| self.filter_slot(&at.node.children[streamed], &keys[streamed]));
+                    request.node.harmless.then(|| self.filter_slot(&request.node.children[streamed], &keys[streamed]));
                 // Joins that read different columns of one broadcast cannot share a table.
-                let built_columns = if sides.build == LEFT { &read[..width] } else { &read[width..] };
-                let name = format!("{} {} {built_columns:?}", how.shared_table, sides.latest_first);
-                Method::Broadcast { name, rows: how.broadcast_rows as usize, filter_slot: filter_slot.flatten() }
+                let built_columns = if sides.build == LEFT { &read[..left_width] } else { &read[left_width..] };
+                let name = format!("{} {} {built_columns:?}", spec.shared_table, sides.latest_first);
+                Method::Broadcast { name, rows: spec.broadcast_rows as usize, filter_slot: filter_slot.flatten() }
             }
             join::Method::SmallerSide => Method::SmallerSide,
             join::Method::SparksSide => Method::SparksSide { order },
             join::Method::Merge => {
-                Method::Merge { keys: [self.exprs(&how.left_keys)?, self.exprs(&how.right_keys)?].map(ascending) }
+                Method::Merge { keys: [self.exprs(&spec.left_keys)?, self.exprs(&spec.right_keys)?].map(ascending) }
             }
         };
-        Join { kind, keys, condition, sides }.plan(self.node(at, &read)?, method)
+        Join { kind, keys, condition, sides }.plan(self.node(request, &read)?, method)
     }
 
-    pub fn key_set(&mut self, at: Wanted, how: &proto::KeySet) -> Result<Plan> {
-        let key = self.expr(required(&how.key, "a key")?)?;
-        key_filter::collect(self.node(at, &at.reads([&key]))?, key, how.bytes as usize)
+    pub fn key_set(&mut self, request: NodeRequest, spec: &proto::KeySet) -> Result<Plan> {
+        let key = self.expr(required(&spec.key, "a key")?)?;
+        key_filter::collect(self.node(request, &request.reads([&key]))?, key, spec.bytes as usize)
     }
 
-    pub fn key_filter(&mut self, at: Wanted, how: &proto::KeyFilter) -> Result<Plan> {
-        let key = self.expr(required(&how.key, "a key")?)?;
-        let filter_slot = self.filter_slot(&at.node.children[0], std::slice::from_ref(&key));
-        let read = at.passes_and_reads((filter_slot.is_none() || how.is_repeatable).then_some(&key));
-        key_filter::filter(self.node(at, &read)?, key, self.callback(how.callback), filter_slot, how.is_repeatable)
+    pub fn key_filter(&mut self, request: NodeRequest, spec: &proto::KeyFilter) -> Result<Plan> {
+        let key = self.expr(required(&spec.key, "a key")?)?;
+        let filter_slot = self.filter_slot(&request.node.children[0], std::slice::from_ref(&key));
+        let read = request.passes_and_reads((filter_slot.is_none() || spec.is_repeatable).then_some(&key));
+        key_filter::filter(
+            self.node(request, &read)?,
+            key,
+            self.callback(spec.callback),
+            filter_slot,
+            spec.is_repeatable,
+        )
     }
 }

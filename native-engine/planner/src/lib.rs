@@ -40,43 +40,45 @@ pub type PlanMetrics = Vec<(u64, Arc<Metrics>)>;
 pub fn plan(root: &PhysicalPlanNode, task: Arc<Task>) -> Result<(Plan, PlanMetrics)> {
     let mut planner =
         Planner { task, metrics: Vec::new(), scan_filters: HashMap::new(), checksum: RowChecksum::default() };
-    let plan = planner.plan(Wanted { node: root, columns: &all_columns(root), shows_file: true })?;
+    let plan = planner.plan(NodeRequest { node: root, columns: &all_columns(root), shows_file: true })?;
     Ok((plan, planner.metrics))
 }
 
 struct Planner {
     task: Arc<Task>,
     metrics: PlanMetrics,
-    /// By the callback of their scan.
+    /// The filters that operators have pushed into each scan, by the id of the scan's callback.
     scan_filters: HashMap<u64, ScanFilters>,
     checksum: RowChecksum,
 }
 
 /// A node of the protobuf plan, and which of its columns its parent reads.
 #[derive(Clone, Copy)]
-struct Wanted<'a> {
+struct NodeRequest<'a> {
     node: &'a PhysicalPlanNode,
     columns: &'a [bool],
     /// See [`Node::shows_file`].
     shows_file: bool,
 }
 
-impl Wanted<'_> {
+impl NodeRequest<'_> {
     fn types(self) -> Result<Vec<SparkType>> {
         types::list(&self.node.output)
     }
 
-    /// Flags for the children's columns, side by side: those that `exprs` read.
+    /// A flag for each column of the children, one child after the other. It is set for the columns that
+    /// `exprs` read.
     fn reads<'e>(self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<bool> {
         let mut used = vec![false; self.node.children.iter().map(|child| child.output.len()).sum()];
         exprs.into_iter().for_each(|expr| expr.mark_columns(&mut used));
         used
     }
 
-    /// As `reads`, for a node whose output starts with its children's columns.
+    /// As `reads`, for a node whose output starts with its children's columns. Those that its parent reads are
+    /// set too.
     fn passes_and_reads<'e>(self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<bool> {
         let mut used = self.reads(exprs);
-        used.iter_mut().zip(self.columns).for_each(|(used, wanted)| *used |= wanted);
+        used.iter_mut().zip(self.columns).for_each(|(used, is_read)| *used |= is_read);
         used
     }
 }
@@ -86,7 +88,7 @@ fn all_columns(node: &PhysicalPlanNode) -> Vec<bool> {
 }
 
 /// Whether a node is done with one batch of its child before it asks for the next.
-fn passes_rows_in_turn(node: &PhysicalPlanNode) -> bool {
+fn streams_its_input(node: &PhysicalPlanNode) -> bool {
     use Operator as O;
     match &node.operator {
         Some(O::OutputAs(output)) => output.encoding() == proto::Encoding::Rows,
@@ -102,54 +104,55 @@ fn required<'a, T>(field: &'a Option<T>, name: &str) -> Result<&'a T> {
 }
 
 impl Planner {
-    fn plan(&mut self, at: Wanted) -> Result<Plan> {
-        match required(&at.node.operator, "an operator")? {
-            Operator::Input(input) => self.input(at, input),
-            Operator::Scan(scan) => self.scan(at, scan),
-            Operator::Range(range) => self.range(at, range),
-            Operator::Project(projection) => self.project(at, projection),
-            Operator::Filter(filter) => self.filter(at, filter),
-            Operator::Expand(expand) => self.expand(at, expand),
-            Operator::Generate(generate) => self.generate(at, generate),
-            Operator::Sample(sample) => self.sample(at, sample),
-            Operator::Limit(limit) => self.limit(at, limit),
-            Operator::PassThrough(_) => self.pass_through(at),
-            Operator::Sort(sort) => self.sort(at, sort),
-            Operator::Aggregate(aggregate) => self.aggregate(at, aggregate),
-            Operator::Join(join) => self.join(at, join),
-            Operator::Window(window) => self.window(at, window),
-            Operator::WindowGroupLimit(limit) => self.window_group_limit(at, limit),
-            Operator::OutputAs(output) => self.output(at, output),
-            Operator::ShuffleWrite(write) => self.shuffle_write(at, write),
-            Operator::RowChecksum(_) => self.row_checksum(at),
-            Operator::FileWrite(write) => self.file_write(at, write),
-            Operator::CacheFill(fill) => self.cache_fill(at, fill),
-            Operator::PythonInput(input) => self.python_input(at, input),
-            Operator::PythonResults(results) => self.python_results(at, results),
-            Operator::KeySet(set) => self.key_set(at, set),
-            Operator::KeyFilter(filter) => self.key_filter(at, filter),
+    fn plan(&mut self, request: NodeRequest) -> Result<Plan> {
+        match required(&request.node.operator, "an operator")? {
+            Operator::Input(input) => self.input(request, input),
+            Operator::Scan(scan) => self.scan(request, scan),
+            Operator::Range(range) => self.range(request, range),
+            Operator::Project(projection) => self.project(request, projection),
+            Operator::Filter(filter) => self.filter(request, filter),
+            Operator::Expand(expand) => self.expand(request, expand),
+            Operator::Generate(generate) => self.generate(request, generate),
+            Operator::Sample(sample) => self.sample(request, sample),
+            Operator::Limit(limit) => self.limit(request, limit),
+            Operator::PassThrough(_) => self.pass_through(request),
+            Operator::Sort(sort) => self.sort(request, sort),
+            Operator::Aggregate(aggregate) => self.aggregate(request, aggregate),
+            Operator::Join(join) => self.join(request, join),
+            Operator::Window(window) => self.window(request, window),
+            Operator::WindowGroupLimit(limit) => self.window_group_limit(request, limit),
+            Operator::OutputAs(output) => self.output(request, output),
+            Operator::ShuffleWrite(write) => self.shuffle_write(request, write),
+            Operator::RowChecksum(_) => self.row_checksum(request),
+            Operator::FileWrite(write) => self.file_write(request, write),
+            Operator::CacheFill(fill) => self.cache_fill(request, fill),
+            Operator::PythonInput(input) => self.python_input(request, input),
+            Operator::PythonResults(results) => self.python_results(request, results),
+            Operator::KeySet(set) => self.key_set(request, set),
+            Operator::KeyFilter(filter) => self.key_filter(request, filter),
         }
     }
 
-    /// Plans the children, given flags for the columns of theirs that are read, side by side.
-    fn node(&mut self, at: Wanted, mut read: &[bool]) -> Result<Node> {
+    /// Plans a node's children, and builds what all operators have in common. `read` flags the children's
+    /// columns that the node reads, as [`NodeRequest::reads`] gives them.
+    fn node(&mut self, request: NodeRequest, mut read: &[bool]) -> Result<Node> {
         let mut children = Vec::new();
-        let shows_file = at.shows_file && passes_rows_in_turn(at.node);
-        for child in &at.node.children {
+        let shows_file = request.shows_file && streams_its_input(request.node);
+        for child in &request.node.children {
             let own = read.split_off(..child.output.len()).ok_or_else(|| plan_datafusion_err!("too few columns"))?;
-            children.push(self.plan(Wanted { node: child, columns: own, shows_file })?);
+            children.push(self.plan(NodeRequest { node: child, columns: own, shows_file })?);
         }
         let metrics = Arc::new(Metrics::default());
-        self.metrics.push((at.node.metrics_id, Arc::clone(&metrics)));
-        let column = |(of, wanted): (SparkType, &bool)| if *wanted { of.arrow() } else { DataType::Null };
-        let schema = schema(at.types()?.into_iter().zip(at.columns).map(column));
-        let PhysicalPlanNode { counts_rows, stops_early, .. } = *at.node;
+        self.metrics.push((request.node.metrics_id, Arc::clone(&metrics)));
+        let column = |(of, is_read): (SparkType, &bool)| if *is_read { of.arrow() } else { DataType::Null };
+        let schema = schema(request.types()?.into_iter().zip(request.columns).map(column));
+        let PhysicalPlanNode { counts_rows, stops_early, .. } = *request.node;
         Ok(Node {
             task: Arc::clone(&self.task),
             metrics,
             counts_rows,
             stops_early,
-            shows_file: at.shows_file,
+            shows_file: request.shows_file,
             schema,
             children,
         })

@@ -1,4 +1,4 @@
-//! Finds the scan that can apply an operator's test itself.
+//! Filter pushdown: finds the scan that can apply an operator's filter itself.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +11,12 @@ use crate::proto::join::Kind;
 use crate::proto::physical_plan_node::Operator;
 use crate::proto::{self, PhysicalPlanNode, expr};
 
-/// The scan's callback and column that a column comes from, if the rows in between can be dropped
-/// without any other effect.
-fn origin(node: &PhysicalPlanNode, column: usize) -> Option<(u64, usize)> {
+/// Traces a node's output column down to a scan, and returns the scan's callback and its column. Returns `None`
+/// unless dropping rows at the scan has no other effect on the nodes in between.
+fn trace_to_scan(node: &PhysicalPlanNode, column: usize) -> Option<(u64, usize)> {
     let (child, column) = match node.operator.as_ref()? {
         Operator::Scan(scan) => return Some((scan.callback, column)),
-        Operator::PassThrough(how) if how.sees_all_rows => return None,
+        Operator::PassThrough(spec) if spec.sees_all_rows => return None,
         Operator::PassThrough(_) | Operator::KeyFilter(_) => (0, column),
         _ if !node.harmless => return None,
         Operator::Filter(_) => (0, column),
@@ -34,14 +34,15 @@ fn origin(node: &PhysicalPlanNode, column: usize) -> Option<(u64, usize)> {
         }
         _ => return None,
     };
-    origin(node.children.get(child)?, column)
+    trace_to_scan(node.children.get(child)?, column)
 }
 
-/// The callback of the scan whose columns a node only picks, and the scan's column for each.
+/// If a node only selects columns of a scan, returns the scan's callback and the scan's column for each of the
+/// node's.
 fn picked_from_scan(node: &PhysicalPlanNode) -> Option<(u64, Vec<usize>)> {
     match node.operator.as_ref()? {
         Operator::Scan(scan) => Some((scan.callback, (0..node.output.len()).collect())),
-        Operator::PassThrough(how) if !how.sees_all_rows => picked_from_scan(node.children.first()?),
+        Operator::PassThrough(spec) if !spec.sees_all_rows => picked_from_scan(node.children.first()?),
         Operator::Project(projection) => {
             let (scan, below) = picked_from_scan(node.children.first()?)?;
             let pick = |expr: &proto::Expr| match expr.kind {
@@ -61,12 +62,14 @@ fn columns_read<'e>(input: &PhysicalPlanNode, exprs: impl IntoIterator<Item = &'
 }
 
 impl Planner {
-    /// For a test of some expressions over the output of `input`. They must be harmless.
+    /// A slot through which an operator can later give a scan a filter on `exprs`, which are over the output of
+    /// `input`. They must neither fail nor have an effect. Returns `None` unless all their columns come from
+    /// one scan.
     pub fn filter_slot(&mut self, input: &PhysicalPlanNode, exprs: &[Expr]) -> Option<ScanFilterSlot> {
         let mut scan = None;
         let mut columns = vec![None; input.output.len()];
         for (index, _) in columns_read(input, exprs).into_iter().enumerate().filter(|(_, read)| *read) {
-            let (callback, column) = origin(input, index)?;
+            let (callback, column) = trace_to_scan(input, index)?;
             if scan.replace(callback).is_some_and(|other| other != callback) {
                 return None;
             }
@@ -75,8 +78,9 @@ impl Planner {
         Some(ScanFilterSlot { filters: self.scan_filters.entry(scan?).or_default().clone(), columns })
     }
 
-    /// Gives a harmless condition to the scan right below it, or else returns false.
-    pub fn give_to_scan(&mut self, input: &PhysicalPlanNode, condition: &proto::Expr) -> Result<bool> {
+    /// Pushes a condition that neither fails nor has an effect into the scan right below it. Returns false if
+    /// there is no such scan.
+    pub fn push_into_scan(&mut self, input: &PhysicalPlanNode, condition: &proto::Expr) -> Result<bool> {
         let Some((scan, picked)) = picked_from_scan(input) else { return Ok(false) };
         let terms = match &condition.kind {
             Some(expr::Kind::Call(call)) if call.name == "all_true" => call.arguments.as_slice(),

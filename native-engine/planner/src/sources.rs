@@ -17,28 +17,28 @@ use firesteel_runtime::{Plan, input};
 
 use crate::proto::scan_column::Role;
 use crate::proto::{self, Encoding, scan};
-use crate::{Planner, Wanted, required, types};
+use crate::{NodeRequest, Planner, required, types};
 
 impl Planner {
-    pub fn input(&mut self, at: Wanted, input: &proto::Input) -> Result<Plan> {
-        let node = self.node(at, &[])?;
+    pub fn input(&mut self, request: NodeRequest, input: &proto::Input) -> Result<Plan> {
+        let node = self.node(request, &[])?;
         let callback = self.callback(input.callback);
         match input.encoding() {
-            Encoding::Frames => input::frames(node, callback, &at.types()?),
+            Encoding::Frames => input::frames(node, callback, &request.types()?),
             Encoding::Calls => input::calls(node, callback),
-            other => input::chunks(node, callback, at.types()?, chunk_reader(other)?),
+            other => input::chunks(node, callback, request.types()?, chunk_reader(other)?),
         }
     }
 
-    pub fn range(&mut self, at: Wanted, range: &proto::Range) -> Result<Plan> {
+    pub fn range(&mut self, request: NodeRequest, range: &proto::Range) -> Result<Plan> {
         let proto::Range { start, step, count, slices } = *range;
-        Range { start, step, count, slices }.plan(self.node(at, &[])?)
+        Range { start, step, count, slices }.plan(self.node(request, &[])?)
     }
 
-    pub fn scan(&mut self, at: Wanted, how: &proto::Scan) -> Result<Plan> {
-        let mut types = at.types()?;
-        let mut all: Vec<_> = how.columns.iter().collect();
-        for key in &how.key_columns {
+    pub fn scan(&mut self, request: NodeRequest, spec: &proto::Scan) -> Result<Plan> {
+        let mut types = request.types()?;
+        let mut all: Vec<_> = spec.columns.iter().collect();
+        for key in &spec.key_columns {
             all.push(required(&key.column, "a key column")?);
             types.push(types::convert(required(&key.r#type, "a key's type")?)?);
         }
@@ -47,40 +47,40 @@ impl Planner {
         let stored = described().filter(|(column, _)| column.role() == Role::Stored);
         let fields = stored.map(|(column, of)| types::field(required(&column.field, "a field")?, of));
         let fields: Vec<_> = fields.collect::<Result<_>>()?;
-        let row_filters = RowFilters::new(self.exprs(&how.row_filters)?, fields.len());
-        let format = self.format(required(&how.format, "a format")?, fields);
+        let row_filters = RowFilters::new(self.exprs(&spec.row_filters)?, fields.len());
+        let format = self.format(required(&spec.format, "a format")?, fields);
 
-        let callback = Arc::new(self.callback(how.callback));
-        types.truncate(how.columns_from_spark as usize);
+        let callback = Arc::new(self.callback(spec.callback));
+        types.truncate(spec.columns_from_spark as usize);
         let scan = Scan {
             spark: SparkReader {
                 callback: Arc::clone(&callback),
                 types,
-                read: chunk_reader(how.encoding_from_spark())?,
+                read: chunk_reader(spec.encoding_from_spark())?,
             },
             callback,
             columns,
             format,
-            filters: self.scan_filters.entry(how.callback).or_default().clone(),
+            filters: self.scan_filters.entry(spec.callback).or_default().clone(),
             row_filters,
-            ignores_damage: how.ignores_damage,
-            ignores_missing_files: how.ignores_missing_files,
+            ignores_damage: spec.ignores_damage,
+            ignores_missing_files: spec.ignores_missing_files,
         };
-        scan.plan(self.node(at, &[])?)
+        scan.plan(self.node(request, &[])?)
     }
 
     fn format(&self, format: &scan::Format, fields: Vec<Field>) -> Box<dyn Format> {
         match format {
-            scan::Format::Parquet(how) => {
-                let rebase_callback = self.callback(how.rebase_callback).into();
-                Box::new(Parquet { how: how.clone(), fields, rebase_callback })
+            scan::Format::Parquet(spec) => {
+                let rebase_callback = self.callback(spec.rebase_callback).into();
+                Box::new(Parquet { how: spec.clone(), fields, rebase_callback })
             }
-            scan::Format::Avro(how) => Box::new(Avro {
+            scan::Format::Avro(spec) => Box::new(Avro {
                 types: fields.into_iter().map(|field| field.of).collect(),
-                callback: self.callback(how.callback).into(),
-                rebase_callback: self.callback(how.rebase_callback).into(),
+                callback: self.callback(spec.callback).into(),
+                rebase_callback: self.callback(spec.rebase_callback).into(),
             }),
-            scan::Format::Records(how) => Box::new(Records::new(how, &fields, self.callback(how.twin))),
+            scan::Format::Records(spec) => Box::new(Records::new(spec, &fields, self.callback(spec.twin))),
         }
     }
 }

@@ -1,3 +1,5 @@
+//! Spark's types and fields, from their protobuf form.
+
 use datafusion_common::{Result, plan_err};
 use firesteel_columns::SparkType;
 use firesteel_columns::columnar::Field;

@@ -1,3 +1,5 @@
+//! Window nodes and their functions.
+
 use arrow::compute::SortOptions;
 use datafusion_common::{Result, plan_datafusion_err};
 use firesteel_expressions::order::SortKey;
@@ -7,26 +9,26 @@ use firesteel_runtime::Plan;
 
 use crate::proto::window::edge;
 use crate::proto::window::function::Kind;
-use crate::{Planner, Wanted, all_columns, proto, required};
+use crate::{NodeRequest, Planner, all_columns, proto, required};
 
 impl Planner {
-    pub fn window(&mut self, at: Wanted, how: &proto::Window) -> Result<Plan> {
+    pub fn window(&mut self, request: NodeRequest, spec: &proto::Window) -> Result<Plan> {
         let window = Window {
-            partition_by: self.partition_keys(&how.partition_by)?,
-            order_by: self.sort_keys(&how.order_by)?,
-            functions: how.functions.iter().map(|function| self.function(function)).collect::<Result<_>>()?,
+            partition_by: self.partition_keys(&spec.partition_by)?,
+            order_by: self.sort_keys(&spec.order_by)?,
+            functions: spec.functions.iter().map(|function| self.function(function)).collect::<Result<_>>()?,
         };
-        window.plan(self.node(at, &all_columns(at.node))?)
+        window.plan(self.node(request, &all_columns(request.node))?)
     }
 
-    pub fn window_group_limit(&mut self, at: Wanted, how: &proto::WindowGroupLimit) -> Result<Plan> {
+    pub fn window_group_limit(&mut self, request: NodeRequest, spec: &proto::WindowGroupLimit) -> Result<Plan> {
         let limit = GroupLimit {
-            partition_by: self.partition_keys(&how.partition_by)?,
-            order_by: self.sort_keys(&how.order_by)?,
-            ranking: self.function(&proto::window::Function { kind: how.ranking, ..Default::default() })?,
-            limit: how.limit as usize,
+            partition_by: self.partition_keys(&spec.partition_by)?,
+            order_by: self.sort_keys(&spec.order_by)?,
+            ranking: self.function(&proto::window::Function { kind: spec.ranking, ..Default::default() })?,
+            limit: spec.limit as usize,
         };
-        limit.plan(self.node(at, &all_columns(at.node))?)
+        limit.plan(self.node(request, &all_columns(request.node))?)
     }
 
     fn partition_keys(&self, keys: &[proto::Expr]) -> Result<Vec<SortKey>> {

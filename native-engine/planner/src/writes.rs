@@ -7,27 +7,27 @@ use firesteel_formats::write::{FileEncoder, FileWrite, Summary};
 use firesteel_runtime::Plan;
 
 use crate::proto::{self, file_write};
-use crate::{Planner, Wanted, required, types};
+use crate::{NodeRequest, Planner, required, types};
 
 impl Planner {
-    pub fn file_write(&mut self, at: Wanted, how: &proto::FileWrite) -> Result<Plan> {
-        let mut types = at.types()?;
-        let key_types = types.split_off(how.columns.len());
-        let fields = how.columns.iter().zip(&types).map(|(field, of)| types::field(field, of));
+    pub fn file_write(&mut self, request: NodeRequest, spec: &proto::FileWrite) -> Result<Plan> {
+        let mut types = request.types()?;
+        let key_types = types.split_off(spec.columns.len());
+        let fields = spec.columns.iter().zip(&types).map(|(field, of)| types::field(field, of));
         let fields = fields.collect::<Result<_>>()?;
-        let encoder: Box<dyn FileEncoder> = match required(&how.format, "a format")? {
+        let encoder: Box<dyn FileEncoder> = match required(&spec.format, "a format")? {
             file_write::Format::Parquet(parquet) => Box::new(ParquetEncoder::new(parquet, fields, &self.task.jvm)?),
             file_write::Format::Lines(lines) => Box::new(LineEncoder { separator: lines.separator.clone() }),
         };
         let limit = |most: u64| Some(most as usize).filter(|most| *most > 0);
-        let calls = how.summaries.iter().map(|call| self.aggregate_call(call)).collect::<Result<_>>()?;
+        let calls = spec.summaries.iter().map(|call| self.aggregate_call(call)).collect::<Result<_>>()?;
         let write = FileWrite {
             encoder,
             key_types,
-            max_rows_per_file: limit(how.max_rows_per_file),
-            target_file_bytes: limit(how.target_file_bytes),
+            max_rows_per_file: limit(spec.max_rows_per_file),
+            target_file_bytes: limit(spec.target_file_bytes),
             summary: Summary { calls },
         };
-        write.plan(self.node(at, at.columns)?)
+        write.plan(self.node(request, request.columns)?)
     }
 }

@@ -24,35 +24,37 @@ pub use library::{Function, Library, Parameter};
 pub const FAMILIES: &[Family] =
     &[Family::of(&[("plugin", plugin)]), Family::of(&[("volatile_plugin", plugin)]).stateful()];
 
-/// A plug-in's arrays have 32-bit offsets, so it gets batches that leave its results room to grow.
+/// The most input that a plug-in gets in one call. Its arrays have 32-bit offsets, so this leaves room for
+/// results that are much larger than the input.
 const BATCH_BYTES: usize = 16 << 20;
 
 /// The arguments are the library's key, the function's name, and then the function's own.
 fn plugin(call: &Signature) -> datafusion_common::Result<Kernel> {
-    let failed = |error: Error| {
+    let to_engine_error = |error: Error| {
         error.downcast().map_or_else(|error| DataFusionError::Execution(error.to_string()), |own: Box<_>| *own)
     };
     let text = |index| call.literal(index).map(|text| String::from_utf8_lossy(text.as_binary_view().value(0)));
     let arguments = call.arguments[2..].iter().map(|of| (of.data_type().clone(), of.as_literal().cloned()));
-    let instance = Instance::bind(&text(0)?, &text(1)?, arguments.collect(), Some(call.result)).map_err(failed)?;
+    let instance =
+        Instance::bind(&text(0)?, &text(1)?, arguments.collect(), Some(call.result)).map_err(to_engine_error)?;
     kernel(move |args| {
         let columns = instance.columns.iter().map(|(index, _)| &args.values[2 + index]);
         let Some(active) = args.active.filter(|active| active.count_set_bits() < args.rows) else {
             let columns = columns.map(|column| column.expand(args.rows));
             return instance
                 .evaluate(&columns.collect::<datafusion_common::Result<Vec<_>>>()?, args.rows)
-                .map_err(failed);
+                .map_err(to_engine_error);
         };
-        let chosen: UInt32Array = active.set_indices_u32().collect();
-        let choose = |column: &Value| Ok(take(&column.expand(args.rows)?, &chosen, None)?);
-        let columns: Vec<_> = columns.map(choose).collect::<datafusion_common::Result<_>>()?;
-        let results = instance.evaluate(&columns, chosen.len()).map_err(failed)?;
+        let active_rows: UInt32Array = active.set_indices_u32().collect();
+        let take_active = |column: &Value| Ok(take(&column.expand(args.rows)?, &active_rows, None)?);
+        let columns: Vec<_> = columns.map(take_active).collect::<datafusion_common::Result<_>>()?;
+        let results = instance.evaluate(&columns, active_rows.len()).map_err(to_engine_error)?;
         let mut next = 0..;
-        let places: UInt32Array = active.iter().map(|active| if active { next.next() } else { None }).collect();
+        let result_indices: UInt32Array = active.iter().map(|active| if active { next.next() } else { None }).collect();
         if results.is_empty() {
             return Ok(new_null_array(results.data_type(), args.rows));
         }
-        Ok(take(&results, &places, None)?)
+        Ok(take(&results, &result_indices, None)?)
     })
 }
 
@@ -64,14 +66,15 @@ fn public_type(of: &SparkType) -> Result<DataType> {
 /// One call of a function, bound to its types and constants.
 pub struct Instance {
     name: &'static str,
-    state: library::State,
+    state: library::PluginState,
     /// The position and type of each parameter that is not constant.
     columns: Vec<(usize, SparkType)>,
     result: SparkType,
 }
 
 impl Instance {
-    /// Each argument has a type, and a value if it is constant. `expected` is the result of analysis.
+    /// Each argument has a type, and a value if it is constant. `expected` is the result's type as it was when
+    /// Spark analysed the query.
     pub fn bind(
         library: &str,
         name: &str,
@@ -107,7 +110,8 @@ impl Instance {
 
     pub fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let result = self.evaluate_range(columns, 0..rows);
-        // A plug-in that has learnt of a kill may have stopped short, and Spark expects its own exception.
+        // A plug-in may stop early once it sees that the task was killed. Spark then expects its own exception,
+        // whatever the plug-in returned.
         interrupt::check()?;
         result.map_err(|error| format!("{}: {error}", self.name).into())
     }

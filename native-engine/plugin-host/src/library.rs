@@ -92,7 +92,7 @@ impl Library {
 
 fn open(path: &str) -> Result<&'static abi::Plugin> {
     use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-    // A symbol that is found missing on first use would end the process, hence RTLD_NOW.
+    // RTLD_NOW resolves all symbols here, since one that is found missing on first use would end the process.
     // SAFETY: the user asked for this library's code to run.
     let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {
         let cause = error.source().unwrap_or(&error).to_string();
@@ -150,7 +150,7 @@ unsafe fn list<T>(first: *const T, count: usize) -> &'static [T] {
     if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
 }
 
-/// Takes over what one of the plug-in's calls returned.
+/// Turns the failure that a call of the plug-in returned, if any, into an error, and frees its message.
 unsafe fn check(plugin: &abi::Plugin, failure: abi::Failure) -> Result<()> {
     // SAFETY: a failure is null or a message, which is freed once.
     unsafe {
@@ -161,7 +161,7 @@ unsafe fn check(plugin: &abi::Plugin, failure: abi::Failure) -> Result<()> {
 }
 
 impl Function {
-    pub(super) fn bind(&self, types: &[DataType], constants: &[Option<ArrayRef>]) -> Result<(State, DataType)> {
+    pub(super) fn bind(&self, types: &[DataType], constants: &[Option<ArrayRef>]) -> Result<(PluginState, DataType)> {
         if types.len() != self.parameters.len() || constants.len() != types.len() {
             return Err(format!("{} arguments were given for {} parameters", types.len(), self.parameters.len()).into());
         }
@@ -174,7 +174,7 @@ impl Function {
             let failure = (self.plugin.bind)(self.raw, types.as_ptr(), constants.as_mut_ptr(), &mut result, &mut raw);
             check(self.plugin, failure)?;
         }
-        let state = State { plugin: self.plugin, raw: Mutex::new(raw) };
+        let state = PluginState { plugin: self.plugin, raw: Mutex::new(raw) };
         Ok((state, DataType::try_from(&result)?))
     }
 }
@@ -183,17 +183,18 @@ fn export(array: &ArrayRef) -> FFI_ArrowArray {
     FFI_ArrowArray::new(&array.to_data())
 }
 
-pub(super) struct State {
+/// The opaque state that the plug-in's `bind` made for one call.
+pub(super) struct PluginState {
     plugin: &'static abi::Plugin,
     raw: Mutex<*mut c_void>,
 }
 
 // SAFETY: the ABI lets a state move between threads.
-unsafe impl Send for State {}
+unsafe impl Send for PluginState {}
 // SAFETY: the lock gives it to one thread at a time.
-unsafe impl Sync for State {}
+unsafe impl Sync for PluginState {}
 
-impl State {
+impl PluginState {
     /// `columns` must have the types that were bound.
     pub(super) fn invoke(&self, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let mut columns: Vec<_> = columns.iter().map(export).collect();
@@ -207,7 +208,7 @@ impl State {
     }
 }
 
-impl Drop for State {
+impl Drop for PluginState {
     fn drop(&mut self) {
         // SAFETY: the plug-in's `bind` made the state, and this is its last use.
         unsafe { (self.plugin.release)(*self.raw.get_mut().unwrap_or_else(PoisonError::into_inner)) }
@@ -225,7 +226,7 @@ mod tests {
         appended: usize,
     }
 
-    /// A description that claims `size` bytes, and is followed by a word that is not zero.
+    /// A description that claims `size` bytes, and is followed by a field that is not zero.
     fn read<T>(size: usize) -> Result<T> {
         // SAFETY: `describe` gives a whole description, and `Grown` has room for every size tested.
         unsafe {

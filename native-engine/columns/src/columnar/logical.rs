@@ -23,14 +23,14 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// The key under which Arrow's libraries keep a field's id.
 pub const FIELD_ID: &str = "PARQUET:field_id";
 
-/// Spark's strings may hold invalid UTF-8, and Arrow's may not.
+/// How to export Spark's strings, which may hold invalid UTF-8 where Arrow's may not.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Strings {
     /// Arrow's strings, with U+FFFD for what is invalid.
     Replacing,
     /// Arrow's binary type, which loses nothing.
     AsBytes,
-    /// The same, and with offsets of 64 bits for binary values too.
+    /// Arrow's large binary type, with 64-bit offsets. Binary columns get that type too.
     AsLargeBytes,
 }
 
@@ -102,9 +102,9 @@ pub fn export(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match to {
         DataType::Null => Arc::new(NullArray::new(array.len())),
-        DataType::Utf8 => Arc::new(valid_strings(packed(array.as_binary_view())?)),
-        DataType::Binary => Arc::new(packed::<i32>(array.as_binary_view())?),
-        DataType::LargeBinary => Arc::new(packed::<i64>(array.as_binary_view())?),
+        DataType::Utf8 => Arc::new(valid_strings(views_to_offsets(array.as_binary_view())?)),
+        DataType::Binary => Arc::new(views_to_offsets::<i32>(array.as_binary_view())?),
+        DataType::LargeBinary => Arc::new(views_to_offsets::<i64>(array.as_binary_view())?),
         DataType::Decimal128(..=18, _) => {
             let wide = array.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from);
             Arc::new(wide.with_data_type(to.clone()))
@@ -171,7 +171,8 @@ fn relabel(array: &ArrayRef, to: DataType) -> Result<ArrayRef> {
     Ok(make_array(array.to_data().into_builder().data_type(to).build()?))
 }
 
-/// A slice of a list still holds the elements of all rows, and a null row may have some.
+/// The offsets and elements of a list without the elements that no row uses. A sliced list still holds the
+/// elements of the other rows, and a null row may have elements too.
 fn used_elements(list: &ListArray) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
     let (first, end) = (list.offsets()[0], list.offsets()[list.len()]);
     let elements = list.values().slice(first as usize, (end - first) as usize);
@@ -184,7 +185,7 @@ fn used_elements(list: &ListArray) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
     Ok((offsets, filter(&elements, &used.into())?))
 }
 
-fn packed<O: OffsetSizeTrait>(views: &BinaryViewArray) -> Result<GenericBinaryArray<O>> {
+fn views_to_offsets<O: OffsetSizeTrait>(views: &BinaryViewArray) -> Result<GenericBinaryArray<O>> {
     let mut bytes = Vec::with_capacity(views.lengths().map(|length| length as usize).sum());
     let mut offsets = Vec::with_capacity(views.len() + 1);
     offsets.push(O::default());

@@ -20,7 +20,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// Has no ids, and all but the keys of maps may be null.
+    /// A field without ids, in which everything but the keys of maps is nullable.
     pub fn new(name: &str, of: &SparkType) -> Self {
         let children = match of {
             SparkType::Array(element) => vec![Self::new("item", element)],

@@ -20,16 +20,16 @@ use crate::{SparkType, rows, with_type};
 
 /// The columns of a chunk, and its number of rows.
 pub fn read(chunk: Vec<u8>, types: &[SparkType]) -> Result<(Vec<ArrayRef>, usize)> {
-    let mut chunk = Chunk(Buffer::from_vec(chunk));
+    let mut chunk = VectorChunkReader(Buffer::from_vec(chunk));
     let rows = chunk.count()?;
     let columns = types.iter().map(|of| chunk.column(of, rows)).collect::<Result<_>>()?;
     Ok((columns, rows))
 }
 
-/// What is still to be read.
-struct Chunk(Buffer);
+/// The part of a chunk that has not been read yet.
+struct VectorChunkReader(Buffer);
 
-impl Chunk {
+impl VectorChunkReader {
     fn take(&mut self, length: usize) -> Result<Buffer> {
         if length > self.0.len() {
             return internal_err!("a chunk of vectors is cut short");

@@ -14,7 +14,7 @@ use crate::{SparkType, list_array, struct_array, with_type};
 
 /// The columns of a chunk, and its number of rows.
 pub fn read(chunk: Vec<u8>, types: &[SparkType]) -> Result<(Vec<ArrayRef>, usize)> {
-    let chunk = Chunk::new(Buffer::from_vec(chunk));
+    let chunk = RowChunkReader::new(Buffer::from_vec(chunk));
     let mut rows = Vec::new();
     let mut at = 0;
     while at < chunk.data.len() {
@@ -24,9 +24,9 @@ pub fn read(chunk: Vec<u8>, types: &[SparkType]) -> Result<(Vec<ArrayRef>, usize
     chunk.unless_damaged((chunk.fields(&rows, types.iter())?, rows.len()))
 }
 
-/// Structs, arrays or maps that start at these places. A null has none.
+/// Reads the structs, arrays or maps that start at these offsets. `None` gives a null.
 pub fn read_nested(bytes: Buffer, starts: &[Option<u32>], of: &SparkType) -> Result<ArrayRef> {
-    let chunk = Chunk::new(bytes);
+    let chunk = RowChunkReader::new(bytes);
     chunk.unless_damaged(chunk.nested(starts, of, nulls_where(starts.len(), |row| starts[row].is_some()))?)
 }
 
@@ -40,21 +40,23 @@ fn nulls_where(rows: usize, is_valid: impl Fn(usize) -> bool) -> Option<NullBuff
     Some(NullBuffer::new(BooleanBuffer::collect_bool(rows, is_valid))).filter(|nulls| nulls.null_count() > 0)
 }
 
+/// Where a field of a row, or an element of an array, has its fixed-width part.
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct ValueSlot {
     /// Where the row or array that has this slot starts.
     base: u32,
     at: u32,
     valid: bool,
 }
 
-/// What lies outside the chunk reads as zeros and is noted, so that no loop over values has to fail.
-struct Chunk {
+/// A read outside the chunk gives zeros and sets `is_damaged`, which is checked once at the end. So the loops
+/// over values need no error handling.
+struct RowChunkReader {
     data: Buffer,
     is_damaged: Cell<bool>,
 }
 
-impl Chunk {
+impl RowChunkReader {
     fn new(data: Buffer) -> Self {
         Self { data, is_damaged: Cell::new(false) }
     }
@@ -73,22 +75,25 @@ impl Chunk {
         self.data.get(at..at + N).and_then(<[u8]>::first_chunk).copied().unwrap_or_else(|| self.damaged([0; N]))
     }
 
-    fn word(&self, at: usize) -> usize {
+    fn long_at(&self, at: usize) -> usize {
         u64::from_le_bytes(self.bytes(at)) as usize
     }
 
-    fn slot(&self, base: usize, null_bits: usize, index: usize, at: usize) -> Slot {
-        let valid = self.bytes::<1>(null_bits + index / 8)[0] >> (index % 8) & 1 == 0;
-        Slot { base: base as u32, at: at as u32, valid }
+    fn slot(&self, base: usize, null_bits: usize, index: usize, at: usize) -> ValueSlot {
+        let [null_byte] = self.bytes(null_bits + index / 8);
+        let valid = null_byte >> (index % 8) & 1 == 0;
+        ValueSlot { base: base as u32, at: at as u32, valid }
     }
 
-    fn start(&self, slot: &Slot) -> Option<u32> {
-        slot.valid.then(|| slot.base.saturating_add((self.word(slot.at as usize) >> 32) as u32))
+    /// Where a slot's variable-length value starts in the chunk, unless it is null.
+    fn start(&self, slot: &ValueSlot) -> Option<u32> {
+        slot.valid.then(|| slot.base.saturating_add((self.long_at(slot.at as usize) >> 32) as u32))
     }
 
-    fn variable(&self, slot: &Slot) -> (u32, &[u8]) {
+    fn variable_bytes(&self, slot: &ValueSlot) -> (u32, &[u8]) {
         self.start(slot).map_or((0, &[]), |start| {
-            let end = start as usize + self.word(slot.at as usize) as u32 as usize;
+            let size = self.long_at(slot.at as usize) as u32;
+            let end = start as usize + size as usize;
             (start, self.data.get(start as usize..end).unwrap_or_else(|| self.damaged(&[])))
         })
     }
@@ -118,8 +123,8 @@ impl Chunk {
         let width = element_width(of);
         let (mut slots, mut lengths) = (Vec::new(), Vec::new());
         for array in arrays {
-            let count = array.map_or(0, |start| self.word(start as usize));
-            // The elements of one column lie apart from each other.
+            let count = array.map_or(0, |start| self.long_at(start as usize));
+            // The arrays of one column never overlap, so all their elements together must fit in the chunk.
             if count > self.data.len() / width - slots.len() {
                 return exec_err!("a chunk of rows is too short for its arrays");
             }
@@ -131,7 +136,7 @@ impl Chunk {
         Ok((OffsetBuffer::from_lengths(lengths), self.column(&slots, of)?))
     }
 
-    fn column(&self, slots: &[Slot], of: &SparkType) -> Result<ArrayRef> {
+    fn column(&self, slots: &[ValueSlot], of: &SparkType) -> Result<ArrayRef> {
         let nulls = nulls_where(slots.len(), |row| slots[row].valid);
         match of.arrow() {
             physical if physical.is_nested() => {
@@ -150,17 +155,17 @@ impl Chunk {
                 list_array(offsets, elements, nulls)
             }
             SparkType::Map(key, value) => {
-                let of_keys = |map: u32| map.saturating_add(8);
-                let after_keys = |map: u32| of_keys(map).saturating_add(self.word(map as usize) as u32);
-                let (offsets, keys) = self.elements(starts().map(|map| map.map(of_keys)), key)?;
-                let (_, values) = self.elements(starts().map(|map| map.map(after_keys)), value)?;
+                let keys_start = |map: u32| map.saturating_add(8);
+                let values_start = |map: u32| keys_start(map).saturating_add(self.long_at(map as usize) as u32);
+                let (offsets, keys) = self.elements(starts().map(|map| map.map(keys_start)), key)?;
+                let (_, values) = self.elements(starts().map(|map| map.map(values_start)), value)?;
                 list_array(offsets, struct_array(vec![keys, values], None)?, nulls)
             }
             _ => exec_err!("{of:?} has no parts"),
         }
     }
 
-    fn atomic(&self, slots: &[Slot], of: &DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    fn atomic(&self, slots: &[ValueSlot], of: &DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         use DataType as D;
         Ok(match of {
             D::Boolean => {
@@ -168,12 +173,12 @@ impl Chunk {
                 Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(slots.len(), value), nulls))
             }
             D::Decimal128(..) => {
-                let value = |slot| from_minimal_bytes(self.variable(slot).1);
+                let value = |slot| from_minimal_bytes(self.variable_bytes(slot).1);
                 i128::array(slots.iter().map(value).collect(), nulls)
             }
             D::BinaryView => {
                 let view = |slot| {
-                    let (start, bytes) = self.variable(slot);
+                    let (start, bytes) = self.variable_bytes(slot);
                     make_view(bytes, 0, start)
                 };
                 let views = slots.iter().map(view).collect();
@@ -184,7 +189,7 @@ impl Chunk {
                 [D::Int8 => i8, D::Int16 => i16, D::Int32 => i32, D::Int64 => i64,
                     D::Float32 => f32, D::Float64 => f64],
                 T => {
-                    let value = |slot: &Slot| T::from_le_bytes(self.bytes(slot.at as usize));
+                    let value = |slot: &ValueSlot| T::from_le_bytes(self.bytes(slot.at as usize));
                     T::array(slots.iter().map(value).collect(), nulls)
                 },
                 return exec_err!("cannot read {of} from a row")

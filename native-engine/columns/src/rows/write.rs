@@ -14,17 +14,18 @@ use crate::{SparkType, prefetch, repeated, with_primitive};
 /// Spark holds a row in one Java array.
 const MAX_BYTES: usize = i32::MAX as usize - 15;
 
-/// A larger array is costly for the JVM's collector.
+/// A chunk ends once it has this size, since a larger Java array is costly for the JVM's collector.
 const CHUNK_BYTES: usize = 480 << 10;
 
-/// The processor cannot follow as many columns as a wide row has, so the next views are fetched ahead.
+/// The hardware prefetcher cannot follow all columns of a wide row, so each column's next cache line of views
+/// is prefetched explicitly.
 const VIEWS_PER_CACHE_LINE: usize = 4;
 
-pub struct RowWriter<'a>(Vec<Column<'a>>);
+pub struct RowWriter<'a>(Vec<ColumnWriter<'a>>);
 
 impl<'a> RowWriter<'a> {
     pub fn new<'t>(columns: &'a [ArrayRef], types: impl IntoIterator<Item = &'t SparkType>) -> Result<Self> {
-        let columns = columns.iter().zip(types).map(|(array, of)| Column::new(array, of));
+        let columns = columns.iter().zip(types).map(|(array, of)| ColumnWriter::new(array, of));
         Ok(Self(columns.collect::<Result<_>>()?))
     }
 
@@ -32,7 +33,7 @@ impl<'a> RowWriter<'a> {
         self.chunk_of(&mut rows.into_iter(), usize::MAX)
     }
 
-    /// A chunk of as many next rows as the JVM should be sent at once. It is empty at their end.
+    /// Writes the next rows until the chunk reaches `CHUNK_BYTES`. The chunk is empty if no rows are left.
     pub fn bounded_chunk(&self, rows: &mut impl Iterator<Item = usize>) -> Result<Vec<u8>> {
         self.chunk_of(rows, CHUNK_BYTES)
     }
@@ -72,59 +73,59 @@ impl<'a> RowWriter<'a> {
                 column.write(out, base, slot, row);
             }
             // A wide decimal in a row always has 16 bytes, so that it can be updated in place.
-            if let Values::Wide(_) = column.values {
+            if let PhysicalValues::WideDecimal(_) = column.values {
                 out.resize(start + 16, 0);
                 if null {
-                    point(out, slot, start - base, 0);
+                    write_offset_and_size(out, slot, start - base, 0);
                 }
             }
         }
     }
 }
 
-struct Column<'a> {
+struct ColumnWriter<'a> {
     nulls: Option<&'a NullBuffer>,
     width: usize,
-    values: Values<'a>,
+    values: PhysicalValues<'a>,
 }
 
-enum Values<'a> {
+enum PhysicalValues<'a> {
     Boolean(&'a BooleanBuffer),
     Fixed(&'a [u8]),
-    Wide(&'a [i128]),
+    WideDecimal(&'a [i128]),
     Bytes(&'a BinaryViewArray),
     Struct(RowWriter<'a>),
-    Array(&'a [i32], Box<Column<'a>>),
-    Map(&'a [i32], Box<[Column<'a>; 2]>),
-    Repeated(&'a [u32], Box<Column<'a>>),
+    Array(&'a [i32], Box<ColumnWriter<'a>>),
+    Map(&'a [i32], Box<[ColumnWriter<'a>; 2]>),
+    Repeated(&'a [u32], Box<ColumnWriter<'a>>),
 }
 
-impl<'a> Column<'a> {
+impl<'a> ColumnWriter<'a> {
     fn new(array: &'a ArrayRef, of: &SparkType) -> Result<Self> {
         let values = match (of, array.data_type()) {
             _ if let Some((indices, original)) = repeated::parts(array) => {
-                Values::Repeated(indices.values(), Box::new(Self::new(original, of)?))
+                PhysicalValues::Repeated(indices.values(), Box::new(Self::new(original, of)?))
             }
             (SparkType::Struct(fields), _) => {
                 let types = fields.iter().map(|field| &field.1);
-                Values::Struct(RowWriter::new(array.as_struct().columns(), types)?)
+                PhysicalValues::Struct(RowWriter::new(array.as_struct().columns(), types)?)
             }
             (SparkType::Array(element), _) => {
                 let list = array.as_list::<i32>();
-                Values::Array(list.offsets(), Box::new(Self::new(list.values(), element)?))
+                PhysicalValues::Array(list.offsets(), Box::new(Self::new(list.values(), element)?))
             }
             (SparkType::Map(key, value), _) => {
                 let list = array.as_list::<i32>();
                 let pairs = list.values().as_struct();
-                let halves = [Self::new(pairs.column(0), key)?, Self::new(pairs.column(1), value)?];
-                Values::Map(list.offsets(), Box::new(halves))
+                let keys_and_values = [Self::new(pairs.column(0), key)?, Self::new(pairs.column(1), value)?];
+                PhysicalValues::Map(list.offsets(), Box::new(keys_and_values))
             }
-            (_, DataType::Boolean) => Values::Boolean(array.as_boolean().values()),
-            (_, DataType::BinaryView) => Values::Bytes(array.as_binary_view()),
-            (_, DataType::Decimal128(..)) => Values::Wide(i128::values(array)),
+            (_, DataType::Boolean) => PhysicalValues::Boolean(array.as_boolean().values()),
+            (_, DataType::BinaryView) => PhysicalValues::Bytes(array.as_binary_view()),
+            (_, DataType::Decimal128(..)) => PhysicalValues::WideDecimal(i128::values(array)),
             (_, other) => with_primitive!(
                 other,
-                T => Values::Fixed(array.as_primitive::<<T as Primitive>::Arrow>().values().inner()),
+                T => PhysicalValues::Fixed(array.as_primitive::<<T as Primitive>::Arrow>().values().inner()),
                 return exec_err!("cannot write {other} to a row")
             ),
         };
@@ -135,19 +136,24 @@ impl<'a> Column<'a> {
         self.nulls.is_some_and(|nulls| nulls.is_null(row))
     }
 
-    /// The most usual values are written in line, by copies of a fixed size.
+    /// Writes a value that is not null. `base` is where its row or array starts in `out`. The most usual types
+    /// are handled inline, with copies of a fixed size.
     #[inline(always)]
     fn write(&self, out: &mut Vec<u8>, base: usize, slot: usize, row: usize) {
         match &self.values {
-            Values::Fixed(bytes) if self.width == 8 => out[slot..][..8].copy_from_slice(&bytes[row * 8..][..8]),
-            Values::Fixed(bytes) if self.width == 4 => out[slot..][..4].copy_from_slice(&bytes[row * 4..][..4]),
-            Values::Bytes(values) if values.views()[row] as u32 <= MAX_INLINE_VIEW_LEN => {
-                let (view, start) = (values.views()[row], out.len());
+            PhysicalValues::Fixed(bytes) if self.width == 8 => out[slot..][..8].copy_from_slice(&bytes[row * 8..][..8]),
+            PhysicalValues::Fixed(bytes) if self.width == 4 => out[slot..][..4].copy_from_slice(&bytes[row * 4..][..4]),
+            PhysicalValues::Bytes(values) if values.views()[row] as u32 <= MAX_INLINE_VIEW_LEN => {
+                let view = values.views()[row];
+                let start = out.len();
                 prefetch(values.views(), row + VIEWS_PER_CACHE_LINE);
                 let size = view as u32 as usize;
-                out.extend_from_slice(&(view >> 32 & ((1 << (8 * size)) - 1)).to_le_bytes());
+                // A short string lies in its view, after the 32 bits of its length.
+                let content_mask: u128 = (1 << (8 * size)) - 1;
+                let content = view >> 32 & content_mask;
+                out.extend_from_slice(&content.to_le_bytes());
                 out.truncate(start + size.next_multiple_of(8));
-                point(out, slot, start - base, size);
+                write_offset_and_size(out, slot, start - base, size);
             }
             _ => self.write_any(out, base, slot, row),
         }
@@ -157,26 +163,28 @@ impl<'a> Column<'a> {
         let start = out.len();
         let elements = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
         match &self.values {
-            Values::Boolean(values) => return out[slot] = values.value(row).into(),
-            Values::Fixed(bytes) => {
+            PhysicalValues::Boolean(values) => return out[slot] = values.value(row).into(),
+            PhysicalValues::Fixed(bytes) => {
                 return out[slot..][..self.width].copy_from_slice(&bytes[row * self.width..][..self.width]);
             }
-            Values::Repeated(indices, original) => return original.write(out, base, slot, indices[row] as usize),
-            Values::Wide(values) => out.extend(minimal_bytes(&values[row].to_be_bytes())),
-            Values::Bytes(values) => out.extend(values.value(row)),
-            Values::Struct(fields) => fields.write(out, row),
-            Values::Array(offsets, element) => element.write_array(out, elements(offsets)),
-            Values::Map(offsets, halves) => {
+            PhysicalValues::Repeated(indices, original) => {
+                return original.write(out, base, slot, indices[row] as usize);
+            }
+            PhysicalValues::WideDecimal(values) => out.extend(minimal_bytes(&values[row].to_be_bytes())),
+            PhysicalValues::Bytes(values) => out.extend(values.value(row)),
+            PhysicalValues::Struct(fields) => fields.write(out, row),
+            PhysicalValues::Array(offsets, element) => element.write_array(out, elements(offsets)),
+            PhysicalValues::Map(offsets, keys_and_values) => {
                 out.extend([0; 8]);
-                halves[0].write_array(out, elements(offsets));
+                keys_and_values[0].write_array(out, elements(offsets));
                 let keys_size = out.len() - start - 8;
-                point(out, start, 0, keys_size);
-                halves[1].write_array(out, elements(offsets));
+                write_offset_and_size(out, start, 0, keys_size);
+                keys_and_values[1].write_array(out, elements(offsets));
             }
         }
         let size = out.len() - start;
         out.resize(start + size.next_multiple_of(8), 0);
-        point(out, slot, start - base, size);
+        write_offset_and_size(out, slot, start - base, size);
     }
 
     fn write_array(&self, out: &mut Vec<u8>, rows: Range<usize>) {
@@ -194,7 +202,7 @@ impl<'a> Column<'a> {
     }
 }
 
-fn point(out: &mut [u8], slot: usize, offset: usize, size: usize) {
+fn write_offset_and_size(out: &mut [u8], slot: usize, offset: usize, size: usize) {
     out[slot..slot + 8].copy_from_slice(&((offset as u64) << 32 | size as u64).to_le_bytes());
 }
 
@@ -211,7 +219,7 @@ pub fn estimated_size(columns: &[ArrayRef], rows: usize) -> usize {
     fixed + columns.iter().map(variable_size).sum::<usize>()
 }
 
-/// What a column's long strings and nested values take when each row has a copy of its own.
+/// The bytes that a column's long strings and nested values would take if no two rows shared them.
 pub fn size_apart(column: &ArrayRef) -> usize {
     let may_be_large = match column.as_binary_view_opt() {
         Some(strings) => !strings.data_buffers().is_empty(),

@@ -11,27 +11,27 @@ use firesteel_columns::primitive::Primitive;
 use super::Accumulator;
 use super::summary::Summary;
 
-const BYTES: usize = 4 << 10;
+const BITMAP_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Input {
-    /// Of bits to set. They have been checked.
-    Positions,
+pub enum BitmapOperation {
+    /// Each argument is the position of a bit to set, and is already known to lie within the bitmap.
+    SetBits,
     Union,
     Intersection,
 }
 
-pub fn bitmaps(input: Input) -> Box<dyn Accumulator> {
-    Bitmaps { input }.accumulator()
+pub fn bitmaps(operation: BitmapOperation) -> Box<dyn Accumulator> {
+    Bitmaps { operation }.accumulator()
 }
 
 struct Bitmaps {
-    input: Input,
+    operation: BitmapOperation,
 }
 
 impl Bitmaps {
-    fn started<'a>(&self, state: &'a mut Vec<u8>) -> &'a mut [u8] {
-        state.resize(BYTES, if self.input == Input::Intersection { u8::MAX } else { 0 });
+    fn initialized<'a>(&self, state: &'a mut Vec<u8>) -> &'a mut [u8] {
+        state.resize(BITMAP_BYTES, if self.operation == BitmapOperation::Intersection { u8::MAX } else { 0 });
         state
     }
 }
@@ -39,30 +39,30 @@ impl Bitmaps {
 impl Summary for Bitmaps {
     /// Empty before the first row.
     type State = Vec<u8>;
-    type Input = ArrayRef;
+    type Batch = ArrayRef;
 
-    fn arguments(&self, arguments: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
+    fn prepare_arguments(&self, arguments: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
         Ok((Arc::clone(&arguments[0]), arguments[0].nulls().cloned()))
     }
 
     fn add(&self, state: &mut Vec<u8>, values: &ArrayRef, row: usize) -> Result<()> {
-        if self.input != Input::Positions {
+        if self.operation != BitmapOperation::SetBits {
             return self.merge(state, values, row);
         }
         let position = i64::values(values)[row] as usize;
-        self.started(state)[position / 8] |= 1 << (position % 8);
+        self.initialized(state)[position / 8] |= 1 << (position % 8);
         Ok(())
     }
 
-    fn partials(&self, buffers: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
-        self.arguments(buffers)
+    fn prepare_buffers(&self, buffers: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
+        self.prepare_arguments(buffers)
     }
 
-    /// A bitmap of another size counts as cut off, or as filled up with zeros.
+    /// A longer bitmap is cut off, and a shorter one is treated as if it were padded with zeros.
     fn merge(&self, state: &mut Vec<u8>, bitmaps: &ArrayRef, row: usize) -> Result<()> {
         let other = bitmaps.as_binary_view().value(row);
-        let (shared, beyond) = self.started(state).split_at_mut(other.len().min(BYTES));
-        if self.input == Input::Intersection {
+        let (shared, beyond) = self.initialized(state).split_at_mut(other.len().min(BITMAP_BYTES));
+        if self.operation == BitmapOperation::Intersection {
             shared.iter_mut().zip(other).for_each(|(byte, other)| *byte &= other);
             beyond.fill(0);
         } else {
@@ -72,10 +72,10 @@ impl Summary for Bitmaps {
     }
 
     fn buffers(&self, states: &mut [Vec<u8>]) -> Result<Vec<ArrayRef>> {
-        allowance::spend(BYTES * states.iter().filter(|state| state.is_empty()).count())?;
+        allowance::spend(BITMAP_BYTES * states.iter().filter(|state| state.is_empty()).count())?;
         let (mut bitmaps, mut untouched) = (BinaryViewBuilder::with_capacity(states.len()), Vec::new());
         for state in states {
-            bitmaps.try_append_value(self.started(if state.is_empty() { &mut untouched } else { state }))?;
+            bitmaps.try_append_value(self.initialized(if state.is_empty() { &mut untouched } else { state }))?;
         }
         Ok(vec![Arc::new(bitmaps.finish())])
     }

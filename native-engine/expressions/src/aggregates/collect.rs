@@ -7,9 +7,10 @@ use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
 use firesteel_columns::SparkType;
 
-use super::bag::{Bag, SetOrder};
+use super::hash_order::HashSetOrder;
 use super::summary::Summary;
 use super::value_bytes::{ValueBytes, column, lists, read_rows, unsafe_rows};
+use super::value_list::ValueList;
 use super::{Accumulator, Definition};
 use crate::functions::nested::lists::Lists;
 
@@ -26,77 +27,82 @@ struct Collect {
 }
 
 #[derive(Clone, Default)]
-struct Collected {
-    bag: Bag,
-    /// The size of the table of Spark's set, which decides the order that users see.
-    slots: usize,
-    /// Kept only where a window asks for the value again and again.
-    order: Option<Box<SetOrder>>,
+struct CollectedValues {
+    values: ValueList,
+    /// The number of buckets that Spark's `HashSet` would have, which decides the order that users see.
+    buckets: usize,
+    /// The order of the last output. It is kept only for a lone state, such as a window's, whose value is asked
+    /// for after each added row.
+    order: Option<Box<HashSetOrder>>,
 }
 
 impl Collect {
-    fn keep(&self, state: &mut Collected, cell: &[u8]) -> Result<()> {
+    fn insert(&self, state: &mut CollectedValues, value: &[u8]) -> Result<()> {
         if !self.distinct {
-            return state.bag.push(cell);
+            return state.values.push(value);
         }
-        state.slots = state.slots.max(16);
-        if state.bag.len() + 1 >= state.slots / 4 * 3 {
-            state.slots *= 2;
+        // Scala's `HashSet` doubles its table before an insertion that could fill three quarters of it, even if
+        // the value turns out to be a duplicate.
+        state.buckets = state.buckets.max(16);
+        if state.values.len() + 1 >= state.buckets / 4 * 3 {
+            state.buckets *= 2;
         }
-        state.bag.intern(cell).map(drop)
+        state.values.intern(value).map(drop)
     }
 }
 
 impl Summary for Collect {
-    type State = Collected;
-    /// The elements, and for buffers the arrays that they belong to.
-    type Input = (ValueBytes, Option<Lists>);
+    type State = CollectedValues;
+    /// The elements. For buffers, also the arrays that say which elements belong to which row.
+    type Batch = (ValueBytes, Option<Lists>);
 
-    fn arguments(&self, arguments: &[ArrayRef]) -> Result<(Self::Input, Option<NullBuffer>)> {
+    fn prepare_arguments(&self, arguments: &[ArrayRef]) -> Result<(Self::Batch, Option<NullBuffer>)> {
         Ok(((ValueBytes::new(&arguments[0], &self.element)?, None), arguments[0].nulls().cloned()))
     }
 
-    fn add(&self, state: &mut Collected, (cells, _): &Self::Input, row: usize) -> Result<()> {
-        self.keep(state, cells.get(row))
+    fn add(&self, state: &mut CollectedValues, (elements, _): &Self::Batch, row: usize) -> Result<()> {
+        self.insert(state, elements.get(row))
     }
 
-    fn partials(&self, buffers: &[ArrayRef]) -> Result<(Self::Input, Option<NullBuffer>)> {
+    fn prepare_buffers(&self, buffers: &[ArrayRef]) -> Result<(Self::Batch, Option<NullBuffer>)> {
         let mut arrays = read_rows(buffers[0].as_binary_view().bytes_iter(), std::slice::from_ref(&self.array))?;
         let arrays = Lists::new(&arrays.swap_remove(0).into());
         Ok(((ValueBytes::new(&arrays.elements, &self.element)?, Some(arrays)), None))
     }
 
-    fn merge(&self, state: &mut Collected, (cells, arrays): &Self::Input, row: usize) -> Result<()> {
+    fn merge(&self, state: &mut CollectedValues, (elements, arrays): &Self::Batch, row: usize) -> Result<()> {
         let mut added = arrays.as_ref().map_or(0..0, |arrays| arrays.range(row));
-        state.slots = state.slots.max(((added.len() + 1) * 4 / 3).next_power_of_two());
-        added.try_for_each(|index| self.keep(state, cells.get(index)))
+        // Scala's `HashSet` makes room for all elements of the other set before it adds them.
+        state.buckets = state.buckets.max(((added.len() + 1) * 4 / 3).next_power_of_two());
+        added.try_for_each(|index| self.insert(state, elements.get(index)))
     }
 
-    fn buffers(&self, states: &mut [Collected]) -> Result<Vec<ArrayRef>> {
+    fn buffers(&self, states: &mut [CollectedValues]) -> Result<Vec<ArrayRef>> {
         Ok(vec![Arc::new(unsafe_rows(&self.finish(states)?, [&self.array])?)])
     }
 
-    fn finish(&self, states: &mut [Collected]) -> Result<Vec<ArrayRef>> {
+    fn finish(&self, states: &mut [CollectedValues]) -> Result<Vec<ArrayRef>> {
         let elements = if self.distinct {
             let is_alone = states.len() == 1;
-            let cells = states.iter_mut().flat_map(|Collected { bag, slots, order }| {
-                let mut known = order.take().map_or_else(SetOrder::default, |known| *known);
-                let (bag, positions) = (&*bag, known.update(bag, &self.element, *slots));
+            let ordered = states.iter_mut().flat_map(|CollectedValues { values, buckets, order }| {
+                let mut known = order.take().map_or_else(HashSetOrder::default, |known| *known);
+                let values = &*values;
+                let positions = known.update(values, &self.element, *buckets);
                 *order = is_alone.then(|| Box::new(known));
-                positions.into_iter().map(|position| bag.get(position as usize))
+                positions.into_iter().map(|position| values.get(position as usize))
             });
-            column(cells.map(Some), &self.element)?
+            column(ordered.map(Some), &self.element)?
         } else {
-            column(states.iter().flat_map(|state| state.bag.iter()).map(Some), &self.element)?
+            column(states.iter().flat_map(|state| state.values.iter()).map(Some), &self.element)?
         };
-        Ok(vec![lists(states.iter().map(|state| Some(state.bag.len())), elements)?])
+        Ok(vec![lists(states.iter().map(|state| Some(state.values.len())), elements)?])
     }
 
-    fn heap_bytes(state: &Collected) -> usize {
-        state.bag.heap_bytes()
+    fn heap_bytes(state: &CollectedValues) -> usize {
+        state.values.heap_bytes()
     }
 
-    fn stamp(state: &Collected) -> Option<(usize, usize)> {
-        Some((state.bag.len(), state.slots))
+    fn fingerprint(state: &CollectedValues) -> Option<(usize, usize)> {
+        Some((state.values.len(), state.buckets))
     }
 }

@@ -1,7 +1,7 @@
 //! The rows for which Spark evaluates the value of `first`, `min_by` or `max_by`.
 //!
-//! It does so only for a row that is about to replace the one picked so far. No other row's value
-//! may fail, call a UDF or take time.
+//! Spark evaluates the value only for a row that is about to replace the one picked so far. So the value of any
+//! other row must not fail, call a UDF or take time here.
 
 use std::cmp::Ordering;
 
@@ -13,19 +13,19 @@ use crate::functions::nested::keys::Keys;
 use crate::{Expr, Rows};
 
 pub struct Gate {
-    rule: Rule,
-    picked: Vec<Picked>,
+    rule: GateRule,
+    picked: Vec<PickedKey>,
     key_bytes: usize,
 }
 
-/// The key of the row that a group has picked, if any.
-type Picked = Option<Box<[u8]>>;
+/// The ordering key of the row that a group has picked, or `None` before it picks one. For `first` it is empty.
+type PickedKey = Option<Box<[u8]>>;
 
 #[derive(Clone, Copy)]
-enum Rule {
+enum GateRule {
     First,
     FirstNotNull,
-    /// A row loses if its key compares like this with the picked one.
+    /// `min_by` or `max_by`. A row loses if comparing its key with the picked key gives this ordering.
     By(Ordering),
 }
 
@@ -33,10 +33,10 @@ impl Gate {
     /// Takes the name of the aggregate's kernel.
     pub fn new(name: &str) -> Result<Self> {
         let rule = match name {
-            "first" => Rule::First,
-            "first_not_null" => Rule::FirstNotNull,
-            "min_by" => Rule::By(Ordering::Greater),
-            "max_by" => Rule::By(Ordering::Less),
+            "first" => GateRule::First,
+            "first_not_null" => GateRule::FirstNotNull,
+            "min_by" => GateRule::By(Ordering::Greater),
+            "max_by" => GateRule::By(Ordering::Less),
             other => return plan_err!("the aggregate {other} evaluates its arguments for all rows"),
         };
         Ok(Self { rule, picked: Vec::new(), key_bytes: 0 })
@@ -47,10 +47,12 @@ impl Gate {
     }
 
     pub fn reset(&mut self) {
-        (self.picked, self.key_bytes) = (Vec::new(), 0);
+        self.picked = Vec::new();
+        self.key_bytes = 0;
     }
 
-    /// The arguments, and those of the active rows that can be picked. Without `ids` there is one group.
+    /// Evaluates the arguments, and returns them with a mask of the active rows that their group may pick.
+    /// `ids` has each row's group, and is `None` if there is only one.
     pub fn admit(
         &mut self,
         arguments: &[Expr],
@@ -61,24 +63,25 @@ impl Gate {
         self.picked.resize(groups, None);
         let group = |row: usize| ids.map_or(0, |ids| ids[row]);
         let active = rows.mask();
-        let mut admit = |admits: &mut dyn FnMut(usize, &mut Picked) -> bool| {
+        let mut admit = |admits: &mut dyn FnMut(usize, &mut PickedKey) -> bool| {
             BooleanBuffer::collect_bool(rows.len, |row| active.value(row) && admits(row, &mut self.picked[group(row)]))
         };
         match self.rule {
-            Rule::First => {
+            GateRule::First => {
                 let admitted = admit(&mut |_, picked| picked.replace(Box::default()).is_none());
                 Ok((vec![arguments[0].array(&rows.only(&admitted))?], admitted))
             }
-            Rule::FirstNotNull => {
+            GateRule::FirstNotNull => {
                 let open = admit(&mut |_, picked| picked.is_none());
                 self.first_not_null(&arguments[0], rows, open, group)
             }
-            Rule::By(losing) => {
+            GateRule::By(losing) => {
                 let order = arguments[1].array(rows)?;
-                let (keys, mut key_bytes) = (Keys::new(&order)?, self.key_bytes);
+                let keys = Keys::new(&order)?;
+                let mut key_bytes = self.key_bytes;
                 let admitted = admit(&mut |row, picked| {
-                    let mut number = [0; 8];
-                    let key = keys.bytes(row, &mut number);
+                    let mut scratch = [0; 8];
+                    let key = keys.bytes(row, &mut scratch);
                     let wins = order.is_valid(row) && picked.as_deref().is_none_or(|best| key.cmp(best) != losing);
                     if wins {
                         let replaced = picked.replace(key.into()).map_or(0, |old| old.len().next_multiple_of(16));
@@ -92,7 +95,8 @@ impl Gate {
         }
     }
 
-    /// Tries all rows of the `open` groups at once. If one fails, Spark might not have reached it.
+    /// `open` has the rows whose group has no value yet. They are first evaluated all at once. If that fails,
+    /// Spark might never have reached the failing row, so they are evaluated again one at a time.
     fn first_not_null(
         &mut self,
         value: &Expr,
@@ -110,7 +114,8 @@ impl Gate {
         for row in open.set_indices() {
             let picked = &mut self.picked[group(row)];
             if picked.is_none() && rows.slice(row..row + 1, |one| value.array(one))?.is_valid(0) {
-                (*picked, firsts[row]) = (Some(Box::default()), true);
+                *picked = Some(Box::default());
+                firsts[row] = true;
             }
         }
         let firsts = BooleanBuffer::from(firsts);

@@ -13,22 +13,24 @@ use super::{Accumulator, Definition, Targets};
 use crate::functions::nested::lists::pool;
 use crate::pace::Repetition;
 
-/// Spark sorts instead of holding many such states, so the heap has no room set aside for them.
+/// The limit for the states on the JVM's heap. Spark itself would sort rather than hold many such states, so
+/// the heap has no room set aside for them.
 const MAX_HEAP_BYTES: usize = 64 << 20;
 const BYTES_PER_GROUP: usize = 256;
 
 pub fn accumulator(definition: Definition) -> Box<dyn Accumulator> {
-    Box::new(OnJvm { definition, groups: 0, bytes_sent: 0 })
+    Box::new(JvmAccumulator { definition, groups: 0, bytes_sent: 0 })
 }
 
-struct OnJvm {
+struct JvmAccumulator {
     definition: Definition,
     groups: usize,
     bytes_sent: usize,
 }
 
-impl OnJvm {
-    /// Sends the active rows, each after a number.
+impl JvmAccumulator {
+    /// Sends the active rows, each with `number(row)` as an extra first column: its group, or for a window its
+    /// index.
     fn send(
         &mut self,
         request: Request,
@@ -56,7 +58,7 @@ impl OnJvm {
         self.send(request, columns, targets, |row| targets.groups.map_or(0, |groups| groups[row]))
     }
 
-    /// The JVM answers for only the first groups if their values are large.
+    /// If values are large, the JVM answers for only the first of the groups, so this asks until it has all.
     fn fetch(&self, request: Request, mut groups: Range<usize>, types: &[SparkType]) -> Result<Vec<ArrayRef>> {
         let mut parts = Vec::new();
         while parts.is_empty() || !groups.is_empty() {
@@ -70,6 +72,7 @@ impl OnJvm {
         (0..types.len()).map(|index| Ok(pool(parts.iter().map(|columns| &columns[index]))?.0)).collect()
     }
 
+    /// A chunk with a row of start and end for each range.
     fn ranges(ranges: &[Range<usize>]) -> Result<Vec<u8>> {
         let column =
             |end: fn(&Range<usize>) -> usize| i32::array(ranges.iter().map(|range| end(range) as i32).collect(), None);
@@ -78,7 +81,7 @@ impl OnJvm {
     }
 }
 
-impl Accumulator for OnJvm {
+impl Accumulator for JvmAccumulator {
     fn grow(&mut self, groups: usize) {
         self.groups = groups;
     }
@@ -105,7 +108,8 @@ impl Accumulator for OnJvm {
     }
 
     fn reset(&mut self) -> Result<()> {
-        (self.groups, self.bytes_sent) = (0, 0);
+        self.groups = 0;
+        self.bytes_sent = 0;
         self.definition.callback.send(Request::Reset, &[]).map(drop)
     }
 
@@ -113,7 +117,7 @@ impl Accumulator for OnJvm {
         0
     }
 
-    /// Shipping a buffer replaces its state.
+    /// The JVM replaces a group's state when it serializes its buffer, so it cannot be asked twice.
     fn repetition(&self) -> Repetition {
         Repetition::Forbidden
     }

@@ -1,12 +1,13 @@
-//! Aggregate functions. Their buffers are Spark's, so either engine can run either half.
+//! Aggregate functions. Their buffers have Spark's layout, so the partial and the final aggregate can each run
+//! on either engine.
 
-mod bag;
 mod bitmaps;
 mod cardinality;
 mod collect;
 mod fold;
 mod frequency;
 mod gate;
+mod hash_order;
 mod histogram;
 mod hll;
 mod jvm;
@@ -22,6 +23,7 @@ mod reduce;
 mod summary;
 mod total;
 mod value_bytes;
+mod value_list;
 
 use std::ops::Range;
 
@@ -32,14 +34,19 @@ use firesteel_columns::primitive::Primitive;
 use firesteel_columns::{SparkType, prefetch};
 use firesteel_jvm::JvmCallback;
 
+use self::bitmaps::BitmapOperation;
 pub use self::gate::Gate;
+use self::pick_rule::PickRule;
 use crate::pace::Repetition;
 use crate::{Expr, Mode};
 
-/// States that take more than this are fetched from memory so many rows ahead.
+/// If all states together take more than this, they are unlikely to be in the processor's cache, and are
+/// prefetched.
 const CACHED_BYTES: usize = 256 << 10;
-const LOOK_AHEAD: usize = 24;
+/// How many rows ahead a state is prefetched.
+const PREFETCH_DISTANCE: usize = 24;
 
+/// One call of an aggregate function, as `AggregateKernel.scala` describes it.
 pub struct Definition {
     /// Empty for an aggregate that the JVM computes.
     pub name: String,
@@ -48,7 +55,7 @@ pub struct Definition {
     pub arguments: Vec<SparkType>,
     pub buffers: Vec<SparkType>,
     pub result: SparkType,
-    /// A decimal buffer turns null as soon as it overflows.
+    /// Spark would keep the buffers in an UnsafeRow, where a decimal turns null as soon as it overflows.
     pub bounded_buffers: bool,
     pub constants: Vec<Expr>,
 }
@@ -70,14 +77,14 @@ pub fn accumulator(definition: Definition) -> Result<Box<dyn Accumulator>> {
         "count" => Ok(total::count()),
         "sum" => total::total(definition, false),
         "average" => total::total(definition, true),
-        "min" => pick::pick(&definition, pick_rule::Rule::Least),
-        "max" => pick::pick(&definition, pick_rule::Rule::Greatest),
-        "first" => pick::pick(&definition, pick_rule::Rule::First { skips_nulls: false }),
-        "first_not_null" => pick::pick(&definition, pick_rule::Rule::First { skips_nulls: true }),
-        "last" => pick::pick(&definition, pick_rule::Rule::Last { skips_nulls: false }),
-        "last_not_null" => pick::pick(&definition, pick_rule::Rule::Last { skips_nulls: true }),
-        "min_by" => Ok(pick_by::pick_by(&definition, pick_rule::Rule::Least)),
-        "max_by" => Ok(pick_by::pick_by(&definition, pick_rule::Rule::Greatest)),
+        "min" => pick::pick(&definition, PickRule::Least),
+        "max" => pick::pick(&definition, PickRule::Greatest),
+        "first" => pick::pick(&definition, PickRule::First { skips_nulls: false }),
+        "first_not_null" => pick::pick(&definition, PickRule::First { skips_nulls: true }),
+        "last" => pick::pick(&definition, PickRule::Last { skips_nulls: false }),
+        "last_not_null" => pick::pick(&definition, PickRule::Last { skips_nulls: true }),
+        "min_by" => Ok(pick_by::pick_by(&definition, PickRule::Least)),
+        "max_by" => Ok(pick_by::pick_by(&definition, PickRule::Greatest)),
         "moments" | "co_moments" => moments::moments(&definition),
         "bit_and" | "bit_or" | "bit_xor" => reduce::bitwise(&definition),
         "product" => Ok(reduce::product()),
@@ -90,9 +97,9 @@ pub fn accumulator(definition: Definition) -> Result<Box<dyn Accumulator>> {
         "discrete_percentiles" => frequency::percentiles(&definition, true),
         "approximate_percentiles" => quantiles::quantiles(&definition),
         "approximate_count" => cardinality::cardinality(&definition),
-        "bitmap_construct" => Ok(bitmaps::bitmaps(bitmaps::Input::Positions)),
-        "bitmap_or" => Ok(bitmaps::bitmaps(bitmaps::Input::Union)),
-        "bitmap_and" => Ok(bitmaps::bitmaps(bitmaps::Input::Intersection)),
+        "bitmap_construct" => Ok(bitmaps::bitmaps(BitmapOperation::SetBits)),
+        "bitmap_or" => Ok(bitmaps::bitmaps(BitmapOperation::Union)),
+        "bitmap_and" => Ok(bitmaps::bitmaps(BitmapOperation::Intersection)),
         "histogram" => histogram::histogram(&definition),
         "hll_sketch" => hll::sketches(&definition),
         other => plan_err!("no aggregate {other}"),
@@ -108,15 +115,16 @@ pub trait Accumulator: Send {
 
     fn merge(&mut self, buffers: &[ArrayRef], targets: &Targets) -> Result<()>;
 
-    /// Starts anew with one group for each range of rows. Each is computed only when it is asked for.
+    /// Starts anew with one group for each window frame, which is a range of the rows. A group is computed only
+    /// when `buffers` or `finish` asks for it.
     fn frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()>;
 
-    /// Whether it has `start_frames_from`, as one does whose buffers are costly to merge.
+    /// Whether `start_frames_from` is supported. It is for the aggregates whose buffers are costly to merge.
     fn can_start_frames(&self) -> bool {
         false
     }
 
-    /// Has each of the frames go on from one row of buffers.
+    /// Makes each window frame start from the state in this one row of buffers, instead of from an empty state.
     fn start_frames_from(&mut self, _buffers: &[ArrayRef]) -> Result<()> {
         plan_err!("this aggregate's frames start empty")
     }
@@ -124,7 +132,7 @@ pub trait Accumulator: Send {
     /// The buffers that a later stage merges.
     fn buffers(&mut self, groups: Range<usize>) -> Result<Vec<ArrayRef>>;
 
-    /// The columns that the function's final value is computed from. They may be repeated ones.
+    /// The columns that the function's final value is computed from. They may be repeated columns.
     fn finish(&mut self, groups: Range<usize>) -> Result<Vec<ArrayRef>>;
 
     fn reset(&mut self) -> Result<()>;
@@ -132,7 +140,7 @@ pub trait Accumulator: Send {
     /// Native memory in use.
     fn size(&self) -> usize;
 
-    /// What comes of asking for a group's buffers or value twice.
+    /// Whether a group's buffers or value may be asked for twice.
     fn repetition(&self) -> Repetition {
         Repetition::Unnoticed
     }
@@ -153,28 +161,31 @@ pub struct Targets<'a> {
     pub active: Option<&'a BooleanBuffer>,
 }
 
-/// The frames of a window, and the rows that the accumulator's one state has seen.
-struct Frames {
+/// The window frames to compute. An accumulator has a single state for them, which moves from one to the next.
+struct WindowFrames {
     all: Vec<Range<usize>>,
-    held: Option<Range<usize>>,
+    /// The rows that the state now covers. It is `None` while rows are being added, and so after a failure.
+    covered: Option<Range<usize>>,
 }
 
-impl Frames {
+impl WindowFrames {
     fn new(frames: &[Range<usize>]) -> Self {
-        Self { all: frames.to_vec(), held: None }
+        Self { all: frames.to_vec(), covered: None }
     }
 
-    /// The rows to add for a frame, and whether the state must start anew. As in Spark, a frame that
-    /// only extends the one before it goes on from that one. The caller sets `held` once it has added them.
-    fn missing(&mut self, frame: &Range<usize>) -> (Range<usize>, bool) {
-        let kept = self.held.take().filter(|held| held.start == frame.start && held.end <= frame.end);
-        (kept.as_ref().map_or(frame.start, |kept| kept.end)..frame.end, kept.is_none())
+    /// The rows to add for a window frame, and whether the state must be reset first. As in Spark, a window
+    /// frame that only extends the previous one keeps its state. The caller sets `covered` once it has added
+    /// the rows.
+    fn rows_to_add(&mut self, frame: &Range<usize>) -> (Range<usize>, bool) {
+        let prefix = self.covered.take().filter(|covered| covered.start == frame.start && covered.end <= frame.end);
+        let first_missing = prefix.as_ref().map_or(frame.start, |prefix| prefix.end);
+        (first_missing..frame.end, prefix.is_none())
     }
 }
 
 impl Targets<'_> {
-    /// Whether all rows count, and for one group.
-    fn is_one_run(&self, nulls: Option<&NullBuffer>) -> bool {
+    /// Whether every row goes to group 0, with none filtered out or null.
+    fn takes_all_rows_as_one_group(&self, nulls: Option<&NullBuffer>) -> bool {
         self.groups.is_none() && self.active.is_none() && nulls.is_none_or(|nulls| nulls.null_count() == 0)
     }
 
@@ -189,9 +200,9 @@ impl Targets<'_> {
                 rows.clone().zip(&groups[rows]).for_each(|(row, group)| visit(&mut states[*group], row));
             }
             (groups, nulls, active) => {
-                let later = groups.filter(|_| size_of_val(states) > CACHED_BYTES).unwrap_or_default();
+                let groups_to_prefetch = groups.filter(|_| size_of_val(states) > CACHED_BYTES).unwrap_or_default();
                 for row in rows {
-                    later.get(row + LOOK_AHEAD).inspect(|group| prefetch(states, **group));
+                    groups_to_prefetch.get(row + PREFETCH_DISTANCE).inspect(|group| prefetch(states, **group));
                     if nulls.is_none_or(|n| n.is_valid(row)) && active.is_none_or(|a| a.value(row)) {
                         visit(&mut states[groups.map_or(0, |groups| groups[row])], row);
                     }

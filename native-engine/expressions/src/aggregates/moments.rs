@@ -9,17 +9,17 @@ use firesteel_columns::primitive::Primitive;
 use super::fold::Fold;
 use super::{Accumulator, Definition, Targets};
 
-/// The number of buffers tells how much a function keeps.
+/// The number of buffers says which moments the function needs.
 pub fn moments(definition: &Definition) -> Result<Box<dyn Accumulator>> {
     fn of<M: Moments<N>, const N: usize>() -> Result<Box<dyn Accumulator>> {
-        Ok(Running::<M, N>(PhantomData).accumulator())
+        Ok(MomentFold::<M, N>(PhantomData).accumulator())
     }
     match (definition.name.as_str(), definition.buffers.len()) {
-        ("moments", 3) => of::<Central, 3>(),
-        ("moments", 4) => of::<Central, 4>(),
-        ("moments", 5) => of::<Central, 5>(),
-        ("co_moments", 4) => of::<Joint, 4>(),
-        ("co_moments", 6) => of::<Joint, 6>(),
+        ("moments", 3) => of::<CentralMoments, 3>(),
+        ("moments", 4) => of::<CentralMoments, 4>(),
+        ("moments", 5) => of::<CentralMoments, 5>(),
+        ("co_moments", 4) => of::<CoMoments, 4>(),
+        ("co_moments", 6) => of::<CoMoments, 6>(),
         ("co_moments", 7) => of::<Regression, 7>(),
         (name, buffers) => plan_err!("no aggregate {name} with {buffers} buffers"),
     }
@@ -28,17 +28,19 @@ pub fn moments(definition: &Definition) -> Result<Box<dyn Accumulator>> {
 trait Moments<const N: usize>: Send + 'static {
     fn add(state: &mut [f64; N], x: f64, y: f64);
 
+    /// Chan's pairwise update. In the implementations, `a` and `b` are the counts of the two sides.
     fn merge(state: &mut [f64; N], other: [f64; N]);
 }
 
-fn share(distance: f64, count: f64) -> f64 {
+fn divide_or_zero(distance: f64, count: f64) -> f64 {
     if count == 0.0 { 0.0 } else { distance / count }
 }
 
-/// The count, the mean, and the sums of the distances from it to the powers from two up.
-struct Central;
+/// The state is the count, the mean, and the sums of the second, third and fourth powers of the distances from
+/// the mean, as far as `N` has room.
+struct CentralMoments;
 
-impl<const N: usize> Moments<N> for Central {
+impl<const N: usize> Moments<N> for CentralMoments {
     #[inline]
     fn add(state: &mut [f64; N], x: f64, _: f64) {
         let [count, mean, squares, higher @ ..] = state.as_mut_slice() else { return };
@@ -58,8 +60,9 @@ impl<const N: usize> Moments<N> for Central {
     fn merge(state: &mut [f64; N], other: [f64; N]) {
         let (own, other) = (*state, other.as_slice());
         let (own, state) = (own.as_slice(), state.as_mut_slice());
-        let (a, b, distance) = (own[0], other[0], other[1] - own[1]);
-        let shift = share(distance, a + b);
+        let (a, b) = (own[0], other[0]);
+        let distance = other[1] - own[1];
+        let shift = divide_or_zero(distance, a + b);
         state[0] = a + b;
         state[1] += shift * b;
         state[2] = own[2] + other[2] + distance * shift * a * b;
@@ -79,10 +82,11 @@ impl<const N: usize> Moments<N> for Central {
     }
 }
 
-/// The count, both means, the sum of the distances' products, and perhaps the sums of their squares.
-struct Joint;
+/// The state is the count, both means, and the sum of the products of the distances from them. For a
+/// correlation, the sum of each argument's squared distances follows.
+struct CoMoments;
 
-impl<const N: usize> Moments<N> for Joint {
+impl<const N: usize> Moments<N> for CoMoments {
     #[inline]
     fn add(state: &mut [f64; N], x: f64, y: f64) {
         let [count, mean_x, mean_y, products, squares @ ..] = state.as_mut_slice() else { return };
@@ -99,8 +103,9 @@ impl<const N: usize> Moments<N> for Joint {
 
     fn merge(state: &mut [f64; N], other: [f64; N]) {
         let (state, other) = (state.as_mut_slice(), other.as_slice());
-        let (a, b, dx, dy) = (state[0], other[0], other[1] - state[1], other[2] - state[2]);
-        let (shift_x, shift_y) = (share(dx, a + b), share(dy, a + b));
+        let (a, b) = (state[0], other[0]);
+        let (dx, dy) = (other[1] - state[1], other[2] - state[2]);
+        let (shift_x, shift_y) = (divide_or_zero(dx, a + b), divide_or_zero(dy, a + b));
         state[0] = a + b;
         state[1] += shift_x * b;
         state[2] += shift_y * b;
@@ -110,7 +115,8 @@ impl<const N: usize> Moments<N> for Joint {
     }
 }
 
-/// The covariance of the arguments in reverse, then the variance of the second.
+/// `regr_slope` and `regr_intercept`, whose arguments are `(y, x)`. The state is that of the covariance of `x`
+/// and `y`, followed by that of the variance of `x`.
 struct Regression;
 
 impl Regression {
@@ -130,53 +136,53 @@ impl Regression {
 impl Moments<7> for Regression {
     fn add(state: &mut [f64; 7], y: f64, x: f64) {
         Self::change(state, |joint, central| {
-            Joint::add(joint, x, y);
-            Central::add(central, x, x);
+            CoMoments::add(joint, x, y);
+            CentralMoments::add(central, x, x);
         });
     }
 
     fn merge(state: &mut [f64; 7], mut other: [f64; 7]) {
         let other = Self::parts(&mut other);
         Self::change(state, |joint, central| {
-            Joint::merge(joint, other.0);
-            Central::merge(central, other.1);
+            CoMoments::merge(joint, other.0);
+            CentralMoments::merge(central, other.1);
         });
     }
 }
 
-struct Running<M, const N: usize>(PhantomData<M>);
+struct MomentFold<M, const N: usize>(PhantomData<M>);
 
 #[derive(Clone)]
-struct State<const N: usize>([f64; N]);
+struct MomentState<const N: usize>([f64; N]);
 
-impl<const N: usize> Default for State<N> {
+impl<const N: usize> Default for MomentState<N> {
     fn default() -> Self {
         Self([0.0; N])
     }
 }
 
-impl<M: Moments<N>, const N: usize> Fold for Running<M, N> {
-    type State = State<N>;
+impl<M: Moments<N>, const N: usize> Fold for MomentFold<M, N> {
+    type State = MomentState<N>;
 
-    fn update(&mut self, states: &mut [State<N>], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
+    fn update(&mut self, states: &mut [MomentState<N>], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
         let (first, last) = (&arguments[0], &arguments[arguments.len() - 1]);
         let (x, y) = (f64::values(first), f64::values(last));
-        let others = last.nulls().filter(|_| arguments.len() > 1);
+        let second_nulls = last.nulls().filter(|_| arguments.len() > 1);
         targets.visit(states, first.nulls(), |state, row| {
-            if others.is_none_or(|nulls| nulls.is_valid(row)) {
+            if second_nulls.is_none_or(|nulls| nulls.is_valid(row)) {
                 M::add(&mut state.0, x[row], y[row]);
             }
         });
         Ok(())
     }
 
-    fn merge(&mut self, states: &mut [State<N>], buffers: &[ArrayRef], targets: &Targets) -> Result<()> {
+    fn merge(&mut self, states: &mut [MomentState<N>], buffers: &[ArrayRef], targets: &Targets) -> Result<()> {
         let columns: [_; N] = std::array::from_fn(|index| f64::values(&buffers[index]));
         targets.visit(states, None, |state, row| M::merge(&mut state.0, columns.map(|column| column[row])));
         Ok(())
     }
 
-    fn buffers(&self, states: &[State<N>], _: bool) -> Vec<ArrayRef> {
+    fn buffers(&self, states: &[MomentState<N>], _: bool) -> Vec<ArrayRef> {
         (0..N).map(|index| f64::array(states.iter().map(|state| state.0[index]).collect(), None)).collect()
     }
 }

@@ -13,12 +13,12 @@ use firesteel_columns::with_primitive;
 
 use super::fold::Fold;
 use super::pick_by::pick_by;
-use super::pick_rule::Rule;
+use super::pick_rule::PickRule;
 use super::{Accumulator, Definition, Targets};
 
-pub fn pick(definition: &Definition, rule: Rule) -> Result<Box<dyn Accumulator>> {
-    fn of<K: Kind>(rule: Rule) -> Result<Box<dyn Accumulator>> {
-        Ok(Pick::<K> { rule, heap_growth: 0, kind: PhantomData }.accumulator())
+pub fn pick(definition: &Definition, rule: PickRule) -> Result<Box<dyn Accumulator>> {
+    fn of<K: PhysicalType>(rule: PickRule) -> Result<Box<dyn Accumulator>> {
+        Ok(Pick::<K> { rule, heap_growth: 0, physical_type: PhantomData }.accumulator())
     }
     match definition.buffers[0].arrow() {
         DataType::Boolean => of::<Booleans>(rule),
@@ -28,27 +28,27 @@ pub fn pick(definition: &Definition, rule: Rule) -> Result<Box<dyn Accumulator>>
 }
 
 /// How values of one physical type are read, compared and kept.
-trait Kind: Send + 'static {
-    type Read<'a>: Copy;
-    type Kept: Clone + Send;
+trait PhysicalType: Send + 'static {
+    type Borrowed<'a>: Copy;
+    type Owned: Clone + Send;
 
-    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Self::Read<'a>;
-    fn compare(new: Self::Read<'_>, kept: &Self::Kept) -> Ordering;
-    fn keep(value: Self::Read<'_>) -> Self::Kept;
-    fn array<'a>(values: impl Iterator<Item = Option<&'a Self::Kept>>) -> ArrayRef;
+    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Self::Borrowed<'a>;
+    fn compare(new: Self::Borrowed<'_>, kept: &Self::Owned) -> Ordering;
+    fn own(value: Self::Borrowed<'_>) -> Self::Owned;
+    fn array<'a>(values: impl Iterator<Item = Option<&'a Self::Owned>>) -> ArrayRef;
 
-    fn heap_bytes(_: &Self::Kept) -> usize {
+    fn heap_bytes(_: &Self::Owned) -> usize {
         0
     }
 }
 
 struct Numbers<T>(PhantomData<T>);
 
-impl<T: Primitive> Kind for Numbers<T> {
-    type Read<'a> = T;
-    type Kept = T;
+impl<T: Primitive> PhysicalType for Numbers<T> {
+    type Borrowed<'a> = T;
+    type Owned = T;
 
-    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Self::Read<'a> {
+    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Self::Borrowed<'a> {
         let values = T::values(array);
         |row| values[row]
     }
@@ -57,7 +57,7 @@ impl<T: Primitive> Kind for Numbers<T> {
         new.normal().compare(kept.normal())
     }
 
-    fn keep(value: T) -> T {
+    fn own(value: T) -> T {
         value
     }
 
@@ -68,11 +68,11 @@ impl<T: Primitive> Kind for Numbers<T> {
 
 struct Booleans;
 
-impl Kind for Booleans {
-    type Read<'a> = bool;
-    type Kept = bool;
+impl PhysicalType for Booleans {
+    type Borrowed<'a> = bool;
+    type Owned = bool;
 
-    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Self::Read<'a> {
+    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Self::Borrowed<'a> {
         let values = array.as_boolean();
         |row| values.value(row)
     }
@@ -81,7 +81,7 @@ impl Kind for Booleans {
         new.cmp(kept)
     }
 
-    fn keep(value: bool) -> bool {
+    fn own(value: bool) -> bool {
         value
     }
 
@@ -92,11 +92,11 @@ impl Kind for Booleans {
 
 struct Strings;
 
-impl Kind for Strings {
-    type Read<'a> = &'a [u8];
-    type Kept = Box<[u8]>;
+impl PhysicalType for Strings {
+    type Borrowed<'a> = &'a [u8];
+    type Owned = Box<[u8]>;
 
-    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Self::Read<'a> {
+    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Self::Borrowed<'a> {
         let values = array.as_binary_view();
         |row| values.value(row)
     }
@@ -105,7 +105,7 @@ impl Kind for Strings {
         new.cmp(kept)
     }
 
-    fn keep(value: &[u8]) -> Box<[u8]> {
+    fn own(value: &[u8]) -> Box<[u8]> {
         value.into()
     }
 
@@ -119,67 +119,68 @@ impl Kind for Strings {
 }
 
 struct Pick<K> {
-    rule: Rule,
+    rule: PickRule,
     heap_growth: isize,
-    kind: PhantomData<K>,
+    physical_type: PhantomData<K>,
 }
 
-impl<K: Kind> Pick<K> {
-    /// Only the rows valid in `offered` compete.
-    fn offer(
+impl<K: PhysicalType> Pick<K> {
+    /// Lets each row that is valid in `candidates` replace its group's value, if the rule prefers it.
+    fn consider(
         &mut self,
-        states: &mut [Option<Option<K::Kept>>],
+        states: &mut [Option<Option<K::Owned>>],
         values: &ArrayRef,
-        offered: Option<&NullBuffer>,
+        candidates: Option<&NullBuffer>,
         targets: &Targets,
     ) {
         let (read, nulls) = (K::reader(values), values.nulls());
-        let mut pick = |state: &mut Option<Option<K::Kept>>, row| {
-            let picked = Some(nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| K::keep(read(row))));
+        let mut pick = |state: &mut Option<Option<K::Owned>>, row| {
+            let picked = Some(nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| K::own(read(row))));
             self.heap_growth += Self::heap_bytes(&picked) as isize - Self::heap_bytes(state) as isize;
             *state = picked;
         };
         let winning = match self.rule {
-            Rule::Least => Ordering::Less,
-            Rule::Greatest => Ordering::Greater,
-            Rule::First { .. } => {
-                return targets.visit(states, offered, |state, row| {
+            PickRule::Least => Ordering::Less,
+            PickRule::Greatest => Ordering::Greater,
+            PickRule::First { .. } => {
+                return targets.visit(states, candidates, |state, row| {
                     if state.is_none() {
                         pick(state, row);
                     }
                 });
             }
-            Rule::Last { .. } => return targets.visit(states, offered, pick),
+            PickRule::Last { .. } => return targets.visit(states, candidates, pick),
         };
-        targets.visit(states, offered, |state, row| match state {
+        targets.visit(states, candidates, |state, row| match state {
             Some(Some(best)) if K::compare(read(row), best) != winning => {}
             _ => pick(state, row),
         });
     }
 }
 
-impl<K: Kind> Fold for Pick<K> {
+impl<K: PhysicalType> Fold for Pick<K> {
     /// `None` until a row is picked, whose value may itself be null.
-    type State = Option<Option<K::Kept>>;
+    type State = Option<Option<K::Owned>>;
 
     fn update(&mut self, states: &mut [Self::State], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
-        let offered = match self.rule {
-            Rule::First { skips_nulls: false } | Rule::Last { skips_nulls: false } => None,
+        let candidates = match self.rule {
+            PickRule::First { skips_nulls: false } | PickRule::Last { skips_nulls: false } => None,
             _ => arguments[0].nulls(),
         };
-        self.offer(states, &arguments[0], offered, targets);
+        self.consider(states, &arguments[0], candidates, targets);
         Ok(())
     }
 
     fn merge(&mut self, states: &mut [Self::State], buffers: &[ArrayRef], targets: &Targets) -> Result<()> {
-        let picked = buffers.get(1).map(|set| NullBuffer::new(set.as_boolean().values().clone()));
-        self.offer(states, &buffers[0], picked.as_ref().or(buffers[0].nulls()), targets);
+        // `first` and `last` have a second buffer, which says whether a row was picked.
+        let picked = buffers.get(1).map(|is_set| NullBuffer::new(is_set.as_boolean().values().clone()));
+        self.consider(states, &buffers[0], picked.as_ref().or(buffers[0].nulls()), targets);
         Ok(())
     }
 
     fn buffers(&self, states: &[Self::State], _: bool) -> Vec<ArrayRef> {
         let mut buffers = vec![K::array(states.iter().map(|state| state.as_ref()?.as_ref()))];
-        if let Rule::First { .. } | Rule::Last { .. } = self.rule {
+        if let PickRule::First { .. } | PickRule::Last { .. } = self.rule {
             buffers.push(Arc::new(BooleanArray::new(states.iter().map(Option::is_some).collect(), None)));
         }
         buffers

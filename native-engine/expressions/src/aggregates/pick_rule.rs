@@ -1,7 +1,7 @@
 //! Which row's value an aggregate keeps.
 
 #[derive(Clone, Copy)]
-pub enum Rule {
+pub enum PickRule {
     Least,
     Greatest,
     First { skips_nulls: bool },

@@ -1,4 +1,5 @@
-//! The second step of `PIVOT`: a buffer for each column to be made, with the last value sent to it.
+//! The second step of `PIVOT`, Spark's `PivotFirst`. Each output column has a buffer, which keeps the last
+//! value that is not null.
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
@@ -10,7 +11,8 @@ use super::summary::Summary;
 use super::value_bytes::{ValueBytes, column, lists};
 use super::{Accumulator, Definition};
 
-/// The arguments are a boolean or a number, and its column counted from 1, or else 0.
+/// The first argument is the value, a boolean or a number. The second is its output column counted from 1, or 0
+/// if the row belongs to none.
 pub fn pivot(definition: &Definition) -> Box<dyn Accumulator> {
     Pivot { of: definition.buffers[0].clone(), columns: definition.buffers.len() }.accumulator()
 }
@@ -20,66 +22,76 @@ struct Pivot {
     columns: usize,
 }
 
-/// A length, which is 0 for null, and then the cell.
-type Slot = [u8; 17];
+/// One byte of length, which is 0 for null, followed by a value of up to 16 bytes.
+type InlineValue = [u8; 17];
 
-struct Offers {
+struct PivotBatch {
     values: Vec<(ValueBytes, Option<NullBuffer>)>,
-    places: Vec<i64>,
+    /// The second argument. Empty for a batch of buffers.
+    positions: Vec<i64>,
 }
 
 impl Pivot {
-    fn offers(&self, columns: &[ArrayRef], places: Vec<i64>) -> Result<Offers> {
-        let cells = |values: &ArrayRef| Ok((ValueBytes::new(values, &self.of)?, values.nulls().cloned()));
-        Ok(Offers { values: columns.iter().map(cells).collect::<Result<_>>()?, places })
+    fn prepare(&self, columns: &[ArrayRef], positions: Vec<i64>) -> Result<PivotBatch> {
+        let encode = |values: &ArrayRef| Ok((ValueBytes::new(values, &self.of)?, values.nulls().cloned()));
+        Ok(PivotBatch { values: columns.iter().map(encode).collect::<Result<_>>()?, positions })
     }
 
-    fn keep(&self, state: &mut Vec<Slot>, place: usize, (cells, nulls): &(ValueBytes, Option<NullBuffer>), row: usize) {
-        state.resize(self.columns, Slot::default());
-        if let Some(slot) = state.get_mut(place).filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))) {
-            let cell = cells.get(row);
-            slot[0] = cell.len() as u8;
-            slot[1..][..cell.len()].copy_from_slice(cell);
+    fn keep(
+        &self,
+        state: &mut Vec<InlineValue>,
+        position: usize,
+        (values, nulls): &(ValueBytes, Option<NullBuffer>),
+        row: usize,
+    ) {
+        state.resize(self.columns, InlineValue::default());
+        if let Some(stored) = state.get_mut(position).filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))
+        {
+            let value = values.get(row);
+            stored[0] = value.len() as u8;
+            stored[1..][..value.len()].copy_from_slice(value);
         }
     }
 }
 
-fn cell(state: &[Slot], place: usize) -> Option<&[u8]> {
-    state.get(place).filter(|slot| slot[0] > 0).map(|slot| &slot[1..][..slot[0].into()])
+fn value_at(state: &[InlineValue], position: usize) -> Option<&[u8]> {
+    state.get(position).filter(|stored| stored[0] > 0).map(|stored| &stored[1..][..stored[0].into()])
 }
 
 impl Summary for Pivot {
-    type State = Vec<Slot>;
-    type Input = Offers;
+    type State = Vec<InlineValue>;
+    type Batch = PivotBatch;
 
-    fn arguments(&self, arguments: &[ArrayRef]) -> Result<(Offers, Option<NullBuffer>)> {
-        Ok((self.offers(&arguments[..1], i64::values(&arguments[1]).to_vec())?, None))
+    fn prepare_arguments(&self, arguments: &[ArrayRef]) -> Result<(PivotBatch, Option<NullBuffer>)> {
+        Ok((self.prepare(&arguments[..1], i64::values(&arguments[1]).to_vec())?, None))
     }
 
-    fn add(&self, state: &mut Vec<Slot>, offers: &Offers, row: usize) -> Result<()> {
-        self.keep(state, (offers.places[row] - 1) as usize, &offers.values[0], row);
+    fn add(&self, state: &mut Vec<InlineValue>, batch: &PivotBatch, row: usize) -> Result<()> {
+        self.keep(state, (batch.positions[row] - 1) as usize, &batch.values[0], row);
         Ok(())
     }
 
-    fn partials(&self, buffers: &[ArrayRef]) -> Result<(Offers, Option<NullBuffer>)> {
-        Ok((self.offers(buffers, Vec::new())?, None))
+    fn prepare_buffers(&self, buffers: &[ArrayRef]) -> Result<(PivotBatch, Option<NullBuffer>)> {
+        Ok((self.prepare(buffers, Vec::new())?, None))
     }
 
-    fn merge(&self, state: &mut Vec<Slot>, partials: &Offers, row: usize) -> Result<()> {
-        partials.values.iter().enumerate().for_each(|(place, values)| self.keep(state, place, values, row));
+    fn merge(&self, state: &mut Vec<InlineValue>, partials: &PivotBatch, row: usize) -> Result<()> {
+        partials.values.iter().enumerate().for_each(|(position, values)| self.keep(state, position, values, row));
         Ok(())
     }
 
-    fn buffers(&self, states: &mut [Vec<Slot>]) -> Result<Vec<ArrayRef>> {
-        (0..self.columns).map(|place| column(states.iter().map(|state| cell(state, place)), &self.of)).collect()
+    fn buffers(&self, states: &mut [Vec<InlineValue>]) -> Result<Vec<ArrayRef>> {
+        (0..self.columns)
+            .map(|position| column(states.iter().map(|state| value_at(state, position)), &self.of))
+            .collect()
     }
 
-    fn finish(&self, states: &mut [Vec<Slot>]) -> Result<Vec<ArrayRef>> {
-        let cells = states.iter().flat_map(|state| (0..self.columns).map(|place| cell(state, place)));
-        Ok(vec![lists(states.iter().map(|_| Some(self.columns)), column(cells, &self.of)?)?])
+    fn finish(&self, states: &mut [Vec<InlineValue>]) -> Result<Vec<ArrayRef>> {
+        let values = states.iter().flat_map(|state| (0..self.columns).map(|position| value_at(state, position)));
+        Ok(vec![lists(states.iter().map(|_| Some(self.columns)), column(values, &self.of)?)?])
     }
 
-    fn heap_bytes(state: &Vec<Slot>) -> usize {
-        state.capacity() * size_of::<Slot>()
+    fn heap_bytes(state: &Vec<InlineValue>) -> usize {
+        state.capacity() * size_of::<InlineValue>()
     }
 }

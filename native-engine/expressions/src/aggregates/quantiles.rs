@@ -9,14 +9,17 @@ use datafusion_common::{Result, exec_err};
 use firesteel_columns::primitive::Primitive;
 
 use super::summary::Summary;
-use super::value_bytes::{lists, next};
+use super::value_bytes::{lists, take_bytes};
 use super::{Accumulator, Definition};
 
-/// Values wait until there are this many.
+/// Values are buffered until there are this many, and then inserted together, as in Spark's
+/// `QuantileSummaries`.
 const PENDING_LIMIT: usize = 50_000;
-/// Part of the buffer. The pending values always take the samples past it.
+/// Spark compresses a summary that has this many samples. Inserting `PENDING_LIMIT` values always exceeds it,
+/// so here it is only written into the buffer.
 const COMPRESS_THRESHOLD: i32 = 10_000;
-/// No table has so many rows. Below it, the sums of ranks cannot overflow.
+/// A buffer whose ranks add up to more than this is damaged, since no table has so many rows. Below it, sums of
+/// ranks cannot overflow.
 const MAX_RANKS: u64 = 1 << 56;
 
 /// The constants are the fractions and the relative error.
@@ -33,10 +36,10 @@ struct Quantiles {
 #[derive(Clone, Copy)]
 struct Sample {
     value: f64,
-    /// How far its lowest possible rank is from that of the sample before.
+    /// The paper's `g`: how far this sample's lowest possible rank is from that of the sample before it.
     gap: i64,
-    /// How far its highest possible rank is from its lowest.
-    doubt: i64,
+    /// How far this sample's highest possible rank is from its lowest.
+    delta: i64,
 }
 
 #[derive(Clone, Default)]
@@ -47,12 +50,13 @@ struct Digest {
 }
 
 impl Quantiles {
-    fn allowance(&self, count: i64) -> f64 {
+    /// The widest range of ranks that one sample may stand for, in a summary of `count` values.
+    fn max_rank_range(&self, count: i64) -> f64 {
         2.0 * self.error * count as f64
     }
 
-    /// Takes in the pending values.
-    fn settle(&self, digest: &mut Digest) {
+    /// Inserts the pending values among the samples, and compresses the result.
+    fn insert_pending(&self, digest: &mut Digest) {
         if digest.pending.is_empty() {
             return;
         }
@@ -68,11 +72,11 @@ impl Quantiles {
             merged.push(Sample {
                 value,
                 gap: 1,
-                doubt: if is_extreme { 0 } else { self.allowance(digest.count) as i64 },
+                delta: if is_extreme { 0 } else { self.max_rank_range(digest.count) as i64 },
             });
         }
         merged.extend(old);
-        digest.samples = compress(&merged, self.allowance(digest.count));
+        digest.samples = compress(&merged, self.max_rank_range(digest.count));
     }
 
     fn combine(&self, digest: &mut Digest, other: Digest) {
@@ -80,45 +84,48 @@ impl Quantiles {
             *digest = other;
         } else if other.count > 0 {
             let sides = [&digest.samples, &other.samples];
-            let extra_doubt = [other.count, digest.count].map(|count| self.allowance(count) as i64);
-            let (mut merged, mut taken) = (Vec::with_capacity(sides[0].len() + sides[1].len()), [0, 0]);
+            let extra_delta = [other.count, digest.count].map(|count| self.max_rank_range(count) as i64);
+            let mut merged = Vec::with_capacity(sides[0].len() + sides[1].len());
+            let mut taken = [0, 0];
             while let (Some(own), Some(theirs)) = (sides[0].get(taken[0]), sides[1].get(taken[1])) {
                 let (side, sample) = if own.value < theirs.value { (0, own) } else { (1, theirs) };
-                let doubt = sample.doubt + if taken[1 - side] > 0 { extra_doubt[side] } else { 0 };
-                merged.push(Sample { doubt, ..*sample });
+                let delta = sample.delta + if taken[1 - side] > 0 { extra_delta[side] } else { 0 };
+                merged.push(Sample { delta, ..*sample });
                 taken[side] += 1;
             }
             merged.extend(sides[0][taken[0]..].iter().chain(&sides[1][taken[1]..]));
             digest.count += other.count;
-            digest.samples = compress(&merged, self.allowance(digest.count));
+            digest.samples = compress(&merged, self.max_rank_range(digest.count));
         }
     }
 
     /// Appends the estimates, unless the digest is empty.
     fn estimate(&self, Digest { samples, count, .. }: &Digest, estimates: &mut Vec<f64>) {
         let (Some(first), Some(last)) = (samples.first(), samples.last()) else { return };
-        let tolerance = samples.iter().map(|sample| sample.gap + sample.doubt).max().unwrap_or(0) / 2;
+        let tolerance = samples.iter().map(|sample| sample.gap + sample.delta).max().unwrap_or(0) / 2;
         estimates.extend(self.fractions.iter().map(|fraction| {
             if *fraction <= self.error {
                 return first.value;
             }
-            let (rank, mut lowest) = ((fraction * *count as f64).ceil() as i64, 0);
+            let rank = (fraction * *count as f64).ceil() as i64;
+            let mut lowest_rank = 0;
             let close = samples.iter().find(|sample| {
-                lowest += sample.gap;
-                (lowest + sample.doubt - tolerance..=lowest + tolerance).contains(&rank)
+                lowest_rank += sample.gap;
+                (lowest_rank + sample.delta - tolerance..=lowest_rank + tolerance).contains(&rank)
             });
             close.filter(|_| *fraction < 1.0 - self.error).unwrap_or(last).value
         }));
     }
 }
 
-/// From the greatest down, a sample swallows its neighbours while its ranks stay within the allowance.
-fn compress(samples: &[Sample], allowance: f64) -> Vec<Sample> {
+/// Going from the greatest sample down, each one absorbs its lower neighbours while its range of ranks stays
+/// below `max_rank_range`. The least sample is never absorbed.
+fn compress(samples: &[Sample], max_rank_range: f64) -> Vec<Sample> {
     let [least, others @ ..] = samples else { return Vec::new() };
     let mut kept: Vec<Sample> = Vec::new();
     for sample in others.iter().rev() {
         match kept.last_mut() {
-            Some(above) if ((sample.gap + above.gap + above.doubt) as f64) < allowance => above.gap += sample.gap,
+            Some(above) if ((sample.gap + above.gap + above.delta) as f64) < max_rank_range => above.gap += sample.gap,
             _ => kept.push(*sample),
         }
     }
@@ -131,39 +138,40 @@ fn compress(samples: &[Sample], allowance: f64) -> Vec<Sample> {
 
 impl Summary for Quantiles {
     type State = Digest;
-    type Input = ArrayRef;
+    type Batch = ArrayRef;
 
-    fn arguments(&self, arguments: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
+    fn prepare_arguments(&self, arguments: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
         Ok((Arc::clone(&arguments[0]), arguments[0].nulls().cloned()))
     }
 
     fn add(&self, digest: &mut Digest, values: &ArrayRef, row: usize) -> Result<()> {
         digest.pending.push(f64::values(values)[row]);
         if digest.pending.len() >= PENDING_LIMIT {
-            self.settle(digest);
+            self.insert_pending(digest);
         }
         Ok(())
     }
 
-    fn partials(&self, buffers: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
-        self.arguments(buffers)
+    fn prepare_buffers(&self, buffers: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
+        self.prepare_arguments(buffers)
     }
 
     fn merge(&self, digest: &mut Digest, buffers: &ArrayRef, row: usize) -> Result<()> {
         let bytes = &mut buffers.as_binary_view().value(row);
         // The threshold and the error are the same in every buffer.
-        next::<12>(bytes)?;
-        let (count, length) = (i64::from_be_bytes(next(bytes)?), i32::from_be_bytes(next(bytes)?));
+        take_bytes::<12>(bytes)?;
+        let (count, length) = (i64::from_be_bytes(take_bytes(bytes)?), i32::from_be_bytes(take_bytes(bytes)?));
         let sample = |_| {
-            let (value, gap) = (f64::from_be_bytes(next(bytes)?), i64::from_be_bytes(next(bytes)?));
-            Ok(Sample { value, gap, doubt: i64::from_be_bytes(next(bytes)?) })
+            let (value, gap) = (f64::from_be_bytes(take_bytes(bytes)?), i64::from_be_bytes(take_bytes(bytes)?));
+            Ok(Sample { value, gap, delta: i64::from_be_bytes(take_bytes(bytes)?) })
         };
         let samples: Vec<_> = (0..length).map(sample).collect::<Result<_>>()?;
-        let ranks = samples.iter().flat_map(|sample| [sample.gap, sample.doubt]);
-        if ranks.fold(count as u64, |total, rank| total.saturating_add(rank as u64)) > MAX_RANKS {
+        let ranks = samples.iter().flat_map(|sample| [sample.gap, sample.delta]);
+        let total = ranks.fold(count as u64, |total, rank| total.saturating_add(rank as u64));
+        if total > MAX_RANKS {
             return exec_err!("the buffer of an approximate percentile is damaged");
         }
-        self.settle(digest);
+        self.insert_pending(digest);
         self.combine(digest, Digest { samples, count, pending: Vec::new() });
         Ok(())
     }
@@ -171,14 +179,14 @@ impl Summary for Quantiles {
     fn buffers(&self, digests: &mut [Digest]) -> Result<Vec<ArrayRef>> {
         let (mut buffers, mut bytes) = (BinaryViewBuilder::with_capacity(digests.len()), Vec::new());
         for digest in digests {
-            self.settle(digest);
+            self.insert_pending(digest);
             bytes.clear();
             bytes.extend(COMPRESS_THRESHOLD.to_be_bytes());
             bytes.extend(self.error.to_be_bytes());
             bytes.extend(digest.count.to_be_bytes());
             bytes.extend((digest.samples.len() as i32).to_be_bytes());
-            for Sample { value, gap, doubt } in &digest.samples {
-                bytes.extend([value.to_be_bytes(), gap.to_be_bytes(), doubt.to_be_bytes()].as_flattened());
+            for Sample { value, gap, delta } in &digest.samples {
+                bytes.extend([value.to_be_bytes(), gap.to_be_bytes(), delta.to_be_bytes()].as_flattened());
             }
             buffers.try_append_value(&bytes)?;
         }
@@ -188,7 +196,7 @@ impl Summary for Quantiles {
     fn finish(&self, digests: &mut [Digest]) -> Result<Vec<ArrayRef>> {
         let mut estimates = Vec::new();
         for digest in digests.iter_mut() {
-            self.settle(digest);
+            self.insert_pending(digest);
             self.estimate(digest, &mut estimates);
         }
         let lengths = digests.iter().map(|digest| (!digest.samples.is_empty()).then_some(self.fractions.len()));

@@ -57,16 +57,18 @@ impl<T: Primitive, F: Fn(T, T) -> T + Send + 'static> Fold for Reducing<T, F> {
     }
 }
 
-/// Buffers: the sum of longs, null after an overflow, and whether there were no rows.
+/// The buffers are the sum of longs, which is null after an overflow, and a flag that says there were no rows.
 struct TrySum;
 
 impl TrySum {
     fn add(state: &mut Option<Option<i64>>, value: Option<i64>) {
-        *state = Some(state.unwrap_or(Some(0)).zip(value).and_then(|(sum, value)| sum.checked_add(value)));
+        let so_far = state.unwrap_or(Some(0));
+        *state = Some(so_far.zip(value).and_then(|(sum, value)| sum.checked_add(value)));
     }
 }
 
 impl Fold for TrySum {
+    /// `None` before the first row, and `Some(None)` after an overflow.
     type State = Option<Option<i64>>;
 
     fn update(&mut self, states: &mut [Self::State], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {

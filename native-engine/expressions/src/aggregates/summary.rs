@@ -1,7 +1,7 @@
 //! Turns an aggregate whose state grows with its input into an `Accumulator`.
 //!
-//! Unlike a `Fold`, a summary prepares each batch once, accounts for its memory exactly, and has its
-//! state copied only while that is small.
+//! Unlike a `Fold`, a summary decodes each batch once and then takes one row at a time. Its memory is counted
+//! after each row, and for window frames its state is copied only while it is small.
 
 use std::ops::Range;
 
@@ -13,73 +13,76 @@ use firesteel_columns::{allowance, repeated};
 use firesteel_jvm::interrupt;
 use firesteel_jvm::interrupt::Steps;
 
-use super::{Accumulator, Frames, Targets};
+use super::{Accumulator, Targets, WindowFrames};
 use crate::functions::nested::lists::pool;
 
 pub trait Summary: Send + Sized + 'static {
     type State: Clone + Default + Send;
-    /// A batch of arguments or buffers.
-    type Input: Send;
+    /// A batch of arguments or buffers, in the form that `add` and `merge` read.
+    type Batch: Send;
 
-    /// Also gives the rows that count.
-    fn arguments(&self, arguments: &[ArrayRef]) -> Result<(Self::Input, Option<NullBuffer>)>;
+    /// Also returns a validity mask of the rows to aggregate. `None` stands for all rows.
+    fn prepare_arguments(&self, arguments: &[ArrayRef]) -> Result<(Self::Batch, Option<NullBuffer>)>;
 
-    fn add(&self, state: &mut Self::State, input: &Self::Input, row: usize) -> Result<()>;
+    fn add(&self, state: &mut Self::State, input: &Self::Batch, row: usize) -> Result<()>;
 
-    fn partials(&self, buffers: &[ArrayRef]) -> Result<(Self::Input, Option<NullBuffer>)>;
+    /// As `prepare_arguments`, for the buffers of partial aggregates.
+    fn prepare_buffers(&self, buffers: &[ArrayRef]) -> Result<(Self::Batch, Option<NullBuffer>)>;
 
-    fn merge(&self, state: &mut Self::State, partials: &Self::Input, row: usize) -> Result<()>;
+    fn merge(&self, state: &mut Self::State, partials: &Self::Batch, row: usize) -> Result<()>;
 
     fn buffers(&self, states: &mut [Self::State]) -> Result<Vec<ArrayRef>>;
 
     /// The columns that the final value is computed from.
     fn finish(&self, states: &mut [Self::State]) -> Result<Vec<ArrayRef>>;
 
-    /// What a state holds outside itself.
+    /// The bytes that a state has allocated on the heap.
     fn heap_bytes(state: &Self::State) -> usize;
 
-    /// If this is the same before and after rows are added, so is the value.
-    fn stamp(_: &Self::State) -> Option<(usize, usize)> {
+    /// A cheap test for change: if adding rows leaves the fingerprint the same, the final value is the same
+    /// too. `None` says that the aggregate has no such test.
+    fn fingerprint(_: &Self::State) -> Option<(usize, usize)> {
         None
     }
 
     fn accumulator(self) -> Box<dyn Accumulator> {
-        Box::new(Summarising { summary: self, states: Vec::new(), heap_bytes: 0, window: None })
+        Box::new(SummaryAccumulator { summary: self, states: Vec::new(), heap_bytes: 0, window: None })
     }
 }
 
 /// Copying a state of this size costs less than making a column for it alone.
-const SMALL_STATE: usize = 2 << 10;
+const SMALL_STATE_BYTES: usize = 2 << 10;
 
 /// `Summary::buffers` or `Summary::finish`.
-type Form<S> = fn(&S, &mut [<S as Summary>::State]) -> Result<Vec<ArrayRef>>;
+type EmitFn<S> = fn(&S, &mut [<S as Summary>::State]) -> Result<Vec<ArrayRef>>;
 
-struct Summarising<S: Summary> {
+struct SummaryAccumulator<S: Summary> {
     summary: S,
     states: Vec<S::State>,
     heap_bytes: usize,
-    window: Option<Window<S>>,
+    window: Option<SummaryWindow<S>>,
 }
 
-/// Frames are computed only as they are asked for, since each value can be as large as the input.
-struct Window<S: Summary> {
-    input: S::Input,
-    counted: Option<NullBuffer>,
-    frames: Frames,
-    /// The state before a frame's first row.
+/// The input of a window aggregate. Window frames are computed only when they are asked for, since each one's
+/// value can be as large as the input.
+struct SummaryWindow<S: Summary> {
+    input: S::Batch,
+    included: Option<NullBuffer>,
+    frames: WindowFrames,
+    /// The state before a window frame's first row.
     start: S::State,
     steps: Steps,
 }
 
-impl<S: Summary> Summarising<S> {
-    fn change(
+impl<S: Summary> SummaryAccumulator<S> {
+    fn apply_to_rows(
         &mut self,
         targets: &Targets,
-        counted: Option<&NullBuffer>,
+        included: Option<&NullBuffer>,
         change: impl Fn(&S, &mut S::State, usize) -> Result<()>,
     ) -> Result<()> {
         let mut failure = None;
-        targets.visit(&mut self.states, counted, |state, row| {
+        targets.visit(&mut self.states, included, |state, row| {
             let before = S::heap_bytes(state);
             if let Err(error) = change(&self.summary, state, row) {
                 failure = Some(error);
@@ -89,86 +92,96 @@ impl<S: Summary> Summarising<S> {
         failure.map_or(Ok(()), Err)
     }
 
-    fn output(&mut self, groups: Range<usize>, form: Form<S>) -> Result<Vec<ArrayRef>> {
+    fn output(&mut self, groups: Range<usize>, emit: EmitFn<S>) -> Result<Vec<ArrayRef>> {
         let Some(mut window) = self.window.take() else {
             let states = &mut self.states[groups];
             allowance::spend(states.iter().map(S::heap_bytes).sum())?;
-            return form(&self.summary, states);
+            return emit(&self.summary, states);
         };
-        let columns = self.output_frames(&mut window, groups, form);
+        let columns = self.output_window_frames(&mut window, groups, emit);
         self.window = Some(window);
         columns
     }
 
-    fn output_frames(&mut self, window: &mut Window<S>, groups: Range<usize>, form: Form<S>) -> Result<Vec<ArrayRef>> {
-        // The distinct values so far: first as columns, and then as copies of small states.
-        let (mut formed, mut copies, mut count) = (Vec::new(), Vec::new(), 0);
-        let mut places = Vec::with_capacity(groups.len());
+    fn output_window_frames(
+        &mut self,
+        window: &mut SummaryWindow<S>,
+        groups: Range<usize>,
+        emit: EmitFn<S>,
+    ) -> Result<Vec<ArrayRef>> {
+        // Adjacent window frames with the same value share one result. The earlier results are already columns,
+        // and the later ones are still copies of small states, which are turned into columns together.
+        let mut emitted = Vec::new();
+        let mut copies = Vec::new();
+        let mut result_count = 0;
+        let mut result_indices = Vec::with_capacity(groups.len());
         for group in groups {
-            if self.move_to(window, group)? || count == 0 {
-                count += 1;
-                if self.heap_bytes <= SMALL_STATE {
+            if self.move_to(window, group)? || result_count == 0 {
+                result_count += 1;
+                if self.heap_bytes <= SMALL_STATE_BYTES {
                     allowance::spend(self.heap_bytes)?;
                     copies.push(self.states[0].clone());
                 } else {
                     if !copies.is_empty() {
-                        formed.push(form(&self.summary, &mut std::mem::take(&mut copies))?);
+                        emitted.push(emit(&self.summary, &mut std::mem::take(&mut copies))?);
                     }
-                    let columns = form(&self.summary, &mut self.states)?;
+                    let columns = emit(&self.summary, &mut self.states)?;
                     allowance::spend(estimated_size(&columns, 1))?;
                     interrupt::check()?;
-                    formed.push(columns);
+                    emitted.push(columns);
                 }
             }
-            places.push(count - 1);
+            result_indices.push(result_count - 1);
         }
-        formed.push(form(&self.summary, &mut copies)?);
-        let places = UInt32Array::from(places);
+        emitted.push(emit(&self.summary, &mut copies)?);
+        let result_indices = UInt32Array::from(result_indices);
         let column = |index: usize| {
-            let (values, _) = pool(formed.iter().map(|columns| &columns[index]))?;
-            if values.len() == places.len() { Ok(values) } else { repeated::repeat(&values, &places) }
+            let (values, _) = pool(emitted.iter().map(|columns| &columns[index]))?;
+            if values.len() == result_indices.len() { Ok(values) } else { repeated::repeat(&values, &result_indices) }
         };
-        (0..formed[0].len()).map(column).collect()
+        (0..emitted[0].len()).map(column).collect()
     }
 
-    /// Makes the one state that of a frame. Returns false if its value is still the same.
-    fn move_to(&mut self, window: &mut Window<S>, frame: usize) -> Result<bool> {
-        let Window { input, counted, frames, start, steps } = window;
+    /// Moves the single state to a window frame. Returns false if its value is known to be the same as before.
+    fn move_to(&mut self, window: &mut SummaryWindow<S>, frame: usize) -> Result<bool> {
+        let SummaryWindow { input, included, frames, start, steps } = window;
         let frame = frames.all[frame].clone();
-        let (rows, anew) = frames.missing(&frame);
-        if anew {
-            (self.states, self.heap_bytes) = (vec![start.clone()], S::heap_bytes(start));
+        let (rows, must_reset) = frames.rows_to_add(&frame);
+        if must_reset {
+            self.states = vec![start.clone()];
+            self.heap_bytes = S::heap_bytes(start);
         }
         steps.take(rows.len())?;
-        let before = S::stamp(&self.states[0]);
+        let before = S::fingerprint(&self.states[0]);
         let added = Targets { rows, groups: None, active: None };
-        self.change(&added, counted.as_ref(), |summary, state, row| summary.add(state, input, row))?;
-        frames.held = Some(frame);
-        let is_same = added.rows.is_empty() || before.is_some() && before == S::stamp(&self.states[0]);
-        Ok(anew || !is_same)
+        self.apply_to_rows(&added, included.as_ref(), |summary, state, row| summary.add(state, input, row))?;
+        frames.covered = Some(frame);
+        let is_same = added.rows.is_empty() || before.is_some() && before == S::fingerprint(&self.states[0]);
+        Ok(must_reset || !is_same)
     }
 }
 
-impl<S: Summary> Accumulator for Summarising<S> {
+impl<S: Summary> Accumulator for SummaryAccumulator<S> {
     fn grow(&mut self, groups: usize) {
         self.states.resize_with(groups, S::State::default);
     }
 
     fn update(&mut self, arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
-        let (input, counted) = self.summary.arguments(arguments)?;
-        self.change(targets, counted.as_ref(), |summary, state, row| summary.add(state, &input, row))
+        let (input, included) = self.summary.prepare_arguments(arguments)?;
+        self.apply_to_rows(targets, included.as_ref(), |summary, state, row| summary.add(state, &input, row))
     }
 
     fn merge(&mut self, buffers: &[ArrayRef], targets: &Targets) -> Result<()> {
-        let (partials, counted) = self.summary.partials(buffers)?;
-        self.change(targets, counted.as_ref(), |summary, state, row| summary.merge(state, &partials, row))
+        let (partials, included) = self.summary.prepare_buffers(buffers)?;
+        self.apply_to_rows(targets, included.as_ref(), |summary, state, row| summary.merge(state, &partials, row))
     }
 
     fn frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()> {
-        let (input, counted) = self.summary.arguments(arguments)?;
-        let counted = NullBuffer::union(counted.as_ref(), rows.active.cloned().map(NullBuffer::new).as_ref());
-        let (frames, start, steps) = (Frames::new(frames), S::State::default(), Steps::default());
-        self.window = Some(Window { input, counted, frames, start, steps });
+        let (input, included) = self.summary.prepare_arguments(arguments)?;
+        let included = NullBuffer::union(included.as_ref(), rows.active.cloned().map(NullBuffer::new).as_ref());
+        let frames = WindowFrames::new(frames);
+        self.window =
+            Some(SummaryWindow { input, included, frames, start: S::State::default(), steps: Steps::default() });
         Ok(())
     }
 
@@ -178,8 +191,8 @@ impl<S: Summary> Accumulator for Summarising<S> {
 
     fn start_frames_from(&mut self, buffers: &[ArrayRef]) -> Result<()> {
         let Some(window) = &mut self.window else { return internal_err!("there are no frames to start") };
-        let (partials, counted) = self.summary.partials(buffers)?;
-        if counted.is_none_or(|counted| counted.is_valid(0)) {
+        let (partials, included) = self.summary.prepare_buffers(buffers)?;
+        if included.is_none_or(|included| included.is_valid(0)) {
             self.summary.merge(&mut window.start, &partials, 0)?;
         }
         Ok(())
@@ -194,7 +207,9 @@ impl<S: Summary> Accumulator for Summarising<S> {
     }
 
     fn reset(&mut self) -> Result<()> {
-        (self.states, self.heap_bytes, self.window) = (Vec::new(), 0, None);
+        self.states = Vec::new();
+        self.heap_bytes = 0;
+        self.window = None;
         Ok(())
     }
 

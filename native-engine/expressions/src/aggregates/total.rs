@@ -23,11 +23,12 @@ pub fn count() -> Box<dyn Accumulator> {
 pub fn total(definition: Definition, average: bool) -> Result<Box<dyn Accumulator>> {
     Ok(match definition.buffers[0] {
         SparkType::Long if !average => {
-            LongSum { raiser: (definition.mode == Mode::Ansi).then_some(definition.callback) }.accumulator()
+            LongSum { ansi_addition: (definition.mode == Mode::Ansi).then_some(definition.callback) }.accumulator()
         }
         SparkType::Double => DoubleTotal { average }.accumulator(),
         SparkType::Decimal { precision, .. } => {
-            let (limit, bounded) = (power_of_ten(precision), definition.bounded_buffers);
+            let limit = power_of_ten(precision);
+            let bounded = definition.bounded_buffers;
             DecimalTotal { average, limit, bounded, narrow: precision <= 18 }.accumulator()
         }
         ref other => return plan_err!("no sum of {other:?}"),
@@ -42,7 +43,7 @@ impl Fold for Count {
     fn update(&mut self, states: &mut [i64], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
         let union = |all: Option<NullBuffer>, next: &ArrayRef| NullBuffer::union(all.as_ref(), next.nulls());
         let nulls = arguments.iter().fold(None, union);
-        if targets.is_one_run(nulls.as_ref()) {
+        if targets.takes_all_rows_as_one_group(nulls.as_ref()) {
             states[0] += targets.rows.len() as i64;
         } else {
             targets.visit(states, nulls.as_ref(), |count, _| *count += 1);
@@ -62,17 +63,19 @@ impl Fold for Count {
 }
 
 struct LongSum {
-    /// Spark's addition, where overflow is an error.
-    raiser: Option<JvmCallback>,
+    /// In ANSI mode, Spark's own addition. It is given the operands of an overflow, so that it raises its
+    /// error.
+    ansi_addition: Option<JvmCallback>,
 }
 
 impl Fold for LongSum {
+    /// The sum, and whether any value has been added.
     type State = (i64, bool);
 
     fn update(&mut self, states: &mut [Self::State], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
         let values = i64::values(&arguments[0]);
-        if targets.is_one_run(arguments[0].nulls())
-            && let Some(sum) = add_small(states[0].0, &values[targets.rows.clone()])
+        if targets.takes_all_rows_as_one_group(arguments[0].nulls())
+            && let Some(sum) = sum_if_small(states[0].0, &values[targets.rows.clone()])
         {
             states[0] = (sum, true);
             return Ok(());
@@ -85,10 +88,10 @@ impl Fold for LongSum {
             }
             *state = (sum, true);
         });
-        let (Some(operands), Some(raiser)) = (overflow, &self.raiser) else { return Ok(()) };
+        let (Some(operands), Some(ansi_addition)) = (overflow, &self.ansi_addition) else { return Ok(()) };
         let columns = operands.map(|operand| i64::array(vec![operand], None));
         let chunk = RowWriter::new(&columns, [&SparkType::Long; 2])?.chunk(0..1)?;
-        raiser.send(Request::Evaluate, &chunk)?;
+        ansi_addition.send(Request::Evaluate, &chunk)?;
         internal_err!("Spark accepted the sum of {operands:?}")
     }
 
@@ -97,29 +100,35 @@ impl Fold for LongSum {
     }
 
     fn buffers(&self, states: &[Self::State], _: bool) -> Vec<ArrayRef> {
-        vec![column(states, |state| state.0, |state| state.1)]
+        vec![state_column(states, |state| state.0, |state| state.1)]
     }
 }
 
-/// Adds on vector instructions, unless the values are so large that a partial sum might overflow.
-fn add_small(start: i64, values: &[i64]) -> Option<i64> {
-    let add = |(sum, bits): (i64, i64), value: &i64| (sum.wrapping_add(*value), bits | (value ^ value >> 63));
-    let (sum, bits) = values.iter().fold((start, 0), add);
-    let farthest = i128::from(start).abs() + (i128::from(bits) + 1) * values.len() as i128;
-    (!values.is_empty() && farthest <= i64::MAX.into()).then_some(sum)
+/// Sums in a loop that vectorises. Returns `None` if there are no values, or if they are so large that a
+/// partial sum might have overflowed.
+fn sum_if_small(start: i64, values: &[i64]) -> Option<i64> {
+    // No value's magnitude exceeds `magnitude_bits + 1`, since `value ^ value >> 63` is `-value - 1` for a negative.
+    let add = |(sum, magnitude_bits): (i64, i64), value: &i64| {
+        (sum.wrapping_add(*value), magnitude_bits | (value ^ value >> 63))
+    };
+    let (sum, magnitude_bits) = values.iter().fold((start, 0), add);
+    let partial_sum_bound = i128::from(start).abs() + (i128::from(magnitude_bits) + 1) * values.len() as i128;
+    (!values.is_empty() && partial_sum_bound <= i64::MAX.into()).then_some(sum)
 }
 
-fn column<S, T: Primitive>(states: &[S], value: impl Fn(&S) -> T, valid: impl Fn(&S) -> bool) -> ArrayRef {
+fn state_column<S, T: Primitive>(states: &[S], value: impl Fn(&S) -> T, valid: impl Fn(&S) -> bool) -> ArrayRef {
     let valid = arrow::buffer::BooleanBuffer::collect_bool(states.len(), |row| valid(&states[row]));
     T::array(states.iter().map(value).collect(), Some(NullBuffer::new(valid)))
 }
 
-/// Buffers: the sum, null while empty; or for an average, the sum and the count.
+/// For `sum`, the buffer is the sum, which is null if there were no values. For `avg`, the buffers are the sum
+/// and the count.
 struct DoubleTotal {
     average: bool,
 }
 
 impl Fold for DoubleTotal {
+    /// The sum and the count.
     type State = (f64, i64);
 
     fn update(&mut self, states: &mut [Self::State], arguments: &[ArrayRef], targets: &Targets) -> Result<()> {
@@ -140,19 +149,23 @@ impl Fold for DoubleTotal {
     }
 
     fn buffers(&self, states: &[Self::State], _: bool) -> Vec<ArrayRef> {
-        let mut buffers = vec![column(states, |state| state.0, |state| self.average || state.1 > 0)];
+        let mut buffers = vec![state_column(states, |state| state.0, |state| self.average || state.1 > 0)];
         if self.average {
-            buffers.push(column(states, |state| state.1, |_| true));
+            buffers.push(state_column(states, |state| state.1, |_| true));
         }
         buffers
     }
 }
 
-/// Buffers: the sum, null after an overflow; and then the count, or whether there were no rows.
+/// The first buffer is the sum, which is null after an overflow. The second is the count for `avg`, and for
+/// `sum` a flag that says there were no values.
 struct DecimalTotal {
     average: bool,
+    /// Ten to the power of the sum's precision.
     limit: i128,
+    /// See [`Definition::bounded_buffers`].
     bounded: bool,
+    /// The sum's buffer is held in an `i64`.
     narrow: bool,
 }
 
@@ -160,9 +173,11 @@ struct DecimalTotal {
 struct DecimalState {
     sum: i128,
     count: i64,
-    /// How often the sum has wrapped around, upwards less downwards.
-    laps: i32,
-    lost: bool,
+    /// How often the sum has wrapped around upwards, minus how often downwards. It is exact only if this is
+    /// zero.
+    net_wraps: i32,
+    /// The sum has overflowed for good, and stays null whatever is added.
+    overflowed: bool,
 }
 
 impl DecimalTotal {
@@ -175,8 +190,8 @@ impl DecimalTotal {
         let (sum, wrapped) = state.sum.overflowing_add(value);
         state.sum = sum;
         if wrapped || !self.fits(state) {
-            state.laps += i32::from(wrapped) * value.signum() as i32;
-            state.lost |= self.bounded;
+            state.net_wraps += i32::from(wrapped) * value.signum() as i32;
+            state.overflowed |= self.bounded;
         }
     }
 
@@ -201,7 +216,7 @@ impl DecimalTotal {
             if nulls.is_none_or(|nulls| nulls.is_valid(row)) {
                 self.add(state, numbers[row].into());
             } else {
-                state.lost |= count(row) > 0;
+                state.overflowed |= count(row) > 0;
             }
         });
     }
@@ -230,16 +245,18 @@ impl Fold for DecimalTotal {
         Ok(())
     }
 
-    /// A sum that is not shipped may exceed its precision, as it may in Spark's local variables.
-    fn buffers(&self, states: &[DecimalState], shipped: bool) -> Vec<ArrayRef> {
-        let valid = |state: &DecimalState| !state.lost && state.laps == 0 && (!shipped || self.fits(state));
+    /// A final sum may exceed its precision here, as it may in the local variables of Spark's generated code. A
+    /// partial sum that does so turns null.
+    fn buffers(&self, states: &[DecimalState], is_partial: bool) -> Vec<ArrayRef> {
+        let valid =
+            |state: &DecimalState| !state.overflowed && state.net_wraps == 0 && (!is_partial || self.fits(state));
         let sums = if self.narrow {
-            column(states, |s| s.sum as i64, |s| valid(s) && i64::try_from(s.sum).is_ok())
+            state_column(states, |s| s.sum as i64, |s| valid(s) && i64::try_from(s.sum).is_ok())
         } else {
-            column(states, |state| state.sum, valid)
+            state_column(states, |state| state.sum, valid)
         };
         let second: ArrayRef = if self.average {
-            column(states, |state| state.count, |_| true)
+            state_column(states, |state| state.count, |_| true)
         } else {
             Arc::new(BooleanArray::new(states.iter().map(|state| state.count == 0).collect(), None))
         };

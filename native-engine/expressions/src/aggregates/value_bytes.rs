@@ -10,7 +10,8 @@ use datafusion_common::{Result, exec_datafusion_err};
 use firesteel_columns::rows::RowWriter;
 use firesteel_columns::{SparkType, list_array, rows};
 
-/// A number is its bytes, a string itself, and a nested value an UnsafeRow of one field.
+/// A column whose values can be read as bytes. A number gives its own bytes, a string its content, and a nested
+/// value an UnsafeRow with that one field.
 pub enum ValueBytes {
     Fixed(Buffer, usize),
     Variable(BinaryViewArray),
@@ -39,23 +40,24 @@ impl ValueBytes {
 }
 
 /// The reverse of `ValueBytes::new`.
-pub fn column<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>, of: &SparkType) -> Result<ArrayRef> {
+pub fn column<'a>(values: impl Iterator<Item = Option<&'a [u8]>>, of: &SparkType) -> Result<ArrayRef> {
     let to = of.arrow();
     Ok(match (&to, to.primitive_width()) {
-        (DataType::Boolean, _) => Arc::new(cells.map(|cell| Some(cell? != [0])).collect::<BooleanArray>()),
-        (DataType::BinaryView, _) => Arc::new(cells.collect::<BinaryViewArray>()),
+        (DataType::Boolean, _) => Arc::new(values.map(|value| Some(value? != [0])).collect::<BooleanArray>()),
+        (DataType::BinaryView, _) => Arc::new(values.collect::<BinaryViewArray>()),
         (_, Some(width)) => {
             let mut bytes = MutableBuffer::new(0);
-            let append = |cell: Option<&[u8]>| {
-                bytes.extend_from_slice(cell.unwrap_or(&[0; 16][..width]));
-                cell.is_some()
+            let append = |value: Option<&[u8]>| {
+                bytes.extend_from_slice(value.unwrap_or(&[0; 16][..width]));
+                value.is_some()
             };
-            let nulls: NullBuffer = cells.map(append).collect();
+            let nulls: NullBuffer = values.map(append).collect();
             make_array(ArrayData::builder(to).len(nulls.len()).add_buffer(bytes.into()).nulls(Some(nulls)).build()?)
         }
         _ => {
+            /// An UnsafeRow whose only field has its null bit set.
             const NULL_ROW: [u8; 16] = 1u128.to_le_bytes();
-            read_rows(cells.map(|cell| cell.unwrap_or(&NULL_ROW)), std::slice::from_ref(of))?.swap_remove(0)
+            read_rows(values.map(|value| value.unwrap_or(&NULL_ROW)), std::slice::from_ref(of))?.swap_remove(0)
         }
     })
 }
@@ -84,7 +86,7 @@ pub fn read_rows<'a>(unsafe_rows: impl Iterator<Item = &'a [u8]>, types: &[Spark
     Ok(rows::read(chunk, types)?.0)
 }
 
-/// Arrays with these numbers of elements, or null.
+/// Cuts `elements` into arrays of these lengths. A length of `None` gives a null.
 pub fn lists(lengths: impl Iterator<Item = Option<usize>> + Clone, elements: ArrayRef) -> Result<ArrayRef> {
     i32::try_from(elements.len()).map_err(|_| too_large())?;
     let nulls = lengths.clone().map(|length| length.is_some()).collect();
@@ -96,7 +98,7 @@ pub fn too_large() -> datafusion_common::DataFusionError {
 }
 
 /// Takes the next bytes of a buffer that Spark or Firesteel has serialized.
-pub fn next<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N]> {
+pub fn take_bytes<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N]> {
     let (first, rest) = bytes.split_first_chunk().ok_or_else(cut_short)?;
     *bytes = rest;
     Ok(*first)

@@ -33,7 +33,7 @@ impl Options {
         self.text(name).first().copied()
     }
 
-    /// Of a list that is separated by commas. What is no number gives none.
+    /// Parses an option that is a comma-separated list. An item that is not a number gives `None`.
     pub fn numbers(&self, name: &str) -> Vec<Option<usize>> {
         let list = self.0.get(name).into_iter().flat_map(|list| list.split_terminator(','));
         list.map(|number| number.parse().ok()).collect()

@@ -19,7 +19,7 @@ use crate::functions::datetime::{DAY, days};
 use crate::kernel::{Otherwise, RowResult};
 
 /// Without a format, Spark reads what a cast reads. These are the usual forms.
-const USUAL: [&str; 6] = [
+const USUAL_PATTERNS: [&str; 6] = [
     "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
     "yyyy-MM-dd'T'HH:mm:ssXXX",
     "yyyy-MM-dd HH:mm:ss",
@@ -31,7 +31,7 @@ const USUAL: [&str; 6] = [
 /// Reads or writes the values of one type.
 pub struct Times {
     zone: Option<Arc<Zone>>,
-    /// Empty for dates as ISO 8601 has them.
+    /// Empty for dates without a format, which are read and written as `yyyy-MM-dd`.
     patterns: Vec<Pattern>,
     has_format: bool,
 }
@@ -47,7 +47,7 @@ fn format_of<'a>(of: &SparkType, options: &'a Options) -> Option<&'a [u8]> {
 
 impl Times {
     pub fn for_reading(of: &SparkType, options: &Options, twin: &JvmCallback) -> RowResult<Self> {
-        Self::new(of, options, twin, &USUAL, Pattern::for_parsing)
+        Self::new(of, options, twin, &USUAL_PATTERNS, Pattern::for_parsing)
     }
 
     pub fn for_writing(of: &SparkType, options: &Options, twin: &JvmCallback) -> RowResult<Self> {
@@ -80,7 +80,8 @@ impl Times {
     }
 
     pub fn read_timestamp(&self, text: &[u8]) -> Option<i64> {
-        // Patterns ignore case, and casts do not.
+        // Without a format Spark parses as a cast does, which is case-sensitive, whereas the patterns here
+        // ignore case.
         if !self.has_format && text.iter().any(u8::is_ascii_lowercase) {
             return None;
         }
@@ -124,13 +125,13 @@ pub fn time_printer<'a>(
             printer(move |index, out| times.write_date(days[index], out))
         }
         Ok(times) => {
-            let moments = i64::values(column);
-            printer(move |index, out| times.write_timestamp(moments[index], out))
+            let timestamps = i64::values(column);
+            printer(move |index, out| times.write_timestamp(timestamps[index], out))
         }
     }
 }
 
-/// Reads `yyyy-MM-dd`.
+/// Reads `yyyy-MM-dd`, for the years after the Gregorian calendar began in 1582.
 #[inline]
 fn iso_date(text: &[u8]) -> Option<i32> {
     let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = *text else { return None };

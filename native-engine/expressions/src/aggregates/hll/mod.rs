@@ -10,28 +10,28 @@ use arrow::buffer::NullBuffer;
 use datafusion_common::Result;
 use firesteel_columns::primitive::Primitive;
 
-use self::sketch::{Coupon, Size, Sketch};
+use self::sketch::{Coupon, Sketch, SketchSize};
 use super::summary::Summary;
 use super::{Accumulator, Definition};
 
-/// The constants are those of `Size`.
+/// The constants are the two fields of [`SketchSize`].
 pub fn sketches(definition: &Definition) -> Result<Box<dyn Accumulator>> {
     let bits = i32::values(definition.constant(0)?.1)[0] as u8;
     let first_estimate = f64::values(definition.constant(1)?.1)[0];
-    Ok(Sketches(Size { bits, first_estimate }).accumulator())
+    Ok(Sketches(SketchSize { bits, first_estimate }).accumulator())
 }
 
-struct Sketches(Size);
+struct Sketches(SketchSize);
 
 impl Summary for Sketches {
     type State = Sketch;
-    type Input = ArrayRef;
+    type Batch = ArrayRef;
 
-    fn arguments(&self, arguments: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
+    fn prepare_arguments(&self, arguments: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
         Ok((Arc::clone(&arguments[0]), arguments[0].nulls().cloned()))
     }
 
-    /// The values are strings, of which the empty one does not count, or longs.
+    /// The values are strings or longs. As in DataSketches, an empty string is ignored.
     fn add(&self, sketch: &mut Sketch, values: &ArrayRef, row: usize) -> Result<()> {
         match values.as_binary_view_opt().map(|strings| strings.value(row)) {
             Some([]) => {}
@@ -41,12 +41,12 @@ impl Summary for Sketches {
         Ok(())
     }
 
-    fn partials(&self, buffers: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
-        self.arguments(buffers)
+    fn prepare_buffers(&self, buffers: &[ArrayRef]) -> Result<(ArrayRef, Option<NullBuffer>)> {
+        self.prepare_arguments(buffers)
     }
 
     fn merge(&self, sketch: &mut Sketch, buffers: &ArrayRef, row: usize) -> Result<()> {
-        sketch.unite(bytes::read(buffers.as_binary_view().value(row), self.0)?, self.0);
+        sketch.merge(bytes::read(buffers.as_binary_view().value(row), self.0)?, self.0);
         Ok(())
     }
 
