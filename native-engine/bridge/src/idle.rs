@@ -52,7 +52,7 @@ async fn watch(running_calls: fn() -> usize) {
         }
         let has_tasks = !activity().tasks.is_empty();
         if !has_tasks {
-            firesteel_expressions::forget_patterns();
+            firesteel_expressions::clear_pattern_cache();
         }
         allocator::purge();
         let mut activity = activity();

@@ -9,7 +9,7 @@ use std::time::Instant;
 use firesteel_columns::rows;
 use firesteel_columns::rows::RowWriter;
 use firesteel_jvm::Jvm;
-use firesteel_jvm::interrupt::Watching;
+use firesteel_jvm::interrupt::WatchGuard;
 use firesteel_planner::plugins;
 use firesteel_plugin_host::{Instance, Library};
 use jni::EnvUnowned;
@@ -60,7 +60,7 @@ extern "system" fn Java_io_firesteel_plugins_PluginBridge_00024_evaluate<'a>(
 ) -> JByteArray<'a> {
     guarded(&mut env, |env| {
         let task: Arc<dyn Jvm> = Arc::new(NativeCall { vm: env.get_java_vm()?, object: env.new_global_ref(task)? });
-        let _watching = Watching::start(&task, Instant::now());
+        let _watching = WatchGuard::start(&task, Instant::now());
         let instance = INSTANCES.read().unwrap_or_else(PoisonError::into_inner).get(&(handle as u64)).cloned();
         let instance = instance.ok_or_else(|| format!("plug-in call {handle} has been released"))?;
         let (columns, count) = rows::read(env.convert_byte_array(chunk)?, &instance.column_types())?;

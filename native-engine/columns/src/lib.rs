@@ -10,4 +10,4 @@ pub mod rows;
 mod types;
 
 pub use prefetch::prefetch;
-pub use types::{SparkType, list_array, slot_bytes, struct_array};
+pub use types::{SparkType, fixed_bytes_per_row, list_array, struct_array};

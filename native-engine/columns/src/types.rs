@@ -99,12 +99,12 @@ pub fn list_array(offsets: OffsetBuffer<i32>, elements: ArrayRef, nulls: Option<
 
 /// The bytes that a column of this type takes for each row, even for a null. The elements of arrays and the
 /// content of long strings are not included.
-pub fn slot_bytes(of: &DataType) -> usize {
+pub fn fixed_bytes_per_row(of: &DataType) -> usize {
     match of {
         DataType::Null => 0,
         DataType::BinaryView => 16,
         DataType::List(_) => 4,
-        DataType::Struct(fields) => fields.iter().map(|field| slot_bytes(field.data_type())).sum(),
+        DataType::Struct(fields) => fields.iter().map(|field| fixed_bytes_per_row(field.data_type())).sum(),
         other => other.primitive_width().unwrap_or(1),
     }
 }

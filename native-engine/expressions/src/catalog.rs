@@ -23,7 +23,7 @@ impl Family {
         Self { kernels, access: RepeatedAccess::Copies, is_stateful: false }
     }
 
-    pub const fn that(self, access: RepeatedAccess) -> Self {
+    pub const fn with_access(self, access: RepeatedAccess) -> Self {
         Self { access, ..self }
     }
 
@@ -79,7 +79,7 @@ impl RepeatedAccess {
         // Many rows may share the bytes of one string, but the kernel may build a result of that size for each
         // of them.
         if matches!(self, Self::Copies) && result.is_variable() {
-            allowance::spend(rows::size_apart(column))?;
+            allowance::spend(rows::unshared_size(column))?;
         }
         Ok(())
     }

@@ -202,7 +202,7 @@ impl Expr {
                 let mut args =
                     Args { values: &values, rows: rows.len, active, asked: Vec::new(), halted: false, twin, lambdas };
                 let computed = kernel(&mut args)?;
-                args.ensure_whole()?;
+                args.fail_if_halted()?;
                 args.asked.retain(|row| active.is_none_or(|active| active.value(*row)));
                 args.asked.sort_unstable();
                 args.asked.dedup();

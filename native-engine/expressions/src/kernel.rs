@@ -78,12 +78,12 @@ pub enum Otherwise {
 pub type RowResult<T> = std::result::Result<T, Otherwise>;
 
 /// Tracks the bytes of a kernel's results for one batch against what the allowance has left.
-pub(crate) struct Room {
+pub(crate) struct ResultBudget {
     taken: usize,
     allowed: usize,
 }
 
-impl Room {
+impl ResultBudget {
     /// Once the results reach this size, the remaining rows go to the twin. A failed allocation would abort the
     /// process, whereas Spark can throw.
     const MAX_BYTES: usize = 1 << 30;
@@ -187,7 +187,7 @@ pub struct Args<'a> {
 
 impl<'a> Args<'a> {
     /// Fails with the reason if the kernel has halted.
-    pub fn ensure_whole(&self) -> Result<()> {
+    pub fn fail_if_halted(&self) -> Result<()> {
         if self.halted { interrupt::check().and(Err(allowance::SliceTooLarge.into())) } else { Ok(()) }
     }
 
@@ -325,7 +325,7 @@ impl<'a> Args<'a> {
     pub fn each_string(&mut self, mut apply: impl FnMut(usize, &mut Vec<u8>) -> RowResult<()>) -> Result<ArrayRef> {
         use arrow::array::ArrayBuilder;
         let mut results = BinaryViewBuilder::with_capacity(self.rows);
-        let (mut text, mut room) = (Vec::new(), Room::new());
+        let (mut text, mut room) = (Vec::new(), ResultBudget::new());
         self.visit(|row| {
             text.clear();
             apply(row, &mut text)?;

@@ -18,5 +18,5 @@ pub use expr::{Call, Expr, Laziness, Rows};
 pub use functions::hash::murmur3;
 pub use functions::nested::lists::Lists;
 pub use functions::random::XorShift;
-pub use functions::regex::forget_patterns;
+pub use functions::regex::clear_pattern_cache;
 pub use kernel::{Mode, Value};

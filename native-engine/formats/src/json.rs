@@ -7,7 +7,7 @@ use arrow::array::{Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::Result;
 use firesteel_columns::SparkType;
-use firesteel_expressions::functions::json::read::{Reader, Source};
+use firesteel_expressions::functions::json::read::{ColumnReader, TokenRef};
 use firesteel_expressions::functions::json::tape::{MAX_DOCUMENT, Tape, is_same_key, skip_space};
 use firesteel_expressions::functions::string::valid;
 use firesteel_expressions::records::Options;
@@ -46,7 +46,7 @@ impl RecordParser for JsonLines {
     }
 
     fn parse(&self, records: &[&[u8]], twin: &JvmCallback) -> Result<Parsed> {
-        let absent: Vec<_> = (0..records.len() as u32).map(|row| Source { token: None, row }).collect();
+        let absent: Vec<_> = (0..records.len() as u32).map(|row| TokenRef { token: None, row }).collect();
         let mut extractor = FieldExtractor {
             positions: &self.positions,
             tape: Tape::default(),
@@ -54,9 +54,9 @@ impl RecordParser for JsonLines {
             latest_keys: Vec::new(),
         };
         extractor.tape.tokens.reserve(USUAL_TOKENS);
-        let misfits = (0..records.len()).filter(|row| extractor.read(records[*row], *row).is_none()).collect();
+        let doubtful = (0..records.len()).filter(|row| extractor.read(records[*row], *row).is_none()).collect();
 
-        let mut reader = Reader { tape: &extractor.tape, options: &self.options, twin, misfits };
+        let mut reader = ColumnReader { tape: &extractor.tape, options: &self.options, twin, doubtful };
         let columns = extractor.values.iter().zip(&self.types).map(|(sources, of)| reader.column(sources, of));
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
         let with_nulls = (0..columns.len()).filter(|field| columns[*field].null_count() > 0);
@@ -68,7 +68,7 @@ impl RecordParser for JsonLines {
         if let Some(index) = self.corrupt_column {
             columns.insert(index, new_null_array(&SparkType::String.arrow(), records.len()));
         }
-        Ok(Parsed { columns, doubtful: reader.misfits, present })
+        Ok(Parsed { columns, doubtful: reader.doubtful, present })
     }
 }
 
@@ -76,7 +76,7 @@ struct FieldExtractor<'a> {
     positions: &'a HashMap<Vec<u8>, usize>,
     tape: Tape<'a>,
     /// For each field, its value in each record.
-    values: Vec<Vec<Source>>,
+    values: Vec<Vec<TokenRef>>,
     /// The key that was last seen at each position of a record. Records mostly have their keys in the same order, so
     /// comparing with it saves parsing and hashing the key.
     latest_keys: Vec<CachedKey<'a>>,

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use datafusion_common::{Result, internal_err};
 use firesteel_columns::columnar::Field;
 use firesteel_columns::{SparkType, rows};
-use firesteel_formats::scan::{Column, Format, Scan, SparkReader};
+use firesteel_formats::scan::{ColumnSource, Format, Scan, SparkReader};
 use firesteel_jvm::{Jvm, JvmCallback, Request};
 use firesteel_proto::file_split::Access;
 use firesteel_proto::{FileSplit, Message};
@@ -74,7 +74,7 @@ pub fn scan(format: impl Format + 'static, fields: &[Field], split: &FileSplit, 
         _ => refuse(request, payload),
     }));
     let types: Vec<_> = fields.iter().map(|field| field.of.clone()).collect();
-    let stored = |of: &SparkType| Column::Stored { of: of.clone(), default: new_null_array(&of.arrow(), 1) };
+    let stored = |of: &SparkType| ColumnSource::Stored { of: of.clone(), default: new_null_array(&of.arrow(), 1) };
     let scan = Scan {
         spark: SparkReader { callback: Arc::clone(&callback), types: types.clone(), read: rows::read },
         callback,

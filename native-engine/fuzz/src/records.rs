@@ -5,7 +5,7 @@ use std::io::Write;
 
 use firesteel_columns::SparkType;
 use firesteel_columns::columnar::Field;
-use firesteel_formats::records::Records;
+use firesteel_formats::records::RecordFormat;
 use firesteel_jvm::Request;
 use firesteel_proto::RecordRead;
 use firesteel_proto::file_split::Access;
@@ -54,7 +54,7 @@ pub fn run(input: &[u8]) -> Outcome {
         Request::ParseRecords => Ok(Some(count_records(payload).to_le_bytes().into())),
         _ => Ok(None),
     });
-    engine::scan(Records::new(&how, &fields, twin), &fields, &split, file)
+    engine::scan(RecordFormat::new(&how, &fields, twin), &fields, &split, file)
 }
 
 /// Spark's parser is taken to drop all doubtful records.

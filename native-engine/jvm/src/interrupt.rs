@@ -24,9 +24,9 @@ thread_local! {
 }
 
 /// A guard that makes [`check`] ask about the task of one native call. Dropping it restores the previous task.
-pub struct Watching(Option<WatchedTask>);
+pub struct WatchGuard(Option<WatchedTask>);
 
-impl Watching {
+impl WatchGuard {
     pub fn start(jvm: &Arc<dyn Jvm>, last_alive: Instant) -> Self {
         Self(CURRENT.replace(Some(WatchedTask { jvm: Arc::clone(jvm), last_alive })))
     }
@@ -37,7 +37,7 @@ impl Watching {
     }
 }
 
-impl Drop for Watching {
+impl Drop for WatchGuard {
     fn drop(&mut self) {
         CURRENT.set(self.0.take());
     }

@@ -9,8 +9,8 @@ use firesteel_columns::{SparkType, rows};
 use firesteel_formats::avro::Avro;
 use firesteel_formats::cache::codec;
 use firesteel_formats::parquet::read::Parquet;
-use firesteel_formats::records::Records;
-use firesteel_formats::scan::{Column, Format, RowFilters, Scan, SparkReader};
+use firesteel_formats::records::RecordFormat;
+use firesteel_formats::scan::{ColumnSource, Format, RowFilters, Scan, SparkReader};
 use firesteel_operators::range::Range;
 use firesteel_runtime::input::ChunkReader;
 use firesteel_runtime::{Plan, input};
@@ -80,7 +80,7 @@ impl Planner {
                 callback: self.callback(spec.callback).into(),
                 rebase_callback: self.callback(spec.rebase_callback).into(),
             }),
-            scan::Format::Records(spec) => Box::new(Records::new(spec, &fields, self.callback(spec.twin))),
+            scan::Format::Records(spec) => Box::new(RecordFormat::new(spec, &fields, self.callback(spec.twin))),
         }
     }
 }
@@ -94,19 +94,19 @@ fn chunk_reader(encoding: Encoding) -> Result<ChunkReader> {
     }
 }
 
-fn scan_column(column: &proto::ScanColumn, of: &SparkType) -> Result<Column> {
+fn scan_column(column: &proto::ScanColumn, of: &SparkType) -> Result<ColumnSource> {
     Ok(match column.role() {
-        Role::Stored => Column::Stored {
+        Role::Stored => ColumnSource::Stored {
             of: of.clone(),
             default: match &column.default_value {
                 Some(chunk) => rows::read(chunk.clone(), std::slice::from_ref(of))?.0.remove(0),
                 None => new_null_array(&of.arrow(), 1),
             },
         },
-        Role::Constant => Column::Constant(of.clone()),
-        Role::RowIndex => Column::RowIndex,
-        Role::FileName => Column::FileName,
-        Role::SplitStart => Column::SplitStart,
-        Role::SplitLength => Column::SplitLength,
+        Role::Constant => ColumnSource::Constant(of.clone()),
+        Role::RowIndex => ColumnSource::RowIndex,
+        Role::FileName => ColumnSource::FileName,
+        Role::SplitStart => ColumnSource::SplitStart,
+        Role::SplitLength => ColumnSource::SplitLength,
     })
 }

@@ -3,7 +3,7 @@
 use datafusion_common::Result;
 use firesteel_formats::parquet::write::ParquetEncoder;
 use firesteel_formats::records::write::LineEncoder;
-use firesteel_formats::write::{FileEncoder, FileWrite, Summary};
+use firesteel_formats::write::{FileAggregates, FileEncoder, FileWrite};
 use firesteel_runtime::Plan;
 
 use crate::proto::{self, file_write};
@@ -26,7 +26,7 @@ impl Planner {
             key_types,
             max_rows_per_file: limit(spec.max_rows_per_file),
             target_file_bytes: limit(spec.target_file_bytes),
-            summary: Summary { calls },
+            summary: FileAggregates { calls },
         };
         write.plan(self.node(request, request.columns)?)
     }

@@ -53,10 +53,10 @@ impl AggregateCall {
     }
 
     /// Starts anew with one group for each window frame.
-    pub fn frames(&mut self, rows: &Rows, frames: &[Range<usize>]) -> Result<()> {
+    pub fn set_window_frames(&mut self, rows: &Rows, frames: &[Range<usize>]) -> Result<()> {
         let (arguments, active) = self.inputs(rows)?;
         let all = Targets { rows: 0..rows.len, groups: None, active: active.as_ref() };
-        self.accumulator.frames(&arguments, &all, frames)
+        self.accumulator.set_window_frames(&arguments, &all, frames)
     }
 
     /// The columns may be repeated ones.

@@ -8,8 +8,8 @@ use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::{filter_record_batch, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::Result;
-use firesteel_columns::rows::{estimated_size, size_apart};
-use firesteel_columns::{allowance, list_array, repeated, slot_bytes, struct_array};
+use firesteel_columns::rows::{estimated_size, unshared_size};
+use firesteel_columns::{allowance, fixed_bytes_per_row, list_array, repeated, struct_array};
 use firesteel_expressions::{Expr, Rows};
 
 pub const BATCH_ROWS: usize = 8192;
@@ -30,7 +30,7 @@ pub fn rows_that_fit(row_bytes: usize) -> usize {
 
 /// As `rows_that_fit`, for columns of these types whatever their values.
 pub fn rows_for(schema: &Schema) -> usize {
-    rows_that_fit(schema.fields().iter().map(|field| slot_bytes(field.data_type())).sum())
+    rows_that_fit(schema.fields().iter().map(|field| fixed_bytes_per_row(field.data_type())).sum())
 }
 
 pub fn schema(types: impl IntoIterator<Item = DataType>) -> SchemaRef {
@@ -73,7 +73,7 @@ pub fn evaluate(exprs: &[Expr], rows: &Rows) -> Result<Vec<ArrayRef>> {
 /// As `evaluate`, for values that are about to be copied. Repeated strings then count in full.
 pub fn evaluate_to_copy(exprs: &[Expr], rows: &Rows) -> Result<Vec<ArrayRef>> {
     let columns = evaluate(exprs, rows)?;
-    allowance::spend(columns.iter().map(size_apart).sum())?;
+    allowance::spend(columns.iter().map(unshared_size).sum())?;
     Ok(columns)
 }
 

@@ -16,7 +16,7 @@ use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use firesteel_columns::SparkType;
 use firesteel_expressions::pace::{Pace, Repetition};
-use firesteel_jvm::interrupt::Watching;
+use firesteel_jvm::interrupt::WatchGuard;
 use firesteel_jvm::{Jvm, JvmCallback, Request, interrupt};
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -172,7 +172,7 @@ impl Node {
         let mut last_alive = Instant::now();
         let measured = stream::poll_fn(move |context| {
             let (started, charged) = (Instant::now(), task.charged_nanos.load(Relaxed));
-            let watching = Watching::start(&task.jvm, last_alive);
+            let watching = WatchGuard::start(&task.jvm, last_alive);
             interrupt::check()?;
             if is_leaf {
                 task.memory.make_room(0)?;

@@ -65,6 +65,7 @@ impl Default for Records {
 }
 
 impl Records {
+    #[inline]
     pub fn end_record(&mut self) -> Result<()> {
         let end = self.bytes.len().try_into();
         self.offsets.push(end.map_err(|_| exec_datafusion_err!("cannot hand more than 2 GiB to Spark at once"))?);

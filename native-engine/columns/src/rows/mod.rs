@@ -15,7 +15,7 @@ mod write;
 
 use arrow::datatypes::DataType;
 pub use read::{from_minimal_bytes, read, read_nested};
-pub use write::{RowWriter, estimated_size, minimal_bytes, size_apart};
+pub use write::{RowWriter, estimated_size, minimal_bytes, unshared_size};
 
 use crate::SparkType;
 

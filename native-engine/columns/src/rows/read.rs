@@ -31,6 +31,7 @@ pub fn read_nested(bytes: Buffer, starts: &[Option<u32>], of: &SparkType) -> Res
 }
 
 /// The number that Java's `BigInteger` makes of these bytes.
+#[inline]
 pub fn from_minimal_bytes(big_endian: &[u8]) -> i128 {
     let sign = -i128::from(big_endian.first().is_some_and(|byte| *byte >= 0x80));
     big_endian.iter().fold(sign, |value, byte| value << 8 | i128::from(*byte))

@@ -207,6 +207,7 @@ fn write_offset_and_size(out: &mut [u8], slot: usize, offset: usize, size: usize
 }
 
 /// The big-endian bytes that Java's `BigInteger.toByteArray` gives.
+#[inline]
 pub fn minimal_bytes(big_endian: &[u8; 16]) -> &[u8] {
     let value = i128::from_be_bytes(*big_endian);
     let sign_bits = (value ^ (value >> 127)).leading_zeros();
@@ -220,7 +221,7 @@ pub fn estimated_size(columns: &[ArrayRef], rows: usize) -> usize {
 }
 
 /// The bytes that a column's long strings and nested values would take if no two rows shared them.
-pub fn size_apart(column: &ArrayRef) -> usize {
+pub fn unshared_size(column: &ArrayRef) -> usize {
     let may_be_large = match column.as_binary_view_opt() {
         Some(strings) => !strings.data_buffers().is_empty(),
         None => column.data_type().is_nested(),

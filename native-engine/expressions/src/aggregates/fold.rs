@@ -101,7 +101,7 @@ impl<F: Fold> Accumulator for FoldAccumulator<F> {
         self.fold.merge(&mut self.states, buffers, targets).map(|()| self.count_heap_growth())
     }
 
-    fn frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()> {
+    fn set_window_frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()> {
         let (arguments, active) = (arguments.to_vec(), rows.active.cloned());
         self.window =
             Some(FoldWindow { arguments, active, frames: WindowFrames::new(frames), state: [F::State::default()] });

@@ -9,7 +9,7 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::{Result, plan_err};
 
-use crate::functions::nested::keys::Keys;
+use crate::functions::nested::keys::ComparableKeys;
 use crate::{Expr, Rows};
 
 pub struct Gate {
@@ -77,7 +77,7 @@ impl Gate {
             }
             GateRule::By(losing) => {
                 let order = arguments[1].array(rows)?;
-                let keys = Keys::new(&order)?;
+                let keys = ComparableKeys::new(&order)?;
                 let mut key_bytes = self.key_bytes;
                 let admitted = admit(&mut |row, picked| {
                     let mut scratch = [0; 8];

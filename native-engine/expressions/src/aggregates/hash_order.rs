@@ -4,7 +4,7 @@
 use firesteel_columns::SparkType;
 
 use super::value_list::{ValueList, read_integer};
-use crate::functions::hash::{Algorithm, Murmur3};
+use crate::functions::hash::{HashAlgorithm, Murmur3};
 
 const OPEN_HASH_MAP_FIRST_SLOTS: usize = 64;
 const OPEN_HASH_MAP_LOAD_FACTOR: f64 = 0.7;

@@ -94,7 +94,7 @@ impl Accumulator for JvmAccumulator {
         self.add(Request::Merge, buffers, targets)
     }
 
-    fn frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()> {
+    fn set_window_frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()> {
         self.send(Request::FrameInput, arguments, rows, |row| row)?;
         self.definition.callback.send(Request::FrameBounds, &Self::ranges(frames)?).map(drop)
     }
@@ -122,7 +122,7 @@ impl Accumulator for JvmAccumulator {
         Repetition::Forbidden
     }
 
-    fn crowds_heap(&self) -> bool {
+    fn exceeds_heap_share(&self) -> bool {
         self.groups > 1 && self.groups * BYTES_PER_GROUP + self.bytes_sent > MAX_HEAP_BYTES
     }
 }

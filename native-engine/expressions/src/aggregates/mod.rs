@@ -117,15 +117,15 @@ pub trait Accumulator: Send {
 
     /// Starts anew with one group for each window frame, which is a range of the rows. A group is computed only
     /// when `buffers` or `finish` asks for it.
-    fn frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()>;
+    fn set_window_frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()>;
 
-    /// Whether `start_frames_from` is supported. It is for the aggregates whose buffers are costly to merge.
-    fn can_start_frames(&self) -> bool {
+    /// Whether `seed_window_frames` is supported. It is for the aggregates whose buffers are costly to merge.
+    fn can_seed_window_frames(&self) -> bool {
         false
     }
 
     /// Makes each window frame start from the state in this one row of buffers, instead of from an empty state.
-    fn start_frames_from(&mut self, _buffers: &[ArrayRef]) -> Result<()> {
+    fn seed_window_frames(&mut self, _buffers: &[ArrayRef]) -> Result<()> {
         plan_err!("this aggregate's frames start empty")
     }
 
@@ -146,7 +146,7 @@ pub trait Accumulator: Send {
     }
 
     /// Whether the state has outgrown its share of the JVM's heap.
-    fn crowds_heap(&self) -> bool {
+    fn exceeds_heap_share(&self) -> bool {
         false
     }
 }

@@ -13,7 +13,7 @@ use super::pick_rule::PickRule;
 use super::summary::Summary;
 use super::value_bytes::{ValueBytes, column};
 use super::{Accumulator, Definition};
-use crate::functions::nested::keys::Keys;
+use crate::functions::nested::keys::ComparableKeys;
 
 /// Rows are compared by their last argument.
 pub fn pick_by(definition: &Definition, rule: PickRule) -> Box<dyn Accumulator> {
@@ -39,7 +39,7 @@ struct PickedRow {
 }
 
 struct Candidates {
-    keys: Option<Keys>,
+    keys: Option<ComparableKeys>,
     columns: Vec<(ValueBytes, Option<NullBuffer>)>,
 }
 
@@ -48,7 +48,7 @@ impl PickBy {
         let compares = matches!(self.rule, PickRule::Least | PickRule::Greatest);
         let encode = |(values, of): (&ArrayRef, _)| Ok((ValueBytes::new(values, of)?, values.nulls().cloned()));
         Ok(Candidates {
-            keys: compares.then(|| Keys::new(&columns[self.types.len() - 1])).transpose()?,
+            keys: compares.then(|| ComparableKeys::new(&columns[self.types.len() - 1])).transpose()?,
             columns: columns.iter().zip(&self.types).map(encode).collect::<Result<_>>()?,
         })
     }

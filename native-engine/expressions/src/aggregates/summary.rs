@@ -176,7 +176,7 @@ impl<S: Summary> Accumulator for SummaryAccumulator<S> {
         self.apply_to_rows(targets, included.as_ref(), |summary, state, row| summary.merge(state, &partials, row))
     }
 
-    fn frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()> {
+    fn set_window_frames(&mut self, arguments: &[ArrayRef], rows: &Targets, frames: &[Range<usize>]) -> Result<()> {
         let (input, included) = self.summary.prepare_arguments(arguments)?;
         let included = NullBuffer::union(included.as_ref(), rows.active.cloned().map(NullBuffer::new).as_ref());
         let frames = WindowFrames::new(frames);
@@ -185,11 +185,11 @@ impl<S: Summary> Accumulator for SummaryAccumulator<S> {
         Ok(())
     }
 
-    fn can_start_frames(&self) -> bool {
+    fn can_seed_window_frames(&self) -> bool {
         true
     }
 
-    fn start_frames_from(&mut self, buffers: &[ArrayRef]) -> Result<()> {
+    fn seed_window_frames(&mut self, buffers: &[ArrayRef]) -> Result<()> {
         let Some(window) = &mut self.window else { return internal_err!("there are no frames to start") };
         let (partials, included) = self.summary.prepare_buffers(buffers)?;
         if included.is_none_or(|included| included.is_valid(0)) {

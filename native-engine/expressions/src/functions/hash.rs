@@ -11,14 +11,14 @@ use crate::kernel::{Kernel, Signature, kernel};
 
 pub const TABLE: Table = &[("murmur3", hash_kernel::<Murmur3>), ("xxhash64", hash_kernel::<XxHash64>)];
 
-pub trait Algorithm: 'static {
+pub trait HashAlgorithm: 'static {
     type Hash: Primitive;
 
     fn bytes(bytes: &[u8], seed: Self::Hash) -> Self::Hash;
 }
 
 /// The first argument is the seed.
-fn hash_kernel<A: Algorithm>(call: &Signature) -> Result<Kernel> {
+fn hash_kernel<A: HashAlgorithm>(call: &Signature) -> Result<Kernel> {
     let seed = A::Hash::values(call.literal(0)?)[0];
     kernel(move |args| {
         let mut hashes = vec![seed; args.rows];
@@ -41,21 +41,21 @@ pub fn xxhash64(values: &ArrayRef, seed: i64) -> Result<Vec<i64>> {
     Ok(hashes)
 }
 
-fn mix<A: Algorithm>(array: &ArrayRef, hashes: &mut [A::Hash]) -> Result<()> {
+fn mix<A: HashAlgorithm>(array: &ArrayRef, hashes: &mut [A::Hash]) -> Result<()> {
     let rows = RowHasher::<A> { array, first: 0, hashes, stride: 1 };
     rows.mix(array.len())
 }
 
 /// Mixes the rows of `array` from `first` on into `hashes`. With a `stride` of 1 each row has its own hash. With 0
 /// they all go into the first hash, as the elements of one list do.
-struct RowHasher<'a, A: Algorithm> {
+struct RowHasher<'a, A: HashAlgorithm> {
     array: &'a ArrayRef,
     first: usize,
     hashes: &'a mut [A::Hash],
     stride: usize,
 }
 
-impl<A: Algorithm> RowHasher<'_, A> {
+impl<A: HashAlgorithm> RowHasher<'_, A> {
     fn mix(mut self, count: usize) -> Result<()> {
         let array = self.array;
         match array.data_type() {
@@ -123,7 +123,7 @@ impl<A: Algorithm> RowHasher<'_, A> {
 /// word.
 pub struct Murmur3;
 
-impl Algorithm for Murmur3 {
+impl HashAlgorithm for Murmur3 {
     type Hash = i32;
 
     #[inline]
@@ -145,7 +145,7 @@ impl Algorithm for Murmur3 {
 
 struct XxHash64;
 
-impl Algorithm for XxHash64 {
+impl HashAlgorithm for XxHash64 {
     type Hash = i64;
 
     #[inline]

@@ -8,7 +8,7 @@ use datafusion_common::Result;
 use firesteel_columns::primitive::Primitive;
 use rand_mt::Mt;
 
-use super::hash::{Algorithm, Murmur3};
+use super::hash::{HashAlgorithm, Murmur3};
 use super::strict_math;
 use super::string::encoding::{LOWERCASE_DIGITS, push_hex};
 use super::string::output::lists;

@@ -13,7 +13,7 @@ use firesteel_jvm::JvmCallback;
 
 use super::Options;
 use crate::functions::cast::print::{Printer, printer};
-use crate::functions::datetime::pattern::{Parsed, Pattern};
+use crate::functions::datetime::pattern::{DatePattern, ParsedTimestamp};
 use crate::functions::datetime::zone::Zone;
 use crate::functions::datetime::{DAY, days};
 use crate::kernel::{Otherwise, RowResult};
@@ -29,10 +29,10 @@ const USUAL_PATTERNS: [&str; 6] = [
 ];
 
 /// Reads or writes the values of one type.
-pub struct Times {
+pub struct TimeFormat {
     zone: Option<Arc<Zone>>,
     /// Empty for dates without a format, which are read and written as `yyyy-MM-dd`.
-    patterns: Vec<Pattern>,
+    patterns: Vec<DatePattern>,
     has_format: bool,
 }
 
@@ -45,15 +45,15 @@ fn format_of<'a>(of: &SparkType, options: &'a Options) -> Option<&'a [u8]> {
     Some(options.text(name)).filter(|format| !format.is_empty())
 }
 
-impl Times {
+impl TimeFormat {
     pub fn for_reading(of: &SparkType, options: &Options, twin: &JvmCallback) -> RowResult<Self> {
-        Self::new(of, options, twin, &USUAL_PATTERNS, Pattern::for_parsing)
+        Self::new(of, options, twin, &USUAL_PATTERNS, DatePattern::for_parsing)
     }
 
     pub fn for_writing(of: &SparkType, options: &Options, twin: &JvmCallback) -> RowResult<Self> {
         let usual =
             if *of == SparkType::Timestamp { "yyyy-MM-dd'T'HH:mm:ss.SSSXXX" } else { "yyyy-MM-dd'T'HH:mm:ss.SSS" };
-        Self::new(of, options, twin, &[usual], Pattern::for_formatting)
+        Self::new(of, options, twin, &[usual], DatePattern::for_formatting)
     }
 
     fn new(
@@ -61,7 +61,7 @@ impl Times {
         options: &Options,
         twin: &JvmCallback,
         usual: &[&str],
-        compile: fn(&[u8]) -> RowResult<Pattern>,
+        compile: fn(&[u8]) -> RowResult<DatePattern>,
     ) -> RowResult<Self> {
         let zone = (*of == SparkType::Timestamp).then(|| Zone::named(options.text("timeZone"), twin, Otherwise::Ask));
         let format = format_of(of, options);
@@ -79,13 +79,14 @@ impl Times {
         i32::try_from(pattern.parse(text, Otherwise::Ask).ok()?.local.div_euclid(DAY)).ok()
     }
 
+    #[inline]
     pub fn read_timestamp(&self, text: &[u8]) -> Option<i64> {
         // Without a format Spark parses as a cast does, which is case-sensitive, whereas the patterns here
         // ignore case.
         if !self.has_format && text.iter().any(u8::is_ascii_lowercase) {
             return None;
         }
-        let Parsed { local, offset } =
+        let ParsedTimestamp { local, offset } =
             self.patterns.iter().find_map(|pattern| pattern.parse(text, Otherwise::Ask).ok())?;
         match (&self.zone, offset) {
             (Some(_), Some(offset)) => Some(local - offset),
@@ -118,7 +119,7 @@ pub fn time_printer<'a>(
     options: &Options,
     twin: &JvmCallback,
 ) -> Result<Printer<'a>> {
-    match Times::for_writing(of, options, twin) {
+    match TimeFormat::for_writing(of, options, twin) {
         Err(_) => printer(|_, _| Err(Otherwise::Ask)),
         Ok(times) if *of == SparkType::Date => {
             let days = i32::values(column);

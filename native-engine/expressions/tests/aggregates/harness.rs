@@ -189,7 +189,7 @@ impl Case {
         let expected: Vec<_> = frames.iter().map(|frame| oracle(&batch.passing(frame.clone()))).collect();
 
         let mut accumulator = self.accumulator(0);
-        accumulator.frames(&batch.columns, &batch.targets(0..ROWS, None), &frames).unwrap();
+        accumulator.set_window_frames(&batch.columns, &batch.targets(0..ROWS, None), &frames).unwrap();
         // The second call starts among the growing window frames, so it continues the state of the first.
         for asked in [0..15, 15..frames.len()] {
             self.compare("window frames", batch, &accumulator.finish(asked.clone()).unwrap(), &expected[asked]);
@@ -199,7 +199,7 @@ impl Case {
     /// The first half of the rows arrives as buffers, as in a window partition that was spilled.
     fn check_window_frames_after_buffers(&self, batch: &Batch, oracle: Oracle) {
         let mut accumulator = self.accumulator(1);
-        if !accumulator.can_start_frames() {
+        if !accumulator.can_seed_window_frames() {
             return;
         }
         let middle = ROWS / 2;
@@ -207,8 +207,8 @@ impl Case {
         let first_half = accumulator.buffers(0..1).unwrap();
         let frames = [middle, middle + 1, middle + 9, middle + 2, ROWS].map(|end| middle..end);
         let expected: Vec<_> = frames.iter().map(|frame| oracle(&batch.passing(0..frame.end))).collect();
-        accumulator.frames(&batch.columns, &batch.targets(0..ROWS, None), &frames).unwrap();
-        accumulator.start_frames_from(&first_half).unwrap();
+        accumulator.set_window_frames(&batch.columns, &batch.targets(0..ROWS, None), &frames).unwrap();
+        accumulator.seed_window_frames(&first_half).unwrap();
         self.compare("window frames after buffers", batch, &accumulator.finish(0..frames.len()).unwrap(), &expected);
     }
 

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, BinaryViewBuilder, BooleanArray, NullBufferBuilder,
 use arrow::buffer::OffsetBuffer;
 use datafusion_common::{Result, internal_err};
 use firesteel_columns::primitive::Primitive;
-use firesteel_columns::{SparkType, list_array, slot_bytes, struct_array};
+use firesteel_columns::{SparkType, fixed_bytes_per_row, list_array, struct_array};
 use firesteel_jvm::JvmCallback;
 use firesteel_proto::AvroShape;
 use firesteel_proto::avro_shape::Kind;
@@ -88,7 +88,7 @@ struct ColumnBuilder {
     nulls: NullBufferBuilder,
     values: ValueBuilder,
     has_calendar: bool,
-    slot_bytes: usize,
+    fixed_bytes_per_row: usize,
 }
 
 enum ValueBuilder {
@@ -162,13 +162,13 @@ impl ColumnBuilder {
             nulls: NullBufferBuilder::new(0),
             values,
             has_calendar,
-            slot_bytes: slot_bytes(&of.arrow()),
+            fixed_bytes_per_row: fixed_bytes_per_row(&of.arrow()),
         })
     }
 
     fn element_bytes(&self) -> usize {
         match &self.values {
-            ValueBuilder::Lists { items, .. } => items.nulls.len() * items.slot_bytes + items.element_bytes(),
+            ValueBuilder::Lists { items, .. } => items.nulls.len() * items.fixed_bytes_per_row + items.element_bytes(),
             ValueBuilder::Records(record) => record.element_bytes(),
             _ => 0,
         }

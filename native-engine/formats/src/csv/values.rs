@@ -10,12 +10,12 @@ use firesteel_columns::primitive::{Integer, Primitive};
 use firesteel_columns::{SparkType, with_integer};
 use firesteel_expressions::functions::cast::digits::{Digits, split_sign};
 use firesteel_expressions::records::Options;
-use firesteel_expressions::records::times::Times;
+use firesteel_expressions::records::times::TimeFormat;
 use firesteel_jvm::JvmCallback;
 
 use super::FieldText;
 
-/// Besides those of [`Times`], its options are `nanValue`, `positiveInf` and `negativeInf`. A locale
+/// Besides those of [`TimeFormat`], its options are `nanValue`, `positiveInf` and `negativeInf`. A locale
 /// other than the usual one sets `decimalPoint` and `grouping`.
 pub struct FieldConverter<'a> {
     pub options: &'a Options,
@@ -49,7 +49,7 @@ impl FieldConverter<'_> {
                 with_integer!(of.arrow(), T => Ok(self.numbers(texts, |text| unscaled(text).map(T::truncate))), unknown())
             }
             SparkType::Date | SparkType::Timestamp | SparkType::TimestampNtz => {
-                let times = Times::for_reading(of, self.options, self.twin).ok();
+                let times = TimeFormat::for_reading(of, self.options, self.twin).ok();
                 Ok(match of {
                     SparkType::Date => self.numbers(texts, |text| times.as_ref()?.read_date(text)),
                     _ => self.numbers(texts, |text| times.as_ref()?.read_timestamp(text)),

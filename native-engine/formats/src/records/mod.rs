@@ -41,7 +41,7 @@ const MAX_VALUES: usize = 1 << 19;
 const SMALL_FILE: u64 = 1 << 20;
 
 #[derive(Clone)]
-pub struct Records(Arc<Settings>);
+pub struct RecordFormat(Arc<Settings>);
 
 struct Settings {
     parser: Box<dyn RecordParser>,
@@ -53,7 +53,7 @@ struct Settings {
     max_rows: usize,
 }
 
-impl Records {
+impl RecordFormat {
     pub fn new(how: &RecordRead, fields: &[Field], twin: JvmCallback) -> Self {
         let options = Options(how.options.clone());
         let types: Vec<_> = fields.iter().map(|field| field.of.clone()).collect();
@@ -128,7 +128,7 @@ fn nested_field_count(field: &Field) -> usize {
     1 + field.children.iter().map(nested_field_count).sum::<usize>()
 }
 
-impl Format for Records {
+impl Format for RecordFormat {
     fn open(&self, request: &SplitRequest) -> Result<Box<dyn SplitReader>, AnyError> {
         if self.0.is_multi_line {
             if request.stops_early && request.file.size() > SMALL_FILE {

@@ -9,13 +9,13 @@ use arrow::compute::kernels::numeric::add;
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{is_null, take};
 use datafusion_common::{Result, internal_datafusion_err};
-use firesteel_columns::{SparkType, repeated, rows, slot_bytes};
+use firesteel_columns::{SparkType, fixed_bytes_per_row, repeated, rows};
 use firesteel_expressions::Value;
 use firesteel_proto::FileSplit;
 use firesteel_proto::file_split::substitute::Rows;
 
 /// See `ScanColumn` in `scan.proto`.
-pub enum Column {
+pub enum ColumnSource {
     Stored {
         of: SparkType,
         /// An array of one row, with the value to use if a file lacks the column.
@@ -28,13 +28,13 @@ pub enum Column {
     SplitLength,
 }
 
-impl Column {
+impl ColumnSource {
     /// The bytes that the column takes in memory for each row, even if the file stores nothing for it.
     pub fn least_row_bytes(&self) -> usize {
         match self {
             Self::Stored { default, .. } => repeated::copied_size(default, 0..1),
-            Self::Constant(of) => slot_bytes(&of.arrow()),
-            Self::FileName => slot_bytes(&SparkType::String.arrow()),
+            Self::Constant(of) => fixed_bytes_per_row(&of.arrow()),
+            Self::FileName => fixed_bytes_per_row(&SparkType::String.arrow()),
             Self::RowIndex | Self::SplitStart | Self::SplitLength => size_of::<i64>(),
         }
     }
@@ -71,16 +71,17 @@ impl NullSubstitute {
 
 /// Splits number only the stored columns. Given such a number, returns the column's index among all columns, and its
 /// type.
-pub fn find_stored(columns: &[Column], index: u32) -> Result<(usize, SparkType)> {
+pub fn find_stored(columns: &[ColumnSource], index: u32) -> Result<(usize, SparkType)> {
     let mut stored = columns.iter().enumerate().filter_map(|(position, column)| match column {
-        Column::Stored { of, .. } => Some((position, of.clone())),
+        ColumnSource::Stored { of, .. } => Some((position, of.clone())),
         _ => None,
     });
     stored.nth(index as usize).ok_or_else(|| internal_datafusion_err!("the scan has no stored column {index}"))
 }
 
-pub fn column_origins(columns: &[Column], split: &FileSplit) -> Result<Vec<ColumnOrigin>> {
-    let constant_type = |column: &Column| if let Column::Constant(of) = column { Some(of.clone()) } else { None };
+pub fn column_origins(columns: &[ColumnSource], split: &FileSplit) -> Result<Vec<ColumnOrigin>> {
+    let constant_type =
+        |column: &ColumnSource| if let ColumnSource::Constant(of) = column { Some(of.clone()) } else { None };
     let types: Vec<_> = columns.iter().filter_map(constant_type).collect();
     let mut constants = rows::read(split.constants.clone(), &types)?.0.into_iter();
     let number = |value: u64| ColumnOrigin::Constant(Arc::new(Int64Array::from(vec![value as i64])));
@@ -89,16 +90,16 @@ pub fn column_origins(columns: &[Column], split: &FileSplit) -> Result<Vec<Colum
     let mut stored = 0..;
     for column in columns {
         column_origins.extend(match column {
-            Column::Stored { default, .. } => {
+            ColumnSource::Stored { default, .. } => {
                 stored.next().map(|index| ColumnOrigin::Stored { index, default: default.clone(), for_nulls: None })
             }
-            Column::Constant(_) => constants.next().map(ColumnOrigin::Constant),
-            Column::RowIndex => Some(ColumnOrigin::RowIndex),
-            Column::FileName => {
+            ColumnSource::Constant(_) => constants.next().map(ColumnOrigin::Constant),
+            ColumnSource::RowIndex => Some(ColumnOrigin::RowIndex),
+            ColumnSource::FileName => {
                 Some(ColumnOrigin::Constant(Arc::new(BinaryViewArray::from_iter_values([&split.name]))))
             }
-            Column::SplitStart => Some(number(split.start)),
-            Column::SplitLength => Some(number(split.length)),
+            ColumnSource::SplitStart => Some(number(split.start)),
+            ColumnSource::SplitLength => Some(number(split.length)),
         });
     }
     for substitute in &split.substitutes {

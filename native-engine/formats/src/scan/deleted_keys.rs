@@ -13,7 +13,7 @@ use firesteel_proto::{FileSplit, file_split};
 use firesteel_runtime::memory::Reservation;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::columns::{Column, find_stored};
+use super::columns::{ColumnSource, find_stored};
 use super::failure::ReadFailure;
 
 pub struct DeletedKeys {
@@ -25,7 +25,7 @@ pub struct DeletedKeys {
 pub type KeyColumns = HashMap<usize, ArrayRef>;
 
 impl DeletedKeys {
-    pub fn load(split: &FileSplit, columns: &[Column], mut reservation: Reservation) -> Result<Self> {
+    pub fn load(split: &FileSplit, columns: &[ColumnSource], mut reservation: Reservation) -> Result<Self> {
         let sets: Vec<_> = split.deleted_keys.iter().map(|keys| KeySet::new(keys, columns)).collect::<Result<_>>()?;
         if !sets.is_empty() && !reservation.resize(sets.iter().map(KeySet::size).sum())? {
             return Err(ReadFailure::Declined("its deleted keys do not fit into native memory".into()).into());
@@ -59,7 +59,7 @@ struct KeySet {
 }
 
 impl KeySet {
-    fn new(deleted: &file_split::DeletedKeys, all: &[Column]) -> Result<Self> {
+    fn new(deleted: &file_split::DeletedKeys, all: &[ColumnSource]) -> Result<Self> {
         let (columns, types): (Vec<_>, Vec<_>) =
             deleted.columns.iter().map(|index| find_stored(all, *index)).collect::<Result<_>>()?;
         let converter = RowConverter::new(types.iter().map(|of| SortField::new(of.arrow())).collect())?;

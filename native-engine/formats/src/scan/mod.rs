@@ -31,8 +31,8 @@ use firesteel_runtime::scan_filters::ScanFilters;
 use firesteel_runtime::{Node, Operator, Plan};
 
 use self::bytes::FileBytes;
-pub use self::columns::Column;
 use self::columns::ColumnOrigin;
+pub use self::columns::ColumnSource;
 use self::deleted_keys::DeletedKeys;
 use self::failure::{ReadFailure, attempt};
 pub use self::format::{Format, SplitReader, SplitRequest};
@@ -44,7 +44,7 @@ pub use self::row_filters::RowFilters;
 pub struct Scan {
     pub callback: Arc<JvmCallback>,
     /// The output columns, followed by the columns that are read only to match deleted keys.
-    pub columns: Vec<Column>,
+    pub columns: Vec<ColumnSource>,
     pub format: Box<dyn Format>,
     pub filters: ScanFilters,
     pub row_filters: RowFilters,
@@ -59,7 +59,7 @@ impl Scan {
         node.run("Scan", |node, []| {
             let scanning = ScanOperator {
                 node: node.clone(),
-                max_rows: rows_that_fit(self.columns.iter().map(Column::least_row_bytes).sum()),
+                max_rows: rows_that_fit(self.columns.iter().map(ColumnSource::least_row_bytes).sum()),
                 scan: self,
                 wanted,
                 split: FileSplit::default(),

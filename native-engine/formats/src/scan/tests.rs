@@ -19,7 +19,7 @@ use firesteel_runtime::testing;
 
 use super::bytes::FileBytes;
 use super::failure::{ReadFailure, attempt};
-use super::{Column, Format, RowFilters, Scan, SparkReader, SplitReader, SplitRequest, columns};
+use super::{ColumnSource, Format, RowFilters, Scan, SparkReader, SplitReader, SplitRequest, columns};
 use crate::error::AnyError;
 
 const ROWS: u64 = 1000;
@@ -63,7 +63,7 @@ fn chunk(column: ArrayRef) -> Vec<u8> {
 }
 
 /// Scans one split. Spark's reader would give the first column's values plus one, to tell them apart.
-fn scan(columns: Vec<Column>, split: FileSplit, fails_at: u64, ignores_damage: bool) -> Scan {
+fn scan(columns: Vec<ColumnSource>, split: FileSplit, fails_at: u64, ignores_damage: bool) -> Scan {
     let mut answers = vec![Some(split.encode_to_vec())];
     if fails_at < ROWS {
         answers.extend([0..300, 300..ROWS].map(|rows| Some(chunk(longs(rows.map(|row| 10 * row + 1))))));
@@ -85,8 +85,8 @@ fn run(scan: Scan, types: &[SparkType]) -> Result<RecordBatch> {
     testing::collect(&scan.plan(testing::node_over(types, Vec::new()))?)
 }
 
-fn stored() -> Column {
-    Column::Stored { of: Long, default: longs([7]) }
+fn stored() -> ColumnSource {
+    ColumnSource::Stored { of: Long, default: longs([7]) }
 }
 
 #[test]
@@ -99,7 +99,8 @@ fn deleted_and_filtered_rows_leave_the_others_their_positions() {
 
         let constants = chunk(longs([42]));
         let split = FileSplit { deleted: deleted.clone(), constants, name: "a%20b".into(), ..FileSplit::default() };
-        let columns = vec![stored(), Column::RowIndex, stored(), Column::Constant(Long), Column::FileName];
+        let columns =
+            vec![stored(), ColumnSource::RowIndex, stored(), ColumnSource::Constant(Long), ColumnSource::FileName];
         let scan = scan(columns, split, u64::MAX, false);
         let check = |rows: &Rows| Ok(BooleanBuffer::from_iter(i64::values(&rows.columns[0]).iter().map(|n| n % 3 > 0)));
         ScanFilterSlot { filters: scan.filters.clone(), columns: vec![Some(0)] }.add(true, Arc::new(check));
@@ -115,7 +116,7 @@ fn deleted_and_filtered_rows_leave_the_others_their_positions() {
 #[test]
 fn only_the_marked_rows_may_be_kept() {
     let split = FileSplit { deleted: vec![0b101, 0, 1], keeps_marked_rows: true, ..FileSplit::default() };
-    let all = run(scan(vec![Column::RowIndex], split, u64::MAX, false), &[Long]).unwrap();
+    let all = run(scan(vec![ColumnSource::RowIndex], split, u64::MAX, false), &[Long]).unwrap();
     assert_eq!(all.columns(), [longs([0, 2, 16])]);
 }
 
@@ -123,7 +124,7 @@ fn only_the_marked_rows_may_be_kept() {
 fn rows_are_deleted_by_a_column_that_is_not_output() {
     let keys = DeletedKeys { columns: vec![0], rows: chunk(longs((3..ROWS).map(|row| 10 * row).chain([5, 30]))) };
     let split = FileSplit { deleted: vec![0b10], deleted_keys: vec![keys], ..FileSplit::default() };
-    let all = run(scan(vec![Column::RowIndex, stored()], split, u64::MAX, false), &[Long]).unwrap();
+    let all = run(scan(vec![ColumnSource::RowIndex, stored()], split, u64::MAX, false), &[Long]).unwrap();
     assert_eq!(all.columns(), [longs([0, 2])]);
 }
 
@@ -132,7 +133,7 @@ fn a_substitute_replaces_all_values_or_only_nulls() {
     let read = |rows: substitute::Rows| {
         let substitute = |column| Substitute { column, rows: rows.into(), value: chunk(longs([100])) };
         let split = FileSplit { substitutes: vec![substitute(0), substitute(1)], ..FileSplit::default() };
-        let missing = Column::Stored { of: Long, default: new_null_array(&Long.arrow(), 1) };
+        let missing = ColumnSource::Stored { of: Long, default: new_null_array(&Long.arrow(), 1) };
         run(scan(vec![stored(), missing], split, u64::MAX, false), &[Long, Long]).unwrap().slice(70, 2)
     };
     assert_eq!(read(substitute::Rows::All).columns(), [longs([100, 100]), longs([100, 100])]);
@@ -143,7 +144,7 @@ fn a_substitute_replaces_all_values_or_only_nulls() {
 #[test]
 fn spark_reads_a_split_that_fails_at_once_and_gets_the_constants_added() {
     let split = FileSplit { start: 5, ..FileSplit::default() };
-    let all = run(scan(vec![stored(), Column::SplitStart], split, 0, false), &[Long, Long]).unwrap();
+    let all = run(scan(vec![stored(), ColumnSource::SplitStart], split, 0, false), &[Long, Long]).unwrap();
     assert_eq!(all.columns(), [longs((0..ROWS).map(|row| 10 * row + 1)), longs(vec![5; ROWS as usize])]);
 }
 

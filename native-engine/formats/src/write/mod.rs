@@ -16,7 +16,7 @@ use firesteel_runtime::memory::Reservation;
 use firesteel_runtime::output::Records;
 use firesteel_runtime::{Node, Operator, Plan, Source, schema};
 
-pub use self::summary::Summary;
+pub use self::summary::FileAggregates;
 
 /// The JVM is given about this much at a time.
 pub(crate) const OUTPUT_BYTES: usize = 256 << 10;
@@ -49,7 +49,7 @@ pub struct FileWrite {
     pub key_types: Vec<SparkType>,
     pub max_rows_per_file: Option<usize>,
     pub target_file_bytes: Option<usize>,
-    pub summary: Summary,
+    pub summary: FileAggregates,
 }
 
 impl FileWrite {

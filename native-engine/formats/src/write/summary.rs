@@ -7,11 +7,11 @@ use firesteel_expressions::Rows;
 use firesteel_runtime::aggregate_call::AggregateCall;
 
 #[derive(Default)]
-pub struct Summary {
+pub struct FileAggregates {
     pub calls: Vec<AggregateCall>,
 }
 
-impl Summary {
+impl FileAggregates {
     pub(super) fn add(&mut self, batch: &RecordBatch) -> Result<()> {
         let rows = Rows::of(batch);
         self.calls.iter_mut().try_for_each(|call| call.add(&rows, call.inputs(&rows)?, None, 1))

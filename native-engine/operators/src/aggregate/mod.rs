@@ -142,7 +142,7 @@ impl Grouping {
     fn is_full(&mut self) -> Result<bool> {
         let of_calls: usize = self.how.calls.iter().map(AggregateCall::size).sum();
         let size = self.table.as_ref().map_or(0, GroupTable::size) + of_calls;
-        Ok(!self.memory.resize(size)? || self.how.calls.iter().any(|call| call.accumulator.crowds_heap()))
+        Ok(!self.memory.resize(size)? || self.how.calls.iter().any(|call| call.accumulator.exceeds_heap_share()))
     }
 
     fn make_room(&mut self, depth: u32) -> Result<()> {

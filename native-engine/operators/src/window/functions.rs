@@ -102,7 +102,7 @@ impl Function {
             }
             Self::Aggregate(call, frame) => {
                 let (frames, frame_of) = distinct(frame.ranges(rows, peer_groups, order)?.into_iter());
-                call.frames(rows, &frames)?;
+                call.set_window_frames(rows, &frames)?;
                 return Ok(Prepared::Frames { frame_of, shared: None });
             }
         }))

@@ -76,6 +76,7 @@ impl SpillFile {
         self.first_rows[block]..self.first_rows[block + 1]
     }
 
+    #[inline]
     pub fn block_of(&self, row: usize) -> usize {
         self.first_rows.partition_point(|first| *first <= row) - 1
     }

@@ -63,6 +63,7 @@ impl Digits {
     }
 
     /// Reads what `BigDecimal` reads. `Null` means that the text is certainly no number.
+    #[inline]
     pub fn parse(text: &[u8]) -> RowResult<Self> {
         let (negative, mut rest) = split_sign(text);
         // The first 19 digits fit a `u64`. A longer significand continues in `wide`.
@@ -110,6 +111,7 @@ impl Digits {
     }
 
     /// The unscaled value in a decimal type, if it fits.
+    #[inline]
     pub fn unscaled(self, precision: u8, scale: u8) -> Option<i128> {
         let magnitude = self.magnitude(scale.into()).filter(|magnitude| *magnitude < power_of_ten(precision))?;
         Some(if self.negative { -magnitude } else { magnitude })

@@ -56,7 +56,7 @@ fn cast_child(
     let rows = array.len();
     let mut args = Args { values: &[Value::from(array)], rows, active, asked: Vec::new(), halted: false, ..*outer };
     let result = cast(&mut args)?;
-    args.ensure_whole()?;
+    args.fail_if_halted()?;
     Ok((result, args.asked))
 }
 

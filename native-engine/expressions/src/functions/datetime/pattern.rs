@@ -18,15 +18,15 @@ enum Part {
     Field(u8, usize),
 }
 
-pub struct Pattern(Vec<Part>);
+pub struct DatePattern(Vec<Part>);
 
 /// A local time, and its offset if the text has one.
-pub struct Parsed {
+pub struct ParsedTimestamp {
     pub local: i64,
     pub offset: Option<i64>,
 }
 
-impl Pattern {
+impl DatePattern {
     pub fn for_formatting(pattern: &[u8]) -> RowResult<Self> {
         let reserved = |byte: &u8| byte.is_ascii_control() || b"[]{}#".contains(byte);
         let sections: Vec<_> = pattern.split(|byte| *byte == b'\'').collect();
@@ -116,7 +116,7 @@ impl Pattern {
     }
 
     /// `invalid` is the outcome for a text that Java is sure to refuse.
-    pub fn parse(&self, text: &[u8], invalid: Otherwise) -> RowResult<Parsed> {
+    pub fn parse(&self, text: &[u8], invalid: Otherwise) -> RowResult<ParsedTimestamp> {
         let invalid = if text.is_ascii() { invalid } else { Otherwise::Ask };
         let mut rest = Scanner(text);
         let (mut year, mut month, mut day, mut day_of_year) = (1970, 1, 1, None);
@@ -168,7 +168,7 @@ impl Pattern {
             let days_in_year = date_of(year, 12, 31, invalid)? - date + 1;
             date += (1..=days_in_year).contains(&day_of_year).then_some(day_of_year - 1).ok_or(invalid)?;
         }
-        Ok(Parsed { local: local_time(date, time_of(hour, minute, micros, invalid)?)?, offset })
+        Ok(ParsedTimestamp { local: local_time(date, time_of(hour, minute, micros, invalid)?)?, offset })
     }
 }
 

@@ -8,7 +8,7 @@ use firesteel_columns::primitive::Primitive;
 
 use super::padded::{write_number, write_year};
 use super::parsed_argument::ParsedArgument;
-use super::pattern::{Parsed, Pattern};
+use super::pattern::{DatePattern, ParsedTimestamp};
 use super::scanner::Scanner;
 use super::timestamps::each_in_zone;
 use super::zone::{Zone, zones};
@@ -166,7 +166,7 @@ fn format(call: &Signature) -> Result<Kernel> {
     let unit = if *call.argument(0) == SparkType::Long { SECOND } else { 1 };
     kernel(move |args| {
         let (value, mut zones) = (args.numbers::<i64>(0), zones(args, 2));
-        let mut patterns = ParsedArgument::new(args, 1, Pattern::for_formatting);
+        let mut patterns = ParsedArgument::new(args, 1, DatePattern::for_formatting);
         args.each_string(|row, text| {
             let instant = or_ask(value(row).checked_mul(unit))?;
             let local = zones.get(row)?.local(instant)?;
@@ -179,11 +179,11 @@ fn format(call: &Signature) -> Result<Kernel> {
 fn parse(call: &Signature) -> Result<Kernel> {
     let (invalid, to) = (call.on_error(), call.result.clone());
     kernel(move |args| {
-        let (text, mut patterns) = (args.strings(0), ParsedArgument::new(args, 1, Pattern::for_parsing));
+        let (text, mut patterns) = (args.strings(0), ParsedArgument::new(args, 1, DatePattern::for_parsing));
         each_in_zone(args, |zone, row| {
             let instant = match patterns.get(row)?.parse(text(row), invalid)? {
-                Parsed { local, offset: None } => zone.instant(local)?,
-                Parsed { local, offset: Some(offset) } if to != SparkType::TimestampNtz => local - offset,
+                ParsedTimestamp { local, offset: None } => zone.instant(local)?,
+                ParsedTimestamp { local, offset: Some(offset) } if to != SparkType::TimestampNtz => local - offset,
                 _ => return Err(Otherwise::Ask),
             };
             Ok(if to == SparkType::Long { instant / SECOND } else { instant })
@@ -192,7 +192,7 @@ fn parse(call: &Signature) -> Result<Kernel> {
 }
 
 fn parse_time(args: &mut Args) -> Result<ArrayRef> {
-    let compile = |pattern: &[u8]| or_ask(Pattern::for_parsing(pattern).ok().filter(Pattern::is_time_only));
+    let compile = |pattern: &[u8]| or_ask(DatePattern::for_parsing(pattern).ok().filter(DatePattern::is_time_only));
     let (text, mut patterns) = (args.strings(0), ParsedArgument::new(args, 1, compile));
     args.each(|row| Ok(patterns.get(row)?.parse(text(row), Otherwise::Ask)?.local * 1000))
 }

@@ -14,7 +14,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use datafusion_common::{Result, exec_err};
 use firesteel_columns::primitive::{Integer, Primitive};
-use firesteel_columns::{SparkType, allowance, list_array, slot_bytes, struct_array, with_float, with_integer};
+use firesteel_columns::{
+    SparkType, allowance, fixed_bytes_per_row, list_array, struct_array, with_float, with_integer,
+};
 use firesteel_jvm::JvmCallback;
 
 use super::tape::{Kind, Tape, Token, is_same_key};
@@ -23,17 +25,17 @@ use crate::functions::string::output::StringColumnBuilder;
 use crate::functions::string::valid;
 use crate::kernel::{Kernel, Otherwise, Signature, kernel};
 use crate::records::Options;
-use crate::records::times::Times;
+use crate::records::times::TimeFormat;
 
 /// The token for one element of a column, if it has a value, and the row that it belongs to.
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct TokenRef {
     pub token: Option<u32>,
     pub row: u32,
 }
 
 /// The offsets of some containers, their children, and which containers are not null.
-type Children = (OffsetBuffer<i32>, Vec<Source>, Option<NullBuffer>);
+type Children = (OffsetBuffer<i32>, Vec<TokenRef>, Option<NullBuffer>);
 
 /// A document whose elements would need more memory than this is left to Spark. A failed allocation aborts native
 /// code, whereas Spark can throw.
@@ -43,9 +45,9 @@ const MAX_CONVERSION_BYTES: usize = 256 << 20;
 /// are not included.
 fn conversion_bytes(of: &SparkType) -> usize {
     match of {
-        SparkType::Struct(fields) => fields.iter().map(|(_, of)| size_of::<Source>() + conversion_bytes(of)).sum(),
+        SparkType::Struct(fields) => fields.iter().map(|(_, of)| size_of::<TokenRef>() + conversion_bytes(of)).sum(),
         SparkType::Array(_) | SparkType::Map(..) => size_of::<i32>(),
-        flat => slot_bytes(&flat.arrow()),
+        flat => fixed_bytes_per_row(&flat.arrow()),
     }
 }
 
@@ -54,25 +56,25 @@ pub fn from_json(call: &Signature) -> Result<Kernel> {
     kernel(move |args| {
         allowance::spend(args.rows * conversion_bytes(&schema))?;
         let (document, mut tape) = (args.strings(0), Tape::default());
-        let mut sources: Vec<_> = (0..args.rows as u32).map(|row| Source { token: None, row }).collect();
+        let mut sources: Vec<_> = (0..args.rows as u32).map(|row| TokenRef { token: None, row }).collect();
         args.each_boolean(|row| {
             let root = tape.read(document(row)).ok().filter(|root| tape.tokens[*root].kind != Kind::Null);
             sources[row].token = Some(root.ok_or(Otherwise::Ask)? as u32);
             Ok(true)
         })?;
-        let mut reader = Reader { tape: &tape, options: &options, twin: args.twin, misfits: Vec::new() };
+        let mut reader = ColumnReader { tape: &tape, options: &options, twin: args.twin, doubtful: Vec::new() };
         let column = reader.column(&sources, &schema)?;
-        args.asked.extend(reader.misfits);
+        args.asked.extend(reader.doubtful);
         Ok(column)
     })
 }
 
-pub struct Reader<'a> {
+pub struct ColumnReader<'a> {
     pub tape: &'a Tape<'a>,
     pub options: &'a Options,
     pub twin: &'a JvmCallback,
     /// The rows that do not fit the schema, and are left to Spark.
-    pub misfits: Vec<usize>,
+    pub doubtful: Vec<usize>,
 }
 
 fn number<T: std::str::FromStr>(token: Token, kinds: &[Kind]) -> Option<T> {
@@ -81,19 +83,23 @@ fn number<T: std::str::FromStr>(token: Token, kinds: &[Kind]) -> Option<T> {
     valid(token.text).ok().filter(|_| is_convertible)?.parse().ok()
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ColumnReader<'a> {
     /// Applies `convert` to the source's token, unless that is missing or null. If `convert` returns `None`, the row
     /// is recorded as a misfit.
     #[inline(always)]
-    fn convert<T>(&mut self, source: &Source, convert: impl FnOnce(usize, Token<'a>) -> Option<T>) -> Option<T> {
+    fn convert<T>(&mut self, source: &TokenRef, convert: impl FnOnce(usize, Token<'a>) -> Option<T>) -> Option<T> {
         let index = source.token? as usize;
         let token = Some(self.tape.tokens[index]).filter(|token| token.kind != Kind::Null)?;
         let value = convert(index, token);
-        self.misfits.extend(value.is_none().then_some(source.row as usize));
+        self.doubtful.extend(value.is_none().then_some(source.row as usize));
         value
     }
 
-    fn numbers<T: Primitive>(&mut self, sources: &[Source], convert: impl Fn(Token) -> Option<T>) -> Result<ArrayRef> {
+    fn numbers<T: Primitive>(
+        &mut self,
+        sources: &[TokenRef],
+        convert: impl Fn(Token) -> Option<T>,
+    ) -> Result<ArrayRef> {
         let mut values = vec![T::default(); sources.len()];
         let mut nulls = NullBufferBuilder::new(sources.len());
         for (source, value) in sources.iter().zip(&mut values) {
@@ -104,7 +110,7 @@ impl<'a> Reader<'a> {
         Ok(T::array(values, nulls.finish()))
     }
 
-    pub fn column(&mut self, sources: &[Source], of: &SparkType) -> Result<ArrayRef> {
+    pub fn column(&mut self, sources: &[TokenRef], of: &SparkType) -> Result<ArrayRef> {
         const NUMBERS: &[Kind] = &[Kind::Integer, Kind::Fraction];
         let unknown = || exec_err!("cannot read {of:?} from JSON");
         match of {
@@ -122,7 +128,7 @@ impl<'a> Reader<'a> {
                 Digits::unscaled_of(token.text, *precision, *scale).filter(|_| NUMBERS.contains(&token.kind)).map(T::truncate)
             }), unknown()),
             SparkType::Date | SparkType::Timestamp | SparkType::TimestampNtz => {
-                let times = Times::for_reading(of, self.options, self.twin).ok();
+                let times = TimeFormat::for_reading(of, self.options, self.twin).ok();
                 let times_for = |token: &Token| times.as_ref().filter(|_| token.kind == Kind::PlainString);
                 match of {
                     SparkType::Date => self.numbers(sources, |token| times_for(&token)?.read_date(token.text)),
@@ -143,7 +149,7 @@ impl<'a> Reader<'a> {
             SparkType::Map(_, value) => {
                 let (offsets, keys, nulls) = self.children(sources, Kind::Object, value)?;
                 let values: Vec<_> =
-                    keys.iter().map(|key| Source { token: key.token.map(|key| key + 1), ..*key }).collect();
+                    keys.iter().map(|key| TokenRef { token: key.token.map(|key| key + 1), ..*key }).collect();
                 list_array(
                     offsets,
                     struct_array(vec![self.strings(&keys)?, self.column(&values, value)?], None)?,
@@ -154,13 +160,13 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn strings(&mut self, sources: &[Source]) -> Result<ArrayRef> {
+    fn strings(&mut self, sources: &[TokenRef]) -> Result<ArrayRef> {
         let tape = self.tape;
         let mut strings = StringColumnBuilder::new();
         let (mut scratch, mut copy) = (Vec::new(), Vec::new());
         let is_verbatim = self.options.text("nonStrings") == b"verbatim";
         let mut is_out_of_room = false;
-        let mut push = |source: &Source| {
+        let mut push = |source: &TokenRef| {
             let pushed = self.convert(source, |index, token| {
                 let outcome = if token.kind == Kind::PlainString || is_verbatim && token.kind != Kind::EscapedString {
                     strings.push(token.text)
@@ -177,22 +183,22 @@ impl<'a> Reader<'a> {
         if is_out_of_room { Err(allowance::SliceTooLarge.into()) } else { strings.finish(Some(nulls)) }
     }
 
-    fn container(&mut self, source: &Source, kind: Kind) -> Option<usize> {
+    fn container(&mut self, source: &TokenRef, kind: Kind) -> Option<usize> {
         self.convert(source, |index, token| (token.kind == kind).then_some(index))
     }
 
     /// The elements of arrays, or the keys of objects. Their values, of the type `of`, are charged to the allowance.
-    fn children(&mut self, sources: &[Source], kind: Kind, of: &SparkType) -> Result<Children> {
+    fn children(&mut self, sources: &[TokenRef], kind: Kind, of: &SparkType) -> Result<Children> {
         let (mut children, mut lengths, mut present) = (Vec::new(), Vec::new(), Vec::new());
         let value_bytes = conversion_bytes(of);
         for source in sources {
             let (parent, before) = (self.container(source, kind), children.len());
             let inside = parent.into_iter().flat_map(|parent| self.tape.children(parent));
             let wanted = inside.step_by(if kind == Kind::Object { 2 } else { 1 });
-            children.extend(wanted.map(|child| Source { token: Some(child as u32), ..*source }));
+            children.extend(wanted.map(|child| TokenRef { token: Some(child as u32), ..*source }));
             if children.len() * value_bytes > MAX_CONVERSION_BYTES.min(allowance::left()) {
                 allowance::spend(children.len() * value_bytes)?;
-                self.misfits.push(source.row as usize);
+                self.doubtful.push(source.row as usize);
                 children.truncate(before);
             }
             lengths.push(children.len() - before);
@@ -202,8 +208,8 @@ impl<'a> Reader<'a> {
         Ok((OffsetBuffer::from_lengths(lengths), children, Some(present.into())))
     }
 
-    fn structs(&mut self, sources: &[Source], fields: &[(String, SparkType)]) -> Result<ArrayRef> {
-        let absent: Vec<_> = sources.iter().map(|source| Source { token: None, ..*source }).collect();
+    fn structs(&mut self, sources: &[TokenRef], fields: &[(String, SparkType)]) -> Result<ArrayRef> {
+        let absent: Vec<_> = sources.iter().map(|source| TokenRef { token: None, ..*source }).collect();
         let (mut members, mut present, mut scratch) = (vec![absent; fields.len()], Vec::new(), Vec::new());
         let positions: hashbrown::HashMap<_, _> = fields.iter().map(|field| field.0.as_bytes()).zip(0..).collect();
         // Most objects have their keys in the same order. So this caches, for each position in an object, the key
@@ -223,7 +229,7 @@ impl<'a> Reader<'a> {
                 let field = key_cache[place].1;
                 // Spark converts every value of a repeated key, and any of them may not fit.
                 if field.is_some_and(|field| members[field][index].token.replace(key as u32 + 1).is_some()) {
-                    self.misfits.push(source.row as usize);
+                    self.doubtful.push(source.row as usize);
                 }
             }
         }

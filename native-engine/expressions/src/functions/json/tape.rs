@@ -239,6 +239,7 @@ impl<'a> Tape<'a> {
     }
 
     /// The value of a string, which is in `scratch` if it had escapes.
+    #[inline]
     pub fn unescaped<'s>(&'s self, index: usize, scratch: &'s mut Vec<u8>) -> &'s [u8] {
         let Token { kind, text: mut rest, .. } = self.tokens[index];
         if kind != Kind::EscapedString {

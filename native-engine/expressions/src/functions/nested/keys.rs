@@ -18,12 +18,12 @@ use crate::kernel::{Otherwise, RowResult};
 use crate::order::normalize;
 
 /// A key for each value of an array. The key of a null is arbitrary, so callers must check validity.
-pub enum Keys {
+pub enum ComparableKeys {
     Numbers(ScalarBuffer<i64>),
     Bytes(BinaryViewArray),
 }
 
-impl Keys {
+impl ComparableKeys {
     pub fn new(values: &ArrayRef) -> Result<Self> {
         Ok(match values.data_type() {
             DataType::BinaryView => Self::Bytes(values.as_binary_view().clone()),
@@ -64,12 +64,12 @@ impl Keys {
 /// Evaluates `$body` with `$key` standing for a function from an index of `$values` to its key.
 macro_rules! with_keys {
     ($values:expr, $key:ident => $body:expr) => {
-        match $crate::functions::nested::keys::Keys::new($values)? {
-            $crate::functions::nested::keys::Keys::Numbers(numbers) => {
+        match $crate::functions::nested::keys::ComparableKeys::new($values)? {
+            $crate::functions::nested::keys::ComparableKeys::Numbers(numbers) => {
                 let $key = |index: usize| numbers[index];
                 $body
             }
-            $crate::functions::nested::keys::Keys::Bytes(bytes) => {
+            $crate::functions::nested::keys::ComparableKeys::Bytes(bytes) => {
                 let $key = |index: usize| bytes.value(index);
                 $body
             }

@@ -13,7 +13,7 @@ use datafusion_common::Result;
 use firesteel_columns::{allowance, list_array, repeated};
 
 use crate::Value;
-use crate::kernel::{Args, Room, RowResult};
+use crate::kernel::{Args, ResultBudget, RowResult};
 
 /// The index that picks a null.
 pub const NULL: u32 = u32::MAX;
@@ -178,7 +178,7 @@ pub fn lay_out_valid<T>(
     mut fill: impl FnMut(usize, &mut Vec<T>) -> RowResult<()>,
 ) -> (ListLayout, Vec<T>) {
     let (mut offsets, mut items) = (Vec::with_capacity(args.rows + 1), Vec::new());
-    let room = Room::new();
+    let room = ResultBudget::new();
     let nulls = args.visit_valid(nulls, |row| {
         let start = items.len();
         offsets.resize(row + 1, start as i32);
@@ -192,5 +192,5 @@ pub fn lay_out_valid<T>(
 /// Checks that `more` items can be added within the allowance. Call it before adding a number of items that depends
 /// on the data.
 pub fn check_room<T>(items: &[T], more: usize) -> RowResult<()> {
-    Room::new().fits(items.len().saturating_add(more).saturating_mul(ITEM_BYTES))
+    ResultBudget::new().fits(items.len().saturating_add(more).saturating_mul(ITEM_BYTES))
 }

@@ -14,7 +14,7 @@ use crate::functions::datetime::DAY;
 use crate::functions::datetime::intervals::{Interval, interval_argument};
 use crate::functions::datetime::timestamps::advance;
 use crate::functions::datetime::zone::zones;
-use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel};
+use crate::kernel::{Args, Kernel, Otherwise, ResultBudget, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
     ("array_concat", |_| kernel(concat)),
@@ -137,7 +137,7 @@ fn join(args: &mut Args) -> Result<ArrayRef> {
     let (lists, delimiter) = (Lists::new(&args.values[first]), args.strings(first + 1));
     let null_replacement = (first > 0).then(|| args.strings(0));
     let (strings, valid) = (lists.elements.as_binary_view(), lists.validity());
-    let room = Room::new();
+    let room = ResultBudget::new();
     args.each_string(|row, text| {
         let null_replacement = null_replacement.as_ref().map(|null_replacement| null_replacement(row));
         let parts = lists

@@ -49,7 +49,7 @@ fn pattern_cache() -> MutexGuard<'static, PatternCache> {
 }
 
 /// Frees the patterns that no search is using.
-pub fn forget_patterns() {
+pub fn clear_pattern_cache() {
     *pattern_cache() = EMPTY_CACHE;
 }
 

@@ -12,13 +12,13 @@ use std::ops::Range;
 use datafusion_common::Result;
 use firesteel_columns::struct_array;
 
-pub use self::compiled::forget_patterns;
+pub use self::compiled::clear_pattern_cache;
 use self::matcher::Matcher;
 use super::string::memo::Memo;
 use super::string::output::{StringColumnBuilder, each_list, each_slice, lists};
 use super::string::valid;
 use crate::catalog::Table;
-use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
+use crate::kernel::{Kernel, Otherwise, ResultBudget, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
     ("rlike", rlike),
@@ -125,7 +125,7 @@ fn replace(_: &Signature) -> Result<Kernel> {
     let matchers = Memo::new();
     kernel(move |args| {
         let (text, pattern, replacement) = (args.strings(0), args.strings(1), args.strings(2));
-        let (position, mut matchers, mut room) = (args.numbers::<i32>(3), matchers.lock(), Room::new());
+        let (position, mut matchers, mut room) = (args.numbers::<i32>(3), matchers.lock(), ResultBudget::new());
         args.each_string(|row, out| {
             let matcher = matchers.get(pattern(row), Matcher::new)?;
             let (text, replacement) = (text(row), valid(replacement(row))?.as_bytes());

@@ -14,7 +14,7 @@ use crate::catalog::Table;
 use crate::functions::cast::digits::{Digits, Float};
 use crate::functions::cast::print::{Printer, atomic};
 use crate::functions::decimal::as_i128;
-use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel};
+use crate::kernel::{Args, Kernel, Otherwise, ResultBudget, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[("format_string", format_string), ("format_number", format_number)];
 
@@ -210,7 +210,7 @@ fn format_string(call: &Signature) -> Result<Kernel> {
         let format = args.strings(0);
         let mut formats = formats.lock();
         let mut text = Vec::new();
-        let mut room = Room::new();
+        let mut room = ResultBudget::new();
         require_only(args, 1);
         args.each_string(|row, out| {
             for segment in formats.get(format(row), parse_format)? {

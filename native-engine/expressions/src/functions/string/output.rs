@@ -10,7 +10,7 @@ use datafusion_common::Result;
 use firesteel_columns::list_array;
 use firesteel_columns::primitive::Primitive;
 
-use crate::kernel::{Args, Room, RowResult};
+use crate::kernel::{Args, ResultBudget, RowResult};
 
 /// A string of up to this many bytes is stored inline in its view.
 const MAX_INLINE_BYTES: usize = 12;
@@ -34,12 +34,12 @@ pub fn each_slice(args: &mut Args, mut range: impl FnMut(usize, &[u8]) -> RowRes
 pub struct StringColumnBuilder {
     views: Vec<u128>,
     data: Vec<u8>,
-    room: Room,
+    room: ResultBudget,
 }
 
 impl StringColumnBuilder {
     pub fn new() -> Self {
-        Self { views: Vec::new(), data: Vec::new(), room: Room::new() }
+        Self { views: Vec::new(), data: Vec::new(), room: ResultBudget::new() }
     }
 
     pub fn len(&self) -> usize {

@@ -7,7 +7,7 @@ use memchr::memmem::{self, Finder};
 use super::output::{each_slice, present, require_only};
 use super::units::{LengthUnit, valid};
 use crate::catalog::Table;
-use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
+use crate::kernel::{Kernel, Otherwise, ResultBudget, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
     ("starts_with", |_| string_predicate(<[u8]>::starts_with)),
@@ -86,7 +86,7 @@ fn replace(call: &Signature) -> Result<Kernel> {
     let needle = Needle::new(call, 1);
     kernel(move |args| {
         let (text, part, replacement) = (args.strings(0), args.strings(1), args.strings(2));
-        let mut room = Room::new();
+        let mut room = ResultBudget::new();
         args.each_string(|row, out| {
             let (text, part, mut copied) = (text(row), part(row), 0);
             if !part.is_empty() {

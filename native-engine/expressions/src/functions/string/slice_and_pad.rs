@@ -8,7 +8,7 @@ use datafusion_common::Result;
 use super::output::{each_slice, present, push_char, require_only};
 use super::units::{LengthUnit, Measured, valid};
 use crate::catalog::Table;
-use crate::kernel::{Kernel, Otherwise, Room, RowResult, Signature, kernel};
+use crate::kernel::{Kernel, Otherwise, ResultBudget, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[
     ("length", |call| length(LengthUnit::of(call), 1)),
@@ -72,7 +72,7 @@ fn overlay(call: &Signature) -> Result<Kernel> {
     kernel(move |args| {
         let (text, patch) = (args.strings(0), args.strings(1));
         let (position, length) = (args.numbers::<i32>(2), args.numbers::<i32>(3));
-        let mut room = Room::new();
+        let mut room = ResultBudget::new();
         args.each_string(|row, out| {
             let (text, patch) = (unit.measure(text(row))?, unit.measure(patch(row))?);
             let covered = if length(row) < 0 { patch.count as i32 } else { length(row) };
@@ -89,7 +89,7 @@ fn overlay(call: &Signature) -> Result<Kernel> {
 fn concat(_: &Signature) -> Result<Kernel> {
     kernel(|args| {
         let parts: Vec<_> = (0..args.values.len()).map(|index| args.strings(index)).collect();
-        let mut room = Room::new();
+        let mut room = ResultBudget::new();
         args.each_string(|row, out| parts.iter().try_for_each(|part| room.append(out, part(row))))
     })
 }
@@ -104,7 +104,7 @@ fn concat_ws(_: &Signature) -> Result<Kernel> {
             (present(args, index), values[index].index_mask(), lists.map(|lists| lists.value_offsets()), strings)
         };
         let parts: Vec<_> = (1..values.len()).map(part).collect();
-        let mut room = Room::new();
+        let mut room = ResultBudget::new();
         require_only(args, 1);
         args.each_string(|row, out| {
             let mut between: &[u8] = &[];
@@ -149,7 +149,7 @@ fn trim_kernel(call: &Signature, left: bool, right: bool) -> Result<Kernel> {
 }
 
 /// Appends `count` characters (or bytes) of `pad`, repeating it as often as needed.
-fn push_padding(out: &mut Vec<u8>, room: &mut Room, pad: Measured, count: usize) -> RowResult<()> {
+fn push_padding(out: &mut Vec<u8>, room: &mut ResultBudget, pad: Measured, count: usize) -> RowResult<()> {
     let (whole, rest) = (count / pad.count, pad.first(count % pad.count));
     room.take(whole * pad.bytes.len() + rest.len())?;
     match pad.bytes {
@@ -175,7 +175,7 @@ fn pad_kernel(call: &Signature, left: bool) -> Result<Kernel> {
     let unit = LengthUnit::of(call);
     kernel(move |args| {
         let (text, length, pad) = (args.strings(0), args.numbers::<i32>(1), args.strings(2));
-        let mut room = Room::new();
+        let mut room = ResultBudget::new();
         args.each_string(|row, out| {
             let (text, pad) = (unit.measure(text(row))?, unit.measure(pad(row))?);
             if length(row) < i32::MIN / 2 {
@@ -199,7 +199,7 @@ fn pad_kernel(call: &Signature, left: bool) -> Result<Kernel> {
 fn repeat(_: &Signature) -> Result<Kernel> {
     kernel(|args| {
         let (text, times) = (args.strings(0), args.numbers::<i32>(1));
-        let mut room = Room::new();
+        let mut room = ResultBudget::new();
         args.each_string(|row, out| match text(row) {
             [] => Ok(()),
             bytes => push_padding(out, &mut room, Measured { bytes, count: 1 }, times(row).max(0) as usize),
@@ -225,7 +225,7 @@ fn reverse(_: &Signature) -> Result<Kernel> {
 fn enforce_length(pads: bool, cuts: bool) -> Result<Kernel> {
     kernel(move |args| {
         let (text, limit) = (args.strings(0), args.numbers::<i32>(1));
-        let mut room = Room::new();
+        let mut room = ResultBudget::new();
         args.each_string(|row, out| {
             let (text, limit) = (LengthUnit::Character.measure(text(row))?, limit(row).max(0) as usize);
             let (kept, cut) = text.bytes.split_at(if cuts { text.offset(limit) } else { text.bytes.len() });

@@ -13,7 +13,7 @@ use self::path::{Function, MatchedNode, XPath};
 use super::string::output::lists;
 use super::string::valid;
 use crate::catalog::Table;
-use crate::kernel::{Args, Kernel, Otherwise, Room, RowResult, Signature, kernel};
+use crate::kernel::{Args, Kernel, Otherwise, ResultBudget, RowResult, Signature, kernel};
 
 pub const TABLE: Table = &[("xpath", xpath)];
 
@@ -49,7 +49,7 @@ fn xpath(call: &Signature) -> Result<Kernel> {
 
 /// The list of the matched nodes' values. Only attributes and text nodes have a value, so an element gives null.
 fn node_values(args: &mut Args, path: &XPath) -> Result<ArrayRef> {
-    let (xml, mut values, mut room) = (args.strings(0), BinaryViewBuilder::new(), Room::new());
+    let (xml, mut values, mut room) = (args.strings(0), BinaryViewBuilder::new(), ResultBudget::new());
     let lengths = args.each(|row| {
         let document = parse(xml(row))?;
         let found = path.find(&document);

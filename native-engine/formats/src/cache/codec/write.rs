@@ -7,7 +7,7 @@ use arrow::compute::{filter, is_not_null};
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, internal_err};
 use firesteel_columns::primitive::Primitive;
-use firesteel_columns::rows::{RowWriter, minimal_bytes, size_apart};
+use firesteel_columns::rows::{RowWriter, minimal_bytes, unshared_size};
 use firesteel_columns::{SparkType, with_primitive};
 
 use super::compress::{self, Bytes, EncodableValue, Number, Schemes};
@@ -40,7 +40,7 @@ pub fn estimated_size(column: &ArrayRef) -> usize {
             let lengths = column.as_binary_view().lengths().enumerate().filter(|(row, _)| column.is_valid(*row));
             4 * values + lengths.map(|(_, length)| length as usize).sum::<usize>()
         }
-        nested if nested.is_nested() => 4 * values + size_apart(column),
+        nested if nested.is_nested() => 4 * values + unshared_size(column),
         flat => values * flat.primitive_width().unwrap_or(1).min(8),
     };
     4 * column.null_count() + of_values

@@ -10,7 +10,7 @@ use arrow::error::ArrowError;
 use datafusion_common::{Result, internal_err};
 use firesteel_columns::columnar::Field;
 use firesteel_columns::columnar::logical::FIELD_ID;
-use firesteel_columns::{SparkType, list_array, slot_bytes, struct_array};
+use firesteel_columns::{SparkType, fixed_bytes_per_row, list_array, struct_array};
 use firesteel_proto::parquet_read::table_rules::Alias;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::LogicalType;
@@ -285,7 +285,7 @@ impl ColumnMapping {
                 let values = self.max_values(group);
                 let of_member = |member: &FieldMapping| match member {
                     FieldMapping::Stored { mapping, .. } => mapping.missing_bytes(group),
-                    FieldMapping::Missing(of) => values.saturating_mul(slot_bytes(of)),
+                    FieldMapping::Missing(of) => values.saturating_mul(fixed_bytes_per_row(of)),
                 };
                 members.0.iter().map(of_member).fold(0, usize::saturating_add)
             }

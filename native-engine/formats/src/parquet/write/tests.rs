@@ -23,7 +23,7 @@ use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
 
 use super::{ParquetEncoder, bounds, rle_hybrid};
-use crate::write::{FileWrite, Summary};
+use crate::write::{FileAggregates, FileWrite};
 
 const ROWS: usize = 3000;
 
@@ -92,7 +92,7 @@ fn pieces(
         key_types: types[1..].to_vec(),
         max_rows_per_file,
         target_file_bytes: None,
-        summary: Summary::default(),
+        summary: FileAggregates::default(),
     };
     let node = testing::node_over(types, vec![testing::source(columns, types, 700)]);
     let records = testing::collect(&write.plan(node).unwrap()).unwrap();

@@ -91,12 +91,12 @@ impl BlockAggregates {
         frames: &[Range<usize>],
         last: usize,
     ) -> Result<Option<ArrayRef>> {
-        if frames.iter().any(|frame| frame.start > 0) || !call.accumulator.can_start_frames() {
+        if frames.iter().any(|frame| frame.start > 0) || !call.accumulator.can_seed_window_frames() {
             return Ok(None);
         }
         let before = self.middle(file, call, 0..last)?;
         let groups = within(file, call, last, frames)?;
-        call.accumulator.start_frames_from(&before)?;
+        call.accumulator.seed_window_frames(&before)?;
         finish_within(call, &groups).map(Some)
     }
 
@@ -147,7 +147,7 @@ fn within(file: &SpillFile, call: &mut AggregateCall, block: usize, frames: &[Ra
     let (batch, rows) = (file.read(block)?, file.rows_of(block));
     let local = |row: usize| row.clamp(rows.start, rows.end) - rows.start;
     let (frames, groups) = distinct(frames.iter().map(|frame| local(frame.start)..local(frame.end)));
-    call.frames(&Rows::of(&batch), &frames)?;
+    call.set_window_frames(&Rows::of(&batch), &frames)?;
     Ok(groups)
 }
 
