@@ -5,7 +5,7 @@ import org.apache.spark.sql.internal.SQLConf
 
 /** Spark 3.5 has no way to add to the text of `explain()`. */
 private object ExplainHook {
-  def update(plan: SparkPlan): Unit = ()
+  def apply(plan: SparkPlan): SparkPlan = plan
 
   def offer(conf: SQLConf): Unit = ()
 }

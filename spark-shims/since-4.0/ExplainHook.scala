@@ -21,11 +21,14 @@ private object ExplainHook {
   private val Key: String = SQLConf.EXTENDED_EXPLAIN_PROVIDERS.key
   private val Name: String = classOf[ExplainHook].getName
 
-  /** Is called whenever a plan is prepared. */
-  def update(plan: SparkPlan): Unit = for (spark <- Option(plan.session)) {
-    val isRunning = spark.sparkContext.getLocalProperty(SQLExecution.EXECUTION_ID_KEY) != null
-    if (isRunning || !Settings.enabled(plan.conf)) withdraw(plan.conf)
-    else if (isExplaining) offer(plan.conf)
+  /** Sets or unsets the setting as each plan is prepared. The plan stays as it is. */
+  def apply(plan: SparkPlan): SparkPlan = {
+    for (spark <- Option(plan.session)) {
+      val isRunning = spark.sparkContext.getLocalProperty(SQLExecution.EXECUTION_ID_KEY) != null
+      if (isRunning || !Settings.enabled(plan.conf)) withdraw(plan.conf)
+      else if (isExplaining) offer(plan.conf)
+    }
+    plan
   }
 
   def offer(conf: SQLConf): Unit =

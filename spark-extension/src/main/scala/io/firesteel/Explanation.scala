@@ -4,15 +4,9 @@ import scala.util.Try
 
 import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
-import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanExec, QueryStageExec}
 import org.apache.spark.sql.execution.command.{ExplainCommand, LeafRunnableCommand}
-import org.apache.spark.sql.execution.{
-  CommandExecutionMode,
-  CommandResultExec,
-  QueryExecution,
-  SparkPlan
-}
+import org.apache.spark.sql.execution.{CommandExecutionMode, CommandResultExec, QueryExecution, SparkPlan}
 import org.apache.spark.sql.{Row, SparkSession}
 
 import io.firesteel.plan.{CommandReasons, Fallback}
@@ -58,7 +52,8 @@ object Explanation {
   private def expected(plan: SparkPlan): SparkPlan = plan match {
     case adaptive: AdaptiveSparkPlanExec if !adaptive.isFinalPlan =>
       val current = adaptive.executedPlan
-      if (NativeRule.obstacle(current).isEmpty) NativeRule.converted(current) else current
+      if (NativeRule.obstacle(current).isDefined) current
+      else NativeRule.converted(current, Passes.conversion(adaptive.context.session))
     case _ => plan
   }
 
@@ -71,9 +66,10 @@ object Explanation {
   }).flatMap(nodes)
 }
 
-private object ExplainRule extends Rule[LogicalPlan] {
-  override def apply(plan: LogicalPlan): LogicalPlan = plan match {
-    case explain: ExplainCommand if Settings.enabled(conf) => NativeExplainCommand(explain)
+/** Replaces the statement `EXPLAIN` with one that adds Firesteel's section. */
+private object ExplainRule {
+  def apply(plan: LogicalPlan): LogicalPlan = plan match {
+    case explain: ExplainCommand => NativeExplainCommand(explain)
     case _ => plan
   }
 }

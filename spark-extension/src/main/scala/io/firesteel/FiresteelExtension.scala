@@ -4,13 +4,9 @@ import java.util.ResourceBundle
 
 import org.apache.spark.SPARK_VERSION
 import org.apache.spark.sql.SparkSessionExtensions
-import org.apache.spark.sql.catalyst.rules.Rule
-import org.apache.spark.sql.execution.{ColumnarRule, SparkPlan}
 import org.slf4j.LoggerFactory
 
-import io.firesteel.plan.Fallback
 import io.firesteel.plugins.Plugins
-import io.firesteel.rules._
 
 /** The value of `spark.sql.extensions` that turns Firesteel on. */
 class FiresteelExtension extends (SparkSessionExtensions => Unit) {
@@ -31,29 +27,10 @@ class FiresteelExtension extends (SparkSessionExtensions => Unit) {
   private def line(version: String): String = version.replaceFirst("^(\\d+\\.\\d+).*", "$1")
 }
 
+/** A class of its own, so that none of this is linked on a Spark that the jar was not built for. */
 private object Injection {
   def apply(extensions: SparkSessionExtensions): Unit = {
-    extensions.injectPostHocResolutionRule(_ => new Guarded("ExplainRule", ExplainRule))
-    extensions.injectPostHocResolutionRule(_ => new Guarded("DeltaWriteRule", new DeltaWriteRule))
-    extensions.injectPostHocResolutionRule(spark => new Guarded("CacheRule", new CacheRule(spark)))
-    extensions.injectPostHocResolutionRule(_ => new Guarded("FileSinkRule", FileSinkRule))
-    extensions.injectQueryStagePrepRule(_ => new Guarded("SeededRandomness", SeededRandomness))
-    extensions.injectQueryStagePrepRule(_ => new Guarded("KeyFilterRule", KeyFilterRule))
+    Passes.inject(extensions)
     Plugins.register(extensions)
-    extensions.injectColumnar { _ =>
-      new ColumnarRule {
-        override val preColumnarTransitions: Rule[SparkPlan] = new Guarded("NativeRule", NativeRule)
-
-        override val postColumnarTransitions: Rule[SparkPlan] =
-          new Guarded("ColumnarInputRule", AfterTransitions)
-      }
-    }
-  }
-
-  private object AfterTransitions extends Rule[SparkPlan] {
-    override def apply(plan: SparkPlan): SparkPlan = {
-      Fallback.whilePlanning(ExplainHook.update(plan))(_ => ())
-      ColumnarInputRule(plan)
-    }
   }
 }

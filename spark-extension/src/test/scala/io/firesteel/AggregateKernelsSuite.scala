@@ -202,7 +202,7 @@ class AggregateKernelsSuite extends Differential {
   private def nativeOver(node: SparkPlan): SparkPlan = {
     val below = node.children.head
     val rows = RDDScanExec(below.output, below.execute().map(_.copy()), "input")
-    val native = withConf(Settings.Enabled -> true)(NativeRule(node.withNewChildren(Seq(rows))))
+    val native = withConf(Settings.Enabled -> true)(NativeRule(node.withNewChildren(Seq(rows)), Passes.conversion(spark)))
     assert(native.isInstanceOf[NativeSupports])
     native
   }

@@ -5,7 +5,7 @@ import java.util.Properties
 import org.apache.spark.sql.functions.udf
 import org.scalatest.BeforeAndAfterAll
 
-import io.firesteel.rules.NativeRule
+import io.firesteel.rules.Reasons
 
 /** Where native operators meet Spark's code: UDFs, other sources and writes. */
 class BoundarySuite extends Differential with BeforeAndAfterAll {
@@ -99,7 +99,7 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
     val source = spark.createDataFrame(rows.rdd, rows.schema)
     val outcome = same(source.where("k > 2"))
     val reason =
-      outcome.nodes.find(_.nodeName == "Filter").flatMap(_.getTagValue(NativeRule.Reason))
+      outcome.nodes.find(_.nodeName == "Filter").flatMap(_.getTagValue(Reasons.Tag))
     assert(reason.exists(_.contains("would cost more")))
   }
 }

@@ -13,6 +13,7 @@ import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd
 import org.scalatest
 
 import io.firesteel.bridge.Foreign
+import io.firesteel.rules.Reasons
 
 /** Tests with Delta and Iceberg, whose jars `dev/test lakehouse` supplies. */
 abstract class Lakehouse extends Differential {
@@ -35,7 +36,7 @@ abstract class Lakehouse extends Differential {
   protected def prepare(statements: String*): Unit = onSpark(statements.foreach(spark.sql(_)))
 
   protected def reasons(query: => DataFrame): String = same(query).nodes
-    .flatMap(_.getTagValue(rules.NativeRule.Reason)).mkString("\n")
+    .flatMap(_.getTagValue(Reasons.Tag)).mkString("\n")
 
   /** Rows with columns of most types, whose `id` is in a range. */
   protected def rows(from: Int, until: Int): String =

@@ -8,7 +8,7 @@ import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions._
 import org.apache.spark.sql.streaming.Trigger
 
-import io.firesteel.rules.NativeRule
+import io.firesteel.rules.Reasons
 
 /** What code above a plan can see beside its rows: their files, and their places. */
 class LaterPlansSuite extends Differential {
@@ -78,7 +78,7 @@ class LaterPlansSuite extends Differential {
       ) {
         val outcome = same(draw())
         assert(outcome.rows.nonEmpty && !outcome.usesNative, outcome.plan)
-        assert(outcome.nodes.flatMap(_.getTagValue(NativeRule.Reason)).exists(_.contains("seed")))
+        assert(outcome.nodes.flatMap(_.getTagValue(Reasons.Tag)).exists(_.contains("seed")))
       }
     }
 

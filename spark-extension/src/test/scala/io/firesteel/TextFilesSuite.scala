@@ -7,6 +7,7 @@ import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions.{explode, lit, typedLit}
 
 import io.firesteel.bridge.NativeUsage
+import io.firesteel.rules.Reasons
 
 /** CSV, JSON and text files: what runs natively, codecs, and hostile input. */
 class TextFilesSuite extends Writing {
@@ -165,7 +166,7 @@ class TextFilesSuite extends Writing {
   test("an option that is not implemented leaves the scan to Spark, and is named") {
     val outcome =
       same(spark.read.schema("n int").option("charToEscapeQuoteEscaping", "^").csv(file("1")))
-    val reasons = outcome.nodes.flatMap(_.getTagValue(rules.NativeRule.Reason))
+    val reasons = outcome.nodes.flatMap(_.getTagValue(Reasons.Tag))
     assert(reasons.exists(_.equalsIgnoreCase("the option charToEscapeQuoteEscaping is set")))
   }
 }

@@ -4,6 +4,7 @@ import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.DataFrame
 
 import io.firesteel.bridge.NativeUsage
+import io.firesteel.rules.Reasons
 
 /** Every way to write a Parquet table leaves what Spark's writer leaves. */
 class WritesSuite extends Writing {
@@ -35,7 +36,7 @@ class WritesSuite extends Writing {
     val written = nativeWrite(rows.write.parquet)
     assert(written.outcome.onSpark == Seq("Execute InsertIntoHadoopFsRelationCommand"))
     assert(written.layout.contains("_SUCCESS") && written.counts == Seq(2, 5000, 0))
-    assert(written.outcome.nodes.forall(_.getTagValue(rules.NativeRule.Reason).isEmpty))
+    assert(written.outcome.nodes.forall(_.getTagValue(Reasons.Tag).isEmpty))
   }
 
   for (mode <- Seq("append", "overwrite", "ignore", "error"))
@@ -142,7 +143,7 @@ class WritesSuite extends Writing {
       "parquet.block.size" -> "1000")
     for ((key, value) <- options) {
       val (_, written) = sameWrite(rows.write.option(key, value).parquet)
-      val reasons = written.outcome.nodes.flatMap(_.getTagValue(rules.NativeRule.Reason))
+      val reasons = written.outcome.nodes.flatMap(_.getTagValue(Reasons.Tag))
       assert(!written.isNative && reasons == Seq(s"$key is set"))
     }
   }

@@ -1,6 +1,5 @@
 package io.firesteel.rules
 
-import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.{ColumnarToRowExec, SparkPlan}
 
@@ -10,8 +9,8 @@ import io.firesteel.operators._
 import io.firesteel.plan.{NativeSupports, Streams}
 
 /** Runs after Spark has added its transitions, and has native nodes read batches instead of rows. */
-object ColumnarInputRule extends Rule[SparkPlan] {
-  override def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
+object ColumnarInputRule {
+  def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
     case input: StandIn => input
     case native: NativeSupports => native.mapChildren(byColumns)
   }

@@ -2,19 +2,18 @@ package io.firesteel.rules
 
 import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
-import org.apache.spark.sql.catalyst.rules.Rule
 
 import io.firesteel.Settings
 import io.firesteel.bridge.NativeLibrary
 import io.firesteel.sinks.DeltaTransactions
 
 /** Changes no plan. Each command is analysed on the thread that then starts its transaction. */
-final class DeltaWriteRule extends Rule[LogicalPlan] {
+final class DeltaWriteRule {
   private lazy val transactions: Option[DeltaTransactions] =
     DeltaTransactions.find(DeltaWriteRule.isWanted)
 
-  override def apply(plan: LogicalPlan): LogicalPlan = {
-    if (Settings.enabled(conf)) transactions.foreach(_.observeThread())
+  def apply(plan: LogicalPlan): LogicalPlan = {
+    transactions.foreach(_.observeThread())
     plan
   }
 }

@@ -4,24 +4,22 @@ import org.apache.spark.internal.Logging
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.catalyst.expressions.{Ascending, Attribute, SortOrder}
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
-import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.streaming.WriteToStream
 import org.apache.spark.sql.execution.datasources.{FileFormat, V1WritesUtils, WriteFilesExec}
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.streaming.Sink
 import org.apache.spark.sql.execution.{ProjectExec, QueryExecution, SortExec, SparkPlan}
 
-import io.firesteel.Settings
 import io.firesteel.bridge.Foreign
 import io.firesteel.operators.Operator
 import io.firesteel.plan.{Demand, Fallback, NativeExec}
 import io.firesteel.sinks.NativeWriteFilesExec
 
 /** Has a stream's files encoded natively. No rule for plans can tell what a stream's sink is. */
-object FileSinkRule extends Rule[LogicalPlan] {
-  override def apply(plan: LogicalPlan): LogicalPlan = plan match {
+object FileSinkRule {
+  def apply(plan: LogicalPlan): LogicalPlan = plan match {
     case stream: WriteToStream
-        if Settings.enabled(conf) && stream.sink.getClass == classOf[Shims.FileSink] =>
+        if stream.sink.getClass == classOf[Shims.FileSink] =>
       stream.copy(sink = new NativeFileSink(stream.sink.asInstanceOf[Sink]))
     case _ => plan
   }

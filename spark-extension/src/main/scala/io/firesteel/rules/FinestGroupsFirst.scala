@@ -2,7 +2,6 @@ package io.firesteel.rules
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate._
-import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.aggregate.HashAggregateExec
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.{ExpandExec, SparkPlan}
@@ -17,8 +16,8 @@ import io.firesteel.plan.{Demand, Harmless, Streams}
  * A rollup or cube copies each row once for each grouping set. After this rule it groups the rows
  * by all of its columns first, and copies only those groups.
  */
-object FinestGroupsFirst extends Rule[SparkPlan] {
-  override def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
+object FinestGroupsFirst {
+  def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
     case aggregate: HashAggregateExec if aggregate.child.isInstanceOf[ExpandExec] =>
       rewrite(aggregate, aggregate.child.asInstanceOf[ExpandExec]).getOrElse(aggregate)
   }

@@ -18,7 +18,7 @@ import io.firesteel.sources.ScanSource
  * On Spark they read what the scan has last left in the task's thread. That is the file of the
  * current row as long as rows pass one by one. A node for which that is not certain stays as it is.
  */
-private object InputFileColumns {
+object InputFileColumns {
 
   /** What the functions give in a task that reads no file. */
   private val Unknown: Seq[Expression] = Seq(Literal(""), Literal(-1L), Literal(-1L))

@@ -1,18 +1,14 @@
 package io.firesteel.rules
 
+import org.apache.spark.sql.catalyst.SQLConfHelper
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans._
-import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.TreePattern
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive.ExchangeQueryStageExec
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
-import org.apache.spark.sql.execution.exchange.{
-  BroadcastExchangeLike,
-  Exchange,
-  ShuffleExchangeLike
-}
+import org.apache.spark.sql.execution.exchange.{BroadcastExchangeLike, Exchange, ShuffleExchangeLike}
 import org.apache.spark.sql.execution.joins.{BaseJoinExec, BroadcastHashJoinExec}
 
 import io.firesteel.Settings
@@ -23,8 +19,8 @@ import io.firesteel.plan.{Harmless, KeyFilterExec, Streams}
  * Filters the large side of a join by the keys of a selective side, before the large side is
  * shuffled. Adaptive execution applies this rule anew whenever a stage has finished.
  */
-object KeyFilterRule extends Rule[SparkPlan] {
-  override def apply(plan: SparkPlan): SparkPlan = {
+object KeyFilterRule extends SQLConfHelper {
+  def apply(plan: SparkPlan): SparkPlan = {
     val applies = conf.exchangeReuseEnabled && plan.exists(_.isInstanceOf[BaseJoinExec]) &&
       NativeRule.obstacle(plan).isEmpty && !plan.exists(Streams.isStreaming) &&
       SeededRandomness.obstacle(plan).isEmpty &&

@@ -2,6 +2,7 @@ package io.firesteel.rules
 
 import org.apache.spark.scheduler.SparkListenerEvent
 import org.apache.spark.sql.catalyst.expressions.{Expression, UserDefinedExpression}
+import org.apache.spark.sql.catalyst.trees.TreeNodeTag
 import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.execution.{SQLExecution, SparkPlan}
 
@@ -10,6 +11,9 @@ import io.firesteel.plan.{CommandReasons, Fallback, NativeExec}
 /** Why parts of a converted plan are left to Spark. */
 object Reasons {
 
+  /** Holds the reason on each node that stays on Spark. */
+  val Tag: TreeNodeTag[String] = TreeNodeTag("firesteel.reason")
+
   /** So much of a node's text is enough for `firesteel report` to find the node again. */
   private val NodeText: Int = 400
 
@@ -17,7 +21,7 @@ object Reasons {
     case native: NativeExec =>
       native.operator.jvmParts.map(part => s"$part in ${node.nodeName}: ${cause(part)}")
     case _ =>
-      node.getTagValue(NativeRule.Reason).map(reason => s"${node.nodeName.trim}: $reason").toSeq
+      node.getTagValue(Tag).map(reason => s"${node.nodeName.trim}: $reason").toSeq
   }
 
   /** Keeps them for the running command, and for the event log. */
@@ -37,7 +41,7 @@ object Reasons {
   /** The rule that keeps these records may be the one that failed. */
   private[rules] def recordFailure(plan: SparkPlan, reason: String): Unit =
     Fallback.whilePlanning {
-      plan.setTagValue(NativeRule.Reason, reason)
+      plan.setTagValue(Tag, reason)
       recordForAll(plan, reason)
     }(_ => ())
 

@@ -1,7 +1,6 @@
 package io.firesteel.rules
 
 import org.apache.spark.sql.catalyst.expressions.{Nondeterministic, Rand, Randn}
-import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.TreeNodeTag
 import org.apache.spark.sql.execution.adaptive.QueryStageExec
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
@@ -16,10 +15,10 @@ import org.apache.spark.sql.execution.{SampleExec, SparkPlan}
  * in another order, and adaptive execution merges partitions by sizes that are not quite Spark's.
  * It converts one stage at a time, so this rule marks the lower ones beforehand.
  */
-object SeededRandomness extends Rule[SparkPlan] {
+object SeededRandomness {
   private val FeedsGenerator: TreeNodeTag[Unit] = TreeNodeTag("firesteel.feedsSeededGenerator")
 
-  override def apply(plan: SparkPlan): SparkPlan = {
+  def apply(plan: SparkPlan): SparkPlan = {
     val feeding = plan.collect { case node if draws(node) => node }.flatMap(exchanges)
     if (feeding.nonEmpty) {
       // Equal exchanges run once, in the form of whichever starts first.

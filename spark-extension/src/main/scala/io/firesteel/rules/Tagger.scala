@@ -2,11 +2,7 @@ package io.firesteel.rules
 
 import scala.collection.mutable
 
-import org.apache.spark.sql.execution.adaptive.{
-  AQEShuffleReadExec,
-  AdaptiveSparkPlanExec,
-  QueryStageExec
-}
+import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, AdaptiveSparkPlanExec, QueryStageExec}
 import org.apache.spark.sql.execution.columnar.InMemoryTableScanExec
 import org.apache.spark.sql.execution.command.DataWritingCommandExec
 import org.apache.spark.sql.execution.datasources.WriteFilesExec
@@ -14,15 +10,10 @@ import org.apache.spark.sql.execution.datasources.v2.V2ExistingTableWriteExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.firesteel.exchange.Exchanges
-import org.apache.spark.sql.execution.{
-  BaseLimitExec,
-  CollectLimitExec,
-  CommandResultExec,
-  LimitExec,
-  SortExec,
-  SparkPlan
-}
+import org.apache.spark.sql.execution.{BaseLimitExec, CollectLimitExec, CommandResultExec, LimitExec, SortExec, SparkPlan}
+import org.apache.spark.sql.internal.SQLConf
 
+import io.firesteel.Settings
 import io.firesteel.cache.CachedTable
 import io.firesteel.operators.Operator
 import io.firesteel.plan.{BoundOperator, CommandReasons, Demand, NativeSupports, Streams}
@@ -45,7 +36,7 @@ object Verdict {
 final case class Tagged(plan: SparkPlan, verdict: Verdict, children: Seq[Tagged])
 
 /**
- * The first pass: decides which nodes run natively, and what their parents need of them.
+ * Decides which nodes run natively, and what their parents need of them.
  *
  * @param ignoresGain a node runs natively even where that is slower
  */
@@ -131,6 +122,7 @@ final class Tagger(ignoresGain: Boolean) {
 }
 
 object Tagger {
+  def apply(root: SparkPlan): Tagged = new Tagger(Settings.forcesNative(SQLConf.get)).tag(root)
 
   /** Native code recurses on the task's stack. */
   private val MaxDepth: Int = 100

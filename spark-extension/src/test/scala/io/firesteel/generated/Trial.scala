@@ -12,8 +12,9 @@ import org.apache.spark.sql.execution.{ProjectExec, SQLExecution, SortExec}
 import org.apache.spark.sql.types._
 import org.apache.spark.unsafe.types.UTF8String
 
+import io.firesteel.Passes
 import io.firesteel.plan.NativeSupports
-import io.firesteel.rules.NativeRule
+import io.firesteel.rules.{NativeRule, Reasons}
 
 /**
  * Compares trees with Spark over up to 64 rows, many in one job and without the planner.
@@ -75,8 +76,8 @@ final class Trial(grammar: Grammar, rows: Seq[InternalRow], compiled: Boolean) {
     val scan =
       SparkSession.active.sessionState.planner.plan(LocalRelation(grammar.columns, rows)).next()
     val sorted = SortExec(Seq(SortOrder(grammar.id, Ascending)), global = false, scan)
-    val plan = NativeRule(ProjectExec(exprs.map(Alias(_, "e")()), sorted))
-    assert(plan.isInstanceOf[NativeSupports], plan.getTagValue(NativeRule.Reason))
+    val plan = NativeRule(ProjectExec(exprs.map(Alias(_, "e")()), sorted), Passes.conversion(SparkSession.active))
+    assert(plan.isInstanceOf[NativeSupports], plan.getTagValue(Reasons.Tag))
     SQLExecution.withSQLConfPropagated(plan.session)(plan.executeCollect().toSeq)
   }
 

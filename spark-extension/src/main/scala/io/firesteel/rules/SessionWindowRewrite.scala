@@ -14,7 +14,7 @@ import io.firesteel.plan.{Streams, TypeObstacles}
  * Spells out `session_window` in window functions, which give each row the bounds of its whole
  * session. The aggregate above then merges the rows that have the same bounds.
  */
-private object SessionSteps {
+object SessionWindowRewrite {
   def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
     case merge: MergingSessionsExec
         if !merge.isStreaming && merge.aggregateExpressions.forall(_.mode == PartialMerge) =>
@@ -30,7 +30,7 @@ private object SessionSteps {
     val keys = grouping.filterNot(_.exprId == session.exprId)
     val applies = !Streams.isStreaming(plan) && TypeObstacles.ofColumns(plan).isEmpty &&
       keys.forall(isComparedAsBytes) && grouping.forall(plan.children.head.outputSet.contains)
-    if (applies) new SessionSteps(plan.children.head, keys, session).plan else plan
+    if (applies) new SessionWindowRewrite(plan.children.head, keys, session).plan else plan
   }
 
   /** Spark compares the keys' bytes here, and a window function would compare their values. */
@@ -40,7 +40,7 @@ private object SessionSteps {
 }
 
 /** @param sorted by the keys and then by each row's own session */
-private final class SessionSteps(sorted: SparkPlan, keys: Seq[Attribute], session: Attribute) {
+private final class SessionWindowRewrite(sorted: SparkPlan, keys: Seq[Attribute], session: Attribute) {
   private val others: Seq[Attribute] = sorted.output.filterNot(_.exprId == session.exprId)
   private val start: Alias = Alias(GetStructField(session, 0), "start")()
   private val end: Alias = Alias(GetStructField(session, 1), "end")()

@@ -22,10 +22,10 @@ import io.firesteel.plan.TypeObstacles
  * Spells out the row logic of `MERGE` in ordinary operators: choose the first clause that holds,
  * drop or double the row as that says, and compute the clause's values.
  */
-private object MergeSteps {
+object MergeRewrite {
   def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
     case merge: MergeRowsExec if merge.getClass == classOf[MergeRowsExec] && isPlain(merge) =>
-      new MergeCountsExec(new MergeSteps(merge).plan, merge.metrics)
+      new MergeCountsExec(new MergeRewrite(merge).plan, merge.metrics)
   }
 
   private def isPlain(merge: MergeRowsExec): Boolean = {
@@ -38,7 +38,7 @@ private object MergeSteps {
   }
 }
 
-private final class MergeSteps(merge: MergeRowsExec) {
+private final class MergeRewrite(merge: MergeRowsExec) {
   private val clauses: Seq[Instruction] =
     merge.matchedInstructions ++ merge.notMatchedInstructions ++ merge.notMatchedBySourceInstructions
 
