@@ -1,7 +1,9 @@
 package org.apache.spark.sql.execution.firesteel
 
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.execution.QueryExecution
 import org.apache.spark.sql.types._
+import org.apache.spark.sql.{DataFrame, Dataset, Row}
 
 trait ChangedIn40 {
   def hasBinaryCollation(string: StringType): Boolean = true
@@ -20,6 +22,8 @@ trait ChangedIn40 {
   def writeError(path: String, cause: Throwable): Throwable = cause
 
   def slicesBinaryAsKernels: Boolean = false
+
+  def withExecution(data: DataFrame, execution: QueryExecution): DataFrame = new Dataset[Row](execution, data.encoder)
 
   def isNullIntolerant(expr: Expression): Boolean = expr.isInstanceOf[NullIntolerant]
 

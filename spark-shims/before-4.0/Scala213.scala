@@ -26,6 +26,7 @@ package io.firesteel {
   package object generated extends Scala213
   package object operators extends Scala213
   package object plan extends Scala213
+  package object reflection extends Scala213
   package object rules extends Scala213
   package object sinks extends Scala213
   package object sources extends Scala213

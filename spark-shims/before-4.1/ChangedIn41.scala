@@ -6,6 +6,7 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.scheduler.MapStatus
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
+import org.apache.spark.sql.catalyst.plans.logical.MergeRows
 import org.apache.spark.sql.execution.UnionExec
 import org.apache.spark.sql.execution.exchange.BroadcastExchangeExec
 import org.apache.spark.sql.execution.streaming.{EventTimeWatermarkExec, FileStreamSink}
@@ -50,6 +51,9 @@ trait ChangedIn41 {
       sizes: Array[Long],
       checksum: Long): MapStatus =
     MapStatus(written.location, sizes, written.mapId)
+
+  /** These versions neither tell the kinds of clause apart nor count their rows. */
+  def mergeAction(clause: MergeRows.Keep): String = "Kept"
 
   def keepsEmptyParquetStructs(conf: SQLConf): Boolean = false
 

@@ -3,8 +3,10 @@ package org.apache.spark.sql.execution.firesteel
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.CollationFactory
 import org.apache.spark.sql.errors.QueryExecutionErrors
+import org.apache.spark.sql.execution.QueryExecution
 import org.apache.spark.sql.execution.datasources.VariantMetadata
 import org.apache.spark.sql.types._
+import org.apache.spark.sql.{DataFrame, Row, classic}
 
 trait ChangedIn40 {
   def hasBinaryCollation(string: StringType): Boolean = string.isUTF8BinaryCollation
@@ -26,6 +28,8 @@ trait ChangedIn40 {
     QueryExecutionErrors.taskFailedWhileWritingRowsError(path, cause)
 
   def slicesBinaryAsKernels: Boolean = true
+
+  def withExecution(data: DataFrame, execution: QueryExecution): DataFrame = new classic.Dataset[Row](execution, data.encoder)
 
   def isNullIntolerant(expr: Expression): Boolean = expr.nullIntolerant
 

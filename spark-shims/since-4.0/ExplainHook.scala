@@ -4,7 +4,7 @@ import org.apache.spark.sql.ExtendedExplainGenerator
 import org.apache.spark.sql.execution.{QueryExecution, SQLExecution, SparkPlan}
 import org.apache.spark.sql.internal.SQLConf
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 
 /** Adds Firesteel's section to the text of a DataFrame's `explain()`. */
 final class ExplainHook extends ExtendedExplainGenerator {
@@ -14,8 +14,9 @@ final class ExplainHook extends ExtendedExplainGenerator {
 }
 
 /**
- * A setting names the hook, but only from an `explain()` until the next query runs. Otherwise Spark
- * would call it for each query, and store its name with each new view.
+ * Names the hook in `spark.sql.extendedExplainProviders`, which is Spark's only way to add to that text. The setting
+ * holds the name only from an `explain()` until the next query runs. If it stayed, Spark would call the hook for the UI
+ * of every query, print its heading even with Firesteel off, and store the setting with each new view.
  */
 private object ExplainHook {
   private val Key: String = SQLConf.EXTENDED_EXPLAIN_PROVIDERS.key
@@ -44,6 +45,12 @@ private object ExplainHook {
   private def providers(conf: SQLConf): Seq[String] =
     conf.getConf(SQLConf.EXTENDED_EXPLAIN_PROVIDERS).getOrElse(Nil)
 
+  /**
+   * Only the stack tells that a plan is being prepared for `explain()`. Spark has no hook, event or property for it,
+   * and `explainString` runs none of our code but the planning rules before it reads the setting. That no query is
+   * running is not enough, since `df.rdd` and each batch of a stream are planned outside an execution too. If Spark
+   * renames the method, `explain()` only loses Firesteel's section.
+   */
   private def isExplaining: Boolean = StackWalker.getInstance.walk(_.anyMatch { frame =>
     frame.getMethodName == "explainString" && frame.getClassName == classOf[QueryExecution].getName
   })

@@ -6,6 +6,7 @@ import org.apache.spark.rdd.{RDD, SQLPartitioningAwareUnionRDD}
 import org.apache.spark.scheduler.MapStatus
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.Sum
+import org.apache.spark.sql.catalyst.plans.logical.MergeRows
 import org.apache.spark.sql.catalyst.plans.physical.UnknownPartitioning
 import org.apache.spark.sql.execution.UnionExec
 import org.apache.spark.sql.execution.streaming.operators.stateful.EventTimeWatermarkExec
@@ -52,6 +53,14 @@ trait ChangedIn41 {
       sizes: Array[Long],
       checksum: Long): MapStatus =
     MapStatus(written.location, sizes, written.mapId, checksum)
+
+  /** What a clause of `MERGE` does to a row, as the names of Spark's metrics put it. */
+  def mergeAction(clause: MergeRows.Keep): String = clause.context match {
+    case MergeRows.Copy => "Copied"
+    case MergeRows.Insert => "Inserted"
+    case MergeRows.Update => "Updated"
+    case MergeRows.Delete => "Deleted"
+  }
 
   def keepsEmptyParquetStructs(conf: SQLConf): Boolean =
     !conf.getConf(SQLConf.LEGACY_PARQUET_RETURN_NULL_STRUCT_IF_ALL_FIELDS_MISSING)

@@ -10,7 +10,7 @@ import org.apache.spark.sql.execution.python._
 import org.apache.spark.sql.execution.{LocalTableScanExec, SparkPlan}
 import org.apache.spark.{PartitionEvaluatorFactory, TaskContext}
 
-import io.firesteel.bridge.{Foreign, RowChunks, Types}
+import io.firesteel.bridge.{RowChunks, Types}
 import io.firesteel.expressions.Translator
 import io.firesteel.plan.Demand
 import io.firesteel.proto.PythonInput
@@ -91,16 +91,23 @@ private object EvalPython extends PythonOperator[EvalPythonExec] {
       calls: UdfCalls,
       counted: Map[String, SQLMetric]): PartitionEvaluatorFactory[InternalRow, InternalRow] = {
     val arguments = LocalTableScanExec(calls.columns, Nil, None)
-    val node = plan match {
+    val node: HasEvaluators = plan match {
       case arrow: ArrowEvalPythonExec =>
-        new ArrowEvalPythonExec(calls.bound, plan.resultAttrs, arguments, arrow.evalType) {
+        new ArrowEvalPythonExec(calls.bound, plan.resultAttrs, arguments, arrow.evalType) with HasEvaluators {
           override protected val pythonMetrics: Map[String, SQLMetric] = counted
+          override def evaluators: EvalPythonEvaluatorFactory = evaluatorFactory
         }
       case _ =>
-        new BatchEvalPythonExec(calls.bound, plan.resultAttrs, arguments) {
+        new BatchEvalPythonExec(calls.bound, plan.resultAttrs, arguments) with HasEvaluators {
           override protected val pythonMetrics: Map[String, SQLMetric] = counted
+          override def evaluators: EvalPythonEvaluatorFactory = evaluatorFactory
         }
     }
-    Foreign(node).evaluatorFactory.as[EvalPythonEvaluatorFactory]
+    node.evaluators
+  }
+
+  /** Spark shows a node's evaluators only to its subclasses. */
+  private trait HasEvaluators {
+    def evaluators: EvalPythonEvaluatorFactory
   }
 }

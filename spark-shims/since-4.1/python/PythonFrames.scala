@@ -12,9 +12,10 @@ import org.apache.spark.sql.execution.python._
 import org.apache.spark.sql.types.StructType
 import org.apache.spark.sql.vectorized.ColumnarBatch
 
-import io.firesteel.bridge.{Foreign, Types}
+import io.firesteel.bridge.Types
 import io.firesteel.plan.Demand
 import io.firesteel.python.{ArrowStreams, Piece, Results}
+import io.firesteel.reflection.PrivateMembers.PythonGroups
 import io.firesteel.runtime.Fragment
 
 /** A Python function from data frames, or Arrow's batches, to others. */
@@ -53,9 +54,7 @@ private sealed abstract class FrameFunction[P <: SparkPlan: ClassTag] extends Py
       keys: Seq[Attribute],
       asStruct: Boolean): (RDD[Piece], StructType, Array[Int]) = {
     val child = context.node.children(index)
-    val (columns, offsets) = Foreign(child)
-      .module("org.apache.spark.sql.execution.python.PandasGroupUtils")
-      .resolveArgOffsets(child.output, keys).as[(Seq[Attribute], Array[Int])]
+    val (columns, offsets) = PythonGroups.layout(child.output, keys)
     val rows = context.builder.project(context.input(index), child.output, columns ++ keys)
     val pieces = sent(context, rows, asArrow(child.conf, asStruct).setKeyColumns(keys.size))
     (pieces, if (asStruct) inStruct(fromAttributes(columns)) else fromAttributes(columns), offsets)
@@ -97,6 +96,9 @@ private object MapInArrow extends MapPartitions[MapInArrowExec] {
 private object MapGroups extends FrameFunction[FlatMapGroupsInBatchExec] {
   override def keys(plan: FlatMapGroupsInBatchExec): Seq[Expression] = plan.groupingAttributes
 
+  override def obstacle(plan: FlatMapGroupsInBatchExec): Option[String] =
+    super.obstacle(plan).orElse(PythonGroups.obstacle)
+
   override def execute(plan: FlatMapGroupsInBatchExec, context: OperatorContext): Fragment = {
     val asStruct = plan.isInstanceOf[FlatMapGroupsInArrowExec]
     val (groups, schema, offsets) = grouped(context, 0, plan.groupingAttributes, asStruct)
@@ -116,6 +118,7 @@ private object MapCogroups extends FrameFunction[FlatMapCoGroupsInBatchExec] {
   override def obstacle(plan: FlatMapCoGroupsInBatchExec): Option[String] = super.obstacle(plan)
     .orElse(Option.when(Types.of(plan.leftGroup) != Types.of(plan.rightGroup))(
       "the two sides have keys of different types"))
+    .orElse(PythonGroups.obstacle)
 
   override def execute(plan: FlatMapCoGroupsInBatchExec, context: OperatorContext): Fragment = {
     val (lefts, leftSchema, leftOffsets) = grouped(context, 0, plan.leftGroup, asStruct = false)

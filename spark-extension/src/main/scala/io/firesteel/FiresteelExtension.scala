@@ -7,6 +7,7 @@ import org.apache.spark.sql.SparkSessionExtensions
 import org.slf4j.LoggerFactory
 
 import io.firesteel.plugins.Plugins
+import io.firesteel.reflection.PrivateMembers
 
 /** The value of `spark.sql.extensions` that turns Firesteel on. */
 class FiresteelExtension extends (SparkSessionExtensions => Unit) {
@@ -30,6 +31,7 @@ class FiresteelExtension extends (SparkSessionExtensions => Unit) {
 /** A class of its own, so that none of this is linked on a Spark that the jar was not built for. */
 private object Injection {
   def apply(extensions: SparkSessionExtensions): Unit = {
+    PrivateMembers.probe()
     Passes.inject(extensions)
     Plugins.register(extensions)
   }

@@ -11,7 +11,7 @@ import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions.col
 import org.scalatest.DoNotDiscover
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 import io.firesteel.sources.Libraries
 
 @DoNotDiscover

@@ -9,7 +9,7 @@ import org.apache.parquet.hadoop.util.HadoopInputFile
 import org.apache.spark.sql.Row
 import org.scalatest.DoNotDiscover
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 
 @DoNotDiscover
 class IcebergSuite extends Lakehouse {

@@ -12,7 +12,7 @@ import org.apache.spark.sql.execution.QueryExecution
 import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd
 import org.scalatest
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 import io.firesteel.rules.Reasons
 
 /** Tests with Delta and Iceberg, whose jars `dev/test lakehouse` supplies. */

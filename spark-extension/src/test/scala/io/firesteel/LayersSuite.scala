@@ -14,6 +14,7 @@ class LayersSuite extends AnyFunSuite {
   private val layers: Seq[String] = Seq(
     SparksPackage,
     "io.firesteel.proto",
+    "io.firesteel.reflection",
     "io.firesteel.bridge",
     "io.firesteel.plugins",
     "io.firesteel.plan",

@@ -5,7 +5,7 @@ import scala.collection.mutable.ArrayBuffer
 import org.apache.spark.sql.streaming.{DataStreamWriter, StreamingQuery, Trigger}
 import org.apache.spark.sql.{DataFrame, Row}
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 
 /** Runs a stream to the end of its input, with Firesteel on and off. */
 trait Streaming extends Differential {

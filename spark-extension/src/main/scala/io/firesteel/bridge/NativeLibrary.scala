@@ -33,12 +33,20 @@ object NativeLibrary {
     failure.isEmpty
   }
 
+  /**
+   * Fails unless the library has loaded in this JVM.
+   *
+   * A retry on this executor would fail in the same way, so a task asks Spark not to retry it. Spark has no interface
+   * for that. `TaskSetManager.handleFailedTask` gives up at once only for two classes of exception, which it knows by
+   * their exact names, so a subclass with a truer name does not work. One is `NotSerializableException`, and the other
+   * is private to Spark and blames an output file. Where Spark excludes failing executors, a retry goes to another one,
+   * so there the task fails in the ordinary way.
+   */
   def require(): Unit = failure.foreach { reason =>
     val message = s"Firesteel's library loaded on the driver but not here: $reason. " +
       s"Until that is mended on every executor, set ${Settings.Enabled}=false to run on Spark."
-    // Spark retries any other failure of a task, which helps only if it then avoids this executor.
-    val isFinal = TaskContext.get() != null && !Internals.excludesFailingExecutors
-    throw if (isFinal) new NotSerializableException(message) else new NativeException(message)
+    val isRetryFutile = TaskContext.get() != null && !Internals.excludesFailingExecutors
+    throw if (isRetryFutile) new NotSerializableException(message) else new NativeException(message)
   }
 
   /** Copies a library to a file, for as long as `open` takes. */

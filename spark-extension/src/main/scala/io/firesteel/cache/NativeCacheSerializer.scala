@@ -7,15 +7,16 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.scheduler.{SparkListener, SparkListenerApplicationEnd}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{Attribute, GenericInternalRow}
-import org.apache.spark.sql.columnar.CachedBatch
+import org.apache.spark.sql.columnar.{CachedBatch, CachedBatchSerializer}
 import org.apache.spark.sql.execution.columnar._
 import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.internal.{SQLConf, StaticSQLConf}
 import org.apache.spark.sql.types.{DataType, StringType}
 import org.apache.spark.storage.StorageLevel
 
-import io.firesteel.bridge.{Foreign, Records, RowChunks, Types}
+import io.firesteel.bridge.{Records, RowChunks, Types}
 import io.firesteel.proto.{CacheFill, CachedColumns}
+import io.firesteel.reflection.PrivateMembers.CacheSerializers
 import io.firesteel.runtime.{CallRDD, NativeRDD}
 
 /** Spark's serializer, except that native code encodes the batches of a native plan. */
@@ -41,36 +42,38 @@ final class NativeCacheSerializer extends DefaultCachedBatchSerializer {
 }
 
 object NativeCacheSerializer {
-  private var isOffered: Boolean = false
+  /** Whether this serializer has been installed for the running application. */
+  private var isInstalled: Boolean = false
 
   /**
    * Makes this the serializer of an application whose user has chosen none.
    *
-   * Spark picks one for the whole JVM when it first caches, by the class loader of that thread. So
-   * it is made to pick now, and to forget when the application ends.
+   * Spark makes one serializer for the whole JVM when it first caches, with the class loader of that thread, which may
+   * lack this class. So it is installed now, and removed when the application ends. It replaces Spark's default if a
+   * session has cached with Firesteel off, since both write the same bytes.
    */
-  def offer(context: SparkContext, conf: SQLConf): Unit = synchronized {
-    if (!isOffered && !conf.contains(StaticSQLConf.SPARK_CACHE_SERIALIZER.key)) {
-      isOffered = true
-      val isTaken = picked().isInstanceOf[NativeCacheSerializer]
-      context.addSparkListener(new SparkListener {
-        override def onApplicationEnd(end: SparkListenerApplicationEnd): Unit = withdraw(isTaken)
-      })
+  def install(context: SparkContext, conf: SQLConf): Unit = InMemoryRelation.synchronized {
+    if (CacheSerializers.obstacle.isEmpty && !conf.contains(StaticSQLConf.SPARK_CACHE_SERIALIZER.key)) {
+      if (currentOrOurs().getClass == classOf[DefaultCachedBatchSerializer]) CacheSerializers.clear()
+      if (currentOrOurs().isInstanceOf[NativeCacheSerializer] && !isInstalled) {
+        isInstalled = true
+        context.addSparkListener(new SparkListener {
+          override def onApplicationEnd(end: SparkListenerApplicationEnd): Unit = uninstall()
+        })
+      }
     }
   }
 
-  private def picked(): Any = {
+  /** Gives the JVM's serializer, which becomes this one if there is none. */
+  private def currentOrOurs(): CachedBatchSerializer = {
     val ours = new SQLConf
-    ours.setConfString(
-      StaticSQLConf.SPARK_CACHE_SERIALIZER.key,
-      classOf[NativeCacheSerializer].getName)
-    Internals.withClassLoader(getClass.getClassLoader)(
-      Foreign(InMemoryRelation).getSerializer(ours).as[Any])
+    ours.setConfString(StaticSQLConf.SPARK_CACHE_SERIALIZER.key, classOf[NativeCacheSerializer].getName)
+    Internals.withClassLoader(getClass.getClassLoader)(CacheSerializers.getOrCreate(ours))
   }
 
-  private def withdraw(isTaken: Boolean): Unit = synchronized {
-    isOffered = false
-    if (isTaken) Foreign(InMemoryRelation).clearSerializer()
+  private def uninstall(): Unit = InMemoryRelation.synchronized {
+    isInstalled = false
+    CacheSerializers.clear()
   }
 
   /** The bounds of a collated string are those of its collation. */

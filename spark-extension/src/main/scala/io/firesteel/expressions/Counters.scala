@@ -2,18 +2,14 @@ package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
-import org.apache.spark.sql.catalyst.expressions.{
-  Expression,
-  Literal,
-  Nondeterministic,
-  UnaryExpression
-}
+import org.apache.spark.sql.catalyst.expressions.{Expression, Literal, Nondeterministic, UnaryExpression}
 import org.apache.spark.sql.catalyst.util.DateTimeUtils.microsToMillis
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.types.{BooleanType, DataType}
 import org.apache.spark.util.AccumulatorV2
 
-import io.firesteel.bridge.{CallbackFactory, Foreign, JvmCallback, Longs}
+import io.firesteel.bridge.{CallbackFactory, JvmCallback, Longs}
+import io.firesteel.reflection.Foreign
 
 /** Expressions that report the rows which reach them, for a table's history or a watermark. */
 object Counters extends Family {

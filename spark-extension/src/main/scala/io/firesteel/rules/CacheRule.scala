@@ -1,20 +1,21 @@
 package io.firesteel.rules
 
+import java.util.concurrent.atomic.AtomicBoolean
+
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 
 import io.firesteel.cache.NativeCacheSerializer
-import io.firesteel.plan.Fallback
 
-/** Changes no plan. Whatever is cached has been analysed before. */
+/**
+ * Installs the serializer that fills the cache natively, and changes no plan. Spark has no hook for caching, but it
+ * analyses every DataFrame before it can be cached.
+ */
 final class CacheRule(session: SparkSession) {
-
-  /** A vendor's build of Spark may pick its serializer in another way. That is reported once. */
-  private lazy val offered: Unit = Fallback.whilePlanning(
-    NativeCacheSerializer.offer(session.sparkContext, session.sessionState.conf))(_ => ())
+  private val isFirstQuery: AtomicBoolean = new AtomicBoolean(true)
 
   def apply(plan: LogicalPlan): LogicalPlan = {
-    offered
+    if (isFirstQuery.getAndSet(false)) NativeCacheSerializer.install(session.sparkContext, session.sessionState.conf)
     plan
   }
 }

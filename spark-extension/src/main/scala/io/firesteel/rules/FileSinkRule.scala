@@ -10,34 +10,35 @@ import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.streaming.Sink
 import org.apache.spark.sql.execution.{ProjectExec, QueryExecution, SortExec, SparkPlan}
 
-import io.firesteel.bridge.Foreign
 import io.firesteel.operators.Operator
 import io.firesteel.plan.{Demand, Fallback, NativeExec}
+import io.firesteel.reflection.PrivateMembers.FileSinks
 import io.firesteel.sinks.NativeWriteFilesExec
 
-/** Has a stream's files encoded natively. No rule for plans can tell what a stream's sink is. */
-object FileSinkRule {
+/** Wraps a stream's file sink as the stream starts. The plans of its batches do not show which sink they go to. */
+object FileSinkRule extends Logging {
   def apply(plan: LogicalPlan): LogicalPlan = plan match {
     case stream: WriteToStream
         if stream.sink.getClass == classOf[Shims.FileSink] =>
-      stream.copy(sink = new NativeFileSink(stream.sink.asInstanceOf[Sink]))
+      FileSinks.obstacle.foreach(reason => logInfo(s"The stream's files are written by Spark: $reason"))
+      if (FileSinks.obstacle.isDefined) plan else stream.copy(sink = new NativeFileSink(stream.sink.asInstanceOf[Sink]))
     case _ => plan
   }
 }
 
 /** Spark's file sink still skips, names and commits each batch. It is given a plan that writes. */
-private final class NativeFileSink(sparks: Sink) extends Sink with Logging {
-  private val format: FileFormat = Foreign(sparks).read("fileFormat").as[FileFormat]
-  private val keyNames: Seq[String] = Foreign(sparks).read("partitionColumnNames").as[Seq[String]]
-  private val options: Map[String, String] = Foreign(sparks).read("options").as[Map[String, String]]
+private final class NativeFileSink(sparkSink: Sink) extends Sink with Logging {
+  private val format: FileFormat = FileSinks.formatOf(sparkSink)
+  private val keyNames: Seq[String] = FileSinks.partitionColumnsOf(sparkSink)
+  private val options: Map[String, String] = FileSinks.optionsOf(sparkSink)
 
-  override def toString: String = sparks.toString
+  override def toString: String = sparkSink.toString
 
   override def addBatch(batchId: Long, data: DataFrame): Unit = {
     val query = data.queryExecution.executedPlan
     val native = Fallback.whilePlanning(writing(query).map(executing(data, _)))(Left(_))
     native.left.foreach(reason => logInfo(s"The stream's files are written by Spark: $reason"))
-    sparks.addBatch(batchId, native.getOrElse(data))
+    sparkSink.addBatch(batchId, native.getOrElse(data))
   }
 
   private def writing(query: SparkPlan): Either[String, SparkPlan] = {
@@ -64,11 +65,15 @@ private final class NativeFileSink(sparks: Sink) extends Sink with Logging {
     }
   }
 
+  /**
+   * The same DataFrame, but with `plan` as its physical plan. Spark's sink takes only a DataFrame, and hands its
+   * `executedPlan` to the file writer, which lets a `WriteFilesExec` at the root do the writing.
+   */
   private def executing(data: DataFrame, plan: SparkPlan): DataFrame = {
     val original = data.queryExecution
     val execution = new QueryExecution(original.sparkSession, original.analyzed) {
       override lazy val executedPlan: SparkPlan = plan
     }
-    Foreign(data).construct(execution, data.encoder).as[DataFrame]
+    Shims.withExecution(data, execution)
   }
 }

@@ -8,13 +8,12 @@ import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
 import org.apache.spark.sql.catalyst.plans.logical.MergeRows.{Instruction, Keep, ROW_ID}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils
 import org.apache.spark.sql.execution.datasources.v2.MergeRowsExec
-import org.apache.spark.sql.execution.firesteel.Internals
+import org.apache.spark.sql.execution.firesteel.{Internals, Shims}
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{FilterExec, GenerateExec, ProjectExec, SparkPlan}
 import org.apache.spark.sql.types.{BooleanType, DataType, IntegerType}
 import org.roaringbitmap.longlong.Roaring64Bitmap
 
-import io.firesteel.bridge.Foreign
 import io.firesteel.expressions.Counted
 import io.firesteel.plan.TypeObstacles
 
@@ -91,11 +90,7 @@ private final class MergeRewrite(merge: MergeRowsExec) {
     if (merge.metrics.isEmpty) Nil
     else {
       val done = clause match {
-        case keep: Keep => Foreign(keep).context.toString match {
-            case "Copy" => "Copied"
-            case "Insert" => "Inserted"
-            case other => other + "d"
-          }
+        case keep: Keep => Shims.mergeAction(keep)
         case other => if (other.outputs.isEmpty) "Deleted" else "Updated"
       }
       Seq(done, group + done).distinct.flatMap(kind => merge.metrics.get(s"numTargetRows$kind"))

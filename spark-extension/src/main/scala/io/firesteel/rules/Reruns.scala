@@ -16,6 +16,7 @@ import org.apache.spark.sql.execution.window.{WindowExec, WindowGroupLimitExec}
 
 import io.firesteel.bridge.Types
 import io.firesteel.plan.{Harmless, KeyFilterExec, NativeExec}
+import io.firesteel.reflection.PublicMembers
 import io.firesteel.sources.ScanSource
 
 /**
@@ -68,7 +69,7 @@ private object Reruns {
       case _: RangeExec | _: LocalTableScanExec => true
       case scan: FileSourceScanExec => readsAllFiles(scan.relation.options)
       case scan: BatchScanExec => scan.scan match {
-          case files: FileScan => readsAllFiles(ScanSource.optionsOf(files))
+          case files: FileScan => readsAllFiles(PublicMembers.optionsOf(files))
           case _ => ScanSource.of(scan).isDefined
         }
       case _ => false

@@ -5,7 +5,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
 import org.apache.spark.sql.types.{BooleanType, DataType}
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 
 /** Tests rows natively. One that fails is shown to Delta's own checks, which raise the error. */
 private object DeltaConstraints extends PredicateHelper {

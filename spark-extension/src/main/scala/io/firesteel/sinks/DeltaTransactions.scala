@@ -8,8 +8,8 @@ import org.apache.spark.sql.internal.SQLConf
 import org.codehaus.janino.SimpleCompiler
 
 import io.firesteel.Settings
-import io.firesteel.bridge.Foreign
 import io.firesteel.plan.{CommandReasons, Fallback}
+import io.firesteel.reflection.Foreign
 import io.firesteel.sources.Libraries
 
 /**

@@ -12,7 +12,8 @@ import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.StructType
 import org.apache.spark.util.SerializableConfiguration
 
-import io.firesteel.bridge.{Foreign, Types}
+import io.firesteel.bridge.Types
+import io.firesteel.reflection.Foreign
 import io.firesteel.sources.Libraries
 
 /**

@@ -10,16 +10,17 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, Partial}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils.fromAttributes
 import org.apache.spark.sql.connector.write.WriterCommitMessage
+import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanExec
 import org.apache.spark.sql.execution.datasources._
 import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.execution.metric.SQLMetric
-import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.types.DataType
 
-import io.firesteel.bridge.{Fields, Foreign, RowChunks, Types}
+import io.firesteel.bridge.{Fields, RowChunks, Types}
 import io.firesteel.expressions.Aggregates
 import io.firesteel.proto
+import io.firesteel.reflection.Foreign
 import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics}
 
 /**

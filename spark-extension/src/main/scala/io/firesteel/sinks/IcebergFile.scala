@@ -13,17 +13,13 @@ import org.apache.parquet.format.Util
 import org.apache.parquet.format.converter.ParquetMetadataConverter
 import org.apache.parquet.hadoop.ParquetFileWriter.CURRENT_VERSION
 import org.apache.parquet.hadoop.api.WriteSupport.WriteContext
-import org.apache.parquet.io.{
-  DelegatingPositionOutputStream,
-  OutputFile => Destination,
-  PositionOutputStream
-}
+import org.apache.parquet.io.{DelegatingPositionOutputStream, OutputFile => Destination, PositionOutputStream}
 import org.apache.parquet.schema.PrimitiveType
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName.{DOUBLE, FLOAT}
 
-import io.firesteel.bridge.Foreign
 import io.firesteel.proto.FilePiece
 import io.firesteel.proto.ParquetPiece.Page
+import io.firesteel.reflection.Foreign
 
 /**
  * One data file of an Iceberg table, which is written through the table's `FileIO`.

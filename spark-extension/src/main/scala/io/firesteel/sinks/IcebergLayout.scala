@@ -7,8 +7,8 @@ import org.apache.hadoop.conf.Configuration
 import org.apache.parquet.hadoop.ParquetOutputFormat._
 import org.apache.parquet.schema.{GroupType, MessageType, MessageTypeParser}
 
-import io.firesteel.bridge.Foreign
 import io.firesteel.proto.ParquetWrite
+import io.firesteel.reflection.Foreign
 
 /**
  * What Iceberg's Parquet files look like: their schema, and their settings in parquet-java's terms.
@@ -41,7 +41,8 @@ private final class IcebergLayout(write: Foreign, val properties: Map[String, St
     def isKnown(key: String) = translate(key).isDefined || Irrelevant(key.stripPrefix(Prefix))
     def unknownSetting = properties.keys.find(key => key.startsWith(Prefix) && !isKnown(key))
     repeatedName(parquetType).map(name => s"Iceberg spells several columns as $name")
-      .orElse(unknownSetting.orElse(settings.unsupported).map(key => s"$key is set"))
+      .orElse(unknownSetting.map(key => s"$key is set"))
+      .orElse(settings.obstacle)
       .orElse(Option.when(Try(settings.describe).isFailure)(
         s"the codec ${properties.getOrElse(Codec, "")} has no native form"))
   }

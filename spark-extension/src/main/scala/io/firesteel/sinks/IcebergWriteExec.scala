@@ -3,9 +3,8 @@ package io.firesteel.sinks
 import java.util.function.{Function => JavaFunction}
 
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.catalyst.expressions.{Left => _, Right => _, _}
 import org.apache.spark.sql.catalyst.expressions.objects.AssertNotNull
-import org.apache.spark.sql.catalyst.util.RowDeltaUtils
+import org.apache.spark.sql.catalyst.expressions.{Left => _, Right => _, _}
 import org.apache.spark.sql.catalyst.{InternalRow, ProjectingInternalRow}
 import org.apache.spark.sql.connector.write.{BatchWrite, DataWriterFactory, Write}
 import org.apache.spark.sql.execution.datasources.v2.V2ExistingTableWriteExec
@@ -14,10 +13,11 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{SparkPlan, UnaryExecNode}
 import org.apache.spark.sql.types.{BinaryType, DataType}
 
-import io.firesteel.bridge.{Foreign, NativeCall, Types}
+import io.firesteel.bridge.{NativeCall, Types}
 import io.firesteel.expressions.Translator
 import io.firesteel.plan.{NativeSupports, TypeObstacles}
 import io.firesteel.proto
+import io.firesteel.reflection.{Foreign, PublicMembers}
 import io.firesteel.runtime.{CallRDD, FragmentBuilder, NativeMetrics}
 import io.firesteel.sources.{IcebergColumn, Libraries}
 
@@ -152,9 +152,7 @@ object IcebergWriteExec {
             .flatMap(_.colOrdinals.map(input))
           // A row that is inserted has no lineage yet.
           def hasMetadata =
-            EqualTo(
-              input.head,
-              Literal(Foreign(RowDeltaUtils).WRITE_WITH_METADATA_OPERATION.as[Int]))
+            EqualTo(input.head, Literal(PublicMembers.writeWithMetadataOperation))
           val lineage =
             stored.drop(data.size).flatMap(column => metadata.find(_.name == column.name))
           data ++ lineage.map(value => If(hasMetadata, value, Literal(null, value.dataType)))

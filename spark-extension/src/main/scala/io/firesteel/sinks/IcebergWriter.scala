@@ -10,8 +10,9 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.connector.write.{DataWriter, DataWriterFactory, WriterCommitMessage}
 import org.apache.spark.sql.types.DataType
 
-import io.firesteel.bridge.{Foreign, RowChunks}
+import io.firesteel.bridge.RowChunks
 import io.firesteel.proto.FilePiece
+import io.firesteel.reflection.Foreign
 
 /** @param librarys the factory that this replaces, which holds the table and the settings */
 private final class IcebergWriters(

@@ -11,17 +11,18 @@ import com.google.protobuf.ByteString
 import org.apache.parquet.bytes.BytesInput
 import org.apache.parquet.column.page.DictionaryPage
 import org.apache.parquet.column.statistics.Statistics
-import org.apache.parquet.column.values.bloomfilter.{BlockSplitBloomFilter, BloomFilter}
+import org.apache.parquet.column.values.bloomfilter.BlockSplitBloomFilter
 import org.apache.parquet.column.{ColumnDescriptor, Encoding}
 import org.apache.parquet.hadoop.ParquetFileWriter
 import org.apache.parquet.hadoop.api.WriteSupport.WriteContext
 import org.apache.parquet.hadoop.metadata.ParquetMetadata
 import org.apache.parquet.io.api.Binary
-import org.apache.parquet.io.{PositionOutputStream, OutputFile => Destination}
+import org.apache.parquet.io.{OutputFile => Destination, PositionOutputStream}
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName._
 
-import io.firesteel.proto.ParquetPiece.{Column, KindCase, Page}
 import io.firesteel.proto.FilePiece
+import io.firesteel.proto.ParquetPiece.{Column, KindCase, Page}
+import io.firesteel.reflection.PrivateMembers.BloomFilters
 
 /**
  * Puts natively encoded pages into a file with parquet-java, which adds their headers and
@@ -77,7 +78,7 @@ private final class ParquetFile(
     writer.startColumn(column.get, start.getValues, settings.codec)
     if (!start.getBloomFilter.isEmpty) {
       val filter = new BlockSplitBloomFilter(start.getBloomFilter.toByteArray)
-      ParquetFile.addBloomFilter.invoke(writer, column.get.getPath.mkString("."), filter)
+      BloomFilters.add(writer, column.get.getPath.mkString("."), filter)
     }
   }
 
@@ -130,20 +131,6 @@ private final class ParquetFile(
       else statistics.updateStats(Double.NaN)
     statistics.incrementNumNulls(page.getNulls.toLong)
     statistics
-  }
-}
-
-private object ParquetFile {
-
-  /** It is not public in the version that Spark 3.5 has. */
-  private lazy val addBloomFilter: java.lang.reflect.Method = {
-    val method =
-      classOf[ParquetFileWriter].getDeclaredMethod(
-        "addBloomFilter",
-        classOf[String],
-        classOf[BloomFilter])
-    method.setAccessible(true)
-    method
   }
 }
 

@@ -4,16 +4,18 @@ import scala.jdk.CollectionConverters._
 import scala.util.Try
 
 import org.apache.hadoop.conf.Configuration
+import org.apache.parquet.column.ColumnDescriptor
 import org.apache.parquet.column.ParquetProperties._
 import org.apache.parquet.column.values.bloomfilter.BlockSplitBloomFilter
-import org.apache.parquet.column.ColumnDescriptor
 import org.apache.parquet.hadoop.ParquetOutputFormat._
 import org.apache.parquet.hadoop.metadata.CompressionCodecName
-import org.apache.parquet.hadoop.{ParquetFileWriter, ParquetOutputFormat, ParquetWriter}
+import org.apache.parquet.hadoop.{ParquetFileWriter, ParquetWriter}
 import org.apache.parquet.io.{OutputFile => Destination}
 import org.apache.parquet.schema.MessageType
 
 import io.firesteel.proto.ParquetWrite
+import io.firesteel.reflection.PrivateMembers.BloomFilters
+import io.firesteel.reflection.PublicMembers
 
 /** parquet-java's settings for a write, with its defaults. */
 private final class ParquetSettings(conf: Configuration) {
@@ -21,9 +23,16 @@ private final class ParquetSettings(conf: Configuration) {
 
   lazy val codec: CompressionCodecName = getCompression(conf)
 
+  /** Why these settings leave the write to Spark. */
+  def obstacle: Option[String] = {
+    def wantsBloomFilters = keys.exists(_.startsWith("parquet.bloom.filter."))
+    unsupported.map(key => s"$key is set").orElse(BloomFilters.obstacle.filter(_ => wantsBloomFilters))
+  }
+
+  private def keys: Iterator[String] = conf.iterator.asScala.map(_.getKey)
+
   /** A setting that would make Spark write other files than these, or refuse to. */
-  def unsupported: Option[String] = {
-    val keys = conf.iterator.asScala.map(_.getKey)
+  private def unsupported: Option[String] = {
     keys.find(key => (key.startsWith("parquet.") || key.startsWith("zlib.")) && !isKnown(key))
       .orElse(Option.unless(
         Try(getWriterVersion(conf)).toOption.contains(WriterVersion.PARQUET_1_0))(WRITER_VERSION))
@@ -38,8 +47,7 @@ private final class ParquetSettings(conf: Configuration) {
     .setCodec(ParquetWrite.Codec.valueOf(codec.name))
     .setZstdLevel(conf.getInt(ZstdLevel, 3))
     .setRowGroupBytes(getLongBlockSize(conf))
-    .setRowGroupRows(if (limitsRowGroupRows) conf.getInt(RowGroupRows, Int.MaxValue)
-    else Int.MaxValue)
+    .setRowGroupRows(rowGroupRows)
     .setPageBytes(getPageSize(conf))
     .setPageRows(conf.getInt(PAGE_ROW_COUNT_LIMIT, DEFAULT_PAGE_ROW_COUNT_LIMIT))
     .setDictionaryBytes(getDictionaryPageSize(conf))
@@ -72,6 +80,9 @@ private final class ParquetSettings(conf: Configuration) {
       getPageWriteChecksumEnabled(conf)
     )
 
+  private def rowGroupRows: Int =
+    if (PublicMembers.limitsRowGroupRows) conf.getInt(RowGroupRows, Int.MaxValue) else Int.MaxValue
+
   private def own(key: String, column: ColumnDescriptor): String =
     s"$key#${column.getPath.mkString(".")}"
 
@@ -85,10 +96,6 @@ private object ParquetSettings {
 
   /** Below this, Spark writes far fewer row groups than we would, since each has 100 rows or more. */
   private val LeastBlockBytes: Long = 1024
-
-  /** Older versions of parquet-java ignore that setting. */
-  private val limitsRowGroupRows: Boolean =
-    Try(classOf[ParquetOutputFormat[_]].getField("BLOCK_ROW_COUNT_LIMIT")).isSuccess
 
   private val Sizes: Seq[String] = Seq(
     PAGE_SIZE,

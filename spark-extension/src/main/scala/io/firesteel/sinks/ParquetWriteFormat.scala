@@ -68,7 +68,7 @@ private object ParquetWriteFormat extends WriteFormat {
       .map(column => s"the column ${column.name} has the type ${column.dataType.simpleString}")
       .orElse(Option.unless(codec.map(proto.ParquetWrite.Codec.valueOf).isSuccess)(
         s"the codec ${codec.getOrElse("that is named")} has no native form"))
-      .orElse(new ParquetSettings(hadoop).unsupported.map(key => s"$key is set"))
+      .orElse(new ParquetSettings(hadoop).obstacle)
   }
 
   private def isEncoded(of: DataType): Boolean =

@@ -16,6 +16,7 @@ import io.firesteel.bridge.{CallbackFactory, Fields, JvmCallback}
 import io.firesteel.expressions.{FileOptions, RecordOptions}
 import io.firesteel.proto
 import io.firesteel.proto.{AvroFile, Calendar, CallbackRequest, ScanColumn}
+import io.firesteel.reflection.PublicMembers
 import io.firesteel.runtime.FragmentBuilder
 
 /** Spark's Avro module is the user's own jar, so its classes are known only by name. */
@@ -36,7 +37,7 @@ private object AvroFormat extends Format {
 
   override val pushedFilters: PartialFunction[Scan, Seq[Filter]] = {
     case scan if scan.getClass.getName == "org.apache.spark.sql.v2.avro.AvroScan" =>
-      scan.getClass.getMethod("pushedFilters").invoke(scan).asInstanceOf[Array[Filter]].toSeq
+      PublicMembers.pushedFiltersOfAvro(scan)
   }
 
   override def rowFilters(read: FileRead): Seq[Filter] =

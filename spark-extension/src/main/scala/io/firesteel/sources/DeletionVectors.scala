@@ -6,8 +6,9 @@ import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.execution.datasources.PartitionedFile
 import org.apache.spark.sql.types.ByteType
 
-import io.firesteel.bridge.{Foreign, RowChunks}
+import io.firesteel.bridge.RowChunks
 import io.firesteel.proto.FileSplit
+import io.firesteel.reflection.Foreign
 
 /**
  * Has Delta load a file's deletion vector, in the task that reads the file.

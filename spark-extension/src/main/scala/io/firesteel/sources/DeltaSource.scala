@@ -9,10 +9,10 @@ import org.apache.spark.sql.execution.{FileSourceScanExec, RDDScanExec, SparkPla
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.{StructField, StructType}
 
-import io.firesteel.bridge.Foreign
 import io.firesteel.plan.Streams
 import io.firesteel.proto
 import io.firesteel.proto.ScanColumn
+import io.firesteel.reflection.Foreign
 import io.firesteel.runtime.FragmentBuilder
 
 /** Scans of Delta tables. Delta has chosen the files, which are Parquet under physical names. */

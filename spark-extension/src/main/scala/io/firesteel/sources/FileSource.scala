@@ -1,13 +1,7 @@
 package io.firesteel.sources
 
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.catalyst.expressions.{
-  Attribute,
-  BoundReference,
-  Cast,
-  Expression,
-  Literal
-}
+import org.apache.spark.sql.catalyst.expressions.{Attribute, BoundReference, Cast, Expression, Literal}
 import org.apache.spark.sql.catalyst.{FileSourceOptions, InternalRow, StructFilters}
 import org.apache.spark.sql.execution.datasources.v2.{BatchScanExec, FileScan}
 import org.apache.spark.sql.execution.firesteel.Shims
@@ -18,6 +12,8 @@ import org.apache.spark.sql.types.DataType
 import io.firesteel.bridge.Types
 import io.firesteel.proto
 import io.firesteel.proto.ScanColumn.Role
+import io.firesteel.reflection.PrivateMembers.FileScans
+import io.firesteel.reflection.PublicMembers
 import io.firesteel.runtime.FragmentBuilder
 
 /**
@@ -35,6 +31,7 @@ private final class FileSource(
   private def constantCount: Int = read.partitions.size + metadata.names.size
 
   override def obstacle: Option[String] = read.plan match {
+    case _: FileSourceScanExec if FileScans.obstacle.isDefined => FileScans.obstacle
     case scan: FileSourceScanExec if Shims.isCoalesced(scan) =>
       Some("the query is planned as a single task")
     case scan if scan.output.size != read.data.size + constantCount =>
@@ -93,16 +90,13 @@ private object FileSource {
 
   def readOf(scan: FileSourceScanExec): FileRead = {
     val relation = scan.relation
-    // The member is protected, and what it makes of subqueries differs between versions.
-    def pushed(): Seq[Filter] =
-      scan.getClass.getMethod("pushedDownFilters").invoke(scan).asInstanceOf[Seq[Filter]]
     FileRead(
       scan,
       relation.dataSchema,
       scan.requiredSchema,
       relation.partitionSchema,
       scan.dataFilters,
-      () => pushed(),
+      () => FileScans.pushedFilters(scan),
       relation.options)
   }
 
@@ -119,7 +113,7 @@ private object FileSource {
       files.readPartitionSchema,
       files.dataFilters,
       () => format.pushedFilters(files),
-      ScanSource.optionsOf(files)
+      PublicMembers.optionsOf(files)
     )
     new FileSource(format, read, FileSplits.Metadata(Nil, Map.empty), () => scan.inputRDD)
   }

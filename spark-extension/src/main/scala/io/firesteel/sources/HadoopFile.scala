@@ -3,14 +3,11 @@ package io.firesteel.sources
 import java.io.IOException
 import java.nio.ByteBuffer
 import java.util.concurrent.{CompletableFuture, TimeUnit, TimeoutException}
-import java.util.function.IntFunction
-
-import scala.jdk.CollectionConverters._
 
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.{FSDataInputStream, FileSystem, FilterFileSystem, Path}
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.PublicMembers
 import io.firesteel.runtime.TaskThreads
 
 /**
@@ -65,15 +62,10 @@ private final class HadoopFile(
 
     override def close(): Unit = stream.close()
 
-    /** The Hadoop that Spark 3.5 is built with lacks these methods, so they are called by name. */
     private def fetchVectored(spans: Seq[Span]): Seq[Array[Byte]] = {
-      val fileRange = Foreign.load("org.apache.hadoop.fs.FileRange", classOf[Path].getClassLoader)
-      val ranges =
-        spans.map(span => fileRange.createFileRange(span.start, Math.toIntExact(span.bytes)))
-      val allocate: IntFunction[ByteBuffer] = ByteBuffer.allocate(_)
-      Foreign(stream).readVectored(ranges.map(_.as[AnyRef]).asJava, allocate)
-      spans.zip(ranges).map { case (span, range) =>
-        val buffer = awaitRange(range.getData.as[CompletableFuture[ByteBuffer]])
+      val pending = PublicMembers.readVectored(stream, spans.map(span => (span.start, Math.toIntExact(span.bytes))))
+      spans.zip(pending).map { case (span, data) =>
+        val buffer = awaitRange(data)
         val isWholeArray = buffer.hasArray && buffer.array.length == span.bytes
         if (isWholeArray) buffer.array else span.filled(buffer.get(_))
       }

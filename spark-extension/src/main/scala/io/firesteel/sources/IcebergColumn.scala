@@ -2,9 +2,10 @@ package io.firesteel.sources
 
 import org.apache.spark.sql.types.DataType
 
-import io.firesteel.bridge.{Foreign, RowChunks}
+import io.firesteel.bridge.RowChunks
 import io.firesteel.proto
 import io.firesteel.proto.ScanColumn.Role
+import io.firesteel.reflection.Foreign
 
 /** A column of an Iceberg table, or a field within one. */
 final class IcebergColumn(val field: Foreign) {

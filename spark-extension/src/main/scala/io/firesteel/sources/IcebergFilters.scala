@@ -3,7 +3,7 @@ package io.firesteel.sources
 import org.apache.spark.sql.catalyst.util.quoteIdentifier
 import org.apache.spark.sql.sources._
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 
 /**
  * Turns the conditions that Iceberg has taken from a query back into Spark's filters.

@@ -2,7 +2,7 @@ package io.firesteel.sources
 
 import java.io.{DataInputStream, InputStream}
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 
 /**
  * A file that is read through a table's `FileIO`.

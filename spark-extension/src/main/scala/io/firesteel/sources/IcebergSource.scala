@@ -2,17 +2,14 @@ package io.firesteel.sources
 
 import org.apache.hadoop.conf.Configuration
 import org.apache.spark.sql.execution.SparkPlan
-import org.apache.spark.sql.execution.datasources.v2.{
-  BatchScanExec,
-  DataSourceV2ScanExecBase,
-  MicroBatchScanExec
-}
+import org.apache.spark.sql.execution.datasources.v2.{BatchScanExec, DataSourceV2ScanExecBase, MicroBatchScanExec}
 import org.apache.spark.sql.types.{DataType, StructType}
 
-import io.firesteel.bridge.{Foreign, Types}
+import io.firesteel.bridge.Types
 import io.firesteel.proto
 import io.firesteel.proto.ParquetRead.TableRules
 import io.firesteel.proto.ScanColumn.Role
+import io.firesteel.reflection.Foreign
 import io.firesteel.runtime.FragmentBuilder
 
 /** A scan of an Iceberg table, whose tasks the library has planned. */

@@ -17,9 +17,10 @@ import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.{Partition, TaskContext}
 
-import io.firesteel.bridge.{Foreign, RowChunks}
+import io.firesteel.bridge.RowChunks
 import io.firesteel.proto.FileSplit
 import io.firesteel.proto.FileSplit.Substitute.Rows
+import io.firesteel.reflection.Foreign
 
 /**
  * The tasks of an Iceberg scan, in the groups that Spark has made of them.

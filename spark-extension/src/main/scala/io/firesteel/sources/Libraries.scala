@@ -2,7 +2,7 @@ package io.firesteel.sources
 
 import org.apache.spark.SPARK_VERSION
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 
 /** Which releases of the table libraries Firesteel knows. Each check takes an object of one. */
 object Libraries {

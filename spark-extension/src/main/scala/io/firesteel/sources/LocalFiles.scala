@@ -5,15 +5,11 @@ import java.net.URI
 import scala.util.Try
 
 import org.apache.hadoop.conf.Configuration
-import org.apache.hadoop.fs.{
-  ChecksumFileSystem,
-  FileSystem,
-  LocalFileSystem,
-  Path,
-  RawLocalFileSystem
-}
+import org.apache.hadoop.fs.{ChecksumFileSystem, FileSystem, LocalFileSystem, RawLocalFileSystem}
 
 import io.firesteel.proto.FileSplit.Access
+import io.firesteel.reflection.PrivateMembers.LocalChecksums
+import io.firesteel.reflection.PublicMembers.{classThatFindsFiles, classThatOpens}
 
 /** Finds out how `file:` paths can be read so that they give what they give Spark's reader. */
 object LocalFiles {
@@ -25,25 +21,16 @@ object LocalFiles {
     val known = Try(FileSystem.get(URI.create("file:///"), conf)).collect {
       case raw: RawLocalFileSystem if isPlain(raw) => Access.LOCAL
       case local: LocalFileSystem
-          if opensAs(local, classOf[ChecksumFileSystem]) && isPlain(local.getRawFileSystem) =>
-        if (verifies(local) || othersVerify) Access.LOCAL_WITH_CRC else Access.LOCAL
+          if isPlainWithChecksums(local) && LocalChecksums.obstacle.isEmpty =>
+        if (LocalChecksums.areVerified(local) || othersVerify) Access.LOCAL_WITH_CRC else Access.LOCAL
     }
     known.getOrElse(Access.THROUGH_CALLBACK)
   }
 
+  /** Subclasses that change only other methods are common: Hadoop picks Hive's whenever it is on the class path. */
   private def isPlain(system: FileSystem): Boolean =
-    opensAs(system, classOf[RawLocalFileSystem]) &&
-      system.getClass.getMethod("pathToFile", classOf[Path]).getDeclaringClass ==
-      classOf[RawLocalFileSystem]
+    classThatOpens(system) == classOf[RawLocalFileSystem] && classThatFindsFiles(system) == classOf[RawLocalFileSystem]
 
-  /** Subclasses that change only other things are common: Hive's is chosen whenever it is there. */
-  private def opensAs(system: FileSystem, stock: Class[_]): Boolean =
-    system.getClass.getMethod("open", classOf[Path], classOf[Int]).getDeclaringClass == stock
-
-  /** Hadoop 3.3 has no getter. */
-  private def verifies(system: ChecksumFileSystem): Boolean = {
-    val field = classOf[ChecksumFileSystem].getDeclaredField("verifyChecksum")
-    field.setAccessible(true)
-    field.getBoolean(system)
-  }
+  private def isPlainWithChecksums(system: LocalFileSystem): Boolean =
+    classThatOpens(system) == classOf[ChecksumFileSystem] && isPlain(system.getRawFileSystem)
 }

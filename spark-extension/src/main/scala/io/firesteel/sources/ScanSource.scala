@@ -1,12 +1,8 @@
 package io.firesteel.sources
 
-import scala.jdk.CollectionConverters._
-
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.execution.SparkPlan
-import org.apache.spark.sql.execution.datasources.v2.FileScan
-import org.apache.spark.sql.util.CaseInsensitiveStringMap
 import org.apache.spark.{Partition, TaskContext}
 
 import io.firesteel.proto
@@ -38,11 +34,6 @@ object ScanSource {
 
   /** Gives the reason instead if the table is of a known kind, but must not be looked into. */
   def of(plan: SparkPlan): Option[Either[String, ScanSource]] = all.lift(plan)
-
-  /** Each format's scan has this member, but their common trait does not. */
-  def optionsOf(files: FileScan): Map[String, String] =
-    files.getClass.getMethod("options").invoke(files).asInstanceOf[CaseInsensitiveStringMap]
-      .asCaseSensitiveMap.asScala.toMap
 }
 
 /** The splits of a scan, on their way to the tasks. */

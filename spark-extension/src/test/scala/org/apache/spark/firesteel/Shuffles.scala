@@ -5,7 +5,7 @@ import org.apache.spark.scheduler.MapStatus
 import org.apache.spark.shuffle.IndexShuffleBlockResolver
 import org.apache.spark.{MapOutputTrackerMaster, ShuffleDependency, SparkEnv}
 
-import io.firesteel.bridge.Foreign
+import io.firesteel.reflection.Foreign
 
 /** The map outputs of a local context. */
 object Shuffles {

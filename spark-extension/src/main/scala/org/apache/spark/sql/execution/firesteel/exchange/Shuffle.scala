@@ -103,13 +103,22 @@ object Shuffle {
         (partition, frame)
       }
     }
-    val bypasses = Shims.shuffleManager.getClass == classOf[SortShuffleManager] &&
-      write.getPartitions <= SparkEnv.get.conf.get(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD)
-    if (bypasses && write.getPartitions > FewPartitions) {
+    if (avoidsBypassWriter(write.getPartitions)) {
       new FrameDependency(records, write.getPartitions, writer, builder.conf) {
         override val shuffleHandle: ShuffleHandle = new SerializedShuffleHandle(shuffleId, this)
       }
     } else new FrameDependency(records, write.getPartitions, writer, builder.conf)
+  }
+
+  /**
+   * Up to `spark.shuffle.sort.bypassMergeThreshold` partitions, Spark writes a file for each one rather than sort the
+   * records. Its default suits rows. Frames are far fewer and cheap to sort, so for them the threshold is lower, unless
+   * the user has set one.
+   */
+  private def avoidsBypassWriter(partitions: Int): Boolean = {
+    val conf = SparkEnv.get.conf
+    Shims.shuffleManager.getClass == classOf[SortShuffleManager] && !conf.contains(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD) &&
+    partitions > FewPartitions && partitions <= conf.get(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD)
   }
 
   def read(

@@ -1,4 +1,4 @@
-package io.firesteel.bridge
+package io.firesteel.reflection
 
 import java.lang.reflect.{Executable, InvocationTargetException, Method, Proxy}
 

@@ -1,0 +1,53 @@
+package io.firesteel.reflection
+
+import java.nio.ByteBuffer
+import java.util.concurrent.CompletableFuture
+import java.util.function.IntFunction
+
+import scala.jdk.CollectionConverters._
+import scala.util.Try
+
+import org.apache.hadoop.fs.{FSDataInputStream, FileSystem, Path}
+import org.apache.parquet.hadoop.ParquetOutputFormat
+import org.apache.spark.sql.catalyst.util.RowDeltaUtils
+import org.apache.spark.sql.connector.read.Scan
+import org.apache.spark.sql.execution.datasources.v2.FileScan
+import org.apache.spark.sql.sources.Filter
+import org.apache.spark.sql.util.CaseInsensitiveStringMap
+
+/** Public members of Spark, Hadoop and parquet-java that must be reached by name, because not every build has them. */
+object PublicMembers {
+
+  /** Each format's scan has this member, but their common trait does not. */
+  def optionsOf(scan: FileScan): Map[String, String] =
+    Foreign(scan).options.as[CaseInsensitiveStringMap].asCaseSensitiveMap.asScala.toMap
+
+  /** Spark's Avro module is a separate jar, which Firesteel is not compiled against. */
+  def pushedFiltersOfAvro(scan: Scan): Seq[Filter] = Foreign(scan).pushedFilters.as[Array[Filter]].toSeq
+
+  /** The operation that marks a row which keeps its metadata in a rewritten file. Spark 4.0 and 4.1 have it. */
+  def writeWithMetadataOperation: Int = Foreign(RowDeltaUtils).WRITE_WITH_METADATA_OPERATION.as[Int]
+
+  /** Older versions of parquet-java ignore the setting `parquet.block.row.count.limit`. */
+  val limitsRowGroupRows: Boolean = Try(classOf[ParquetOutputFormat[_]].getField("BLOCK_ROW_COUNT_LIMIT")).isSuccess
+
+  /**
+   * Starts to read each pair of a position and a length. The stream must have the capability `in:readvectored`. The
+   * Hadoop that comes with Spark 3.5 lacks these methods.
+   */
+  def readVectored(stream: FSDataInputStream, wanted: Seq[(Long, Int)]): Seq[CompletableFuture[ByteBuffer]] = {
+    val fileRange = Foreign.load("org.apache.hadoop.fs.FileRange", classOf[Path].getClassLoader)
+    val ranges = wanted.map { case (start, length) => fileRange.createFileRange(start, length) }
+    val allocate: IntFunction[ByteBuffer] = ByteBuffer.allocate(_)
+    Foreign(stream).readVectored(ranges.map(_.as[AnyRef]).asJava, allocate)
+    ranges.map(_.getData.as[CompletableFuture[ByteBuffer]])
+  }
+
+  /** The class whose `open` a file system uses. */
+  def classThatOpens(system: FileSystem): Class[_] =
+    system.getClass.getMethod("open", classOf[Path], classOf[Int]).getDeclaringClass
+
+  /** The class whose `pathToFile` a local file system uses. */
+  def classThatFindsFiles(system: FileSystem): Class[_] =
+    system.getClass.getMethod("pathToFile", classOf[Path]).getDeclaringClass
+}
