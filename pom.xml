@@ -139,6 +139,8 @@
             <goals><goal>add-source</goal></goals>
             <configuration>
               <sources>
+                <!-- The Python operators need Spark 4.1. For older versions there is no such folder. -->
+                <source>spark-extension/src/main/scala-${shims.4.1}-4.1</source>
                 <source>spark-shims/${shims.4.0}-4.0</source>
                 <source>spark-shims/${shims.4.1}-4.1</source>
                 <source>spark-shims/${shims.4.1}-4.1-${shims.4.2}-4.2</source>

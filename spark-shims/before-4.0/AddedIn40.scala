@@ -1,10 +1,9 @@
 package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions.Expression
-import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateFunction
+
+import io.firesteel.expressions.kernel.{Family, Translation}
 
 object AddedIn40 extends Family {
   override val translations: PartialFunction[Expression, Translation] = PartialFunction.empty
-
-  val aggregates: PartialFunction[AggregateFunction, AggregateKernel] = PartialFunction.empty
 }

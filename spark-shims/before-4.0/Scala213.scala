@@ -1,6 +1,6 @@
 package io.firesteel {
 
-  /** The methods of Scala 2.13 that the sources use. Each package inherits them. */
+  /** The methods of Scala 2.13 that the sources use. Each package that uses one inherits them. */
   trait Scala213 {
     implicit class OptionCompanion(companion: Option.type) {
       def when[A](condition: Boolean)(value: => A): Option[A] = if (condition) Some(value) else None
@@ -21,15 +21,33 @@ package io.firesteel {
   }
 
   package object bridge extends Scala213
-  package object cache extends Scala213
-  package object expressions extends Scala213
   package object generated extends Scala213
   package object operators extends Scala213
-  package object plan extends Scala213
-  package object reflection extends Scala213
+  package object queries extends Scala213
   package object rules extends Scala213
   package object sinks extends Scala213
   package object sources extends Scala213
+  package object tables extends Scala213
+  package object testing extends Scala213
+}
+
+package io.firesteel.expressions {
+  package object general extends io.firesteel.Scala213
+  package object kernel extends io.firesteel.Scala213
+}
+
+package io.firesteel.generated {
+  package object trees extends io.firesteel.Scala213
+}
+
+package io.firesteel.sources {
+  package object parquet extends io.firesteel.Scala213
+  package object storage extends io.firesteel.Scala213
+}
+
+package io.firesteel.tables {
+  package object delta extends io.firesteel.Scala213
+  package object iceberg extends io.firesteel.Scala213
 }
 
 package io {

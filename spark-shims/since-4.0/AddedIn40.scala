@@ -1,12 +1,10 @@
 package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateFunction, ListAgg, Mode}
-import org.apache.spark.sql.types._
 
-import io.firesteel.bridge.Types
-import io.firesteel.expressions.AggregateKernel.{collecting, hasKnownHash, summary, typeOf}
-import io.firesteel.expressions.Kernel.{asking, total}
+import io.firesteel.expressions.kernel.Kernel.{asking, total}
+import io.firesteel.expressions.kernel.{Family, SameAs, Translation}
+import io.firesteel.expressions.nested.Collections
 import io.firesteel.plan.Collations
 
 /** The functions that came with Spark 4.0, or took their present form there. */
@@ -24,22 +22,4 @@ object AddedIn40 extends Family {
       SameAs(e.copy(children = e.children.map(Collations.key)))
     case e: MapSort if Collections.isOrdered(e.dataType) => total("map_sort", e)
   }
-
-  val aggregates: PartialFunction[AggregateFunction, AggregateKernel] = {
-    case f: Mode if hasKnownHash(f.child.dataType) =>
-      val greatest = Literal.create(f.reverseOpt.map(!_).orNull[Any], BooleanType)
-      summary("mode", f.child, f.dataType, typeOf(f.child), greatest)(identity)
-    case f: ListAgg if Types.isPlainString(f.dataType) && isInOwnOrder(f) =>
-      val delimiter = Literal.create(Option(f.delimiter.eval()).fold("")(_.toString), StringType)
-      collecting("collect_list", f.child) { all =>
-        val sorted = f.orderExpressions.foldLeft(all)((all, order) =>
-          SortArray(all, Literal(order.isAscending)))
-        val any = GreaterThan(Size(all, legacySizeOfNull = false), Literal(0))
-        If(any, ArrayJoin(sorted, delimiter, None), Literal(null, StringType))
-      }
-  }
-
-  /** With any other order, the buffer holds more than the strings. */
-  private def isInOwnOrder(f: ListAgg): Boolean =
-    f.orderExpressions.size <= 1 && f.orderExpressions.forall(_.child.semanticEquals(f.child))
 }

@@ -1,4 +1,4 @@
-package io.firesteel.expressions
+package io.firesteel.expressions.datetime
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.objects.Invoke
@@ -6,9 +6,10 @@ import org.apache.spark.sql.catalyst.util.DateTimeConstants._
 import org.apache.spark.sql.types._
 
 import io.firesteel.bridge.Types
-import io.firesteel.expressions.Intervals.{inUnits, powerOfTen}
-import io.firesteel.expressions.Invocations.{Static, over}
-import io.firesteel.expressions.Kernel.{asking, total}
+import io.firesteel.expressions.datetime.Intervals.{inUnits, powerOfTen}
+import io.firesteel.expressions.kernel.Invocations.{Static, over}
+import io.firesteel.expressions.kernel.Kernel.{asking, total}
+import io.firesteel.expressions.kernel.{Family, Translation}
 
 /** Functions of the type `TIME`. */
 object Times extends Family {

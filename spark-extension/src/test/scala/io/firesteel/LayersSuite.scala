@@ -9,20 +9,35 @@ import org.scalatest.funsuite.AnyFunSuite
 
 /** The packages have no cycles: each imports only those before it. */
 class LayersSuite extends AnyFunSuite {
-  private val SparksPackage = "org.apache.spark.sql.execution.firesteel"
+  private val SparkPackage = "org.apache.spark.sql.execution.firesteel"
 
   private val layers: Seq[String] = Seq(
-    SparksPackage,
+    SparkPackage,
     "io.firesteel.proto",
     "io.firesteel.reflection",
     "io.firesteel.bridge",
     "io.firesteel.plugins",
     "io.firesteel.plan",
+    "io.firesteel.expressions.kernel",
+    "io.firesteel.expressions.general",
+    "io.firesteel.expressions.numbers",
+    "io.firesteel.expressions.datetime",
+    "io.firesteel.expressions.nested",
+    "io.firesteel.expressions.strings",
+    "io.firesteel.expressions.records",
+    "io.firesteel.expressions.aggregates",
     "io.firesteel.expressions",
     "io.firesteel.runtime",
-    s"$SparksPackage.exchange",
+    s"$SparkPackage.exchange",
+    "io.firesteel.sources.storage",
     "io.firesteel.sources",
+    "io.firesteel.sources.parquet",
+    "io.firesteel.sources.text",
+    "io.firesteel.sources.avro",
     "io.firesteel.sinks",
+    "io.firesteel.tables",
+    "io.firesteel.tables.delta",
+    "io.firesteel.tables.iceberg",
     "io.firesteel.cache",
     "io.firesteel.python",
     "io.firesteel.operators",
@@ -37,15 +52,35 @@ class LayersSuite extends AnyFunSuite {
     layers.filter(layer => s"$name.".startsWith(s"$layer.")).sortBy(-_.length).headOption
       .map(layers.indexOf)
 
+  private val sources: Seq[Path] = Seq("spark-extension/src/main", "spark-shims").flatMap { folder =>
+    Using.resource(Files.walk(Path.of(folder)))(_.iterator.asScala.toList)
+  }.filter(_.toString.endsWith(".scala"))
+
+  private def packageOf(source: Path): String =
+    "(?m)^package ([\\w.]+)".r.findFirstMatchIn(Files.readString(source)).get.group(1)
+
+  test("each package is a layer, and has its own folder") {
+    assert(sources.map(packageOf).distinct.diff(layers).isEmpty)
+    val misplaced = sources.filterNot { source =>
+      source.startsWith("spark-shims") || source.getParent.endsWith(packageOf(source).replace('.', '/'))
+    }
+    assert(misplaced.isEmpty)
+  }
+
+  test("only one package uses reflection, apart from the calls of Delta and Iceberg") {
+    def having(pattern: String) = sources.filter(source => pattern.r.findFirstIn(Files.readString(source)).isDefined)
+    val reflecting = having("""setAccessible|getDeclared(Field|Method)|getMethod\(|java\.lang\.reflect""")
+    assert(reflecting.map(packageOf).toSet == Set("io.firesteel.reflection"))
+    val callers = having("""\bForeign\b""").filterNot(packageOf(_).matches("""io\.firesteel\.(reflection|tables.*)"""))
+    // These two look for an expression of Delta's, and for a class of our own.
+    assert(callers.map(_.getFileName.toString).toSet == Set("Counters.scala", "ExplainHook.scala"))
+  }
+
   test("each package imports only earlier ones") {
-    val sources = Seq("spark-extension/src/main/scala", "spark-shims").flatMap { folder =>
-      Using.resource(Files.walk(Path.of(folder)))(_.iterator.asScala.toList)
-    }.filter(_.toString.endsWith(".scala"))
     val upwards = for {
       source <- sources
       text = Files.readString(source)
-      declared = "(?m)^package ([\\w.]+)".r.findFirstMatchIn(text).get.group(1)
-      own = if (foundations(source.getFileName.toString)) 0 else layers.indexOf(declared)
+      own = if (foundations(source.getFileName.toString)) 0 else layers.indexOf(packageOf(source))
       imported <- "(?m)^import ([\\w.]+)".r.findAllMatchIn(text).map(_.group(1))
       if !imported.matches("""io\.firesteel\.(Settings|NativeException|)""")
       if layerOf(imported).exists(_ > own)

@@ -1,5 +1,7 @@
 package io.firesteel
 
+import io.firesteel.testing.{Differential, GeneratedDocs}
+
 class SettingsSuite extends Differential {
   test("the table of settings is current") {
     val rows = Settings.described.map { case (key, default, meaning) =>

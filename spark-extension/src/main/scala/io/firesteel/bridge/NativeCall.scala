@@ -71,7 +71,7 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
     instances(instance).answer(CallbackRequest.forNumber(request), payload)
 }
 
-private object NativeCall {
+private[firesteel] object NativeCall {
 
   /**
    * The ids of a plan's own callbacks count from 1. No callback has 0, which an unset field reads

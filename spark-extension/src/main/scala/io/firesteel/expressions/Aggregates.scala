@@ -8,6 +8,8 @@ import org.apache.spark.sql.execution.aggregate.TypedAggregateExpression
 import org.apache.spark.sql.internal.SQLConf
 
 import io.firesteel.bridge.Types
+import io.firesteel.expressions.aggregates.{AggregateKernel, JvmAggregate}
+import io.firesteel.expressions.kernel.{Interpreted, JvmExpression}
 import io.firesteel.plan.Harmless
 import io.firesteel.proto.AggregateCall
 
@@ -72,7 +74,7 @@ object Aggregates {
         (native.arguments, native.finished, native.value)
       case None =>
         val (outer, columns, arguments) = extract(function)
-        call.setCallback(input.register(JvmAggregate(outer, columns)))
+        call.setCallback(input.register(JvmAggregate(JvmExpression.forShipping(outer), columns)))
         val result = AttributeReference("result", function.dataType)()
         (arguments, Seq(result), result)
     }

@@ -9,6 +9,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.execution.ExecSubqueryExpression
 
 import io.firesteel.bridge.{CallbackFactory, RowChunks, Types}
+import io.firesteel.expressions.kernel.{Interpreted, JvmExpression, Kernel, SameAs, Translation, Twin}
 import io.firesteel.plan.Collations
 import io.firesteel.proto
 
@@ -89,8 +90,8 @@ object Translator {
     expr match {
       case _ if depth >= MaxDepth => None
       case Interpreted(child) => Some(SameAs(child))
-      case _ if interpreted => Family.translate(expr).flatMap(Interpreted.adapt(expr, _))
-      case _ => Family.translate(expr)
+      case _ if interpreted => Families.translate(expr).flatMap(Interpreted.adapt(expr, _))
+      case _ => Families.translate(expr)
     }
 
   /** The parts of an operator's expression that the JVM evaluates for every row. */

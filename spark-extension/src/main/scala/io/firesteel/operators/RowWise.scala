@@ -2,14 +2,16 @@ package io.firesteel.operators
 
 import scala.annotation.tailrec
 
-import org.apache.spark.sql.catalyst.expressions.{Coalesce => Coalesced, _}
 import org.apache.spark.sql.catalyst.expressions.codegen.CodeGenerator.isPrimitiveType
+import org.apache.spark.sql.catalyst.expressions.{Coalesce => Coalesced, _}
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.types.{ArrayType, LongType, StringType}
 
 import io.firesteel.bridge.Types
-import io.firesteel.expressions.{AllTrue, CommonParts, JsonFields, Logic, Translator}
+import io.firesteel.expressions.general.{AllTrue, Logic}
+import io.firesteel.expressions.records.JsonFields
+import io.firesteel.expressions.{CommonParts, Translator}
 import io.firesteel.plan.{Demand, Harmless, WholeStage}
 import io.firesteel.proto
 import io.firesteel.runtime.{Fragment, FragmentBuilder, PieceInput}

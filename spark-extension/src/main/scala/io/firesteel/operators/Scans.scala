@@ -13,7 +13,7 @@ import io.firesteel.bridge.Types
 import io.firesteel.proto
 import io.firesteel.proto.{Encoding, Metric}
 import io.firesteel.runtime.{Fragment, NativeMetrics}
-import io.firesteel.sources.{ScanSource, SplitInput}
+import io.firesteel.sources.SplitInput
 
 /** A scan of any table for which there is a [[io.firesteel.sources.ScanSource]]. */
 sealed abstract class ScanOperator[P <: SparkPlan: ClassTag] extends Operator[P] {
@@ -22,7 +22,7 @@ sealed abstract class ScanOperator[P <: SparkPlan: ClassTag] extends Operator[P]
   protected def unknown(plan: P): String
 
   override def obstacle(plan: P): Option[String] =
-    ScanSource.of(plan).fold(Option(unknown(plan)))(_.fold(Some(_), _.obstacle))
+    ScanSources.of(plan).fold(Option(unknown(plan)))(_.fold(Some(_), _.obstacle))
 
   override def jvmParts(plan: P): Seq[Expression] = Nil
 
@@ -34,7 +34,7 @@ sealed abstract class ScanOperator[P <: SparkPlan: ClassTag] extends Operator[P]
       Metric.SPLITS_READ_BY_SPARK)
 
   override def execute(plan: P, context: OperatorContext): Fragment = {
-    val source = ScanSource.of(plan).flatMap(_.toOption).get
+    val source = ScanSources.of(plan).flatMap(_.toOption).get
     val types = Types.of(plan.output)
     val encoding =
       if (source.handsOverRows || !plan.supportsColumnar) Encoding.ROWS else Encoding.VECTORS

@@ -10,7 +10,7 @@ import org.apache.spark.sql.execution.{ColumnarToRowExec, ColumnarToRowTransitio
 
 import io.firesteel.bridge.{Types, VectorChunks}
 import io.firesteel.cache.CachedTable
-import io.firesteel.expressions.ObservedTime
+import io.firesteel.expressions.general.ObservedTime
 import io.firesteel.plan.{Demand, Fallback, NativeExec, NativeSupports, Subqueries}
 import io.firesteel.proto.Encoding
 import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics, NativeRDD}

@@ -56,7 +56,7 @@ final class Results(output: Seq[Attribute], largeOffsets: Boolean) {
   }
 }
 
-private object Results {
+private[firesteel] object Results {
 
   /** A larger batch would take too much memory in one piece, and one without bytes gains nothing. */
   private val ArrowBytes: Seq[Long] = 1L to (48L << 20)

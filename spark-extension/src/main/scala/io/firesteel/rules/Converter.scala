@@ -9,7 +9,8 @@ import org.apache.spark.sql.execution.firesteel.exchange.{NativeBroadcastExchang
 
 import io.firesteel.operators.NativeStreamScanExec
 import io.firesteel.plan.{NativeExec, Streams, Subqueries}
-import io.firesteel.sinks.{IcebergWriteExec, NativeWriteFilesExec}
+import io.firesteel.sinks.NativeWriteFilesExec
+import io.firesteel.tables.iceberg.IcebergWriteExec
 
 /** Builds the native nodes of a tagged plan, and puts its reason on each node that stays on Spark. */
 object Converter extends Logging {

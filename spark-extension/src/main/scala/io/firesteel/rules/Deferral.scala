@@ -6,7 +6,8 @@ import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.aggregate.HashAggregateExec
 import org.apache.spark.sql.execution.joins.{BroadcastHashJoinExec, BroadcastNestedLoopJoinExec}
 
-import io.firesteel.expressions.{CommonParts, Logic, OnDemand}
+import io.firesteel.expressions.CommonParts
+import io.firesteel.expressions.general.{Logic, OnDemand}
 import io.firesteel.plan.{Harmless, NativeSupports, WholeStage}
 
 /**

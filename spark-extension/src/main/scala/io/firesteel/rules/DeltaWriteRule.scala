@@ -5,7 +5,7 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 
 import io.firesteel.Settings
 import io.firesteel.bridge.NativeLibrary
-import io.firesteel.sinks.DeltaTransactions
+import io.firesteel.tables.delta.DeltaTransactions
 
 /** Changes no plan. Each command is analysed on the thread that then starts its transaction. */
 final class DeltaWriteRule {

@@ -8,9 +8,8 @@ import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.exchange.{Exchange, ReusedExchangeExec}
 import org.apache.spark.sql.execution.joins.BroadcastHashJoinExec
 
-import io.firesteel.operators.{InputFileExec, Operator}
+import io.firesteel.operators.{InputFileExec, Operator, ScanSources}
 import io.firesteel.plan.{Demand, Streams}
-import io.firesteel.sources.ScanSource
 
 /**
  * Turns `input_file_name()` and its kin into columns of the scan.
@@ -84,7 +83,7 @@ object InputFileColumns {
     if (plan.output.map(_.exprId) == columns.map(_.exprId)) plan else ProjectExec(columns, plan)
 
   private def isNativeScan(plan: SparkPlan): Boolean =
-    ScanSource.of(plan).isDefined && Operator.bind(plan, Demand.AnyOrder).isRight
+    ScanSources.of(plan).isDefined && Operator.bind(plan, Demand.AnyOrder).isRight
 
   private def readsOnlyExchanges(plan: SparkPlan): Boolean = plan match {
     case _: Exchange | _: ExchangeQueryStageExec | _: ReusedExchangeExec => true

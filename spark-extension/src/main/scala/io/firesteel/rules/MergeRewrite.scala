@@ -14,7 +14,7 @@ import org.apache.spark.sql.execution.{FilterExec, GenerateExec, ProjectExec, Sp
 import org.apache.spark.sql.types.{BooleanType, DataType, IntegerType}
 import org.roaringbitmap.longlong.Roaring64Bitmap
 
-import io.firesteel.expressions.Counted
+import io.firesteel.expressions.general.Counted
 import io.firesteel.plan.TypeObstacles
 
 /**

@@ -7,7 +7,7 @@ import io.firesteel.Settings
 import io.firesteel.bridge.NativeLibrary
 import io.firesteel.cache.CachedTable
 import io.firesteel.plan.{CommandReasons, Streams}
-import io.firesteel.sources.DeltaSource
+import io.firesteel.tables.delta.DeltaSource
 
 /** Runs the conversion passes over a plan unless all of it must stay on Spark, and records the reasons. */
 object NativeRule extends SQLConfHelper {

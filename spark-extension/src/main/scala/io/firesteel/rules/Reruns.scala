@@ -15,9 +15,9 @@ import org.apache.spark.sql.execution.joins.BaseJoinExec
 import org.apache.spark.sql.execution.window.{WindowExec, WindowGroupLimitExec}
 
 import io.firesteel.bridge.Types
+import io.firesteel.operators.ScanSources
 import io.firesteel.plan.{Harmless, KeyFilterExec, NativeExec}
 import io.firesteel.reflection.PublicMembers
-import io.firesteel.sources.ScanSource
 
 /**
  * What a plan is known to give again, if its stages are lost and run a second time.
@@ -70,7 +70,7 @@ private object Reruns {
       case scan: FileSourceScanExec => readsAllFiles(scan.relation.options)
       case scan: BatchScanExec => scan.scan match {
           case files: FileScan => readsAllFiles(PublicMembers.optionsOf(files))
-          case _ => ScanSource.of(scan).isDefined
+          case _ => ScanSources.of(scan).isDefined
         }
       case _ => false
     }

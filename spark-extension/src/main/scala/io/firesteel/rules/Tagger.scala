@@ -17,7 +17,8 @@ import io.firesteel.Settings
 import io.firesteel.cache.CachedTable
 import io.firesteel.operators.Operator
 import io.firesteel.plan.{BoundOperator, CommandReasons, Demand, NativeSupports, Streams}
-import io.firesteel.sinks.{IcebergWriteExec, NativeWriteFilesExec}
+import io.firesteel.sinks.NativeWriteFilesExec
+import io.firesteel.tables.iceberg.IcebergWriteExec
 
 sealed trait Verdict
 

@@ -141,7 +141,7 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
   }
 }
 
-private object FragmentBuilder {
+private[firesteel] object FragmentBuilder {
   private val ids: AtomicLong = new AtomicLong
 
   def newId(): Long = ids.incrementAndGet()

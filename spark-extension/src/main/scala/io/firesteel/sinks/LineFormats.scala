@@ -20,8 +20,8 @@ import org.apache.spark.sql.execution.datasources.{CodecStreams, FileFormat, Wri
 import org.apache.spark.sql.execution.firesteel.SparkText.JsonWriting
 import org.apache.spark.sql.types.{StringType, StructType}
 
-import io.firesteel.expressions.RecordOptions.{require, requireColumns}
-import io.firesteel.expressions.{CsvOptions, FileLine, FileOptions, JsonOptions}
+import io.firesteel.expressions.records.RecordOptions.{require, requireColumns}
+import io.firesteel.expressions.records.{CsvOptions, FileLine, FileOptions, JsonOptions}
 import io.firesteel.proto
 import io.firesteel.proto.FilePiece
 import io.firesteel.runtime.FragmentBuilder

@@ -28,7 +28,7 @@ import io.firesteel.reflection.PrivateMembers.BloomFilters
  * Puts natively encoded pages into a file with parquet-java, which adds their headers and
  * checksums, merges and shortens their statistics, and writes the indexes and the footer.
  */
-private final class ParquetFile(
+private[firesteel] final class ParquetFile(
     destination: Destination,
     context: WriteContext,
     settings: ParquetSettings)

@@ -18,7 +18,7 @@ import io.firesteel.reflection.PrivateMembers.BloomFilters
 import io.firesteel.reflection.PublicMembers
 
 /** parquet-java's settings for a write, with its defaults. */
-private final class ParquetSettings(conf: Configuration) {
+private[firesteel] final class ParquetSettings(conf: Configuration) {
   import ParquetSettings._
 
   lazy val codec: CompressionCodecName = getCompression(conf)
@@ -90,7 +90,7 @@ private final class ParquetSettings(conf: Configuration) {
     if (conf.get(own(key, column)) == null) otherwise else conf.getBoolean(own(key, column), false)
 }
 
-private object ParquetSettings {
+private[firesteel] object ParquetSettings {
   val ZstdLevel: String = "parquet.compression.codec.zstd.level"
   private val RowGroupRows: String = "parquet.block.row.count.limit"
 

@@ -37,7 +37,7 @@ import io.firesteel.proto.ParquetLeaf.Storage
 import io.firesteel.runtime.FragmentBuilder
 
 /** Spark's own converter gives the schema, so every annotation, layout and field id is Spark's. */
-private object ParquetWriteFormat extends WriteFormat {
+private[firesteel] object ParquetWriteFormat extends WriteFormat {
   override def standsFor(format: FileFormat): Boolean =
     format.getClass == classOf[ParquetFileFormat]
 
@@ -123,7 +123,7 @@ private object ParquetWriteFormat extends WriteFormat {
   }
 }
 
-private object ParquetFiles extends FileCreator {
+private[firesteel] object ParquetFiles extends FileCreator {
   override def create(path: String, context: TaskAttemptContext): OutputFile = {
     val job = context.getConfiguration
     val destination = HadoopOutputFile.fromPath(new Path(path), job)

@@ -17,7 +17,7 @@ import io.firesteel.runtime.TaskThreads
  *
  * @param explain makes the task's error from the location of a file and its failure
  */
-private final class Uploads(explain: (String, Throwable) => Throwable) {
+private[firesteel] final class Uploads(explain: (String, Throwable) => Throwable) {
   import Uploads._
 
   private val bufferBytes: Int = math.min(TaskThreads.bufferBytes, MostBufferBytes).toInt
@@ -111,7 +111,7 @@ private final class Uploads(explain: (String, Throwable) => Throwable) {
   }
 }
 
-private object Uploads {
+private[firesteel] object Uploads {
   private val MostOpenFiles: Int = 4
   private val MostBufferBytes: Long = 64L << 20
   private val PieceOverhead: Int = 256

@@ -20,7 +20,7 @@ import io.firesteel.proto.FilePiece
 import io.firesteel.runtime.{CallRDD, Fragment}
 
 /** The code that names a task's files, and tells the job's trackers of them. This is Spark's. */
-private class TaskRules extends Serializable {
+private[firesteel] class TaskRules extends Serializable {
   def run(
       job: WriteJobDescription,
       trackerId: String,
@@ -39,10 +39,10 @@ private class TaskRules extends Serializable {
 }
 
 /** @param summary see `FilePiece.summary`. A file without rows has none. */
-private final case class WrittenFile(path: String, rows: Long, summary: Option[Array[Byte]])
+private[firesteel] final case class WrittenFile(path: String, rows: Long, summary: Option[Array[Byte]])
 
 /** Runs Spark's own writing task over the pieces of natively encoded files. */
-private final case class WriteTask(
+private[firesteel] final case class WriteTask(
     job: WriteJobDescription,
     committer: FileCommitProtocol,
     creator: FileCreator,

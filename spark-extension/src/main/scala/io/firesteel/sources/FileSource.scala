@@ -15,12 +15,13 @@ import io.firesteel.proto.ScanColumn.Role
 import io.firesteel.reflection.PrivateMembers.FileScans
 import io.firesteel.reflection.PublicMembers
 import io.firesteel.runtime.FragmentBuilder
+import io.firesteel.sources.storage.ReadPattern
 
 /**
  * Files that Spark itself lists, prunes and cuts into splits. The scan outputs the data columns,
  * the partition columns, and then those of `_metadata` that are the same for a whole split.
  */
-private final class FileSource(
+private[firesteel] final class FileSource(
     format: Format,
     read: FileRead,
     metadata: FileSplits.Metadata,
@@ -77,14 +78,14 @@ private final class FileSource(
   }
 }
 
-private object FileSource {
-  val sources: PartialFunction[SparkPlan, ScanSource] = Function.unlift {
+private[firesteel] object FileSource {
+  def sources(formats: Seq[Format]): PartialFunction[SparkPlan, ScanSource] = Function.unlift {
     case scan: FileSourceScanExec =>
-      Format.all.find(_.standsFor(scan.relation.fileFormat)).map { format =>
+      formats.find(_.standsFor(scan.relation.fileFormat)).map { format =>
         new FileSource(format, readOf(scan), metadataOf(scan), () => scan.inputRDD)
       }
     case scan: BatchScanExec =>
-      Format.all.find(_.pushedFilters.isDefinedAt(scan.scan)).map(ofNewerApi(scan, _))
+      formats.find(_.pushedFilters.isDefinedAt(scan.scan)).map(ofNewerApi(scan, _))
     case _ => None
   }
 

@@ -5,8 +5,7 @@ import org.apache.hadoop.conf.Configuration
 import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.Literal
-import org.apache.spark.sql.catalyst.expressions.JoinedRow
+import org.apache.spark.sql.catalyst.expressions.{JoinedRow, Literal}
 import org.apache.spark.sql.execution.datasources.v2.DataSourceRDDPartition
 import org.apache.spark.sql.execution.datasources.{FilePartition, PartitionedFile}
 import org.apache.spark.sql.execution.firesteel.Shims
@@ -17,6 +16,7 @@ import org.apache.spark.{Partition, TaskContext}
 import io.firesteel.bridge.RowChunks
 import io.firesteel.proto.FileSplit
 import io.firesteel.proto.FileSplit.Access
+import io.firesteel.sources.storage.{HadoopFile, LocalFiles, StoredFile}
 
 /**
  * The splits of one of Spark's own file scans.
@@ -25,7 +25,7 @@ import io.firesteel.proto.FileSplit.Access
  * @param local how files on the local file system are read
  * @param hadoop the job's settings, if the JVM reads any file or its notes
  */
-private final class FileSplits(
+private[firesteel] final class FileSplits(
     override val rdd: RDD[InternalRow],
     constantTypes: Seq[DataType],
     metadata: FileSplits.Metadata,
@@ -74,7 +74,7 @@ private final class FileSplits(
   }
 }
 
-private object FileSplits {
+private[firesteel] object FileSplits {
 
   /** The wanted fields of `_metadata` that are the same for a whole split. */
   final case class Metadata(names: Seq[String], extractors: Map[String, PartitionedFile => Any]) {

@@ -11,8 +11,9 @@ import org.apache.spark.sql.types.{StructField, StructType}
 
 import io.firesteel.proto
 import io.firesteel.runtime.FragmentBuilder
+import io.firesteel.sources.storage.ReadPattern
 
-/** How the files of one format are read natively. To add one, list it in `Format.all`. */
+/** How the files of one format are read natively. To add one, list it in `ScanSources.formats`. */
 trait Format {
 
   /** Whether this stands for a format of Spark's older API. A subclass may read other rows. */
@@ -33,10 +34,6 @@ trait Format {
   def rowFilters(read: FileRead): Seq[Filter] = Nil
 
   def describe(read: FileRead, scan: proto.Scan.Builder, builder: FragmentBuilder): Unit
-}
-
-object Format {
-  val all: Seq[Format] = Seq(ParquetFormat, CsvFormat, JsonFormat, TextFormat, AvroFormat)
 }
 
 /**

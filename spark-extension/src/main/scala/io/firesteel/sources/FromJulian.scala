@@ -8,7 +8,7 @@ import io.firesteel.bridge.Rebasing
 import io.firesteel.proto.Calendar
 
 /** Converts the old dates and timestamps of a file as Spark's readers do. */
-private object FromJulian extends Rebasing {
+private[firesteel] object FromJulian extends Rebasing {
 
   /** The calendar that one of Spark's rebase modes stands for. */
   def calendar(mode: String): Calendar = mode match {

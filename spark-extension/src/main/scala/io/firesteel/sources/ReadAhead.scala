@@ -8,6 +8,7 @@ import org.apache.spark.sql.execution.firesteel.Internals
 import io.firesteel.proto.FileSplit
 import io.firesteel.proto.FileSplit.Access
 import io.firesteel.runtime.TaskThreads
+import io.firesteel.sources.storage.{ReadPattern, RemoteFile}
 
 /**
  * A task's splits, and the bytes that are fetched for them before they are read.

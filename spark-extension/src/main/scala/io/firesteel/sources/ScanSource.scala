@@ -2,13 +2,13 @@ package io.firesteel.sources
 
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.{Partition, TaskContext}
 
 import io.firesteel.proto
 import io.firesteel.runtime.FragmentBuilder
+import io.firesteel.sources.storage.{ReadPattern, StoredFile}
 
-/** What one scan node reads: which splits, and which columns of them. */
+/** What one scan node reads: which splits, and which columns of them. To add a kind, list it in `ScanSources.all`. */
 trait ScanSource {
 
   /** Why the node cannot run natively. */
@@ -24,16 +24,6 @@ trait ScanSource {
 
   /** Whether `Split.readOnSpark` gives rows even if the node is columnar. */
   def handsOverRows: Boolean = false
-}
-
-object ScanSource {
-
-  /** Each knows the scans of one kind of table. */
-  private val all: PartialFunction[SparkPlan, Either[String, ScanSource]] =
-    FileSource.sources.andThen(Right(_)).orElse(DeltaSource.sources).orElse(IcebergSource.sources)
-
-  /** Gives the reason instead if the table is of a known kind, but must not be looked into. */
-  def of(plan: SparkPlan): Option[Either[String, ScanSource]] = all.lift(plan)
 }
 
 /** The splits of a scan, on their way to the tasks. */

@@ -12,6 +12,7 @@ import org.apache.spark.{Partition, TaskContext}
 import io.firesteel.bridge.{JvmCallback, Longs, RowChunks, VectorChunks}
 import io.firesteel.proto.{CallbackRequest, Encoding, ExpectedReads, FileSplit}
 import io.firesteel.runtime.{ClosingIterator, PartitionedInput}
+import io.firesteel.sources.storage.ReadPattern
 
 /**
  * Gives a native scan its splits and their bytes, and has Spark read those that it declines.

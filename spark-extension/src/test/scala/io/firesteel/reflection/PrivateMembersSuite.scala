@@ -15,7 +15,8 @@ import org.apache.spark.sql.execution.columnar.InMemoryRelation
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.streaming.Trigger
 
-import io.firesteel.{Differential, Explanation, FiresteelExtension}
+import io.firesteel.testing.Differential
+import io.firesteel.{Explanation, FiresteelExtension}
 
 class PrivateMembersSuite extends Differential {
   test("this build of Spark has every private member") {

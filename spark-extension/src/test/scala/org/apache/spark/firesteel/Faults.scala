@@ -12,7 +12,7 @@ import org.apache.spark.shuffle._
 import org.apache.spark.shuffle.sort.SortShuffleManager
 import org.apache.spark.{SparkConf, SparkContext, TaskContext}
 
-import io.firesteel.plans.Dice
+import io.firesteel.generated.plans.Dice
 
 /** What goes wrong while one query runs. It is never so much that Spark would give up. */
 final class Faults(dice: Dice) {

@@ -18,7 +18,7 @@ import org.apache.spark.unsafe.Platform
 import org.apache.spark.{Partition, ShuffleDependency, SparkContext, SparkEnv, TaskContext}
 
 import io.firesteel.bridge.{Records, RowChunks, Types}
-import io.firesteel.expressions.RowBytes
+import io.firesteel.expressions.nested.RowBytes
 import io.firesteel.plan.{Collations, Harmless}
 import io.firesteel.proto
 import io.firesteel.proto.Encoding

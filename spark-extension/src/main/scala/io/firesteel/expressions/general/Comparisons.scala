@@ -1,0 +1,45 @@
+package io.firesteel.expressions.general
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.util.GenericArrayData
+import org.apache.spark.sql.types.ArrayType
+
+import io.firesteel.bridge.Types
+import io.firesteel.expressions.kernel.{Family, Kernel, SameAs, Translation}
+import io.firesteel.plan.Collations
+
+object Comparisons extends Family {
+  override val translations: PartialFunction[Expression, Translation] = {
+    case e: BinaryComparison if e.children.forall(Collations.hasKey) =>
+      SameAs(e.mapChildren(Collations.key))
+    case e: BinaryComparison if Types.isComparable(e.left.dataType) && name.isDefinedAt(e) =>
+      val kernel = Kernel.total(name(e), e)
+      if (e.isInstanceOf[EqualNullSafe]) kernel.eager else kernel
+    case In(value, list)
+        if list.nonEmpty && list.forall(_.isInstanceOf[Literal]) && isSearchable(value) =>
+      member(value, list.map(_.eval()))
+    case InSet(value, set) if set.nonEmpty && isSearchable(value) => member(value, set.toSeq)
+    case In(value, list)
+        if list.nonEmpty && list.size <= 16 && value.deterministic && Types.isComparable(
+          value.dataType) &&
+          list.forall(item =>
+            item.isInstanceOf[
+              Literal] || value.isInstanceOf[Attribute] && item.isInstanceOf[Attribute]) =>
+      Kernel("or", list.map(EqualTo(value, _)))
+  }
+
+  private def name: PartialFunction[Expression, String] = {
+    case _: EqualTo => "equal"
+    case _: EqualNullSafe => "equal_null_safe"
+    case _: LessThan => "less"
+    case _: LessThanOrEqual => "less_or_equal"
+    case _: GreaterThan => "greater"
+    case _: GreaterThanOrEqual => "greater_or_equal"
+  }
+
+  private def isSearchable(value: Expression): Boolean =
+    Types.isOrdinal(value.dataType) || Types.isPlainString(value.dataType)
+
+  private def member(value: Expression, candidates: Seq[Any]): Kernel =
+    Kernel("in", Seq(value, Literal(new GenericArrayData(candidates), ArrayType(value.dataType))))
+}

@@ -1,0 +1,60 @@
+package io.firesteel.sources.text
+
+import scala.util.Try
+
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap
+import org.apache.spark.sql.connector.read.Scan
+import org.apache.spark.sql.execution.datasources.FileFormat
+import org.apache.spark.sql.execution.datasources.json.JsonFileFormat
+import org.apache.spark.sql.execution.datasources.v2.json.JsonScan
+import org.apache.spark.sql.execution.firesteel.SparkText.JsonReading
+import org.apache.spark.sql.sources.Filter
+import org.apache.spark.sql.types.StructType
+
+import io.firesteel.expressions.records.JsonOptions
+import io.firesteel.expressions.records.RecordOptions.{require, requireColumns}
+import io.firesteel.proto.RecordRead.Syntax
+import io.firesteel.sources.FileRead
+
+private[firesteel] object JsonFormat extends RecordFormat(Syntax.JSON) {
+
+  /** Since Spark 4.0. */
+  private val ExactStrings: String = "spark.sql.json.enableExactStringParsing"
+
+  override def standsFor(format: FileFormat): Boolean = format.getClass == classOf[JsonFileFormat]
+
+  override val pushedFilters: PartialFunction[Scan, Seq[Filter]] = { case scan: JsonScan =>
+    scan.pushedFilters.toSeq
+  }
+
+  override def rowFilters(read: FileRead): Seq[Filter] = {
+    val corruptColumn = new JsonReading(read.options, read.conf).corruptColumn
+    val pushed = if (read.conf.jsonFilterPushDown) read.pushed() else Nil
+    pushed.filterNot(_.references.contains(corruptColumn))
+  }
+
+  override protected def dialect(read: FileRead): Either[String, Dialect] = for {
+    options <- Try(new JsonReading(read.options, read.conf)).toEither.left.map(_.getMessage)
+    _ <- require(!options.isMultiLine, "the option multiLine is set")
+    _ <- requireColumns(read.data)(JsonOptions.isReadable)
+    resolved <- JsonOptions.forReading(read.options, read.conf.sessionLocalTimeZone, read.data)
+    more = Map("corruptColumn" -> options.corruptColumn, "nonStrings" -> nonStrings(read))
+  } yield Dialect(resolved ++ more, options.lineSeparator)
+
+  override protected def sparkParser(read: FileRead): SparkParser =
+    new JsonParser(new JsonReading(read.options, read.conf), read.data, read.pushed())
+
+  /** With an encoding, Jackson reads characters, and Spark cannot get at the bytes. */
+  private def nonStrings(read: FileRead): String = {
+    val isExact =
+      read.conf.isModifiable(ExactStrings) && read.conf.getConfString(ExactStrings).trim.toBoolean
+    val hasEncoding = Seq("encoding", "charset").exists(CaseInsensitiveMap(read.options).contains)
+    if (isExact && !hasEncoding) "verbatim" else "copied"
+  }
+}
+
+private final class JsonParser(options: JsonReading, wanted: StructType, filters: Seq[Filter])
+    extends SparkParser {
+  override def open(): Array[Byte] => Iterator[InternalRow] = options.newParser(wanted, filters)
+}

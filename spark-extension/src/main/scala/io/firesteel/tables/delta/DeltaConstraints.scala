@@ -1,0 +1,49 @@
+package io.firesteel.tables.delta
+
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
+import org.apache.spark.sql.types.{BooleanType, DataType}
+
+import io.firesteel.reflection.Foreign
+
+/** Tests rows natively. One that fails is shown to Delta's own checks, which raise the error. */
+private object DeltaConstraints extends PredicateHelper {
+
+  /** A condition that is true, or else fails. */
+  def enforcing(checks: Seq[Expression], columns: Seq[Attribute]): Expression = {
+    val doubts = checks.map(Foreign(_)).map { check =>
+      val tested = check.child.as[Expression]
+      if (check.constraint.toClass.getSimpleName == "NotNull") IsNull(tested)
+      else Not(EqualNullSafe(tested, Literal.TrueLiteral))
+    }
+    val refusal = Refusal(columns, checks.map(bind(_, columns)))
+    // A table may have thousands of required columns.
+    If(buildBalancedPredicate(doubts, Or), refusal, Literal.TrueLiteral)
+  }
+
+  private def bind(check: Expression, columns: Seq[Attribute]): BoundCheck = BoundCheck(
+    if (!Foreign(check).has("withBoundReferences")) BindReferences.bindReference(check, columns)
+    else Foreign(check).withBoundReferences(AttributeSeq(columns)).as[Expression])
+
+  /** Keeps a check from being taken for a child. */
+  private final case class BoundCheck(check: Expression)
+
+  private final case class Refusal(children: Seq[Expression], checks: Seq[BoundCheck])
+      extends Expression with CodegenFallback {
+
+    @transient private lazy val asDelta: Projection = UnsafeProjection.create(checks.map(_.check))
+
+    override def dataType: DataType = BooleanType
+
+    override def nullable: Boolean = false
+
+    override def eval(input: InternalRow): Any = {
+      asDelta(InternalRow.fromSeq(children.map(_.eval(input))))
+      true
+    }
+
+    override protected def withNewChildrenInternal(all: IndexedSeq[Expression]): Expression =
+      copy(children = all)
+  }
+}

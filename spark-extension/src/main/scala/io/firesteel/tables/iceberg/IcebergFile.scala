@@ -1,0 +1,138 @@
+package io.firesteel.tables.iceberg
+
+import java.io.{ByteArrayInputStream, ByteArrayOutputStream, OutputStream}
+import java.nio.ByteOrder
+
+import scala.collection.mutable
+import scala.jdk.CollectionConverters._
+
+import com.google.protobuf.ByteString
+import org.apache.commons.io.output.CountingOutputStream
+import org.apache.parquet.column.statistics.BinaryStatistics
+import org.apache.parquet.format.Util
+import org.apache.parquet.format.converter.ParquetMetadataConverter
+import org.apache.parquet.hadoop.ParquetFileWriter.CURRENT_VERSION
+import org.apache.parquet.hadoop.api.WriteSupport.WriteContext
+import org.apache.parquet.io.{DelegatingPositionOutputStream, OutputFile => Destination, PositionOutputStream}
+import org.apache.parquet.schema.PrimitiveType
+import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName.{DOUBLE, FLOAT}
+
+import io.firesteel.proto.FilePiece
+import io.firesteel.proto.ParquetPiece.Page
+import io.firesteel.reflection.Foreign
+import io.firesteel.sinks.{OutputFile, ParquetFile}
+
+/**
+ * One data file of an Iceberg table, which is written through the table's `FileIO`.
+ *
+ * @param output Iceberg's `OutputFile`
+ */
+private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends OutputFile {
+  private val leaves: IndexedSeq[PrimitiveType] =
+    layout.parquetType.getColumns.asScala.map(_.getPrimitiveType).toVector
+
+  private val floats: mutable.Map[Int, FloatMetrics] = mutable.Map.empty
+  private var leaf: Int = -1
+
+  private val stream = new CountingOutputStream(output.createOrOverwrite.as[OutputStream])
+
+  private val file: ParquetFile = {
+    val schema = output.sibling("org.apache.iceberg.SchemaParser").toJson(layout.schema).as[String]
+    val context = new WriteContext(layout.parquetType, Map("iceberg.schema" -> schema).asJava)
+    new ParquetFile(new Stream, context, layout.settings)
+  }
+
+  override def append(piece: FilePiece): Unit = {
+    file.append(piece)
+    val parquet = piece.getParquet
+    if (parquet.hasColumn) leaf = (leaf + 1) % leaves.size
+    else if (parquet.hasPage && Set(FLOAT, DOUBLE)(leaves(leaf).getPrimitiveTypeName))
+      floats.getOrElseUpdate(leaf, new FloatMetrics(leaves(leaf))).add(parquet.getPage)
+  }
+
+  override def close(): Unit = file.close()
+
+  /** Fills in a `DataFiles.Builder`, once the file is closed. The library derives the metrics. */
+  def describe(dataFile: Foreign, metricsConfig: Foreign): Foreign = {
+    val footer = librarysFooter
+    val ofFloats = floats.values.toSeq.map(_.result(layout.schema).as[Any]).asJava.stream
+    val metrics = output.sibling("org.apache.iceberg.parquet.ParquetMetrics")
+      .metrics(layout.schema, layout.librarysType, metricsConfig, footer, ofFloats)
+    val offsets = output.sibling("org.apache.iceberg.parquet.ParquetUtil").getSplitOffsets(footer)
+    dataFile.withPath(
+      output.location).withFormat("parquet").withFileSizeInBytes(stream.getByteCount)
+      .withMetrics(metrics).withSplitOffsets(offsets)
+  }
+
+  private def librarysFooter: Foreign = {
+    val converter = new ParquetMetadataConverter
+    val bytes = new ByteArrayOutputStream
+    Util.writeFileMetaData(converter.toParquetMetadata(CURRENT_VERSION, file.footer), bytes)
+    def shaded(plain: Class[_]) = output.sibling(s"org.apache.iceberg.shaded.${plain.getName}")
+    val stored = shaded(classOf[Util]).readFileMetaData(new ByteArrayInputStream(bytes.toByteArray))
+    val footer = shaded(converter.getClass).construct().fromParquetMetadata(stored)
+    restoreBounds(footer)
+    footer
+  }
+
+  /** A stored footer lacks long bounds. The library's writer has them, and may be told to keep them. */
+  private def restoreBounds(footer: Foreign): Unit = {
+    val ours = file.footer.getBlocks.asScala.flatMap(_.getColumns.asScala)
+    val theirs = footer.getBlocks.elements.flatMap(_.getColumns.elements)
+    for ((whole, stored) <- ours.map(_.getStatistics).zip(theirs.map(_.getStatistics)))
+      if (whole.hasNonNullValue && !stored.hasNonNullValue.as[Boolean] && whole.isInstanceOf[
+          BinaryStatistics]) {
+        stored.setMinMaxFromBytes(whole.getMinBytes, whole.getMaxBytes)
+        stored.setNumNulls(whole.getNumNulls)
+      }
+  }
+
+  private final class Stream extends Destination {
+    override def create(blockSize: Long): PositionOutputStream =
+      new DelegatingPositionOutputStream(stream) {
+        override def getPos: Long = stream.getByteCount
+      }
+
+    override def createOrOverwrite(blockSize: Long): PositionOutputStream = create(blockSize)
+
+    override def supportsBlockSize(): Boolean = false
+
+    override def defaultBlockSize(): Long = 0
+  }
+}
+
+/** A footer tells nothing of NaN, so Iceberg's writer counts floating-point columns itself. */
+private final class FloatMetrics(leaf: PrimitiveType) {
+  private val isFloat: Boolean = leaf.getPrimitiveTypeName == FLOAT
+  private var (values, nulls, nans) = (0L, 0L, 0L)
+
+  /** The least and the greatest, if there are any. */
+  private var bounds: Seq[Double] = Nil
+
+  def add(page: Page): Unit = if (page.getKind != Page.Kind.DICTIONARY) {
+    values += page.getValues
+    nulls += page.getNulls
+    nans += page.getNans
+    val all = bounds ++ page.getBoundsList.asScala.map(decode).filterNot(_.isNaN)
+    if (all.nonEmpty) bounds = Seq(all.reduce(math.min(_, _)), all.reduce(math.max(_, _)))
+  }
+
+  def result(schema: Foreign): Foreign = {
+    def boxed(bound: Option[Double]): AnyRef =
+      bound.map(value => if (isFloat) Float.box(value.toFloat) else Double.box(value)).orNull
+    val id = leaf.getId.intValue
+    schema.sibling("org.apache.iceberg.FieldMetrics").construct(
+      id,
+      values,
+      nulls,
+      nans,
+      boxed(bounds.headOption),
+      boxed(bounds.lastOption),
+      schema.findType(id))
+  }
+
+  private def decode(bound: ByteString): Double = {
+    val plain = bound.asReadOnlyByteBuffer.order(ByteOrder.LITTLE_ENDIAN)
+    if (isFloat) plain.getFloat.toDouble else plain.getDouble
+  }
+}
