@@ -20,14 +20,14 @@ trait ChangedIn41 {
 
   def isTime(dataType: DataType): Boolean = false
 
-  /** The field is protected. */
+  /** The field is protected, so it is found among the arguments of the case class. */
   def evalMode(expr: BinaryArithmetic): EvalMode.Value =
     expr.productIterator.collectFirst { case mode: EvalMode.Value => mode }.getOrElse(
       EvalMode.LEGACY)
 
   def evalMode(sum: Sum): EvalMode.Value = sum.evalMode
 
-  /** A copy takes its precision from the session, while a view was analysed with its own setting. */
+  /** Whether copying an expression would change its decimal type. In these versions a copy reads `allowPrecisionLoss` from the session, while a view was analysed with the value stored in it. */
   def changesTypeOnCopy(expr: Expression): Boolean = expr.exists {
     case arithmetic: BinaryArithmetic if arithmetic.dataType.isInstanceOf[DecimalType] =>
       arithmetic.withNewChildren(arithmetic.children.map(child =>

@@ -2,7 +2,7 @@ package io.firesteel.expressions
 
 import org.apache.spark.sql.catalyst.expressions._
 
-import io.firesteel.expressions.kernel.Kernel.{asking, total}
+import io.firesteel.expressions.kernel.Kernel.{withTwin, total}
 import io.firesteel.expressions.kernel.{Family, SameAs, Translation}
 import io.firesteel.expressions.nested.Collections
 import io.firesteel.plan.Collations
@@ -10,12 +10,12 @@ import io.firesteel.plan.Collations
 /** The functions that came with Spark 4.0, or took their present form there. */
 object AddedIn40 extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
-    case e: DayName => asking("day_name", e)
-    case e: MonthName => asking("month_name", e)
+    case e: DayName => withTwin("day_name", e)
+    case e: MonthName => withTwin("month_name", e)
     case e: Collate => SameAs(e.child)
     case e: CollationKey if Collations.hasKey(e.child) =>
       val name = Collations.keyed(e.child.dataType).get
-      asking(
+      withTwin(
         "collation_key",
         e).and(Literal(name.contains("LCASE")), Literal(name.contains("RTRIM")))
     case e: CollationAwareMurmur3Hash if e.children.exists(Collations.hasKey) =>

@@ -51,7 +51,7 @@ private object ExplainHook {
    * running is not enough, since `df.rdd` and each batch of a stream are planned outside an execution too. If Spark
    * renames the method, `explain()` only loses Firesteel's section.
    */
-  private def isExplaining: Boolean = StackWalker.getInstance.walk(_.anyMatch { frame =>
-    frame.getMethodName == "explainString" && frame.getClassName == classOf[QueryExecution].getName
+  private def isExplaining: Boolean = StackWalker.getInstance.walk(_.anyMatch { caller =>
+    caller.getMethodName == "explainString" && caller.getClassName == classOf[QueryExecution].getName
   })
 }

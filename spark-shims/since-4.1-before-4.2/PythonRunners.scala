@@ -34,7 +34,7 @@ private object PythonRunners {
       setup.profiler
     ) with EncodedArrowInput
 
-  def ofFrames(setup: RunnerSetup, schema: StructType, offsets: Array[Int]): EncodedInput[_] =
+  def ofBatches(setup: RunnerSetup, schema: StructType, offsets: Array[Int]): EncodedInput[_] =
     new ArrowPythonRunner(
       setup.functions,
       setup.evalType,

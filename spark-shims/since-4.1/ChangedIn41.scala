@@ -31,7 +31,7 @@ trait ChangedIn41 {
   def addition(left: Expression, right: Expression, sum: Sum): Expression =
     Add(left, right, sum.evalContext)
 
-  /** Children that are partitioned alike are zipped. Others follow one another. */
+  /** Spark zips the partitions of children that are partitioned alike, and concatenates those of others. */
   def union[T: ClassTag](plan: UnionExec, parts: Seq[RDD[T]]): RDD[T] = {
     val known = plan.outputPartitioning
     if (known.isInstanceOf[UnknownPartitioning] || known.numPartitions == parts.map(

@@ -8,7 +8,7 @@ import org.apache.spark.sql.types._
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.datetime.Intervals.{inUnits, powerOfTen}
 import io.firesteel.expressions.kernel.Invocations.{Static, over}
-import io.firesteel.expressions.kernel.Kernel.{asking, total}
+import io.firesteel.expressions.kernel.Kernel.{withTwin, total}
 import io.firesteel.expressions.kernel.{Family, Translation}
 
 /** Functions of the type `TIME`. */
@@ -22,20 +22,20 @@ object Times extends Family {
       inUnits(e, NANOS_PER_SECOND, modulus = 60)
     case e @ Static("DateTimeUtils.getSecondsOfTimeWithFraction", Seq(_, IntegerLiteral(digits))) =>
       inUnits(e, powerOfTen(9 - digits), 60 * powerOfTen(digits), powerOfTen(6 - digits))
-    case e @ Static("DateTimeUtils.makeTime", _) => asking("make_time", e)
-    case e @ Static("DateTimeUtils.timeTrunc", _) => asking("truncate_time", e)
-    case e @ Static("DateTimeUtils.timeDiff", _) => asking("time_difference", e)
+    case e @ Static("DateTimeUtils.makeTime", _) => withTwin("make_time", e)
+    case e @ Static("DateTimeUtils.timeTrunc", _) => withTwin("truncate_time", e)
+    case e @ Static("DateTimeUtils.timeDiff", _) => withTwin("time_difference", e)
     case e @ Static("DateTimeUtils.subtractTimes", _) => total("subtract_times", e)
-    case e @ Static("DateTimeUtils.timeAddInterval", _) => asking("time_add_interval", e)
-    case e @ Static("DateTimeUtils.makeTimestamp", _) => asking("timestamp_at", e)
-    case e @ Static("DateTimeUtils.makeTimestampNTZ", _) => asking("timestamp_at", e).and(Dates.Utc)
+    case e @ Static("DateTimeUtils.timeAddInterval", _) => withTwin("time_add_interval", e)
+    case e @ Static("DateTimeUtils.makeTimestamp", _) => withTwin("timestamp_at", e)
+    case e @ Static("DateTimeUtils.makeTimestampNTZ", _) => withTwin("timestamp_at", e).and(Dates.Utc)
     case e @ ParseTime(Seq(text)) => over("string_to_time", e, text)
     case e @ ParseTime(Seq(text, pattern)) if DatePatterns.parsesTime(pattern) =>
       over("parse_time", e, text, pattern)
 
     case e @ Cast(text, _: TimeType, _, _) if text.dataType.isInstanceOf[StringType] =>
-      asking("string_to_time", e)
-    case e @ Cast(time, StringType, _, _) if isTime(time) => asking("time_to_string", e)
+      withTwin("string_to_time", e)
+    case e @ Cast(time, StringType, _, _) if isTime(time) => withTwin("time_to_string", e)
     case e @ Cast(time, TimeType(digits), _, _) if isTime(time) =>
       inUnits(e, divisor = powerOfTen(9 - digits), factor = powerOfTen(9 - digits))
     case e @ Cast(time, to, _, _) if isTime(time) && Types.isIntegral(to) =>

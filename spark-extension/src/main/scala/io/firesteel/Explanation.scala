@@ -15,7 +15,7 @@ import io.firesteel.rules.{NativeRule, Reasons}
 /** What of a query is left to Spark, and why. */
 object Explanation {
 
-  /** One line for each cause. For a query that has not run, these are the ones to expect. */
+  /** One line for each reason. For a query that has not run yet, these are the reasons to expect. */
   def reasons(execution: QueryExecution): Array[String] = {
     ExplainHook.offer(execution.sparkSession.sessionState.conf)
     val plan = execution.executedPlan
@@ -48,7 +48,7 @@ object Explanation {
     NativeRule.obstacle(plan).fold(causes)(Seq(_)).distinct.toArray
   }
 
-  /** Adaptive execution builds native nodes only as it runs. */
+  /** Adaptive execution converts each stage only as it runs, so for a plan that has not run this predicts the result. */
   private def expected(plan: SparkPlan): SparkPlan = plan match {
     case adaptive: AdaptiveSparkPlanExec if !adaptive.isFinalPlan =>
       val current = adaptive.executedPlan

@@ -12,7 +12,7 @@ import io.firesteel.reflection.PrivateMembers
 /** The value of `spark.sql.extensions` that turns Firesteel on. */
 class FiresteelExtension extends (SparkSessionExtensions => Unit) {
 
-  /** This may run on another Scala than it was built for, so it keeps to Java's library. */
+  /** The jar may be on the wrong Scala, so until the versions are checked this calls little but Java's library. */
   override def apply(extensions: SparkSessionExtensions): Unit = {
     val build = ResourceBundle.getBundle("io.firesteel.build")
     val built = s"${build.getString("spark")}_${build.getString("scala")}"

@@ -16,7 +16,7 @@ object Settings {
   val ForceNative: String = "spark.firesteel.forceNative"
   val Plugins: String = "spark.firesteel.plugins"
 
-  /** The user must hear of it, so it fails the query. */
+  /** A setting has a wrong value. Unlike our other failures this fails the query, so that the user learns of it. */
   final class Invalid(message: String, cause: Throwable)
       extends IllegalArgumentException(message, cause)
 

@@ -51,10 +51,10 @@ private object EvalPython extends PythonOperator[EvalPythonExec] {
     received(context, records, Some(held.size))
   }
 
-  private def withHeld(all: RDD[Piece], function: Function): RDD[Array[Byte]] =
-    all.mapPartitions { pieces =>
+  private def withHeld(all: RDD[PythonRecord], function: Function): RDD[Array[Byte]] =
+    all.mapPartitions { records =>
       val frames = new HeldFrames(TaskContext.get())
-      frames.after(function(frames.takenFrom(pieces)))
+      frames.after(function(frames.takenFrom(records)))
     }
 
   private def overArrow(plan: ArrowEvalPythonExec, calls: UdfCalls, node: SparkPlan): Function = {
@@ -75,7 +75,7 @@ private object EvalPython extends PythonOperator[EvalPythonExec] {
       plan: EvalPythonExec,
       calls: UdfCalls,
       metrics: Map[String, SQLMetric]): Function = {
-    val evaluators = sparksEvaluators(plan, calls, metrics)
+    val evaluators = sparkEvaluators(plan, calls, metrics)
     val (arguments, output) = (calls.columns, plan.resultAttrs)
     chunks => {
       val rows = chunks.flatMap(RowChunks.read(_, arguments.size))
@@ -85,8 +85,8 @@ private object EvalPython extends PythonOperator[EvalPythonExec] {
     }
   }
 
-  /** Those of a node like Spark's, whose child has only the arguments. */
-  private def sparksEvaluators(
+  /** Spark's own evaluators, taken from a copy of its node whose child outputs only the arguments. */
+  private def sparkEvaluators(
       plan: EvalPythonExec,
       calls: UdfCalls,
       counted: Map[String, SQLMetric]): PartitionEvaluatorFactory[InternalRow, InternalRow] = {

@@ -10,16 +10,16 @@ import org.apache.spark.sql.internal.SQLConf
 
 import io.firesteel.bridge.Types
 import io.firesteel.proto.{PythonInput, PythonResults}
-import io.firesteel.python.Piece
-import io.firesteel.runtime.{Fragment, PieceInput}
+import io.firesteel.python.PythonRecord
+import io.firesteel.runtime.{Fragment, ChunkInput}
 
 /** Ends one native plan before a Python worker, and starts another with what it returns. */
 abstract class PythonOperator[P <: SparkPlan: ClassTag] extends Operator[P] {
 
-  /** A batch is in memory several times on its way. */
+  /** Larger batches are left to Spark, since several copies of each are in memory on its way to the worker. */
   private val MaxBatchBytes: Long = 256L << 20
 
-  override def sparksMetrics(plan: P): Map[String, SQLMetric] = plan.metrics
+  override def inheritedMetrics(plan: P): Map[String, SQLMetric] = plan.metrics
 
   /** Why native code cannot make Arrow's batches of these columns. */
   protected def arrowObstacle(columns: Seq[Attribute], conf: SQLConf): Option[String] =
@@ -40,8 +40,8 @@ abstract class PythonOperator[P <: SparkPlan: ClassTag] extends Operator[P] {
   protected def sent(
       context: OperatorContext,
       rows: Fragment,
-      how: PythonInput.Builder): RDD[Piece] =
-    Piece.all(context.builder.above(rows)(_.setPythonInput(how)))
+      how: PythonInput.Builder): RDD[PythonRecord] =
+    PythonRecord.all(context.builder.above(rows)(_.setPythonInput(how)))
 
   protected def received(
       context: OperatorContext,
@@ -49,7 +49,7 @@ abstract class PythonOperator[P <: SparkPlan: ClassTag] extends Operator[P] {
       heldColumns: Option[Int] = None): Fragment = {
     val how = PythonResults.newBuilder().setLargeOffsets(context.node.conf.arrowUseLargeVarTypes)
     heldColumns.foreach(how.setHeldColumns)
-    context.builder.source(Types.of(context.node.output), PieceInput(records)) { (node, callback) =>
+    context.builder.source(Types.of(context.node.output), ChunkInput(records)) { (node, callback) =>
       node.setPythonResults(how.setCallback(callback))
     }
   }

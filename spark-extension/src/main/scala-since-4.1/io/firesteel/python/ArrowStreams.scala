@@ -18,10 +18,10 @@ import org.apache.spark.sql.types.DataType
 import io.firesteel.bridge.RowChunks
 import io.firesteel.proto.PythonPiece
 
-/** Puts batches into streams of Arrow's IPC format, as Spark's runners frame them for a worker. */
+/** Puts batches into streams of Arrow's IPC format, laid out as Spark's runners send them to a worker. */
 final class ArrowStreams(schema: Schema) {
 
-  /** Arrow's own writer shows what goes around the batches. */
+  /** The bytes that start and end a stream, and those of an empty batch, as Arrow's own writer makes them. */
   private val (start: Array[Byte], emptyBatch: Array[Byte], end: Array[Byte]) =
     Using.resource(VectorSchemaRoot.create(schema, PythonWorkers.allocator)) { root =>
       val bytes = new ByteArrayOutputStream
@@ -41,33 +41,33 @@ final class ArrowStreams(schema: Schema) {
   private def ofNoRows: Iterator[Array[Byte]] = one(Iterator.single(emptyBatch))
 
   /** Takes the start of a group and its batches. */
-  private def ofGroup(pieces: BufferedIterator[Piece]): Iterator[Array[Byte]] = {
-    pieces.next()
-    def inGroup: Boolean = pieces.headOption.exists(_.kind != PythonPiece.GROUP_START)
-    one(Iterator.continually(inGroup).takeWhile(identity).map(_ => pieces.next().bytes))
+  private def ofGroup(records: BufferedIterator[PythonRecord]): Iterator[Array[Byte]] = {
+    records.next()
+    def inGroup: Boolean = records.headOption.exists(_.kind != PythonPiece.GROUP_START)
+    one(Iterator.continually(inGroup).takeWhile(identity).map(_ => records.next().bytes))
   }
 }
 
 /** Each group is announced by the number of its streams, and a zero ends them all. */
 object ArrowStreams {
-  def ofGroups(streams: ArrowStreams, all: Iterator[Piece]): Iterator[Array[Byte]] = {
-    val pieces = all.buffered
-    untilEnd(pieces.hasNext)(count(1) ++ streams.ofGroup(pieces))
+  def ofGroups(streams: ArrowStreams, all: Iterator[PythonRecord]): Iterator[Array[Byte]] = {
+    val records = all.buffered
+    untilEnd(records.hasNext)(count(1) ++ streams.ofGroup(records))
   }
 
   /** Pairs the groups of two sides that are sorted by their keys. */
   def ofCogroups(
-      left: (ArrowStreams, Iterator[Piece]),
-      right: (ArrowStreams, Iterator[Piece]),
+      left: (ArrowStreams, Iterator[PythonRecord]),
+      right: (ArrowStreams, Iterator[PythonRecord]),
       keyTypes: Seq[DataType]): Iterator[Array[Byte]] = {
     val ordering = RowOrdering.createNaturalAscendingOrdering(keyTypes)
-    val sides = Seq(left, right).map { case (streams, pieces) => (streams, pieces.buffered) }
-    def key(start: Piece): InternalRow = RowChunks.read(start.bytes, keyTypes.size).next()
+    val sides = Seq(left, right).map { case (streams, records) => (streams, records.buffered) }
+    def key(start: PythonRecord): InternalRow = RowChunks.read(start.bytes, keyTypes.size).next()
     untilEnd(sides.exists(_._2.hasNext)) {
       val keys = sides.map(_._2.headOption.map(key))
       val least = keys.flatten.min(ordering)
-      count(2) ++ sides.iterator.zip(keys).flatMap { case ((streams, pieces), key) =>
-        if (key.exists(ordering.equiv(_, least))) streams.ofGroup(pieces) else streams.ofNoRows
+      count(2) ++ sides.iterator.zip(keys).flatMap { case ((streams, records), key) =>
+        if (key.exists(ordering.equiv(_, least))) streams.ofGroup(records) else streams.ofNoRows
       }
     }
   }

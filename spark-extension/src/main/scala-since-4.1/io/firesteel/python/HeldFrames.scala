@@ -16,23 +16,23 @@ import io.firesteel.proto.PythonPiece
 final class HeldFrames(task: TaskContext) {
   private val queue: HybridRowQueue = HybridRowQueue(Internals.memoryManager(task), 0)
 
-  /** The rows of the results so far, less those of the frames that have followed them. */
+  /** How many rows of results have been output without their held columns so far. */
   private var unmatched: Long = 0
 
   task.addTaskCompletionListener[Unit](_ => queue.close())
 
   /** Keeps the frames as they come, and passes on the rest. */
-  def takenFrom(pieces: Iterator[Piece]): Iterator[Array[Byte]] = pieces.flatMap { piece =>
-    if (piece.kind != PythonPiece.HELD_FRAME) Some(piece.bytes)
+  def takenFrom(records: Iterator[PythonRecord]): Iterator[Array[Byte]] = records.flatMap { record =>
+    if (record.kind != PythonPiece.HELD_FRAME) Some(record.bytes)
     else {
       val frame = new UnsafeRow(0)
-      frame.pointTo(piece.bytes, piece.bytes.length)
+      frame.pointTo(record.bytes, record.bytes.length)
       queue.add(frame)
       None
     }
   }
 
-  /** Puts the frames for its rows after each result. */
+  /** Outputs each result, followed by the frames that hold the other columns of its rows. */
   def after(results: Iterator[Result]): Iterator[Array[Byte]] = results.flatMap { result =>
     unmatched += result.rows
     val frames = Iterator.continually(unmatched).takeWhile(_ > 0).map(_ => nextFrame())
@@ -42,7 +42,7 @@ final class HeldFrames(task: TaskContext) {
   private def nextFrame(): Array[Byte] = {
     val frame = queue.remove()
     unmatched -= Platform.getInt(frame.getBaseObject, frame.getBaseOffset)
-    Piece.record(PythonPiece.HELD_FRAME, frame.getSizeInBytes)(
+    PythonRecord.encode(PythonPiece.HELD_FRAME, frame.getSizeInBytes)(
       frame.writeToMemory(_, Platform.BYTE_ARRAY_OFFSET.toLong))
   }
 }

@@ -9,21 +9,20 @@ import org.apache.spark.sql.execution.firesteel.Internals
  *
  * The room that is certain is what the JVM leaves of the overhead, which by default is little.
  * Under the G1 collector the heap lends more. Under the others, native code may use a part of the
- * heap's memory that the JVM has not touched yet, and gives way as the heap grows. Those figures
- * are estimates, so the process's real size has the last word.
+ * heap's memory that the JVM has not touched yet, and gives way as the heap grows. Those figures are estimates, so the measured size of the process overrides them.
  */
 private[firesteel] object Container {
 
   /** Native code cannot work in less. */
   val LeastRoom: Long = 32L << 20
 
-  /** This much of the container stays free, for what is allocated between two looks at its size. */
+  /** This much of the container stays free, for what is allocated between two measurements. */
   private val Margin: Long = 32L << 20
 
-  /** Most of the untouched heap stays free, since operators cannot give way at once. */
+  /** Native code uses at most one part in this many of the untouched heap, since operators cannot spill at once when the heap grows. */
   private val UntouchedShare: Int = 4
 
-  /** A process that is larger than estimated borrows at most this share of the heap for that. */
+  /** If the process is larger than estimated, at most one part in this many of the heap is borrowed to cover the excess. */
   private val UnforeseenShare: Int = 4
 
   private val TickMillis: Long = 50
@@ -33,11 +32,11 @@ private[firesteel] object Container {
 
   private lazy val timer: ScheduledExecutorService = Internals.daemonTimer("firesteel-container")
 
-  /** That of the latest call, for as long as memory is short. */
+  /** The limit of the latest call. The timer watches it for as long as memory is short. */
   private var watched: Option[NativeLimit] = None
   private var ticks: Int = 0
 
-  /** The most that was wanted since the last repayment, in all and of the heap. */
+  /** The peaks since the last repayment: of all native memory wanted, and of the part borrowed from the heap. */
   private var mostWanted: Long = 0
   private var mostBorrowed: Long = 0
 
@@ -69,7 +68,7 @@ private[firesteel] object Container {
       Footprint.ofHeap + overhead - others - Margin
     }
 
-  /** Broadcast tables cannot give way, so they get only room that lasts. Tasks need the rest of it. */
+  /** Broadcast tables cannot spill, so they get only room that the JVM will not take back, less a share for the tasks. */
   def roomForTables(limit: NativeLimit): Long =
     certainRoom(limit) / 3 * 2 + (if (HeapLoan.isOffered) Footprint.ofHeap / 2 else 0)
 
@@ -92,7 +91,7 @@ private[firesteel] object Container {
     }
   }
 
-  /** Without a loan, what has been freed and is still resident must fit the room too. */
+  /** Without a loan, memory counts as short from half of the room on, since freed pages stay resident until they are purged. */
   private def isShort(limit: NativeLimit): Boolean =
     if (HeapLoan.isOffered) mostBorrowed > 0 || HeapLoan.bytes > 0
     else mostWanted > certainRoom(limit) / 2

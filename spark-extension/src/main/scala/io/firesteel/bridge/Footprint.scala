@@ -13,13 +13,13 @@ import org.apache.spark.SparkEnv
 /** What an executor takes of its container, apart from the heap and native code. */
 private[firesteel] object Footprint {
 
-  /** Listing processes is slow, so their size is taken to last this long. */
+  /** Listing processes is slow, so a measurement of the workers is reused for this long. */
   private val WorkersLast: Long = TimeUnit.SECONDS.toNanos(2)
 
   private var workersMeasured: Option[Long] = None
   private var workerBytes: Long = 0
 
-  /** Classes, compiled code, compilers and threads, and then the collector's tables. */
+  /** The JVM's own memory: a fixed part for classes, compiled code and threads, and the collector's tables, which grow with the heap. */
   val ofJvm: Long = {
     val collectors = ManagementFactory.getGarbageCollectorMXBeans.asScala.map(_.getName)
     val heap = Runtime.getRuntime.maxMemory

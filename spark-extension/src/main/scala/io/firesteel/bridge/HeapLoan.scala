@@ -18,10 +18,10 @@ import org.apache.spark.sql.execution.firesteel.Internals
  * they move the arrays, so they lend nothing.
  */
 private[firesteel] object HeapLoan {
-  private final class Piece(val zeros: SoftReference[Array[Byte]], val grant: Option[AutoCloseable])
+  private final class LentArray(val zeros: SoftReference[Array[Byte]], val grant: Option[AutoCloseable])
 
   /** At least two regions of the G1 collector. */
-  private val PieceBytes: Long =
+  private val ArrayBytes: Long =
     math.min(
       math.max(java.lang.Long.highestOneBit(Runtime.getRuntime.maxMemory / 512), 4L << 20),
       64L << 20)
@@ -31,15 +31,15 @@ private[firesteel] object HeapLoan {
   private var oldGeneration: Option[MemoryPoolMXBean] =
     ManagementFactory.getMemoryPoolMXBeans.asScala.find(_.getName == "G1 Old Gen")
 
-  private var pieces: List[Piece] = Nil
+  private var lent: List[LentArray] = Nil
 
   def isOffered: Boolean = synchronized(oldGeneration.isDefined)
 
   def bytes: Long = synchronized {
-    val (kept, takenBack) = pieces.partition(_.zeros.get != null)
+    val (kept, takenBack) = lent.partition(_.zeros.get != null)
     takenBack.flatMap(_.grant).foreach(_.close())
-    pieces = kept
-    pieces.size * PieceBytes
+    lent = kept
+    lent.size * ArrayBytes
   }
 
   /** The loan ends where long-lived objects fill three quarters of the heap. */
@@ -48,10 +48,10 @@ private[firesteel] object HeapLoan {
   }
 
   def extendTo(wanted: Long): Unit = synchronized {
-    while (bytes < wanted && furtherBytes >= PieceBytes) {
-      val grant = Internals.acquireHeap(PieceBytes, held = bytes)
-      val zeros = new Array[Byte](PieceBytes.toInt - ArrayHeader)
-      if (JniBridge.vacate(zeros)) pieces ::= new Piece(new SoftReference(zeros), grant)
+    while (bytes < wanted && furtherBytes >= ArrayBytes) {
+      val grant = Internals.acquireHeap(ArrayBytes, held = bytes)
+      val zeros = new Array[Byte](ArrayBytes.toInt - ArrayHeader)
+      if (JniBridge.vacate(zeros)) lent ::= new LentArray(new SoftReference(zeros), grant)
       else {
         grant.foreach(_.close())
         oldGeneration = None
@@ -61,9 +61,9 @@ private[firesteel] object HeapLoan {
 
   def repayTo(needed: Long): Unit = synchronized {
     val spareBytes = bytes - math.max(needed, 0)
-    val (spare, kept) = pieces.splitAt((spareBytes / PieceBytes).toInt)
+    val (spare, kept) = lent.splitAt((spareBytes / ArrayBytes).toInt)
     spare.foreach(_.zeros.clear())
     spare.flatMap(_.grant).foreach(_.close())
-    pieces = kept
+    lent = kept
   }
 }

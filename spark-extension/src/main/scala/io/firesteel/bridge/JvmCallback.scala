@@ -14,9 +14,9 @@ trait JvmCallback {
 
 object JvmCallback {
 
-  /** Hands out the pieces of an input. */
-  def of(pieces: Iterator[Array[Byte]]): JvmCallback =
-    (_, _) => if (pieces.hasNext) pieces.next() else null
+  /** Hands out the chunks of an input. */
+  def of(chunks: Iterator[Array[Byte]]): JvmCallback =
+    (_, _) => if (chunks.hasNext) chunks.next() else null
 }
 
 trait CallbackFactory extends Serializable {

@@ -74,8 +74,7 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
 private[firesteel] object NativeCall {
 
   /**
-   * The ids of a plan's own callbacks count from 1. No callback has 0, which an unset field reads
-   * as.
+   * The ids of the callbacks that every call has. They are negative because a plan numbers its own from 1, and 0 is what protobuf gives for a field that is not set.
    */
   val MemoryCallback: Long = -1L
   val ContainerCallback: Long = -2L

@@ -18,8 +18,7 @@ private[firesteel] object NativeTasks {
   private val LookAgainMillis: Long = 100
 
   /**
-   * A task that is silent for so long may be waiting for one that is not admitted, so it is not
-   * counted.
+   * A task that has done no native work for this long no longer counts. It may be waiting for a task that has not been admitted, and both would then wait for ever.
    */
   private val Silence: Long = TimeUnit.SECONDS.toNanos(5)
 

@@ -11,7 +11,7 @@ private final class OffHeapGrant(manager: TaskMemoryManager)
   @volatile private var askedToSpill: Boolean = false
 
   /**
-   * The call may be waiting for the very operator that asks, so it cannot spill now. Its next
+   * Spark calls this when another operator needs memory. The native call may be blocked on that operator's rows, so it cannot spill now. Its next
    * request for more is refused instead, which makes it spill then.
    */
   override def spill(size: Long, trigger: MemoryConsumer): Long = {

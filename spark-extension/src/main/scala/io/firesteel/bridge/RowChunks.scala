@@ -21,7 +21,7 @@ object RowChunks {
   private val MaxRows: Int = 8192
   private[bridge] val TargetBytes: Int = 480 << 10
 
-  /** Under a limit, a chunk has one more row for this many before it. */
+  /** Under a limit, chunks start with one row, and grow by one for each this many rows read so far. */
   private val RowsPerGuess: Int = 16
 
   def write(rows: Iterator[UnsafeRow]): Array[Byte] = {
@@ -30,7 +30,7 @@ object RowChunks {
     writer.finish()
   }
 
-  /** For a few rows, which are not worth generating code for. */
+  /** Writes a few rows with Spark's interpreter, since generating code would take longer. */
   def write(rows: Seq[InternalRow], types: Seq[DataType]): Array[Byte] = {
     val fields = types.zipWithIndex.map { case (of, index) =>
       BoundReference(index, of, nullable = true)
@@ -43,7 +43,7 @@ object RowChunks {
   def ofValue(value: Any, of: DataType): ByteString =
     ByteString.copyFrom(write(Seq(InternalRow(value)), Seq(of)))
 
-  /** A chunk of only the first rows if they are large. The others are not asked for. */
+  /** Writes rows until the chunk is full, and leaves the others in the iterator. */
   def writeSome(rows: Iterator[UnsafeRow]): Array[Byte] = {
     val writer = new Writer
     while (writer.size < TargetBytes && rows.hasNext) writer.append(rows.next())
@@ -54,7 +54,7 @@ object RowChunks {
   def split(rows: Iterator[InternalRow], types: Seq[DataType]): Iterator[Array[Byte]] =
     new Chunks(rows, types, _ => MaxRows)
 
-  /** As `split`, for rows that a limit may leave unread. Few are read that are not needed. */
+  /** As `split`, but the chunks start small and grow, so that few rows are read past a limit. */
   def growing(
       rows: Iterator[InternalRow],
       types: Seq[DataType],
@@ -68,12 +68,11 @@ object RowChunks {
     private lazy val toUnsafe = UnsafeProjection.create(types.toArray)
     private var done = 0L
 
-    /** Thrown after the rows that precede it, which may be all that a limit wants. */
+    /** An error is held back until the rows before it are delivered, since a limit may stop there and never see it. */
     private var failure: Option[Throwable] = None
 
     /**
-     * A later plan may call `input_file_name()`. So a chunk has the rows of one file, which stays
-     * the thread's until the next chunk is asked for, even if the scan has moved on to `ahead`.
+     * A later plan may call `input_file_name()`. So a chunk has the rows of only one file, and that stays the thread's input file until the next chunk is asked for. If the scan has moved on meanwhile, this holds its new file.
      */
     private var ahead: Option[TaskFile] = None
 

@@ -15,7 +15,7 @@ object Types {
 
   def isSupported(dataType: DataType): Boolean = isSupported(dataType, MaxDepth)
 
-  /** Native code can carry this along, but is otherwise not supported: no kernel may meet it. */
+  /** A struct without fields is not supported, but see `TypeObstacles` for one that operators pass on. */
   def isEmptyStruct(dataType: DataType): Boolean = Internals.storedType(dataType) == StructType(Nil)
 
   /** Whether Spark's equality, order and hash of values are those of the native kernels. */

@@ -39,7 +39,7 @@ object CachedTable {
     plan.children.isEmpty && plan.supportsColumnar &&
       !Serializers.exists(_.getName == plan.conf.getConf(SPARK_CACHE_SERIALIZER))
 
-  /** Variants and calendar intervals have layouts of their own, unless they are in another value. */
+  /** Whether native code knows a column's cached layout. Variants and calendar intervals have their own, unless they are nested. */
   private[cache] def isKnown(column: Attribute): Boolean = Types.isSupported(column.dataType) &&
     (Types.isNested(column.dataType) || Types.isTransparent(column.dataType))
 

@@ -76,7 +76,7 @@ object NativeCacheSerializer {
     CacheSerializers.clear()
   }
 
-  /** The bounds of a collated string are those of its collation. */
+  /** Spark must cache a collated string, since the least and greatest value of each batch follow the collation. */
   private def canFill(column: Attribute): Boolean = Internals.storedType(column.dataType) match {
     case string: StringType => Types.isPlainString(string)
     case _ => CachedTable.isKnown(column)

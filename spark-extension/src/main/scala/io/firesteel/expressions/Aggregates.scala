@@ -25,7 +25,7 @@ object Aggregates {
     case _ => false
   }
 
-  /** Whether the result can show which of a group's rows were summarised apart, and then merged. */
+  /** Whether the result depends on how a group's rows were divided before they were merged, as a sketch's does. */
   def isEstimate(function: AggregateFunction): Boolean = function match {
     case _: Collect[
           _] | _: PercentileBase | _: Mode | _: BloomFilterAggregate | _: CountMinSketchAgg =>
@@ -70,7 +70,7 @@ object Aggregates {
     val (arguments, finalColumns, value) = AggregateKernel.of(function) match {
       case Some(native) =>
         call.setName(native.name).setMode(native.mode).addAllConstants(input.all(native.constants))
-        native.raiser.foreach(raiser => call.setCallback(input.register(JvmExpression(raiser, 2))))
+        native.overflowCheck.foreach(overflowCheck => call.setCallback(input.register(JvmExpression(overflowCheck, 2))))
         (native.arguments, native.finished, native.value)
       case None =>
         val (outer, columns, arguments) = extract(function)
@@ -138,7 +138,7 @@ object Aggregates {
     case _ => arguments
   }
 
-  /** Whether it can show if a null keeps the later arguments from being evaluated. */
+  /** Spark skips the later arguments after a null. That matters only if one of them can fail or has a side effect. */
   private def skipsSome(arguments: Seq[Expression]): Boolean =
     arguments.size > 1 && !arguments.forall(Harmless(_))
 

@@ -18,7 +18,7 @@ import io.firesteel.runtime.{Fragment, NativeMetrics}
 /** Spark's hash, object-hash and sort aggregates. */
 object Aggregate extends Operator[BaseAggregateExec] {
 
-  /** To spill the sketches of hashed groups would change their estimates, so they stay in memory. */
+  /** Spilling a group's sketch would change its estimate, so this many groups with sketches are the most that stay in memory. */
   private val MaxUnspilledGroups: Int = 8192
 
   override def name(plan: BaseAggregateExec): String = "NativeHashAggregate"
@@ -30,8 +30,8 @@ object Aggregate extends Operator[BaseAggregateExec] {
     NativeMetrics.spilling(context)
 
   override def obstacle(plan: BaseAggregateExec): Option[String] = plan match {
-    // What these output is kept in checkpoints.
-    case _ if Streams.isStreaming(plan) && !isFirstHalf(plan) => Some("it merges a stream's state")
+    // The output of a stream's later aggregates is stored in checkpoints, so it must be Spark's own.
+    case _ if Streams.isStreaming(plan) && !isPartial(plan) => Some("it merges a stream's state")
     case _ if sortsAfterGroups(plan).exists(_ > MaxUnspilledGroups) =>
       Some(s"${SQLConf.OBJECT_AGG_SORT_BASED_FALLBACK_THRESHOLD.key} is above $MaxUnspilledGroups")
     case _: HashAggregateExec | _: ObjectHashAggregateExec | _: SortAggregateExec =>
@@ -50,7 +50,7 @@ object Aggregate extends Operator[BaseAggregateExec] {
     plan.aggregateExpressions.flatMap(Aggregates.jvmParts) ++
       (plan.groupingExpressions ++ plan.resultExpressions).flatMap(Translator.jvmParts)
 
-  override def overreaching(plan: BaseAggregateExec, demand: Demand): Seq[Expression] =
+  override def evaluatedPastLimit(plan: BaseAggregateExec, demand: Demand): Seq[Expression] =
     if (demand.rows.isDefined) Nil else plan.resultExpressions
 
   override def execute(plan: BaseAggregateExec, context: OperatorContext): Fragment = {
@@ -65,8 +65,9 @@ object Aggregate extends Operator[BaseAggregateExec] {
     val input = context.builder.over(inputColumns)
     val aggregate = proto.Aggregate.newBuilder().addAllKeys(input.keys(plan.groupingExpressions))
     sortsAfterGroups(plan).foreach(aggregate.setSortsAfterGroups)
-    // A group that starts anew would pick a row anew, or give another estimate.
-    val mayRepeat = isFirstHalf(plan) && !calls.exists(Aggregates.isGated) && !estimates(plan)
+    // A partial aggregate may output a group twice, unless that would evaluate another row for `first` and its kin, or
+    // change a sketch's estimate.
+    val mayRepeat = isPartial(plan) && !calls.exists(Aggregates.isGated) && !estimates(plan)
     if (Shims.checksumsShuffledRows(plan.conf)) aggregate.setMayRepeatBelowChecksum(mayRepeat)
     else aggregate.setMayRepeatGroups(mayRepeat)
     // Buffers are found by position, since copies of a function do not share their attributes.
@@ -80,10 +81,10 @@ object Aggregate extends Operator[BaseAggregateExec] {
         translated.setBoundedBuffers(plan.isInstanceOf[HashAggregateExec] && keys.nonEmpty))
     }
     val finishes = calls.forall(Aggregates.finishes)
-    val spellings = new Spellings(plan.groupingExpressions, finishes)
-    spellings.calls.foreach(call => aggregate.addCalls(Aggregates.call(call, input, Nil)))
+    val collated = new CollatedGrouping(plan.groupingExpressions, finishes)
+    collated.calls.foreach(call => aggregate.addCalls(Aggregates.call(call, input, Nil)))
     def grouped(columns: Seq[Attribute]): Fragment = {
-      val own = spellings.ownColumns(columns)
+      val own = collated.ownColumns(columns)
       val groups = context.builder.node(Types.of(own), rows)(_.setAggregate(aggregate))
       context.builder.project(groups, own, columns)
     }
@@ -102,15 +103,15 @@ object Aggregate extends Operator[BaseAggregateExec] {
   private def estimates(plan: BaseAggregateExec): Boolean =
     plan.aggregateExpressions.exists(call => Aggregates.isEstimate(call.aggregateFunction))
 
-  /** The number of groups after which Spark sorts the other rows, if the results can show that. */
+  /** The number of groups after which Spark falls back to sorting. It is given only where it changes a sketch's estimate. */
   private def sortsAfterGroups(plan: BaseAggregateExec): Option[Int] =
     Option.when(plan.groupingExpressions.nonEmpty && estimates(plan))(plan match {
       case _: ObjectHashAggregateExec => math.max(plan.conf.objectAggSortBasedFallbackThreshold, 1)
       case _ => 0
     })
 
-  /** Spark asks for no distribution exactly where a later aggregate merges the groups again. */
-  private def isFirstHalf(plan: BaseAggregateExec): Boolean =
+  /** Whether a later aggregate merges this one's groups. Those are exactly the aggregates that require no distribution. */
+  private def isPartial(plan: BaseAggregateExec): Boolean =
     plan.requiredChildDistributionExpressions.isEmpty &&
       plan.aggregateExpressions.forall(call => call.mode == Partial || call.mode == PartialMerge)
 }

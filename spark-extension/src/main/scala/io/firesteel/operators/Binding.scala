@@ -26,7 +26,7 @@ private final class Binding[P <: SparkPlan](
   override def jvmParts: Seq[Expression] = operator.jvmParts(plan).distinct
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    operator.metrics(context) ++ operator.sparksMetrics(plan)
+    operator.metrics(context) ++ operator.inheritedMetrics(plan)
 
   override def details(maxFields: Int): String = Option(plan).fold("") { plan =>
     val jvm = jvmParts.map(part => s", jvm($part)")

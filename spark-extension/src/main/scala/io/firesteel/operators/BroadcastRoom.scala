@@ -16,8 +16,7 @@ private object BroadcastRoom {
   private val known: WeakHashMap[SparkContext, TrieMap[NativeLimit, Long]] = new WeakHashMap
 
   /**
-   * Counts the join's table with those of the joins below it in its stage, as far as they are
-   * known.
+   * Adds the size of the join's table to the known sizes of those below it in its stage, since a task holds them all.
    */
   def obstacle(join: SparkPlan): Option[String] = {
     val own = tables(join.children.flatMap(NativeBroadcastExchangeExec.behind))

@@ -31,7 +31,7 @@ private[operators] object JoinSides {
     val built = build(plan)
     // Generated code turns to the buffered side only when it has a key to look for.
     val waits = plan.isInstanceOf[SortMergeJoinExec] && plan.joinType != FullOuter &&
-      WholeStage.includes(plan) && !isUnnoticed(plan.children(built))
+      WholeStage.includes(plan) && !canBeSkipped(plan.children(built))
     join
       .setBuildLeft(built == 0)
       .setBuildWaitsForKey(waits)
@@ -44,7 +44,7 @@ private[operators] object JoinSides {
     val child = plan.children(side)
     val dropsUnmatched = plan.joinType.isInstanceOf[InnerLike] || plan.joinType == LeftSemi
     plan match {
-      case _ if isUnnoticed(child) => Reading.NOTHING
+      case _ if canBeSkipped(child) => Reading.NOTHING
       // A sort reads all of its input to give one row.
       case _: SortMergeJoinExec =>
         if (child.isInstanceOf[SortExec]) Reading.WHOLE else Reading.START
@@ -56,15 +56,15 @@ private[operators] object JoinSides {
     }
   }
 
-  /** Whether nothing shows if the part of a plan that runs in this stage is left out. */
-  private def isUnnoticed(plan: SparkPlan): Boolean = plan match {
+  /** Whether this stage's part of a plan can be left unread without losing an error, a side effect or a stream's progress. */
+  private def canBeSkipped(plan: SparkPlan): Boolean = plan match {
     case _: Exchange | _: ReusedExchangeExec | _: ExchangeQueryStageExec | _: AQEShuffleReadExec =>
       true
     case _ if Streams.isSource(plan) => false
     case sort: SortExec =>
-      sort.sortOrder.forall(key => Harmless(key.child)) && isUnnoticed(sort.child)
+      sort.sortOrder.forall(key => Harmless(key.child)) && canBeSkipped(sort.child)
     case _ =>
       Harmless(plan) && Operator.bind(plan, Demand.AnyOrder).isRight &&
-      plan.children.forall(isUnnoticed)
+      plan.children.forall(canBeSkipped)
   }
 }

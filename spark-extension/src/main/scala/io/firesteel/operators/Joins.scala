@@ -25,7 +25,7 @@ sealed abstract class JoinOperator[P <: BaseJoinExec: ClassTag] extends Operator
   override def keys(plan: P): Seq[Expression] =
     (plan.leftKeys ++ plan.rightKeys).map(Collations.key)
 
-  override def overreaching(plan: P, demand: Demand): Seq[Expression] = plan.expressions
+  override def evaluatedPastLimit(plan: P, demand: Demand): Seq[Expression] = plan.expressions
 
   override def obstacle(plan: P): Option[String] =
     Option.when(!kind.isDefinedAt(plan.joinType))(s"a ${plan.joinType} join has no native form")
@@ -125,7 +125,7 @@ object ShuffledHashJoin extends JoinOperator[ShuffledJoin] {
     }
   }
 
-  /** Whether it can show that Spark tries no more candidates for a row that has a match. */
+  /** Spark tries no more candidates once a row has a match. That matters if the condition could fail for a later one. */
   private def stopsAtFirstMatch(plan: ShuffledJoin): Boolean =
     LeftExistence.unapply(plan.joinType).isDefined && !plan.condition.forall(Harmless(_))
 

@@ -22,7 +22,7 @@ object KeyFilter extends Operator[KeyFilterExec] {
   private val BytesPerKey: Long = 8
   private val SetBytes: (Long, Long) = (128L << 10, 16L << 20)
 
-  /** The other side waits while a shuffle is read for its keys, so the slots share that work. */
+  /** The large side waits while a shuffle is read for its keys, so that work is split into small tasks. */
   private val RowsPerTask: Long = 1L << 20
   private val BytesPerTask: Long = 8L << 20
 
@@ -68,7 +68,7 @@ object KeyFilter extends Operator[KeyFilterExec] {
                 CallRDD.onDriver(root(broadcast.read(builder)))(CallRDD.records(_).toArray)
               }
           }
-          records.map(united(_, bytes))
+          records.map(merge(_, bytes))
         }
       case _ => None
     }
@@ -89,8 +89,8 @@ object KeyFilter extends Operator[KeyFilterExec] {
     }
   }
 
-  /** See `KeySet` in `plan.proto`. */
-  private[firesteel] def united(records: Array[Array[Byte]], bytes: Int): Array[Byte] = {
+  /** Merges the key sets of several tasks. `KeySet` in `plan.proto` describes their two forms. */
+  private[firesteel] def merge(records: Array[Array[Byte]], bytes: Int): Array[Byte] = {
     val set = new Array[Byte](bytes)
     def add(index: Int, bits: Int): Unit = set(index) = (set(index) | bits).toByte
     for (record <- records)

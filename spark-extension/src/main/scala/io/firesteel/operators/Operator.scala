@@ -26,27 +26,27 @@ abstract class Operator[P <: SparkPlan](implicit tag: ClassTag[P]) {
   /** Why this node cannot run natively, besides the reasons that apply to all. */
   def obstacle(plan: P): Option[String] = None
 
-  /** The values that the node compares or hashes. */
+  /** The values or sort orders that the node compares or hashes. Collated strings are compared by their keys. */
   def keys(plan: P): Seq[Expression] = Nil
 
   /** The expressions that the JVM evaluates inside the node. */
   def jvmParts(plan: P): Seq[Expression] = plan.expressions.flatMap(Translator.jvmParts)
 
-  /** The expressions that may reach more rows than in Spark, given a limit above. */
-  def overreaching(plan: P, demand: Demand): Seq[Expression] = Nil
+  /** The expressions that native code may evaluate for rows which Spark never reaches, because a limit above stops first. */
+  def evaluatedPastLimit(plan: P, demand: Demand): Seq[Expression] = Nil
 
   /** Whether the node does too little to pay for a conversion of rows. */
   def isLight(plan: P): Boolean = false
 
-  /** The expressions that Spark takes for dynamic pruning only as long as they hold a subquery. */
+  /** The filters of dynamic pruning. Spark recognises them by their subqueries, so those are not replaced by their values. */
   def pruning(plan: P): Seq[Expression] = Nil
 
   def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.create(context)
 
-  /** Those of Spark's node that Spark's own code still counts. */
-  def sparksMetrics(plan: P): Map[String, SQLMetric] = Map.empty
+  /** The metrics of Spark's node that Spark's own code still updates, as its Python runners do. */
+  def inheritedMetrics(plan: P): Map[String, SQLMetric] = Map.empty
 
-  /** A shorter way to all rows than running every partition. */
+  /** Collects the rows without running every partition, if the operator can, as a limit does. */
   def collect(plan: P, children: Seq[SparkPlan]): Option[Array[InternalRow]] = None
 
   /** Gives none for a node of another class. */
@@ -58,7 +58,7 @@ abstract class Operator[P <: SparkPlan](implicit tag: ClassTag[P]) {
         .orElse(Option.when(plan.expressions.exists(Shims.changesTypeOnCopy))(
           "a view has another spark.sql.decimalOperations.allowPrecisionLoss than the session"))
         .orElse(TypeObstacles.ofKeys(keys(plan)))
-        .orElse(if (demand.stopsEarly) Operator.limitObstacle(overreaching(plan, demand)) else None)
+        .orElse(if (demand.stopsEarly) Operator.limitObstacle(evaluatedPastLimit(plan, demand)) else None)
         .toLeft(new Binding(this, plan, demand))
     }
 }
@@ -99,7 +99,7 @@ object Operator {
     else Left(PythonOperators.absence(plan).getOrElse(s"${plan.nodeName} has no native form"))
   }
 
-  /** Native code finds the row that fails by evaluating rows again, which these would show. */
+  /** Under a limit, native code evaluates rows again to find the first that fails. That would call the JVM's code twice, or draw other random numbers. */
   private def limitObstacle(exprs: Seq[Expression]): Option[String] =
     exprs.flatMap(Translator.jvmParts).headOption
       .map(part => s"a limit may keep rows from ${part.prettyName}, which the JVM evaluates")

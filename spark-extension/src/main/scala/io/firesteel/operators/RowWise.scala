@@ -14,7 +14,7 @@ import io.firesteel.expressions.records.JsonFields
 import io.firesteel.expressions.{CommonParts, Translator}
 import io.firesteel.plan.{Demand, Harmless, WholeStage}
 import io.firesteel.proto
-import io.firesteel.runtime.{Fragment, FragmentBuilder, PieceInput}
+import io.firesteel.runtime.{Fragment, FragmentBuilder, ChunkInput}
 
 object Range extends Operator[RangeExec] {
 
@@ -27,14 +27,14 @@ object Range extends Operator[RangeExec] {
     else spark.parallelize(Seq.empty[Array[Byte]], plan.numSlices)
     val range =
       proto.Range.newBuilder().setStart(plan.start).setStep(plan.step).setSlices(plan.numSlices)
-    context.builder.source(Seq(LongType), PieceInput(slices))((node, _) =>
+    context.builder.source(Seq(LongType), ChunkInput(slices))((node, _) =>
       node.setRange(range.setCount(plan.numElements.toLong)))
   }
 }
 
 object Project extends Operator[ProjectExec] {
 
-  /** Parsing pays for the conversion, as when a stream's messages are JSON. */
+  /** A projection that parses JSON or CSV natively does enough work to pay for converting its rows. */
   override def isLight(plan: ProjectExec): Boolean =
     !plan.projectList.exists(_.exists(isParser)) || jvmParts(plan).nonEmpty
 
@@ -44,7 +44,7 @@ object Project extends Operator[ProjectExec] {
   override def inputs(plan: ProjectExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> (if (plan.projectList.forall(_.deterministic)) demand else demand.inOrder))
 
-  override def overreaching(plan: ProjectExec, demand: Demand): Seq[Expression] =
+  override def evaluatedPastLimit(plan: ProjectExec, demand: Demand): Seq[Expression] =
     if (demand.rows.isDefined) Nil else plan.projectList
 
   override def execute(plan: ProjectExec, context: OperatorContext): Fragment = {
@@ -60,7 +60,7 @@ object Filter extends Operator[FilterExec] {
     Seq(plan.child -> (if (plan.condition.deterministic) demand.inexact
                        else demand.inexact.inOrder))
 
-  override def overreaching(plan: FilterExec, demand: Demand): Seq[Expression] = plan.expressions
+  override def evaluatedPastLimit(plan: FilterExec, demand: Demand): Seq[Expression] = plan.expressions
 
   override def execute(plan: FilterExec, context: OperatorContext): Fragment = {
     val builder = context.builder
@@ -117,7 +117,7 @@ object Expand extends Operator[ExpandExec] {
   override def inputs(plan: ExpandExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> demand.inexact)
 
-  override def overreaching(plan: ExpandExec, demand: Demand): Seq[Expression] = plan.expressions
+  override def evaluatedPastLimit(plan: ExpandExec, demand: Demand): Seq[Expression] = plan.expressions
 
   override def execute(plan: ExpandExec, context: OperatorContext): Fragment = {
     val (expand, input) = (
@@ -152,7 +152,7 @@ object Generate extends Operator[GenerateExec] {
     case _ => None
   }
 
-  /** Nulls fill up the last rows, of which there may be no more than arguments. */
+  /** The rows of `stack` as an array of structs. As in Spark, nulls fill the places that have no argument. */
   private def rowsOf(stack: Stack): Expression = {
     val types = stack.elementSchema.map(_.dataType)
     val count = stack.children.head.eval().asInstanceOf[Int]
@@ -165,7 +165,7 @@ object Generate extends Operator[GenerateExec] {
     })
   }
 
-  override def overreaching(plan: GenerateExec, demand: Demand): Seq[Expression] =
+  override def evaluatedPastLimit(plan: GenerateExec, demand: Demand): Seq[Expression] =
     plan.generator.children
 
   override def execute(plan: GenerateExec, context: OperatorContext): Fragment = {

@@ -16,7 +16,7 @@ import io.firesteel.proto.Encoding
 import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics, NativeRDD}
 
 /**
- * Gives a native parent the output of one of Spark's nodes, without asking that node for rows. The
+ * Gives a native parent the output of one of Spark's nodes, without withTwin that node for rows. The
  * node stays in the plan, since Spark looks for it there. Spark adds no transition below this one.
  */
 sealed trait StandIn extends ColumnarToRowTransition with NativeSupports {
@@ -33,7 +33,7 @@ sealed trait StandIn extends ColumnarToRowTransition with NativeSupports {
 }
 
 /** A stand-in that builds its whole part of the native plan itself. */
-sealed trait ReadingStandIn extends StandIn {
+sealed trait FragmentStandIn extends StandIn {
 
   /** Its root must be a node of this builder. */
   protected def fragment(builder: FragmentBuilder): Fragment
@@ -44,7 +44,7 @@ sealed trait ReadingStandIn extends StandIn {
 }
 
 /** Takes the batches of a columnar node. */
-final case class NativeColumnarInputExec(child: SparkPlan) extends ReadingStandIn {
+final case class NativeColumnarInputExec(child: SparkPlan) extends FragmentStandIn {
   override protected def fragment(builder: FragmentBuilder): Fragment = {
     val types = Types.of(output)
     val chunks = child.executeColumnar().mapPartitions(VectorChunks.split(_, types))
@@ -56,7 +56,7 @@ final case class NativeColumnarInputExec(child: SparkPlan) extends ReadingStandI
 }
 
 /** Decodes the batches of a cached table. */
-final case class NativeCacheScanExec(child: SparkPlan) extends ReadingStandIn {
+final case class NativeCacheScanExec(child: SparkPlan) extends FragmentStandIn {
   override protected def fragment(builder: FragmentBuilder): Fragment =
     builder.input(
       Types.of(output),
@@ -88,7 +88,7 @@ final case class NativeStreamScanExec(child: SparkPlan) extends StandIn {
 }
 
 /** Reports the event times of the rows below a watermark to Spark's accumulator. */
-final case class NativeWatermarkExec(child: SparkPlan) extends ReadingStandIn {
+final case class NativeWatermarkExec(child: SparkPlan) extends FragmentStandIn {
   override protected def fragment(builder: FragmentBuilder): Fragment = {
     val watermark = child.asInstanceOf[Shims.Watermark]
     val observed = ObservedTime(watermark.eventTime, watermark.eventTimeStats)

@@ -38,7 +38,7 @@ object Window extends Operator[WindowExec] {
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
     NativeMetrics.spilling(context)
 
-  /** A moving frame over a spilled partition is merged from parts, which would change these. */
+  /** Over a spilled partition, a moving window frame is merged from parts, which would change a sketch's estimate. */
   private def isSketch(aggregate: AggregateExpression): Boolean =
     aggregate.aggregateFunction match {
       case _: ApproximatePercentile | _: HistogramNumeric => true
@@ -46,9 +46,9 @@ object Window extends Operator[WindowExec] {
     }
 
   override def obstacle(plan: WindowExec): Option[String] = plan.windowExpression.flatMap {
-    case Windowed(aggregate: AggregateExpression, frame)
-        if isSketch(aggregate) && !frame.isUnbounded =>
-      Some(s"${aggregate.aggregateFunction.prettyName} is approximate and its frame moves")
+    case Windowed(aggregate: AggregateExpression, windowFrame)
+        if isSketch(aggregate) && !windowFrame.isUnbounded =>
+      Some(s"${aggregate.aggregateFunction.prettyName} is approximate and its window frame moves")
     case Windowed(aggregate: AggregateExpression, _) =>
       Aggregates.obstacle(aggregate.aggregateFunction)
     case Windowed(_: NTile | _: FrameLessOffsetWindowFunction | _: NthValue, _) => None
@@ -57,9 +57,9 @@ object Window extends Operator[WindowExec] {
   }.headOption
 
   override def jvmParts(plan: WindowExec): Seq[Expression] = plan.windowExpression.flatMap {
-    case Windowed(function, frame) =>
+    case Windowed(function, windowFrame) =>
       val bounds =
-        Seq(frame.lower, frame.upper).flatMap(keyAt(_, frame, plan)).flatMap(Translator.jvmParts)
+        Seq(windowFrame.lower, windowFrame.upper).flatMap(keyAt(_, windowFrame, plan)).flatMap(Translator.jvmParts)
       function match {
         case aggregate: AggregateExpression => Aggregates.jvmParts(aggregate) ++ bounds
         case _ => function.children.flatMap(Translator.jvmParts) ++ bounds
@@ -71,21 +71,21 @@ object Window extends Operator[WindowExec] {
     val input = context.builder.over(plan.child.output)
     val window = proto.Window.newBuilder().addAllPartitionBy(input.keys(plan.partitionSpec))
     window.addAllOrderBy(input.sortKeys(plan.orderSpec))
-    for (Windowed(function, frame) <- plan.windowExpression) {
+    for (Windowed(function, windowFrame) <- plan.windowExpression) {
       val described = window.addFunctionsBuilder()
-      def framed(): Unit = described.setLower(edge(frame.lower, frame, plan, input)).setUpper(edge(
-        frame.upper,
-        frame,
+      def setBounds(): Unit = described.setLower(edge(windowFrame.lower, windowFrame, plan, input)).setUpper(edge(
+        windowFrame.upper,
+        windowFrame,
         plan,
         input))
       function match {
         case aggregate: AggregateExpression =>
           described.setKind(Kind.AGGREGATE).setAggregate(Aggregates.call(aggregate, input, Nil))
-          framed()
+          setBounds()
         case nth: NthValue =>
           described.setKind(Kind.NTH_VALUE).addArguments(input(nth.input))
           described.setNumber(number(nth.offset)).setIgnoreNulls(nth.ignoreNulls)
-          framed()
+          setBounds()
         case shift: FrameLessOffsetWindowFunction =>
           described.setKind(Kind.SHIFT).addAllArguments(input.all(Seq(
             shift.input,
@@ -102,25 +102,25 @@ object Window extends Operator[WindowExec] {
 
   private def edge(
       bound: Expression,
-      frame: SpecifiedWindowFrame,
+      windowFrame: SpecifiedWindowFrame,
       plan: WindowExec,
       input: Translator): proto.Window.Edge.Builder = {
     val edge = proto.Window.Edge.newBuilder()
-    (bound, frame.frameType) match {
+    (bound, windowFrame.frameType) match {
       case (UnboundedPreceding | UnboundedFollowing, _) => edge.setUnbounded(true)
       case (CurrentRow, RowFrame) => edge.setRowOffset(0)
       case (_, RowFrame) => edge.setRowOffset(number(bound))
       case _ =>
-        keyAt(bound, frame, plan).fold(edge.setPeers(true))(key => edge.setKeyValue(input(key)))
+        keyAt(bound, windowFrame, plan).fold(edge.setPeers(true))(key => edge.setKeyValue(input(key)))
     }
   }
 
-  /** The order key's value at one edge of a range frame. */
+  /** The order key's value at one edge of a `RANGE` window frame. */
   private def keyAt(
       bound: Expression,
-      frame: SpecifiedWindowFrame,
+      windowFrame: SpecifiedWindowFrame,
       plan: WindowExec): Option[Expression] =
-    Option.when(frame.frameType == RangeFrame && !bound.isInstanceOf[SpecialFrameBoundary]) {
+    Option.when(windowFrame.frameType == RangeFrame && !bound.isInstanceOf[SpecialFrameBoundary]) {
       val key = plan.orderSpec.head
       moved(
         key.child,
@@ -145,8 +145,8 @@ object Window extends Operator[WindowExec] {
     def unapply(column: Expression): Option[(Expression, SpecifiedWindowFrame)] =
       PartialFunction.condOpt(column) {
         case Alias(
-              WindowExpression(function, WindowSpecDefinition(_, _, frame: SpecifiedWindowFrame)),
-              _) => (function, frame)
+              WindowExpression(function, WindowSpecDefinition(_, _, windowFrame: SpecifiedWindowFrame)),
+              _) => (function, windowFrame)
       }
   }
 }

@@ -34,7 +34,7 @@ trait BoundOperator extends Serializable {
   /** Spark's own text for the node without its name, and then what the JVM evaluates. */
   def details(maxFields: Int): String
 
-  /** A shorter way to all rows than running every partition. */
+  /** Collects the rows without running every partition, if the operator can, as a limit does. */
   def collect(node: NativeExec): Option[Array[InternalRow]]
 
   def execute(node: NativeExec): RDD[InternalRow]

@@ -16,12 +16,12 @@ import org.apache.spark.sql.execution.{SQLExecution, SparkPlan}
 object CommandReasons {
   private type Reasons = CopyOnWriteArraySet[String]
 
-  /** A command that runs a stream must not gather without end. */
+  /** A command that runs a stream plans queries without end, so the number of its reasons needs a bound. */
   private val MaxReasons: Int = 100
 
   private val Gathered: TreeNodeTag[Reasons] = TreeNodeTag("firesteel.commandReasons")
 
-  /** By the id of the outermost execution. Each lives as long as its command's node. */
+  /** The reasons of each command, by the id of its outermost execution. They are held only as long as the command's node. */
   private val commands: TrieMap[String, WeakReference[Reasons]] = TrieMap.empty
 
   def plansAsItRuns(plan: SparkPlan): Boolean =

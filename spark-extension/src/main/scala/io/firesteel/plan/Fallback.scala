@@ -18,7 +18,7 @@ import io.firesteel.Settings
  */
 object Fallback extends Logging {
 
-  /** No fault, but a reason to leave a node to Spark that shows only once its inputs have run. */
+  /** Leaves a node to Spark for a reason that is known only once its inputs have run. It does not mean a bug. */
   final class Declined(reason: String) extends RuntimeException(reason, null, false, false)
 
   /** For code that runs no job. `otherwise` is given the reason. */

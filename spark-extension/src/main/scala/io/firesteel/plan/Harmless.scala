@@ -6,10 +6,10 @@ import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.{InSubqueryExec, SparkPlan, ScalarSubquery => SubqueryValue}
 import org.apache.spark.sql.types._
 
-/** Expressions that neither fail nor have an effect, so that nobody notices if they miss rows. */
+/** Recognises expressions that cannot fail and have no side effect, so they may be evaluated for more or fewer rows than in Spark. */
 object Harmless {
 
-  /** Spark gives a sum of decimals this many digits more than its input, if there are so many. */
+  /** Spark gives a sum of decimals this many more digits than its input, up to the greatest precision. */
   private val SpareDigits: Int = 10
 
   def apply(expr: Expression): Boolean = isHarmlessNode(expr) && expr.children.forall(apply)
@@ -42,7 +42,7 @@ object Harmless {
     case _: If | _: CaseWhen | _: Coalesce | _: StringPredicate | _: Substring => true
     case _: Year | _: Month | _: UnscaledValue | _: XxHash64 | _: BloomFilterMightContain => true
     case like: Like => like.right.foldable && !like.right.toString.contains(like.escapeChar)
-    // Timestamps span fewer years than dates.
+    // A cast of a date to a timestamp can overflow, since timestamps span fewer years.
     case cast: Cast if cast.child.dataType == DateType =>
       cast.dataType == DateType || cast.dataType.isInstanceOf[StringType]
     case cast: Cast => Cast.canUpCast(cast.child.dataType, cast.dataType)
@@ -52,7 +52,7 @@ object Harmless {
     case _ => false
   }
 
-  /** A decimal result has as many digits as it can need, unless it has the most there can be. */
+  /** Spark widens a decimal result so that it cannot overflow, unless that would pass the greatest precision. */
   private def hasRoom(expr: Expression): Boolean = expr.dataType match {
     case decimal: DecimalType => decimal.precision < DecimalType.MAX_PRECISION
     case other => other == DoubleType || other == FloatType

@@ -28,7 +28,7 @@ final case class NativeExec(
 
   override def nodeName: String = operator.name
 
-  /** Spark finds a node's references from these. */
+  /** Spark subtracts these from what a node's expressions read, and would report the rest as missing inputs. */
   override def producedAttributes: AttributeSet = AttributeSet(expressions)
 
   override lazy val deterministic: Boolean = operator.plan.deterministic
@@ -60,7 +60,7 @@ final case class NativeExec(
     copy(children = newChildren)
 }
 
-/** Native subtrees give the same result if Spark's would, and the same was asked of them. */
+/** The canonical form of a native node. Two nodes are equal if the Spark nodes that they replace are, under the same demand. */
 final case class NativeCanonical(plan: SparkPlan, demand: Demand) extends LeafExecNode {
   override def output: Seq[Attribute] = plan.output
 

@@ -14,7 +14,7 @@ object Streams {
 
   def isStreaming(plan: SparkPlan): Boolean = plan.logicalLink.exists(_.isStreaming)
 
-  /** Each row that it gives counts in the stream's progress. */
+  /** Whether a node reads a stream's source. Each row that such a node outputs counts in the stream's progress. */
   def isSource(plan: SparkPlan): Boolean = plan.children.isEmpty && isStreaming(plan)
 
   /** Whether the stage that ends in `plan` counts a stream's rows, or notes their times. */
@@ -27,6 +27,6 @@ object Streams {
   def isContinuous(plan: SparkPlan): Boolean =
     plan.exists(node => Continuous(node.getClass.getSimpleName))
 
-  /** The event time may be a window too. */
+  /** Whether a watermark is over a timestamp. Spark also allows one over a window, which is a struct. */
   def isPlain(watermark: Shims.Watermark): Boolean = watermark.eventTime.dataType == TimestampType
 }

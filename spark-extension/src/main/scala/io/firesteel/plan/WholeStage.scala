@@ -5,10 +5,10 @@ import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
 import org.apache.spark.sql.execution.{CodegenSupport, SparkPlan, WholeStageCodegenExec}
 import org.apache.spark.sql.internal.SQLConf
 
-/** Spark's whole-stage code evaluates less than its operators do one by one, which errors show. */
+/** Tells where Spark would use whole-stage code generation. That code skips expressions which separate operators would evaluate, so it raises fewer errors. */
 object WholeStage {
 
-  /** Whether Spark would generate one piece of code for this node and its neighbours. */
+  /** Whether Spark would compile this node into a stage's generated code. */
   def includes(plan: SparkPlan): Boolean = plan match {
     case node: CodegenSupport =>
       isEnabled(plan.conf) && node.supportCodegen && !isPartlyInterpreted(plan) &&

@@ -7,7 +7,7 @@ import org.apache.spark.sql.types.DataType
 
 final case class PluginFunction(library: Library, name: String, deterministic: Boolean)
 
-/** The constant parameters by position. They are no children, so that no rule can replace them. */
+/** The constant parameters by position. They are kept out of the call's children, so that no rule can replace them. */
 final case class Constants(values: Map[Int, Literal])
 
 /**

@@ -46,19 +46,19 @@ final class Results(output: Seq[Attribute], largeOffsets: Boolean) {
     }
   }
 
-  /** A slow function's first rows must not wait for thousands, if they may be all that is read. */
+  /** The chunks start small, since a limit may need only the first rows of a slow function. */
   def ofRows(rows: Iterator[InternalRow]): Iterator[Result] =
     ofChunks(RowChunks.growing(rows, Types.of(output), Int.MaxValue))
 
   private def ofChunks(chunks: Iterator[Array[Byte]]): Iterator[Result] = chunks.map { chunk =>
-    val record = Piece.record(PythonPiece.ROW_CHUNK, chunk.length)(chunk.copyToArray(_))
+    val record = PythonRecord.encode(PythonPiece.ROW_CHUNK, chunk.length)(chunk.copyToArray(_))
     new Result(record, RowChunks.read(chunk, output.size).size)
   }
 }
 
 private[firesteel] object Results {
 
-  /** A larger batch would take too much memory in one piece, and one without bytes gains nothing. */
+  /** The sizes of batch that are passed on as Arrow. A larger one would need too large an array, and an empty one gains nothing. */
   private val ArrowBytes: Seq[Long] = 1L to (48L << 20)
 
   private def fits(vector: FieldVector, expected: Field): Boolean = {
@@ -76,7 +76,7 @@ private[firesteel] object Results {
     val root = new VectorSchemaRoot(vectors.map(_.getField).asJava, vectors.asJava, rows)
     Using.resource(new VectorUnloader(root).getRecordBatch) { batch =>
       val size = write(batch)(bytes => bytes.position(bytes.limit))
-      Piece.record(PythonPiece.ARROW_BATCH, size.toInt) { record =>
+      PythonRecord.encode(PythonPiece.ARROW_BATCH, size.toInt) { record =>
         val filling = ByteBuffer.wrap(record)
         write(batch)(filling.put(_))
       }

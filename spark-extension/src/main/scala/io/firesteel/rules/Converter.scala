@@ -37,7 +37,7 @@ object Converter extends Logging {
     }
   }
 
-  /** Unlike `setLogicalLink`, this does not give the link to children that have none. */
+  /** Copies the tags, which include the link to the logical plan. `setLogicalLink` would also link children that have none. */
   private def inPlaceOf(original: SparkPlan, native: SparkPlan): SparkPlan = {
     native.copyTagsFrom(original)
     native

@@ -20,7 +20,7 @@ import io.firesteel.plan.{Harmless, NativeSupports, WholeStage}
 object Deferral {
   def apply(plan: SparkPlan): SparkPlan = new Deferral(apply).rewrite(plan, AttributeSet.empty).plan
 
-  /** Whether a node keeps some of its input's rows from a column that is computed below it. */
+  /** Whether this node drops some rows before Spark would compute a column of an operator below for them. */
   def guards(plan: SparkPlan): Boolean =
     streamed(plan).exists(index => computes(plan.children(index))) &&
       new Deferral(identity).input(plan, AttributeSet.empty).pending.nonEmpty
@@ -32,7 +32,7 @@ object Deferral {
     case join: BroadcastNestedLoopJoinExec => if (join.buildSide == BuildLeft) 1 else 0
   }
 
-  /** Whether a node, or one that it streams from, has a column whose evaluation can show. */
+  /** Whether a node, or one that it streams from, computes a column that may fail or have a side effect. */
   private def computes(plan: SparkPlan): Boolean = plan match {
     case project: ProjectExec if !project.projectList.forall(Harmless(_)) => true
     case aggregate: HashAggregateExec => aggregate.groupingExpressions.nonEmpty && !Harmless(plan)
@@ -40,7 +40,7 @@ object Deferral {
   }
 }
 
-/** A plan that leaves out some of its columns, and outputs what they are computed from instead. */
+/** A plan whose `pending` columns are not computed yet. It outputs their inputs instead. */
 private final case class Deferred(plan: SparkPlan, pending: Seq[NamedExpression] = Nil) {
   private lazy val byId: Map[ExprId, NamedExpression] = pending.map(c => c.exprId -> c).toMap
 
@@ -127,7 +127,7 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
     })
   }
 
-  /** What several columns have in common is computed at once, even if all of them wait. */
+  /** As in Spark, a subexpression that several columns share is computed at once, even if those columns are deferred. */
   private def ofProject(project: ProjectExec, optional: AttributeSet): Deferred = {
     val child = input(project, optional)
     val columns = project.projectList.map(child.inline)
@@ -148,7 +148,7 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
       filtering(ready.copy(plan = FilterExec(now.reduce(And), ready.plan)), later)
     }
 
-  /** Has `node` output the columns that cannot wait, and the inputs of those that can. */
+  /** Builds `node` with the columns that cannot be deferred, and with the inputs of those that can. */
   private def select(columns: Seq[NamedExpression], optional: AttributeSet)(
       node: Seq[NamedExpression] => SparkPlan): Deferred = {
     val (later, now) = columns.partition(canWait(_, optional))

@@ -7,7 +7,7 @@ import io.firesteel.Settings
 import io.firesteel.bridge.NativeLibrary
 import io.firesteel.tables.delta.DeltaTransactions
 
-/** Changes no plan. Each command is analysed on the thread that then starts its transaction. */
+/** Installs our observer of Delta's transactions on the current thread, and changes no plan. Delta keeps an observer for each thread, and Spark analyses a command on the thread that then starts its transaction. */
 final class DeltaWriteRule {
   private lazy val transactions: Option[DeltaTransactions] =
     DeltaTransactions.find(DeltaWriteRule.isWanted)

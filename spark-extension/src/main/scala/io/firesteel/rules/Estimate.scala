@@ -27,7 +27,7 @@ private final case class Estimate(table: Double, share: Double, largestScan: Lon
 
 private object Estimate {
 
-  /** What a condition is taken to leave. */
+  /** The share of rows that a condition is assumed to keep. */
   private val Selectivity: Double = 0.25
 
   def of(plan: SparkPlan): Estimate = plan match {
@@ -42,7 +42,7 @@ private object Estimate {
       val planned = of(stage.plan).copy(largestScan = 0)
       val size =
         if (stage.isMaterialized) stage.getRuntimeStatistics.sizeInBytes.toDouble else planned.bytes
-      // A finished stage counts as no larger than it turned out.
+      // Once a stage has finished, its measured size caps the estimate.
       if (size < planned.bytes) planned.copy(table = size / planned.share) else planned
     case reused: ReusedExchangeExec => of(reused.child)
     case native: NativeExec => of(native.operator.plan)

@@ -26,7 +26,7 @@ object FileSinkRule extends Logging {
   }
 }
 
-/** Spark's file sink still skips, names and commits each batch. It is given a plan that writes. */
+/** Gives Spark's file sink a plan whose root encodes the files natively. That sink still skips the batches that are committed already, names the files and commits them. */
 private final class NativeFileSink(sparkSink: Sink) extends Sink with Logging {
   private val format: FileFormat = FileSinks.formatOf(sparkSink)
   private val keyNames: Seq[String] = FileSinks.partitionColumnsOf(sparkSink)
@@ -51,7 +51,7 @@ private final class NativeFileSink(sparkSink: Sink) extends Sink with Logging {
   }
 
   /**
-   * Takes empty partition values for null, and sorts by partition. The query's own nodes are never
+   * Turns empty partition values into null and sorts by partition, as Spark's file writer would. The query's own nodes are never
    * copied, since the stream's progress is read from them.
    */
   private def arranged(query: SparkPlan, keys: Seq[Attribute]): Either[String, SparkPlan] = {

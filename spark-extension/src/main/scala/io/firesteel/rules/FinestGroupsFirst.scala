@@ -58,12 +58,12 @@ object FinestGroupsFirst {
   private def isPlain(value: Expression): Boolean =
     value.isInstanceOf[Attribute] || value.isInstanceOf[Literal]
 
-  /** An argument that is random, or that the JVM evaluates, could show how often it is evaluated. */
+  /** The rewrite evaluates arguments less often, which would change a random one, or the side effects of one in the JVM. */
   private def mergesInAnyOrder(call: AggregateExpression): Boolean =
     isAssociative(call.aggregateFunction) && call.mode == Partial && !call.isDistinct &&
       call.deterministic && Aggregates.jvmParts(call).isEmpty
 
-  /** Totals of groups may overflow or round where the running total of rows does not. */
+  /** Whether adding subtotals gives exactly what adding the rows does. It may overflow or round differently. */
   private def isAssociative(function: AggregateFunction): Boolean = function match {
     case _: Count => true
     case _: Min | _: Max => Types.hasExactEquality(function.dataType)

@@ -14,8 +14,7 @@ import io.firesteel.plan.{Demand, Streams}
 /**
  * Turns `input_file_name()` and its kin into columns of the scan.
  *
- * On Spark they read what the scan has last left in the task's thread. That is the file of the
- * current row as long as rows pass one by one. A node for which that is not certain stays as it is.
+ * On Spark they read a thread-local variable that the scan sets. It names the current row's file only if no operator in between holds rows back. A node for which that is not certain stays as it is.
  */
 object InputFileColumns {
 

@@ -29,7 +29,7 @@ object KeyFilterRule extends SQLConfHelper {
   }
 
   /**
-   * Filtering the uses of a reused exchange makes Spark run it for each. That pays only if it has
+   * A filter makes the uses of a reused exchange differ, so Spark runs it once for each. That pays only if it has
    * two uses, both get a filter, and there is no more than a scan below it.
    */
   private def filtered(plan: SparkPlan): SparkPlan = {
@@ -40,11 +40,11 @@ object KeyFilterRule extends SQLConfHelper {
       uses(exchange) == 2 && exchange.isInstanceOf[ShuffleExchangeLike] && onlyScans(
         exchange.children.head)
     }
-    def sparing(spared: Set[SparkPlan]): SparkPlan =
-      new KeyFilters(plan, Settings.keyFilterMinSize(conf), spared).rewrite(plan)
-    val tried = sparing(costly)
-    val stillWhole = if (cheap.isEmpty) cheap else cheap.intersect(exchanges(tried).toSet)
-    if (stillWhole.isEmpty) tried else sparing(costly ++ stillWhole)
+    def excluding(excluded: Set[SparkPlan]): SparkPlan =
+      new KeyFilters(plan, Settings.keyFilterMinSize(conf), excluded).rewrite(plan)
+    val tried = excluding(costly)
+    val stillUnfiltered = if (cheap.isEmpty) cheap else cheap.intersect(exchanges(tried).toSet)
+    if (stillUnfiltered.isEmpty) tried else excluding(costly ++ stillUnfiltered)
   }
 
   private def exchanges(plan: SparkPlan): Seq[SparkPlan] =
@@ -59,8 +59,8 @@ object KeyFilterRule extends SQLConfHelper {
 /** An exchange, and the expression that gives all keys that a join's side can have. */
 private final case class KeySource(exchange: SparkPlan, key: Expression)
 
-/** @param spared the canonical forms of the exchanges that get no filter */
-private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[SparkPlan]) {
+/** @param excluded the canonical forms of the exchanges that get no filter */
+private final class KeyFilters(root: SparkPlan, minScanSize: Long, excluded: Set[SparkPlan]) {
 
   /** Each filter repeats its source's plan, filters included, so their growth needs a limit. */
   private val MaxSourceNodes: Int = 200
@@ -77,7 +77,7 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[S
     case _ => plan.mapChildren(rewrite)
   }
 
-  /** A filter may empty a partition of one side, and then the other's metrics would miss rows. */
+  /** A filter may empty a partition of one side. The join then skips the other side, whose `observe` would miss rows. */
   private def isObserved(join: BaseJoinExec): Boolean =
     join.exists(_.isInstanceOf[CollectMetricsExec])
 
@@ -101,7 +101,7 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[S
     }
   }
 
-  /** The sides whose rows without a match leave no trace in the output. */
+  /** The sides whose unmatched rows do not affect the join's output. */
   private def droppableSides(join: BaseJoinExec): Seq[Int] = join.joinType match {
     case _: InnerLike | LeftSemi => Seq(0, 1)
     case LeftAnti if isNullAware(join) => Nil
@@ -115,7 +115,7 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[S
     case _ => false
   }
 
-  /** A null in the column makes such a key null, and so a row that cannot match. */
+  /** Only a column, or a cast of one, is usable. Such a key is null where the column is, and a null matches nothing. */
   private def isUsable(key: Expression): Boolean =
     (Types.isOrdinal(key.dataType) || Types.isPlainString(key.dataType)) && isColumn(key)
 
@@ -135,19 +135,18 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[S
     key.references.subsetOf(plan.outputSet)
 
   /**
-   * Never looks below an aggregate. Adaptive execution takes the first node that it finds for a
-   * logical one, so a copy must not be a mere half of that.
+   * Finds the exchange that supplies a key. It never looks below an aggregate: adaptive execution links a logical node to the first physical one that it finds, and would mistake a copy of the partial aggregate for the whole.
    */
   private def find(plan: SparkPlan, key: Expression): Option[KeySource] = plan match {
     case stage: ExchangeQueryStageExec =>
-      Option.when(Reruns.repeat(key, stage))(
+      Option.when(Determinacy.isDeterminate(key, stage))(
         KeySource(stage.newReuseInstance(stage.id, stage.output), key))
     case _: Exchange =>
       val nodes = plan.collect { case node => node }
       // The copy is merged with its original only if no expression is random.
       val isReused =
         nodes.size <= MaxSourceNodes && nodes.forall(_.expressions.forall(_.deterministic))
-      Option.when(isReused && Reruns.repeat(key, plan))(KeySource(plan, key))
+      Option.when(isReused && Determinacy.isDeterminate(key, plan))(KeySource(plan, key))
     case project: ProjectExec => below(key, project.projectList).flatMap(find(project.child, _))
     case _: SortExec | _: FilterExec | _: BaseJoinExec =>
       plan.children.find(has(_, key)).flatMap(find(_, key)).filter(source =>
@@ -170,7 +169,7 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[S
     plan match {
       case _: BroadcastExchangeLike if prunesDynamically => None
       case exchange: Exchange =>
-        if (isTransparent(exchange) && !spared(exchange.canonicalized))
+        if (isTransparent(exchange) && !excluded(exchange.canonicalized))
           into(0, key, shuffled = true)
         else None
       case filter: KeyFilterExec => if (filter.key.semanticEquals(key)) None else into(0, key)
@@ -198,7 +197,7 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, spared: Set[S
     }
   }
 
-  /** Whether fewer rows in the input leave the others where they were. */
+  /** Whether an exchange sends each row to the same partition even if other rows are dropped below it. */
   private def isTransparent(exchange: Exchange): Boolean = exchange match {
     case shuffle: ShuffleExchangeLike => shuffle.outputPartitioning match {
         case hash: physical.HashPartitioning => hash.expressions.forall(Harmless(_))

@@ -18,7 +18,7 @@ import io.firesteel.expressions.general.Counted
 import io.firesteel.plan.TypeObstacles
 
 /**
- * Spells out the row logic of `MERGE` in ordinary operators: choose the first clause that holds,
+ * Rewrites the row logic of `MERGE` into ordinary operators: choose the first clause that holds,
  * drop or double the row as that says, and compute the clause's values.
  */
 object MergeRewrite {
@@ -41,20 +41,20 @@ private final class MergeRewrite(merge: MergeRowsExec) {
   private val clauses: Seq[Instruction] =
     merge.matchedInstructions ++ merge.notMatchedInstructions ++ merge.notMatchedBySourceInstructions
 
-  /** Each way to make an output row has a number: its place here. */
-  private val ways: Seq[Seq[Expression]] = clauses.flatMap(_.outputs)
+  /** Each clause has a branch for each row that it outputs. A branch is known by its index here. */
+  private val branches: Seq[Seq[Expression]] = clauses.flatMap(_.outputs)
 
-  /** The number of each clause's first way. */
-  private val firstWays: Seq[Int] = clauses.scanLeft(0)(_ + _.outputs.size)
+  /** The index of each clause's first branch. */
+  private val firstBranches: Seq[Int] = clauses.scanLeft(0)(_ + _.outputs.size)
 
-  private val noWay: Expression = Literal(null, IntegerType)
+  private val noBranch: Expression = Literal(null, IntegerType)
 
   def plan: SparkPlan = {
-    val first = Alias(choice, "way")()
+    val first = Alias(choice, "branch")()
     val chosen = ProjectExec(merge.child.output :+ first, merge.child)
-    val (rows, way) = doubled(FilterExec(IsNotNull(first.toAttribute), chosen), first.toAttribute)
-    val columns = merge.output.zip(ways.transpose).map { case (column, values) =>
-      Alias(pick(way, values), column.name)(column.exprId, column.qualifier, Some(column.metadata))
+    val (rows, branch) = doubled(FilterExec(IsNotNull(first.toAttribute), chosen), first.toAttribute)
+    val columns = merge.output.zip(branches.transpose).map { case (column, values) =>
+      Alias(pick(branch, values), column.name)(column.exprId, column.qualifier, Some(column.metadata))
     }
     ProjectExec(columns, rows)
   }
@@ -65,7 +65,7 @@ private final class MergeRewrite(merge: MergeRowsExec) {
     val ofMatched = firstOf(0 until matched, "Matched")
     val rowId = merge.child.output.find(column => merge.conf.resolver(column.name, ROW_ID))
     val checked =
-      if (merge.checkCardinality) If(MatchedOnce(rowId.get), ofMatched, noWay) else ofMatched
+      if (merge.checkCardinality) If(MatchedOnce(rowId.get), ofMatched, noBranch) else ofMatched
     CaseWhen(Seq(
       And(hasSource, hasTarget) -> checked,
       hasSource -> firstOf(matched until matched + notMatched, ""),
@@ -74,14 +74,14 @@ private final class MergeRewrite(merge: MergeRowsExec) {
   }
 
   private def firstOf(places: Seq[Int], group: String): Expression =
-    if (places.isEmpty) noWay
+    if (places.isEmpty) noBranch
     else CaseWhen(places.map { place =>
-      val way = if (clauses(place).outputs.isEmpty) noWay else Literal(firstWays(place))
+      val branch = if (clauses(place).outputs.isEmpty) noBranch else Literal(firstBranches(place))
       val metrics = metricsOf(clauses(place), group)
-      asBoolean(clauses(place).condition) -> (if (metrics.isEmpty) way else Counted(way, metrics))
+      asBoolean(clauses(place).condition) -> (if (metrics.isEmpty) branch else Counted(branch, metrics))
     })
 
-  /** The DataFrame API lets a null without a type through. */
+  /** The DataFrame API accepts an untyped null as a condition. */
   private def asBoolean(condition: Expression): Expression =
     if (condition.dataType == BooleanType) condition else Cast(condition, BooleanType)
 
@@ -98,22 +98,22 @@ private final class MergeRewrite(merge: MergeRowsExec) {
 
   /** An update may be split into a delete and an insert. */
   private def doubled(rows: SparkPlan, first: Attribute): (SparkPlan, Attribute) = {
-    val splits = clauses.zip(firstWays).collect {
-      case (clause, way) if clause.outputs.size > 1 =>
-        EqualTo(first, Literal(way)) -> Literal.create(clause.outputs.indices.map(way + _))
+    val splits = clauses.zip(firstBranches).collect {
+      case (clause, branch) if clause.outputs.size > 1 =>
+        EqualTo(first, Literal(branch)) -> Literal.create(clause.outputs.indices.map(branch + _))
     }
     if (splits.isEmpty) (rows, first)
     else {
-      val way = AttributeReference("way", IntegerType)()
+      val branch = AttributeReference("branch", IntegerType)()
       val all = CaseWhen(splits, CreateArray(Seq(first)))
-      (GenerateExec(Explode(all), merge.child.output, outer = false, Seq(way), rows), way)
+      (GenerateExec(Explode(all), merge.child.output, outer = false, Seq(branch), rows), branch)
     }
   }
 
-  private def pick(way: Attribute, values: Seq[Expression]): Expression =
+  private def pick(branch: Attribute, values: Seq[Expression]): Expression =
     if (values.forall(_.semanticEquals(values.head))) values.head
     else CaseWhen(
-      values.init.zipWithIndex.map { case (value, index) => EqualTo(way, Literal(index)) -> value },
+      values.init.zipWithIndex.map { case (value, index) => EqualTo(branch, Literal(index)) -> value },
       values.last)
 }
 
@@ -133,7 +133,7 @@ final class MergeCountsExec(steps: SparkPlan, counts: Map[String, SQLMetric])
     new MergeCountsExec(newChild, counts)
 }
 
-/** Is true, or else fails because a second row of the source matches a row of the table. */
+/** The cardinality check of `MERGE`. It gives true, or fails if a row of the table is matched a second time. */
 private final case class MatchedOnce(child: Expression)
     extends UnaryExpression with Nondeterministic with CodegenFallback {
 

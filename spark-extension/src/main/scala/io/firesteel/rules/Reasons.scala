@@ -14,7 +14,7 @@ object Reasons {
   /** Holds the reason on each node that stays on Spark. */
   val Tag: TreeNodeTag[String] = TreeNodeTag("firesteel.reason")
 
-  /** So much of a node's text is enough for `firesteel report` to find the node again. */
+  /** This many characters of a node's text are enough for `firesteel report` to find the node again. */
   private val NodeText: Int = 400
 
   def of(node: SparkPlan): Seq[String] = node match {
@@ -24,7 +24,7 @@ object Reasons {
       node.getTagValue(Tag).map(reason => s"${node.nodeName.trim}: $reason").toSeq
   }
 
-  /** Keeps them for the running command, and for the event log. */
+  /** Records a plan's reasons for the running command, and in the event log. */
   private[rules] def record(converted: SparkPlan): Unit = {
     CommandReasons.add(converted.flatMap(of))
     log(converted) {
@@ -38,7 +38,7 @@ object Reasons {
   private[rules] def recordForAll(plan: SparkPlan, reason: String): Unit =
     log(plan)(Seq(NodeReason(None, reason)))
 
-  /** The rule that keeps these records may be the one that failed. */
+  /** Records that a pass has failed. The failure may have come from this very object, so recording is guarded too. */
   private[rules] def recordFailure(plan: SparkPlan, reason: String): Unit =
     Fallback.whilePlanning {
       plan.setTagValue(Tag, reason)

@@ -13,15 +13,15 @@ import org.apache.spark.sql.execution.{SampleExec, SparkPlan}
  *
  * That depends on each row's partition and its place there. Native joins and aggregates output rows
  * in another order, and adaptive execution merges partitions by sizes that are not quite Spark's.
- * It converts one stage at a time, so this rule marks the lower ones beforehand.
+ * Adaptive execution converts one stage at a time, so this pass marks the lower stages while it sees the whole plan.
  */
 object SeededRandomness {
   private val FeedsGenerator: TreeNodeTag[Unit] = TreeNodeTag("firesteel.feedsSeededGenerator")
 
   def apply(plan: SparkPlan): SparkPlan = {
-    val feeding = plan.collect { case node if draws(node) => node }.flatMap(exchanges)
+    val feeding = plan.collect { case node if drawsFromRearrangedRows(node) => node }.flatMap(exchanges)
     if (feeding.nonEmpty) {
-      // Equal exchanges run once, in the form of whichever starts first.
+      // Equal exchanges run only once, as whichever starts first, so all of them need the mark.
       val forms = feeding.map(_.canonicalized).toSet
       exchanges(plan).filter(one => forms(one.canonicalized)).foreach(_.setTagValue(
         FeedsGenerator,
@@ -31,15 +31,15 @@ object SeededRandomness {
   }
 
   def obstacle(plan: SparkPlan): Option[String] =
-    Option.when(plan.getTagValue(FeedsGenerator).isDefined || plan.exists(draws))(
+    Option.when(plan.getTagValue(FeedsGenerator).isDefined || plan.exists(drawsFromRearrangedRows))(
       "a sample or a random number with a seed depends on how Spark arranges the rows")
 
   private def exchanges(plan: SparkPlan): Seq[SparkPlan] =
     plan.collect { case exchange: Exchange => exchange }
 
-  private def draws(node: SparkPlan): Boolean = hasSeed(node) && node.children.exists(rearranges)
+  private def drawsFromRearrangedRows(node: SparkPlan): Boolean = hasSeed(node) && node.children.exists(rearranges)
 
-  /** A sample does not tell whether its seed is the user's. */
+  /** Every sample counts as seeded, since its node does not record whether the user chose the seed. */
   private def hasSeed(node: SparkPlan): Boolean =
     node.isInstanceOf[SampleExec] || node.expressions.exists(_.exists {
       case uniform: Rand => !uniform.hideSeed

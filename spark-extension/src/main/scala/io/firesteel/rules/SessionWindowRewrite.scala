@@ -11,7 +11,7 @@ import io.firesteel.bridge.Types
 import io.firesteel.plan.{Streams, TypeObstacles}
 
 /**
- * Spells out `session_window` in window functions, which give each row the bounds of its whole
+ * Rewrites `session_window` into window functions, which give each row the bounds of its whole
  * session. The aggregate above then merges the rows that have the same bounds.
  */
 object SessionWindowRewrite {
@@ -71,10 +71,10 @@ private final class SessionWindowRewrite(sorted: SparkPlan, keys: Seq[Attribute]
       last: Expression,
       child: SparkPlan): SparkPlan = {
     val order = Seq(SortOrder(start.toAttribute, Ascending))
-    val frame = SpecifiedWindowFrame(RowFrame, UnboundedPreceding, last)
+    val windowFrame = SpecifiedWindowFrame(RowFrame, UnboundedPreceding, last)
     val function = WindowExpression(
       Max(value.toAttribute).toAggregateExpression(),
-      WindowSpecDefinition(partition, order, frame))
+      WindowSpecDefinition(partition, order, windowFrame))
     WindowExec(Seq(Alias(function, s"max_${value.name}")()), partition, order, child)
   }
 }

@@ -104,7 +104,7 @@ final class Tagger(ignoresGain: Boolean) {
   private def untouched(plan: SparkPlan, reason: String): Tagged =
     Tagged(plan, Verdict.OnSpark(reason), Nil)
 
-  /** Whether the native nodes from here down do more than convert Spark's rows there and back. */
+  /** Whether the native nodes from here down would do enough work to pay for converting Spark's rows and back. */
   private def gain(plan: SparkPlan): Boolean = gains.get(plan.id).fold {
     val found = plan match {
       case stage: QueryStageExec => gain(stage.plan)
@@ -125,7 +125,7 @@ final class Tagger(ignoresGain: Boolean) {
 object Tagger {
   def apply(root: SparkPlan): Tagged = new Tagger(Settings.forcesNative(SQLConf.get)).tag(root)
 
-  /** Native code recurses on the task's stack. */
+  /** Native code recurses over a plan on the task's stack, which a deeper plan might overflow. */
   private val MaxDepth: Int = 100
 
   private val NoGain: String = "converting Spark's rows would cost more than this operator gains"

@@ -19,7 +19,7 @@ final case class Fragment(
   def outputAs(encoding: Encoding, metricsId: Long = 0): Fragment =
     below(_.setMetricsId(metricsId).setOutputAs(Output.newBuilder().setEncoding(encoding)))
 
-  /** Adds a root that stands for no node of Spark's. */
+  /** Puts this plan below a new root, which stands for no node of Spark's. */
   def below(root: PhysicalPlanNode.Builder => PhysicalPlanNode.Builder): Fragment = {
     val above = PhysicalPlanNode.newBuilder().addAllOutput(plan.getOutputList).addChildren(plan)
     copy(plan = root(above).build())
@@ -33,7 +33,7 @@ trait PartitionedInput extends Serializable {
   def open(partition: Partition, context: TaskContext): JvmCallback
 }
 
-final case class PieceInput(rdd: RDD[Array[Byte]]) extends PartitionedInput {
+final case class ChunkInput(rdd: RDD[Array[Byte]]) extends PartitionedInput {
   override def open(partition: Partition, context: TaskContext): JvmCallback =
     JvmCallback.of(rdd.iterator(partition, context))
 }

@@ -75,8 +75,8 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
     node(output)(describe(_, id)).copy(inputs = Map(id -> input))
   }
 
-  def input(output: Seq[DataType], encoding: Encoding, pieces: RDD[Array[Byte]]): Fragment =
-    source(output, PieceInput(pieces)) { (plan, id) =>
+  def input(output: Seq[DataType], encoding: Encoding, chunks: RDD[Array[Byte]]): Fragment =
+    source(output, ChunkInput(chunks)) { (plan, id) =>
       plan.setInput(proto.Input.newBuilder().setCallback(id).setEncoding(encoding))
     }
 
@@ -118,7 +118,7 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
       (project(input, known, known ++ parts), known ++ parts.map(_.toAttribute))
     }
 
-  /** Spark's sort evaluates its first key for every row. Its top rows are found by comparing alone. */
+  /** Spark's full sort evaluates the first key for every row, to make its prefix. With `fetch`, Spark evaluates keys only to compare rows. */
   def sort(
       child: Fragment,
       columns: Seq[Attribute],

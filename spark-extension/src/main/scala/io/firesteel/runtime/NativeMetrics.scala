@@ -28,7 +28,7 @@ object NativeMetrics {
       ("splitsReadBySpark", createMetric(_, "number of splits read by Spark")))
   )
 
-  /** The JVM counts these itself, as they arrive. */
+  /** The rows that kernels hand to their twins. The JVM counts these itself, as they arrive. */
   val TwinRows: String = "twinRows"
 
   /** The part of a node's native time for which it waits for Spark's expressions. */

@@ -36,11 +36,11 @@ sealed class CallRDD[T: ClassTag](
   }
 
   override protected def getPreferredLocations(split: Partition): Seq[String] = {
-    val wishes = withParts(split).map { case ((_, input), part) =>
+    val preferences = withParts(split).map { case ((_, input), part) =>
       input.rdd.preferredLocations(part)
     }
-    val common = wishes.reduce(_ intersect _)
-    if (common.nonEmpty) common else wishes.flatten.distinct
+    val common = preferences.reduce(_ intersect _)
+    if (common.nonEmpty) common else preferences.flatten.distinct
   }
 
   override def compute(split: Partition, context: TaskContext): Iterator[T] = {
@@ -79,7 +79,7 @@ object CallRDD {
     new Records(call).iterator((bytes, start, size) =>
       Arrays.copyOfRange(bytes, start, start + size))
 
-  /** As `rdd.collect()`, without the time that Spark takes to read and clean its closures. */
+  /** As `rdd.collect()`, but with a function that is no closure, so Spark spends no time on cleaning it. */
   def collect(rdd: RDD[Array[Byte]]): Array[Array[Byte]] = {
     val parts = new Array[Array[Array[Byte]]](rdd.getNumPartitions)
     rdd.context.runJob(rdd, Gather, parts.indices, parts.update(_: Int, _: Array[Array[Byte]]))

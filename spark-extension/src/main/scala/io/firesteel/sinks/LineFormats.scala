@@ -17,7 +17,7 @@ import org.apache.spark.sql.execution.datasources.csv.CSVFileFormat
 import org.apache.spark.sql.execution.datasources.json.JsonFileFormat
 import org.apache.spark.sql.execution.datasources.text.{TextFileFormat, TextOptions}
 import org.apache.spark.sql.execution.datasources.{CodecStreams, FileFormat, WriteFilesExec}
-import org.apache.spark.sql.execution.firesteel.SparkText.JsonWriting
+import org.apache.spark.sql.execution.firesteel.SparkText.JsonWriteOptions
 import org.apache.spark.sql.types.{StringType, StructType}
 
 import io.firesteel.expressions.records.RecordOptions.{require, requireColumns}
@@ -51,7 +51,7 @@ private final case class LineFiles(header: Array[Byte]) extends FileCreator {
     val stream = CodecStreams.createOutputStream(context, new Path(path))
     stream.write(header)
     new OutputFile {
-      override def append(piece: FilePiece): Unit = piece.getText.writeTo(stream)
+      override def append(segment: FilePiece): Unit = segment.getText.writeTo(stream)
 
       override def close(): Unit = stream.close()
     }
@@ -111,7 +111,7 @@ private object JsonWriteFormat extends WriteFormat {
   override def encoder(write: WriteFilesExec, data: Seq[Attribute]): Either[String, FileEncoder] = {
     val schema = fromAttributes(data)
     for {
-      options <- Try(new JsonWriting(write.options, write.conf)).toEither.left.map(_.getMessage)
+      options <- Try(new JsonWriteOptions(write.options, write.conf)).toEither.left.map(_.getMessage)
       _ <- requireColumns(schema)(JsonOptions.isWritable)
       resolved <- JsonOptions.forWriting(write.options, write.conf.sessionLocalTimeZone, schema)
       line = FileLine(CreateStruct(data), "to_json", resolved, () => options.newPrinter(schema))

@@ -37,7 +37,7 @@ final class NativeWriteFilesExec(
 
   override def nodeName: String = "NativeWriteFiles"
 
-  /** Or else Spark's rules would take this node for the one that it replaces. */
+  /** Without this, the node would equal the one that it replaces, and Spark's rules would keep the old one. */
   override def canEqual(other: Any): Boolean = other.isInstanceOf[NativeWriteFilesExec]
 
   override def equals(other: Any): Boolean = canEqual(other) && super.equals(other)

@@ -42,15 +42,15 @@ private[firesteel] final class ParquetFile(
 
   writer.start()
 
-  override def append(filePiece: FilePiece): Unit = {
-    val piece = filePiece.getParquet
-    piece.getKindCase match {
+  override def append(fileSegment: FilePiece): Unit = {
+    val segment = fileSegment.getParquet
+    segment.getKindCase match {
       case KindCase.ROW_GROUP_OF =>
         isInRowGroup = true
         upcoming = context.getSchema.getColumns.iterator.asScala
-        writer.startBlock(piece.getRowGroupOf)
-      case KindCase.COLUMN => startColumn(piece.getColumn)
-      case KindCase.PAGE => writePage(piece.getPage, column.get)
+        writer.startBlock(segment.getRowGroupOf)
+      case KindCase.COLUMN => startColumn(segment.getColumn)
+      case KindCase.PAGE => writePage(segment.getPage, column.get)
       case _ =>
         endColumn()
         writer.endBlock()
@@ -69,7 +69,7 @@ private[firesteel] final class ParquetFile(
           throw error
       }
 
-  /** Of a file that is closed. */
+  /** The footer, once the file is closed. */
   def footer: ParquetMetadata = writer.getFooter
 
   private def startColumn(start: Column): Unit = {
@@ -110,7 +110,7 @@ private[firesteel] final class ParquetFile(
     )
   }
 
-  /** Shown the extremes and each NaN, the library reaches what it would from all values. */
+  /** Gives parquet-java a page's least and greatest value and each NaN. That yields the statistics that all values would. */
   private def statistics(page: Page, column: ColumnDescriptor): Statistics[_] = {
     val statistics: Statistics[_] = Statistics.createStats(column.getPrimitiveType)
     val physical = column.getPrimitiveType.getPrimitiveTypeName

@@ -41,7 +41,7 @@ private[firesteel] final class ParquetSettings(conf: Configuration) {
         BLOCK_SIZE))
   }
 
-  /** All but the leaves. */
+  /** Describes the write, apart from its leaf columns. */
   def describe: ParquetWrite.Builder = ParquetWrite
     .newBuilder()
     .setCodec(ParquetWrite.Codec.valueOf(codec.name))
@@ -60,7 +60,7 @@ private[firesteel] final class ParquetSettings(conf: Configuration) {
     val most = getBloomFilterMaxBytes(conf)
     val expected = Option(conf.get(own(BLOOM_FILTER_EXPECTED_NDV, column))).map(_.trim.toLong)
     val errorRate = conf.getDouble(own(BLOOM_FILTER_FPP, column), DEFAULT_BLOOM_FILTER_FPP)
-    // To expect a number of values is to ask for a filter.
+    // In parquet-java, setting the expected number of values turns the filter on.
     if (!isOn(BLOOM_FILTER_ENABLED, column, expected.isDefined || getBloomFilterEnabled(conf))) 0
     else {
       val wanted = expected.fold(most)(BlockSplitBloomFilter.optimalNumOfBits(_, errorRate) / 8)

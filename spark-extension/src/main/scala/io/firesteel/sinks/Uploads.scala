@@ -13,7 +13,7 @@ import io.firesteel.runtime.TaskThreads
 
 /**
  * Writes and closes a task's remote files in the background, so that native code encodes the next
- * pieces while a store takes the earlier ones. A failure is raised at the task's next step.
+ * segments while a store takes the earlier ones. A failure is raised at the task's next step.
  *
  * @param explain makes the task's error from the location of a file and its failure
  */
@@ -37,7 +37,7 @@ private[firesteel] final class Uploads(explain: (String, Throwable) => Throwable
     new TaskThreads("firesteel-write")
   }
 
-  /** The same file, whose methods may return before they are done. A local one stays as it is. */
+  /** Wraps a remote file so that it is written and closed in the background. A local file is returned as it is. */
   def start(location: String, file: OutputFile): OutputFile =
     if (Scheme.findPrefixOf(location).forall(_ == "file:/")) file
     else {
@@ -61,7 +61,7 @@ private[firesteel] final class Uploads(explain: (String, Throwable) => Throwable
   }
 
   /**
-   * Returns once no file is being written any more. Waiting pieces are dropped, so no commit may
+   * Returns once no file is being written any more. Waiting segments are dropped, so no commit may
    * follow.
    */
   def abandon(): Unit = {
@@ -80,27 +80,27 @@ private[firesteel] final class Uploads(explain: (String, Throwable) => Throwable
 
   private def raiseFailure(): Unit = Option(failure.get).foreach(throw _)
 
-  private def weight(piece: FilePiece): Int =
-    math.min(piece.getSerializedSize.toLong + PieceOverhead, bufferBytes.toLong).toInt
+  private def weight(segment: FilePiece): Int =
+    math.min(segment.getSerializedSize.toLong + SegmentOverhead, bufferBytes.toLong).toInt
 
   private final class Upload(location: String, file: OutputFile) extends OutputFile {
-    private val pieces: LinkedBlockingQueue[Option[FilePiece]] = new LinkedBlockingQueue
+    private val segments: LinkedBlockingQueue[Option[FilePiece]] = new LinkedBlockingQueue
 
     val steps: mutable.Buffer[() => Unit] = mutable.Buffer.empty
     val closed: CompletableFuture[Void] = CompletableFuture.runAsync(() => writeAll(), threads)
 
-    override def append(piece: FilePiece): Unit = {
+    override def append(segment: FilePiece): Unit = {
       raiseFailure()
-      buffer.acquire(weight(piece))
-      pieces.add(Some(piece))
+      buffer.acquire(weight(segment))
+      segments.add(Some(segment))
     }
 
-    override def close(): Unit = pieces.add(None)
+    override def close(): Unit = segments.add(None)
 
     private def writeAll(): Unit = {
-      for (piece <- Iterator.continually(pieces.take()).takeWhile(_.isDefined).flatten) {
-        if (failure.get == null) notingFailure(file.append(piece))
-        buffer.release(weight(piece))
+      for (segment <- Iterator.continually(segments.take()).takeWhile(_.isDefined).flatten) {
+        if (failure.get == null) notingFailure(file.append(segment))
+        buffer.release(weight(segment))
       }
       notingFailure(file.close())
     }
@@ -114,7 +114,7 @@ private[firesteel] final class Uploads(explain: (String, Throwable) => Throwable
 private[firesteel] object Uploads {
   private val MostOpenFiles: Int = 4
   private val MostBufferBytes: Long = 64L << 20
-  private val PieceOverhead: Int = 256
+  private val SegmentOverhead: Int = 256
 
   private val Scheme: Regex = "[A-Za-z][A-Za-z0-9+.-]*:/".r
 }

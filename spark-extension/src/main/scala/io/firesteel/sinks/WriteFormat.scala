@@ -35,14 +35,14 @@ trait FileEncoder {
   def creator: FileCreator
 }
 
-/** Goes to the tasks. */
+/** Opens files in the tasks, to which it is serialised. */
 trait FileCreator extends Serializable {
   def create(path: String, context: TaskAttemptContext): OutputFile
 }
 
-/** A file that is being written. Closing finishes it, unless its last piece is still to come. */
+/** A file that is being written, from *segments*: compressed Parquet pages, or runs of lines. Closing finishes it, unless its last segment is still to come. */
 trait OutputFile extends AutoCloseable {
-  def append(piece: FilePiece): Unit
+  def append(segment: FilePiece): Unit
 }
 
 /**

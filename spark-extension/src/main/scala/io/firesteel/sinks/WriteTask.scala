@@ -19,8 +19,8 @@ import io.firesteel.bridge.{NativeCall, Records, RowChunks}
 import io.firesteel.proto.FilePiece
 import io.firesteel.runtime.{CallRDD, Fragment}
 
-/** The code that names a task's files, and tells the job's trackers of them. This is Spark's. */
-private[firesteel] class TaskRules extends Serializable {
+/** Runs Spark's own writing task, which names the files, and reports each file to the job's trackers. Delta has a subclass. */
+private[firesteel] class TaskRunner extends Serializable {
   def run(
       job: WriteJobDescription,
       trackerId: String,
@@ -29,11 +29,11 @@ private[firesteel] class TaskRules extends Serializable {
     Internals.runWriteTask(job, trackerId, committer, rows)
 
   /** @param index the tracker's place among those of the job */
-  def tell(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile): Unit = {
-    var untold = file.rows
-    while (untold > 0) {
+  def report(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile): Unit = {
+    var unreported = file.rows
+    while (unreported > 0) {
       tracker.newRow(file.path, InternalRow.empty)
-      untold -= 1
+      unreported -= 1
     }
   }
 }
@@ -41,32 +41,32 @@ private[firesteel] class TaskRules extends Serializable {
 /** @param summary see `FilePiece.summary`. A file without rows has none. */
 private[firesteel] final case class WrittenFile(path: String, rows: Long, summary: Option[Array[Byte]])
 
-/** Runs Spark's own writing task over the pieces of natively encoded files. */
+/** Runs Spark's own writing task over the segments of natively encoded files. */
 private[firesteel] final case class WriteTask(
     job: WriteJobDescription,
     committer: FileCommitProtocol,
     creator: FileCreator,
-    rules: TaskRules = new TaskRules)
+    runner: TaskRunner = new TaskRunner)
     extends (NativeCall => Iterator[WriterCommitMessage]) {
 
   private val trackerId: String = Internals.jobTrackerId(new Date)
 
   override def apply(call: NativeCall): Iterator[WriterCommitMessage] = {
-    val pieces =
+    val segments =
       new Records(call).iterator(FilePiece.parser().parseFrom(_: Array[Byte], _: Int, _: Int))
-    Iterator.single(run(pieces))
+    Iterator.single(run(segments))
   }
 
   /** Even a write without rows leaves a file, which holds the schema. */
-  def over(pieces: Fragment, context: SparkContext): RDD[WriterCommitMessage] = {
-    val written = CallRDD.of(pieces)(this)
+  def over(segments: Fragment, context: SparkContext): RDD[WriterCommitMessage] = {
+    val written = CallRDD.of(segments)(this)
     if (written.getNumPartitions > 0) written
     else context.parallelize(Seq(this), 1).map(_.run(Iterator.empty))
   }
 
-  private def run(pieces: Iterator[FilePiece]): WriterCommitMessage = {
-    val files = new FileRelay(pieces, job, creator, rules)
-    rules.run(files.description, trackerId, committer, files)
+  private def run(segments: Iterator[FilePiece]): WriterCommitMessage = {
+    val files = new FileRelay(segments, job, creator, runner)
+    runner.run(files.description, trackerId, committer, files)
   }
 }
 
@@ -77,10 +77,10 @@ private[firesteel] final case class WriteTask(
  * reports it to the trackers. The file is filled while Spark asks for the next row.
  */
 private final class FileRelay(
-    pieces: Iterator[FilePiece],
+    segments: Iterator[FilePiece],
     job: WriteJobDescription,
     creator: FileCreator,
-    rules: TaskRules)
+    runner: TaskRunner)
     extends Iterator[InternalRow] {
 
   private val bucket: Option[AttributeReference] =
@@ -105,12 +105,12 @@ private final class FileRelay(
     customPartitionLocations = job.customPartitionLocations,
     maxRecordsPerFile = 1,
     timeZoneId = job.timeZoneId,
-    statsTrackers = job.statsTrackers.indices.map(new Telling(_))
+    statsTrackers = job.statsTrackers.indices.map(new FileReporter(_))
   )
 
   override def hasNext: Boolean = {
     try {
-      while (upcoming.isEmpty && pieces.hasNext) take(pieces.next())
+      while (upcoming.isEmpty && segments.hasNext) take(segments.next())
       // Spark commits the task as soon as the rows end.
       if (upcoming.isEmpty) uploads.finish() else uploads.makeRoom()
     } catch {
@@ -128,11 +128,11 @@ private final class FileRelay(
     keys
   }
 
-  private def take(piece: FilePiece): Unit =
-    if (piece.hasNextFile)
+  private def take(segment: FilePiece): Unit =
+    if (segment.hasNextFile)
       upcoming =
-        RowChunks.read(piece.getNextFile.toByteArray, description.allColumns.size).nextOption()
-    else current.get.append(piece)
+        RowChunks.read(segment.getNextFile.toByteArray, description.allColumns.size).nextOption()
+    else current.get.append(segment)
 
   private final class WriterFactory extends OutputWriterFactory {
     override def getFileExtension(context: TaskAttemptContext): String =
@@ -150,15 +150,15 @@ private final class FileRelay(
   private final class Writer(location: String, file: OutputFile) extends OutputWriter {
     var written: WrittenFile = WrittenFile(location, 0, None)
 
-    def append(piece: FilePiece): Unit =
-      if (piece.hasSummary) written = written.copy(summary = Some(piece.getSummary.toByteArray))
+    def append(segment: FilePiece): Unit =
+      if (segment.hasSummary) written = written.copy(summary = Some(segment.getSummary.toByteArray))
       else {
-        try file.append(piece)
+        try file.append(segment)
         catch {
           case ofUpload: WriterError => throw ofUpload
           case NonFatal(error) => throw new WriterError(error)
         }
-        written = written.copy(rows = written.rows + piece.getRows)
+        written = written.copy(rows = written.rows + segment.getRows)
       }
 
     override def path(): String = location
@@ -169,7 +169,7 @@ private final class FileRelay(
   }
 
   /** Tells a tracker of a file's true rows, and then that the file is closed, once it really is. */
-  private final class Telling(index: Int) extends WriteJobStatsTracker {
+  private final class FileReporter(index: Int) extends WriteJobStatsTracker {
     private val tracker: WriteJobStatsTracker = job.statsTrackers(index)
 
     override def newTaskInstance(): WriteTaskStatsTracker = new WriteTaskStatsTracker {
@@ -184,7 +184,7 @@ private final class FileRelay(
       override def closeFile(path: String): Unit = {
         val written = current.get.written
         uploads.afterClosing {
-          rules.tell(inner, index, written)
+          runner.report(inner, index, written)
           inner.closeFile(path)
         }
       }

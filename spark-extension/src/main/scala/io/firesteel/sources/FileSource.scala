@@ -25,8 +25,8 @@ private[firesteel] final class FileSource(
     format: Format,
     read: FileRead,
     metadata: FileSplits.Metadata,
-    sparksScan: () => RDD[InternalRow],
-    notes: Option[FileSplits.Notes] = None)
+    sparkScan: () => RDD[InternalRow],
+    annotator: Option[FileSplits.Annotator] = None)
     extends ScanSource {
 
   private def constantCount: Int = read.partitions.size + metadata.names.size
@@ -74,7 +74,7 @@ private[firesteel] final class FileSource(
 
   override def splits(): Splits = {
     val constantTypes = Types.of(read.plan.output.drop(read.data.size))
-    FileSplits(sparksScan(), constantTypes, metadata, notes, read.hadoop)
+    FileSplits(sparkScan(), constantTypes, metadata, annotator, read.hadoop)
   }
 }
 

@@ -23,13 +23,13 @@ import io.firesteel.sources.storage.{HadoopFile, LocalFiles, StoredFile}
  *
  * @param constantTypes those of the partition values, and then of the metadata
  * @param local how files on the local file system are read
- * @param hadoop the job's settings, if the JVM reads any file or its notes
+ * @param hadoop the job's settings, if the JVM reads any file, or what the annotator adds
  */
 private[firesteel] final class FileSplits(
     override val rdd: RDD[InternalRow],
     constantTypes: Seq[DataType],
     metadata: FileSplits.Metadata,
-    notes: Option[FileSplits.Notes],
+    annotator: Option[FileSplits.Annotator],
     local: Access,
     hadoop: Option[Broadcast[SerializableConfiguration]])
     extends Splits {
@@ -64,7 +64,7 @@ private[firesteel] final class FileSplits(
       .setName(file.urlEncodedPath)
       .setPath(file.pathUri.getPath)
       .setConstants(ByteString.copyFrom(RowChunks.write(Seq(constants), constantTypes)))
-    notes.foreach(_.add(file, hadoop.get.value.value, split))
+    annotator.foreach(_.add(file, hadoop.get.value.value, split))
     split.build()
   }
 
@@ -84,8 +84,8 @@ private[firesteel] object FileSplits {
     })
   }
 
-  /** What a table records of each of its files, beyond what Spark knows. */
-  trait Notes extends Serializable {
+  /** Adds to a split what a table format records of its file, such as a deletion vector. */
+  trait Annotator extends Serializable {
     def usesHadoop(file: PartitionedFile): Boolean
 
     def add(file: PartitionedFile, hadoop: => Configuration, split: FileSplit.Builder): Unit
@@ -95,15 +95,15 @@ private[firesteel] object FileSplits {
       rdd: RDD[InternalRow],
       constantTypes: Seq[DataType],
       metadata: Metadata,
-      notes: Option[Notes],
+      annotator: Option[Annotator],
       hadoop: Configuration): FileSplits = {
     val local = LocalFiles.access(hadoop, rdd.context.isLocal)
-    def isDirect(file: PartitionedFile) = isLocal(file) && !notes.exists(_.usesHadoop(file))
+    def isDirect(file: PartitionedFile) = isLocal(file) && !annotator.exists(_.usesHadoop(file))
     val isAllDirect =
       local != Access.THROUGH_CALLBACK && rdd.partitions.forall(files(_).forall(isDirect))
     val settings =
       Option.unless(isAllDirect)(rdd.context.broadcast(new SerializableConfiguration(hadoop)))
-    new FileSplits(rdd, constantTypes, metadata, notes, local, settings)
+    new FileSplits(rdd, constantTypes, metadata, annotator, local, settings)
   }
 
   private def isLocal(file: PartitionedFile): Boolean = file.pathUri.getScheme == "file"

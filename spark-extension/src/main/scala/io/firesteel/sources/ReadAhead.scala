@@ -81,12 +81,12 @@ private final class ReadAhead(splits: Iterator[Split], pattern: ReadPattern, sto
     started.foreach(_.close())
   }
 
-  private def isFrugal: Boolean =
+  private def fetchesMinimum: Boolean =
     stopsEarly && current == 0 && !entries.head.remote.exists(_.isPastFirstGroup)
 
   private def room: Long =
     if (!stopsEarly) bufferBytes
-    else if (pattern == ReadPattern.FromFooter && isFrugal) 0
+    else if (pattern == ReadPattern.FromFooter && fetchesMinimum) 0
     else math.min(bufferBytes, bytesRead)
 
   private def remote(split: Long): RemoteFile = {
@@ -100,7 +100,7 @@ private final class ReadAhead(splits: Iterator[Split], pattern: ReadPattern, sto
 
   private def open(split: Split, place: FileSplit): RemoteFile = {
     started = started.orElse(Some(new TaskThreads("firesteel-read")))
-    new RemoteFile(split.file(), place, pattern, isFrugal, started.get)
+    new RemoteFile(split.file(), place, pattern, fetchesMinimum, started.get)
   }
 
   /** Gives each file in turn the room that the earlier ones leave. */

@@ -43,7 +43,7 @@ final case class SplitInput(
       request match {
         case CallbackRequest.NEXT =>
           current = files.nextSplit().map(new CurrentSplit(_))
-          current.fold(TaskFile.unset())(_.show())
+          current.fold(TaskFile.unset())(_.setInputFile())
           current.map(_.description.toByteArray).orNull
         case CallbackRequest.READ_SPLIT =>
           files.closeCurrent()
@@ -77,13 +77,13 @@ final case class SplitInput(
 
     private lazy val bySpark: Iterator[Array[Byte]] = chunks(split.readOnSpark())
 
-    /** Spark's reader forgets the file at its end, while its rows are still on their way. */
+    /** Spark's reader unsets the input file when it ends, but its last rows are yet to be used, so the file is set again. */
     def readOnSpark(): Array[Byte] =
       try bySpark.nextOption().orNull
-      finally show()
+      finally setInputFile()
 
-    /** As Spark's scan does, for `input_file_name()` in a plan that reads this one's rows. */
-    def show(): Unit =
+    /** Sets the thread's input file, as Spark's scan does, for `input_file_name()` in a later plan. */
+    def setInputFile(): Unit =
       TaskFile.set(description.getName, description.getStart, description.getLength)
   }
 

@@ -4,7 +4,7 @@ import org.apache.spark.SPARK_VERSION
 
 import io.firesteel.reflection.Foreign
 
-/** Which releases of the table libraries Firesteel knows. Each check takes an object of one. */
+/** Which releases of the table libraries Firesteel knows. Each check takes any object of the library, to find its class loader. */
 object Libraries {
 
   /** By the line of Spark. A library's inner workings differ even between its builds for them. */

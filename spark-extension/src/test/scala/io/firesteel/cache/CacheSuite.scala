@@ -75,13 +75,13 @@ class CacheSuite extends Differential {
       cached(everyType, natively = true) { relation =>
         assert(isFilledNatively(relation))
         assert(batches(relation).map(_.numRows) == expected.map(_.numRows))
-        for ((ours, sparks) <- batches(relation).zip(expected); column <- sparks.buffers.indices) {
+        for ((ours, bySpark) <- batches(relation).zip(expected); column <- bySpark.buffers.indices) {
           val sql = ("id" +: columns).apply(column)
-          assert(ours.buffers(column).sameElements(sparks.buffers(column)), sql)
+          assert(ours.buffers(column).sameElements(bySpark.buffers(column)), sql)
           val types = relation.partitionStatistics.schema.map(_.dataType)
-          val hasBounds = sparks.stats.getInt(5 * column + 2) < sparks.numRows
+          val hasBounds = bySpark.stats.getInt(5 * column + 2) < bySpark.numRows
           for (field <- (if (hasBounds) 0 else 2) until 5; at = 5 * column + field)
-            assert(ours.stats.get(at, types(at)) == sparks.stats.get(at, types(at)), sql)
+            assert(ours.stats.get(at, types(at)) == bySpark.stats.get(at, types(at)), sql)
         }
       }
     }

@@ -164,10 +164,10 @@ class AggregateKernelsSuite extends Differential {
       "covar_pop(x, y)",
       "bit_xor(i)"
     )
-    val frames = Seq("", "ORDER BY id", "ORDER BY id ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING")
+    val windows = Seq("", "ORDER BY id", "ORDER BY id ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING")
     val columns =
-      for (frame <- frames; function <- functions) yield s"$function OVER (PARTITION BY g $frame)"
-    // Over a frame that moves, a sketch is left to Spark.
+      for (window <- windows; function <- functions) yield s"$function OVER (PARTITION BY g $window)"
+    // Over a window frame that moves, a sketch is left to Spark.
     val (onSpark, inKernels) = columns.partition(_.matches("percentile_approx.*ORDER BY.*"))
     def query(list: Seq[String]) =
       spark.sql(s"SELECT id, ${list.mkString(", ")} FROM $samples WHERE id < 600")

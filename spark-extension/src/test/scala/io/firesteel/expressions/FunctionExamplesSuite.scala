@@ -66,7 +66,7 @@ class FunctionExamplesSuite extends Differential {
       val (left, right) = (a.asInstanceOf[Project], b.asInstanceOf[Project])
       left.copy(projectList = left.projectList ++ right.projectList)
     }
-    def on(enabled: Boolean) = run(Example.frame(spark, plan), enabled)
+    def on(enabled: Boolean) = run(Example.dataFrame(spark, plan), enabled)
     val expected = on(enabled = false)
     val actual = on(enabled = true)
     // The clock and unseeded random numbers make Spark differ from itself.

@@ -28,8 +28,8 @@ class ValuesSuite extends Differential {
   }
 
   private def allRowsInRust(expressions: String*): Unit = {
-    val frame = spark.table(orders)
-    inRust(frame.selectExpr("i" +: expressions: _*))
+    val df = spark.table(orders)
+    inRust(df.selectExpr("i" +: expressions: _*))
   }
 
   test("ordinary dates and timestamps, and text that is no date") {

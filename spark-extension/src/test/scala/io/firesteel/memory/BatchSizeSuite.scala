@@ -156,7 +156,7 @@ class BatchSizeSuite extends Differential with BeforeAndAfterAll {
         "FROM ids WHERE id < 400"))
   }
 
-  test("running frames on disk go on from the blocks before them") {
+  test("running window frames on disk go on from the blocks before them") {
     val running =
       "SELECT id, collect_set(id div 300) OVER w AS s, max_by(id, id % 9001) OVER w AS m, " +
         "first(if(id > 17000, array(id), null), true) OVER w AS f " +

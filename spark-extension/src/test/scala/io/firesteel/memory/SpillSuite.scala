@@ -90,7 +90,7 @@ class SpillSuite extends Differential with BeforeAndAfterAll {
         "nth_value(rare, 2) IGNORE NULLS OVER u",
         "last(rare, true) OVER u",
         "first(text) OVER u"),
-      "growing frames" -> Seq(
+      "growing window frames" -> Seq(
         "sum(id) OVER u",
         "min(text) OVER u",
         "count(k) OVER p",
@@ -99,7 +99,7 @@ class SpillSuite extends Differential with BeforeAndAfterAll {
         "sum(id) OVER (PARTITION BY hot)",
         "max(text) OVER ()",
         "percentile_approx(k, 0.3) OVER (PARTITION BY hot)"),
-      "sliding frames" -> Seq(
+      "sliding window frames" -> Seq(
         "sum(k) OVER (PARTITION BY hot ORDER BY id ROWS BETWEEN 5 PRECEDING AND 2 FOLLOWING)",
         "max(text) OVER (PARTITION BY hot ORDER BY id ROWS BETWEEN 2 FOLLOWING AND 4 FOLLOWING)",
         "percentile(k, 0.3) OVER (PARTITION BY hot ORDER BY id ROWS 4 PRECEDING)",

@@ -66,7 +66,7 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
       _.getCause).takeWhile(_ != null).exists(_.isInstanceOf[java.io.EOFException]))
   }
 
-  private def onlyTheScanIsSparks(): Unit = {
+  private def onlyTheScanIsOnSpark(): Unit = {
     val outcome = same(spark.sql(summary))
     assert(outcome.rows.size == 7 && outcome.nodes.count(_.nodeName == "NativeHashAggregate") == 2)
     assert(
@@ -84,7 +84,7 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
       rows.cache())
     try sources.foreach { source =>
         source.createOrReplaceTempView("source")
-        onlyTheScanIsSparks()
+        onlyTheScanIsOnSpark()
       }
     finally spark.catalog.clearCache()
   }

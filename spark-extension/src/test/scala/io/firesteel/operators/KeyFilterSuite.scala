@@ -112,7 +112,7 @@ class KeyFilterSuite extends Differential with BeforeAndAfterAll {
 
   test("tasks send their keys as bitmaps or as positions") {
     val (bitmap, positions) = (Array[Byte](1, 0, 0, 0, 0, 0, 0, -128), Array[Byte](10, 0, 0, 0))
-    val set = KeyFilter.united(Array(bitmap, positions, Array.emptyByteArray), bytes = 8)
+    val set = KeyFilter.merge(Array(bitmap, positions, Array.emptyByteArray), bytes = 8)
     assert(set.toSeq == Seq[Byte](1, 4, 0, 0, 0, 0, 0, -128))
   }
 }

@@ -87,7 +87,7 @@ class OperatorsSuite extends Differential with BeforeAndAfterAll {
     }
   }
 
-  test("range frames take each offset that Spark allows for their key") {
+  test("RANGE window frames take each offset that Spark allows for their key") {
     val clock = Seq("INTERVAL '1' MONTH", "INTERVAL '1' DAY", "INTERVAL '30:05' MINUTE TO SECOND")
     // Before Spark 4.0, a date takes no interval of days.
     val days = if (spark.version < "4") Nil else Seq("INTERVAL '2' DAY")

@@ -14,9 +14,9 @@ class ShuffleSizesSuite extends Differential {
     "concat('status-', id % 5) AS s",
     "id % 100 AS q")
 
-  private def largestTask(frame: => DataFrame, enabled: Boolean): Long = {
+  private def largestTask(query: => DataFrame, enabled: Boolean): Long = {
     def sizes = {
-      val rows = frame
+      val rows = query
       rows.groupBy(spark_partition_id()).agg(count(lit(1)), rows.columns.toSeq.map(max(_)): _*)
     }
     val outcome = run(sizes, enabled)

@@ -63,7 +63,7 @@ class PlanningErrorSuite extends Differential {
   }
 }
 
-/** Spark can run this without asking for its name. */
+/** Spark can run this without withTwin for its name. */
 private final case class Nameless(child: Expression) extends UnaryExpression with CodegenFallback {
   override def prettyName: String = throw new UnsupportedOperationException("no name")
   override def toString: String = sql

@@ -84,8 +84,8 @@ class WritesSuite extends Writing {
         s"""USING parquet OPTIONS (__hive_compatible_bucketed_table_insertion__ $hive) PARTITIONED BY (day)
            |CLUSTERED BY (id, kind) $order INTO 3 BUCKETS #location AS TABLE $sales""".stripMargin
       )())
-      for ((ours, sparks) <- written.dataFiles.zip(written.reference.get.dataFiles).take(3)) {
-        assert(paid(ours).difference(paid(sparks), ordered = order.nonEmpty).isEmpty)
+      for ((ours, bySpark) <- written.dataFiles.zip(written.reference.get.dataFiles).take(3)) {
+        assert(paid(ours).difference(paid(bySpark), ordered = order.nonEmpty).isEmpty)
       }
     }
   }

@@ -62,8 +62,8 @@ class WrittenFilesSuite extends Writing {
         Seq("parquet.page.row.count.limit" -> 1000, "parquet.page.verify-checksum.enabled" -> true)
       withConf(verifying ++ settings: _*) {
         val written = nativeWrite(rows.write.parquet)
-        val (ours, sparks) = (written.dataFiles.head, written.reference.get.dataFiles.head)
-        for ((actual, expected) <- Footer.chunks(ours).zip(Footer.chunks(sparks)))
+        val (ours, bySpark) = (written.dataFiles.head, written.reference.get.dataFiles.head)
+        for ((actual, expected) <- Footer.chunks(ours).zip(Footer.chunks(bySpark)))
           assert(actual == expected)
         assert(native(spark.read.parquet(written.folder)).metric("splitsReadBySpark") == 0)
       }

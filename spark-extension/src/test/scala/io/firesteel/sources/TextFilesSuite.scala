@@ -47,8 +47,8 @@ class TextFilesSuite extends Writing {
   test("a value that holds the line separator is quoted") {
     val values = Seq("a|b", "|", "a\nb", "a\rb", "a\r\nb", "a;b", "plain")
     for (separator <- Seq("|", "\r", "\n", ";", "\r\n")) {
-      val frame = spark.range(0, 1, 1, 1).select(explode(typedLit(values)), lit("x"))
-      sameText(frame.write.option("lineSep", separator).csv)
+      val df = spark.range(0, 1, 1, 1).select(explode(typedLit(values)), lit("x"))
+      sameText(df.write.option("lineSep", separator).csv)
     }
     assert(sameText(rows.write.option("lineSep", "|").csv).isNative)
   }

@@ -103,10 +103,10 @@ class StreamsSuite extends Differential with Streaming {
     var failing = false
     def define =
       counts(events(folder)).where(expr(s"assert_true(NOT $failing OR n < 0) IS NULL")).writeStream
-    val (ours, sparks) = (new Stream("parquet")(define), new Stream("parquet")(define))
+    val (ours, bySpark) = (new Stream("parquet")(define), new Stream("parquet")(define))
     for (minute <- 0 until 4) {
       addFile(folder, minute)
-      sparks.catchUp(enabled = false)
+      bySpark.catchUp(enabled = false)
       if (minute == 2) {
         failing = true
         assertThrows[StreamingQueryException](ours.catchUp(enabled = true))
@@ -115,7 +115,7 @@ class StreamsSuite extends Differential with Streaming {
       ours.catchUp(enabled = minute % 2 == 1)
     }
     // The failed run has reported a batch of its own.
-    Seq(ours, sparks).foreach(_.progress.clear())
-    assertAlike(ours, sparks)
+    Seq(ours, bySpark).foreach(_.progress.clear())
+    assertAlike(ours, bySpark)
   }
 }

@@ -256,7 +256,7 @@ class DeltaSuite extends Lakehouse {
     }.toSet
     assert(append("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS").writesNatively)
     append("parquet.writer.version" -> "v2")
-    assert(layouts(twins.ours) == layouts(twins.sparks))
+    assert(layouts(twins.ours) == layouts(twins.bySpark))
   }
 
   test("queries over the log stay on Spark") {

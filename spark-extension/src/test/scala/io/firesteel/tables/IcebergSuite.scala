@@ -285,7 +285,7 @@ class IcebergSuite extends Lakehouse {
         Using.resource(
           ParquetFileReader.open(file))(_.getRowGroups.get(0).getColumns.get(0).getCodec))
       .toSet
-    assert(codecs(twins.ours) == codecs(twins.sparks))
+    assert(codecs(twins.ours) == codecs(twins.bySpark))
 
     val table = iceberg("spark.Spark3Util").loadIcebergTable(spark, twins.ours)
     IcebergSuite.meanwhile = () =>

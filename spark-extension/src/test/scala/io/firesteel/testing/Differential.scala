@@ -56,9 +56,9 @@ abstract class Differential extends AnyFunSuite {
   protected def run(query: => DataFrame, enabled: Boolean): Outcome = {
     val outcome = withConf(Settings.Enabled -> enabled) {
       try {
-        val frame = query
-        val rows = frame.collect().toSeq
-        Outcome(rows, frame.schema.catalogString, None, Some(frame.queryExecution.executedPlan))
+        val df = query
+        val rows = df.collect().toSeq
+        Outcome(rows, df.schema.catalogString, None, Some(df.queryExecution.executedPlan))
       } catch { case NonFatal(error) => Outcome(Nil, "", Some(error), None) }
     }
     // A DataFrame keeps its first plan, so one that has run before would be its own reference.
@@ -160,8 +160,8 @@ final case class Outcome(
   def twinRows: Long = metric(NativeMetrics.TwinRows)
 
   /** Whether native code had called the JVM when the error was thrown. Failed tasks count nothing. */
-  def failedInCallback: Boolean = causes.exists(_.getStackTrace.exists { frame =>
-    frame.getClassName == classOf[NativeCall].getName && frame.getMethodName == "send"
+  def failedInCallback: Boolean = causes.exists(_.getStackTrace.exists { caller =>
+    caller.getClassName == classOf[NativeCall].getName && caller.getMethodName == "send"
   })
 
   private def causes: Seq[Throwable] =

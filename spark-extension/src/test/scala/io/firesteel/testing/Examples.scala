@@ -18,7 +18,7 @@ object Example {
   private val Setting = """(?i)SET\s+(\S+?)\s*=\s*(\S+)""".r
 
   /** By reflection, as Spark 4 moved the classes to another package. */
-  def frame(spark: SparkSession, analysed: LogicalPlan): DataFrame =
+  def dataFrame(spark: SparkSession, analysed: LogicalPlan): DataFrame =
     spark.emptyDataFrame.getClass.getConstructor(
       spark.getClass,
       classOf[LogicalPlan],
@@ -120,7 +120,7 @@ final class StoredInput(spark: SparkSession, parsed: Seq[LogicalPlan], newFolder
 
   private def store(types: Seq[DataType], rows: Seq[InternalRow]): LogicalPlan = {
     val folder = newFolder()
-    Example.frame(spark, LocalRelation(attributes(types), rows)).coalesce(1).write.parquet(folder)
+    Example.dataFrame(spark, LocalRelation(attributes(types), rows)).coalesce(1).write.parquet(folder)
     spark.read.parquet(folder).queryExecution.analyzed
   }
 }

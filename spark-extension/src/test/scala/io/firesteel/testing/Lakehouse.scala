@@ -54,7 +54,7 @@ abstract class Lakehouse extends Differential {
   protected final class Twins(catalog: String) {
     private val number: Int = Lakehouse.numbers.next()
     val ours: String = s"$catalog.ours$number"
-    val sparks: String = s"$catalog.sparks$number"
+    val bySpark: String = s"$catalog.sparks$number"
 
     /** Afterwards Spark must read the same rows from both. */
     def change(sql: String): Work = changeBy(table => spark.sql(sql.replace("$T", table)))
@@ -62,10 +62,10 @@ abstract class Lakehouse extends Differential {
     def changeBy(action: String => Any): Work = {
       def attempt(table: String, enabled: Boolean) =
         run({ action(table); spark.emptyDataFrame }, enabled)
-      val expected = attempt(sparks, enabled = false)
+      val expected = attempt(bySpark, enabled = false)
       val work = Work.during(spark.sparkContext)(attempt(ours, enabled = true))
       assert(work.result.condition == expected.condition, work.result.error.map(Work.trace))
-      if (expected.error.isEmpty || spark.catalog.tableExists(sparks)) agree("SELECT * FROM $T")
+      if (expected.error.isEmpty || spark.catalog.tableExists(bySpark)) agree("SELECT * FROM $T")
       work
     }
 
@@ -80,7 +80,7 @@ abstract class Lakehouse extends Differential {
     def agree(sql: String): Unit = agreeOn(table => spark.sql(sql.replace("$T", table)))
 
     def agreeOn(query: String => DataFrame): Unit = {
-      val expected = run(query(sparks), enabled = false)
+      val expected = run(query(bySpark), enabled = false)
       expected.error.foreach(fail("Spark cannot read its own table", _))
       run(query(ours), enabled = false).difference(expected, ordered = false).foreach(fail(_))
     }

@@ -41,19 +41,19 @@ trait Streaming extends Differential {
       s"${batch.batchId} ${batch.sources.toSeq.map(_.numInputRows)} $state ${batch.eventTime}"
     }
 
-  protected def assertAlike(ours: Stream, sparks: Stream): Unit = {
-    val expected = run(sparks.output, enabled = false)
+  protected def assertAlike(ours: Stream, bySpark: Stream): Unit = {
+    val expected = run(bySpark.output, enabled = false)
     assert(expected.rows.nonEmpty, expected.error)
     run(ours.output, enabled = false).difference(expected, ordered = false).foreach(fail(_))
-    assert(ours.progress == sparks.progress)
+    assert(ours.progress == bySpark.progress)
   }
 
   /** Compares output and progress, and gives what Firesteel ran. */
   protected def streamed(format: String)(define: => DataStreamWriter[Row]): Work = {
-    val (ours, sparks) = (new Stream(format)(define), new Stream(format)(define))
-    sparks.catchUp(enabled = false)
+    val (ours, bySpark) = (new Stream(format)(define), new Stream(format)(define))
+    bySpark.catchUp(enabled = false)
     val work = ours.catchUp(enabled = true)
-    assertAlike(ours, sparks)
+    assertAlike(ours, bySpark)
     work
   }
 }

@@ -40,8 +40,8 @@ abstract class Writing extends Differential {
     val (expected, actual) = sameWrite(write, root)
     actual.outcome.error.foreach(error => fail("the write fails on both engines", error))
     assert(actual.isNative, actual.outcome.plan)
-    for ((sparks, ours) <- expected.dataFiles.zip(actual.dataFiles))
-      assert(Footer.summary(ours) == Footer.summary(sparks), ours)
+    for ((bySpark, ours) <- expected.dataFiles.zip(actual.dataFiles))
+      assert(Footer.summary(ours) == Footer.summary(bySpark), ours)
     if (actual.dataFiles.nonEmpty) sameRows(expected, actual, "true")
     actual.copy(reference = Some(expected))
   }
@@ -51,17 +51,17 @@ abstract class Writing extends Differential {
     val (expected, actual) = sameWrite(write)
     def lines(file: Path): Seq[String] =
       new String(Files.readAllBytes(Paths.get(file.toUri)), ISO_8859_1).split("\n", -1).toSeq
-    for ((sparks, ours) <- expected.dataFiles.zip(actual.dataFiles))
-      assert(lines(sparks).zipAll(lines(ours), null, null).find(pair => pair._1 != pair._2).isEmpty)
+    for ((bySpark, ours) <- expected.dataFiles.zip(actual.dataFiles))
+      assert(lines(bySpark).zipAll(lines(ours), null, null).find(pair => pair._1 != pair._2).isEmpty)
     actual
   }
 
   protected def sameRows(expected: Written, actual: Written, filter: String): Unit = {
     def read(written: Written): Outcome =
       run(spark.read.parquet(written.folder).where(filter), enabled = false)
-    val (sparks, ours) = (read(expected), read(actual))
-    sparks.error.foreach(fail(s"Spark cannot read its own files where $filter", _))
-    ours.difference(sparks, ordered = false).foreach(problem => fail(s"where $filter: $problem"))
+    val (bySpark, ours) = (read(expected), read(actual))
+    bySpark.error.foreach(fail(s"Spark cannot read its own files where $filter", _))
+    ours.difference(bySpark, ordered = false).foreach(problem => fail(s"where $filter: $problem"))
   }
 
   private def written(write: String => Any, folder: String, enabled: Boolean): Written = {

@@ -70,12 +70,12 @@ private object SuiteRecorder {
 
   /** The innermost line of a test's own code. */
   private def place(error: Throwable): String =
-    error.getStackTrace.find(frame =>
-      isInTestJar(frame) && !frame.getFileName.matches(SharedChecks))
-      .fold("unknown")(frame => s"${frame.getFileName}:${frame.getLineNumber}")
+    error.getStackTrace.find(caller =>
+      isInTestJar(caller) && !caller.getFileName.matches(SharedChecks))
+      .fold("unknown")(caller => s"${caller.getFileName}:${caller.getLineNumber}")
 
-  private def isInTestJar(frame: StackTraceElement): Boolean =
-    frame.getClassName.startsWith("org.apache.spark.") && frame.getFileName != null &&
-      Try(Class.forName(frame.getClassName).getProtectionDomain.getCodeSource.getLocation)
+  private def isInTestJar(caller: StackTraceElement): Boolean =
+    caller.getClassName.startsWith("org.apache.spark.") && caller.getFileName != null &&
+      Try(Class.forName(caller.getClassName).getProtectionDomain.getCodeSource.getLocation)
         .toOption.exists(_.getPath.matches(".*-tests(\\.jar|/)"))
 }

@@ -16,7 +16,7 @@ import io.firesteel.proto.EvalMode
  *
  * @param finished the columns that the kernel gives at the end
  * @param value the function's value, over those columns
- * @param raiser raises Spark's error for two operands whose sum overflows
+ * @param overflowCheck raises Spark's error for two operands whose sum overflows
  */
 final case class AggregateKernel(
     name: String,
@@ -25,13 +25,13 @@ final case class AggregateKernel(
     value: Expression,
     constants: Seq[Literal] = Nil,
     mode: EvalMode = EvalMode.LEGACY,
-    raiser: Option[Expression] = None)
+    overflowCheck: Option[Expression] = None)
 
 object AggregateKernel {
   def of(function: AggregateFunction): Option[AggregateKernel] = (function match {
-    case declarative: DeclarativeAggregate => folding(declarative).lift(declarative)
+    case declarative: DeclarativeAggregate => ofDeclarative(declarative).lift(declarative)
     case _ =>
-      Seq(summarising, Bitmaps.aggregates, Sketches.aggregates, AggregatesAddedIn40.aggregates)
+      Seq(ofImperative, Bitmaps.aggregates, Sketches.aggregates, AggregatesAddedIn40.aggregates)
         .reduce(_ orElse _).lift(function)
   }).filter(_.arguments.forall(argument => Types.isSupported(argument.dataType)))
 
@@ -41,16 +41,16 @@ object AggregateKernel {
       child: Expression)(value: Expression => Expression): AggregateKernel =
     summary(name, child, ArrayType(child.dataType), typeOf(child))(value)
 
-  /** These end with Spark's own buffers, so Spark's own expression gives the value. */
-  private def folding(
+  /** The kernels for declarative aggregates output Spark's own buffers, so Spark's own expression computes the result. */
+  private def ofDeclarative(
       function: DeclarativeAggregate): PartialFunction[DeclarativeAggregate, AggregateKernel] = {
     def over(name: String, arguments: Expression*): AggregateKernel =
       AggregateKernel(name, arguments, function.aggBufferAttributes, function.evaluateExpression)
-    def total(name: String): AggregateKernel = over(name, function.children: _*)
+    def overChildren(name: String): AggregateKernel = over(name, function.children: _*)
 
     {
-      case _: Count => total("count")
-      case f: Sum if Types.isDecimal(f.dataType) => total("sum")
+      case _: Count => overChildren("count")
+      case f: Sum if Types.isDecimal(f.dataType) => overChildren("sum")
       case f: Sum if f.dataType == DoubleType => over("sum", Cast(f.child, DoubleType))
       case f: Sum if f.dataType == LongType && Kernel.mode(Shims.evalMode(f)) == EvalMode.TRY =>
         over("try_sum", Cast(f.child, LongType))
@@ -59,26 +59,26 @@ object AggregateKernel {
           Shims.addition(BoundReference(0, LongType, false), BoundReference(1, LongType, false), f)
         over("sum", Cast(f.child, LongType)).copy(
           mode = Kernel.mode(Shims.evalMode(f)),
-          raiser = Some(addition))
-      case f: Average if Types.isDecimal(f.dataType) => total("average")
+          overflowCheck = Some(addition))
+      case f: Average if Types.isDecimal(f.dataType) => overChildren("average")
       case f: Average if f.dataType == DoubleType => over("average", Cast(f.child, DoubleType))
-      case f: Min if Types.isComparable(f.dataType) => total("min")
-      case f: Max if Types.isComparable(f.dataType) => total("max")
-      case f: MinBy if Types.isComparable(f.orderingExpr.dataType) => total("min_by")
-      case f: MaxBy if Types.isComparable(f.orderingExpr.dataType) => total("max_by")
-      case f: First => total(if (f.ignoreNulls) "first_not_null" else "first")
-      case f: Last => total(if (f.ignoreNulls) "last_not_null" else "last")
-      case _: CentralMomentAgg => total("moments")
+      case f: Min if Types.isComparable(f.dataType) => overChildren("min")
+      case f: Max if Types.isComparable(f.dataType) => overChildren("max")
+      case f: MinBy if Types.isComparable(f.orderingExpr.dataType) => overChildren("min_by")
+      case f: MaxBy if Types.isComparable(f.orderingExpr.dataType) => overChildren("max_by")
+      case f: First => overChildren(if (f.ignoreNulls) "first_not_null" else "first")
+      case f: Last => overChildren(if (f.ignoreNulls) "last_not_null" else "last")
+      case _: CentralMomentAgg => overChildren("moments")
       case _: Covariance | _: PearsonCorrelation | _: RegrSlope | _: RegrIntercept =>
-        total("co_moments")
-      case _: BitAndAgg => total("bit_and")
-      case _: BitOrAgg => total("bit_or")
-      case _: BitXorAgg => total("bit_xor")
-      case _: aggregate.Product => total("product")
+        overChildren("co_moments")
+      case _: BitAndAgg => overChildren("bit_and")
+      case _: BitOrAgg => overChildren("bit_or")
+      case _: BitXorAgg => overChildren("bit_xor")
+      case _: aggregate.Product => overChildren("product")
     }
   }
 
-  private def summarising: PartialFunction[AggregateFunction, AggregateKernel] = {
+  private def ofImperative: PartialFunction[AggregateFunction, AggregateKernel] = {
     case f: CollectList if Shims.skipsNulls(f) => collecting("collect_list", f.child)(identity)
     case f: CollectSet if Shims.skipsNulls(f) && hasKnownHash(f.child.dataType) =>
       collecting("collect_set", f.child)(identity)
@@ -168,12 +168,12 @@ object AggregateKernel {
     case _ => LongType
   }
 
-  /** The kernels list these in the order of the JVM's hash tables, which shows in the result. */
+  /** Whether the kernels know the JVM's hash of a type. They need it where a result follows the order of a hash table, as in `collect_set`. */
   def hasKnownHash(dataType: DataType): Boolean =
     Types.isOrdinal(dataType) && !Types.isDecimal(dataType) || Intervals.isInterval(dataType) ||
       dataType == BooleanType || Types.isPlainString(dataType)
 
-  /** Spark evaluates the value only for the rows that have a column. */
+  /** Spark evaluates a pivot's value only for rows that match a pivot column, so the kernel takes only a value that is a column already. */
   private def isPlain(f: PivotFirst): Boolean =
     f.valueColumn.isInstanceOf[Attribute] && f.pivotColumnValues.nonEmpty &&
       f.pivotColumnValues.distinct.size == f.pivotColumnValues.size

@@ -8,7 +8,7 @@ import org.apache.spark.sql.types.{BinaryType, DataType, LongType}
 
 import io.firesteel.expressions.aggregates.AggregateKernel.summary
 import io.firesteel.expressions.kernel.Invocations.{Named, Static}
-import io.firesteel.expressions.kernel.Kernel.{asking, total}
+import io.firesteel.expressions.kernel.Kernel.{withTwin, total}
 import io.firesteel.expressions.kernel.{Family, Translation}
 
 /** The functions that count distinct integers with bitmaps. */
@@ -17,7 +17,7 @@ object Bitmaps extends Family {
     case e @ Static("BitmapExpressionUtils.bitmapBucketNumber", _) => total("bitmap_bucket", e)
     case e @ Static("BitmapExpressionUtils.bitmapBitPosition", _) => total("bitmap_position", e)
     case e @ Static("BitmapExpressionUtils.bitmapCount", _) => total("bitmap_count", e)
-    case e: CheckedBitPosition => asking("checked_bit_position", e)
+    case e: CheckedBitPosition => withTwin("checked_bit_position", e)
   }
 
   val aggregates: PartialFunction[AggregateFunction, AggregateKernel] = {
@@ -28,16 +28,16 @@ object Bitmaps extends Family {
   }
 }
 
-/** Its child, or else what Spark throws for a position outside the bitmap. */
+/** Gives its child's value, or throws Spark's own error if that position is outside the bitmap. */
 private final case class CheckedBitPosition(child: Expression) extends UnaryExpression
     with CodegenFallback {
   override def dataType: DataType = LongType
 
   override protected def nullSafeEval(position: Any): Any = {
-    val sparks = new BitmapConstructAgg(Literal(position, LongType))
+    val aggregate = new BitmapConstructAgg(Literal(position, LongType))
     val buffer = new GenericInternalRow(1)
-    sparks.initialize(buffer)
-    sparks.update(buffer, InternalRow.empty)
+    aggregate.initialize(buffer)
+    aggregate.update(buffer, InternalRow.empty)
     position
   }
 

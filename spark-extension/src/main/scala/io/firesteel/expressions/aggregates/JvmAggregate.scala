@@ -16,33 +16,33 @@ final case class JvmAggregate(function: AggregateFunction, columns: Seq[Attribut
     extends CallbackFactory {
   override def open(partition: Int): JvmCallback = {
     val number = AttributeReference("number", IntegerType)()
-    val folder = function match {
+    val accumulator = function match {
       case declarative: DeclarativeAggregate =>
-        new DeclarativeFolder(declarative, number, columns, partition)
+        new DeclarativeAccumulator(declarative, number, columns, partition)
       case _ =>
         val bound = BindReferences.bindReference(
           function,
           number +: columns).asInstanceOf[ImperativeAggregate]
-        new ImperativeFolder(
+        new ImperativeAccumulator(
           bound.withNewMutableAggBufferOffset(0).withNewInputAggBufferOffset(1),
           partition)
     }
-    new Groups(folder, function, columns.size)
+    new Groups(accumulator, function, columns.size)
   }
 }
 
-private final class Groups(folder: Folder, function: AggregateFunction, arguments: Int)
+private final class Groups(accumulator: Accumulator, function: AggregateFunction, arguments: Int)
     extends JvmCallback {
   private val width: Int = function.aggBufferAttributes.size
   private val buffers: ArrayBuffer[InternalRow] = ArrayBuffer.empty
-  private var frames: Option[Frames] = None
-  private val frameInput: ArrayBuffer[UnsafeRow] = ArrayBuffer.empty
+  private var windowFrames: Option[WindowFrames] = None
+  private val windowInput: ArrayBuffer[UnsafeRow] = ArrayBuffer.empty
   private lazy val bufferToUnsafe = UnsafeProjection.create(function.aggBufferSchema)
   private lazy val valueToUnsafe = UnsafeProjection.create(Array(function.dataType))
 
   override def answer(request: CallbackRequest, chunk: Array[Byte]): Array[Byte] = request match {
     case CallbackRequest.BUFFERS =>
-      RowChunks.writeSome(groups(chunk).map(group => bufferToUnsafe(folder.shipped(group))))
+      RowChunks.writeSome(groups(chunk).map(group => bufferToUnsafe(accumulator.serialized(group))))
     case CallbackRequest.RESULTS => RowChunks.writeSome(groups(chunk).map(value))
     case _ =>
       change(request, chunk)
@@ -51,15 +51,15 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
 
   private def change(request: CallbackRequest, chunk: Array[Byte]): Unit = request match {
     case CallbackRequest.UPDATE =>
-      RowChunks.read(chunk, 1 + arguments).foreach(row => folder.update(buffer(row.getInt(0)), row))
+      RowChunks.read(chunk, 1 + arguments).foreach(row => accumulator.update(buffer(row.getInt(0)), row))
     case CallbackRequest.MERGE =>
-      RowChunks.read(chunk, 1 + width).foreach(row => folder.merge(buffer(row.getInt(0)), row))
-    case CallbackRequest.FRAME_INPUT => frameInput ++= RowChunks.read(chunk, 1 + arguments)
-    case CallbackRequest.FRAME_BOUNDS => frames = Some(new Frames(ranges(chunk).toVector))
+      RowChunks.read(chunk, 1 + width).foreach(row => accumulator.merge(buffer(row.getInt(0)), row))
+    case CallbackRequest.FRAME_INPUT => windowInput ++= RowChunks.read(chunk, 1 + arguments)
+    case CallbackRequest.FRAME_BOUNDS => windowFrames = Some(new WindowFrames(ranges(chunk).toVector))
     case _ =>
       buffers.clear()
-      frameInput.clear()
-      frames = None
+      windowInput.clear()
+      windowFrames = None
   }
 
   private def ranges(chunk: Array[Byte]): Iterator[Range] =
@@ -68,12 +68,12 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
   /** Each buffer is to be used before the next is asked for. */
   private def groups(chunk: Array[Byte]): Iterator[InternalRow] = {
     val numbers = Internals.untilKilled(ranges(chunk).flatten)
-    frames.fold(numbers.map(buffer))(frames => numbers.map(frames.buffer))
+    windowFrames.fold(numbers.map(buffer))(windowFrames => numbers.map(windowFrames.buffer))
   }
 
   private def newBuffer(): GenericInternalRow = {
     val buffer = new GenericInternalRow(width)
-    folder.initialize(buffer)
+    accumulator.initialize(buffer)
     buffer
   }
 
@@ -83,23 +83,23 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
   }
 
   private def value(buffer: InternalRow): UnsafeRow =
-    valueToUnsafe(InternalRow(folder.value(buffer)))
+    valueToUnsafe(InternalRow(accumulator.value(buffer)))
 
-  /** A frame that only extends the one before it goes on from that one's buffer. */
-  private final class Frames(bounds: IndexedSeq[Range]) {
-    private val positions: Array[Int] = frameInput.map(_.getInt(0)).toArray
+  /** Aggregates window frames. One that only extends the one before it continues from that one's buffer. */
+  private final class WindowFrames(bounds: IndexedSeq[Range]) {
+    private val positions: Array[Int] = windowInput.map(_.getInt(0)).toArray
     private var state: GenericInternalRow = newBuffer()
     private var held: Range = 0 until 0
 
     def buffer(number: Int): InternalRow = {
-      val frame = bounds(number)
-      if (frame.start != held.start || frame.end < held.end) {
+      val windowFrame = bounds(number)
+      if (windowFrame.start != held.start || windowFrame.end < held.end) {
         state = newBuffer()
-        held = frame.start until frame.start
+        held = windowFrame.start until windowFrame.start
       }
-      (index(held.end) until index(frame.end)).foreach(row => folder.update(state, frameInput(row)))
-      held = frame
-      // Shipping replaces a buffer's fields.
+      (index(held.end) until index(windowFrame.end)).foreach(row => accumulator.update(state, windowInput(row)))
+      held = windowFrame
+      // Serialising a buffer overwrites its fields, so the caller gets a copy.
       new GenericInternalRow(state.values.clone())
     }
 
@@ -110,21 +110,21 @@ private final class Groups(folder: Folder, function: AggregateFunction, argument
   }
 }
 
-/** The steps of an aggregate. Input rows start with a number that is not the function's. */
-private sealed trait Folder {
+/** The steps of an aggregate. Each input row starts with the number of its group or position, which the function does not read. */
+private sealed trait Accumulator {
   def initialize(buffer: InternalRow): Unit
   def update(buffer: InternalRow, row: InternalRow): Unit
   def merge(buffer: InternalRow, row: InternalRow): Unit
-  def shipped(buffer: InternalRow): InternalRow
+  def serialized(buffer: InternalRow): InternalRow
   def value(buffer: InternalRow): Any
 }
 
-private final class DeclarativeFolder(
+private final class DeclarativeAccumulator(
     function: DeclarativeAggregate,
     number: Attribute,
     columns: Seq[Attribute],
     partition: Int)
-    extends Folder {
+    extends Accumulator {
   private val joined = new JoinedRow
   private lazy val initial = projection(function.initialValues, Nil)
   private lazy val updating = projection(function.updateExpressions, number +: columns)
@@ -143,11 +143,11 @@ private final class DeclarativeFolder(
     updating.target(buffer)(joined(buffer, row))
   override def merge(buffer: InternalRow, row: InternalRow): Unit =
     merging.target(buffer)(joined(buffer, row))
-  override def shipped(buffer: InternalRow): InternalRow = buffer
+  override def serialized(buffer: InternalRow): InternalRow = buffer
   override def value(buffer: InternalRow): Any = evaluating(buffer).get(0, function.dataType)
 }
 
-private final class ImperativeFolder(function: ImperativeAggregate, partition: Int) extends Folder {
+private final class ImperativeAccumulator(function: ImperativeAggregate, partition: Int) extends Accumulator {
   function.foreach {
     case random: Nondeterministic => random.initialize(partition)
     case _ =>
@@ -158,7 +158,7 @@ private final class ImperativeFolder(function: ImperativeAggregate, partition: I
   override def merge(buffer: InternalRow, row: InternalRow): Unit = function.merge(buffer, row)
   override def value(buffer: InternalRow): Any = function.eval(buffer)
 
-  override def shipped(buffer: InternalRow): InternalRow = {
+  override def serialized(buffer: InternalRow): InternalRow = {
     function match {
       case typed: TypedImperativeAggregate[_] => typed.serializeAggregateBufferInPlace(buffer)
       case _ =>

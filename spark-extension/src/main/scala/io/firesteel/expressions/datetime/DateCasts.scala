@@ -7,7 +7,7 @@ import org.apache.spark.sql.types._
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.datetime.Dates.zone
 import io.firesteel.expressions.datetime.Intervals.{inUnits, isInterval, isNarrow, secondsToMicros}
-import io.firesteel.expressions.kernel.Kernel.asking
+import io.firesteel.expressions.kernel.Kernel.withTwin
 import io.firesteel.expressions.kernel.{Elements, Family, Kernel, SameAs, Translation}
 import io.firesteel.proto.EvalMode
 
@@ -21,23 +21,23 @@ object DateCasts extends Family {
   }
 
   private def cast(e: Cast): PartialFunction[(DataType, DataType), Translation] = {
-    case (_: StringType, DateType) => asking("string_to_date", e, Kernel.mode(e.evalMode))
+    case (_: StringType, DateType) => withTwin("string_to_date", e, Kernel.mode(e.evalMode))
     case (_: StringType, TimestampType | TimestampNTZType) =>
-      asking("string_to_timestamp", e, Kernel.mode(e.evalMode)).and(zone(e, e.dataType))
-    case (DateType, StringType) => asking("date_to_string", e).and(Literal(DatePatterns.isLegacy))
+      withTwin("string_to_timestamp", e, Kernel.mode(e.evalMode)).and(zone(e, e.dataType))
+    case (DateType, StringType) => withTwin("date_to_string", e).and(Literal(DatePatterns.isLegacy))
     case (from @ (TimestampType | TimestampNTZType), StringType) =>
-      asking("timestamp_to_string", e).and(zone(e, from))
+      withTwin("timestamp_to_string", e).and(zone(e, from))
     case (from: YearMonthIntervalType, StringType) =>
-      asking("year_month_to_string", e).and(Literal(from.startField), Literal(from.endField))
+      withTwin("year_month_to_string", e).and(Literal(from.startField), Literal(from.endField))
     case (from: DayTimeIntervalType, StringType) =>
-      asking("day_time_to_string", e).and(Literal(from.startField), Literal(from.endField))
+      withTwin("day_time_to_string", e).and(Literal(from.startField), Literal(from.endField))
 
     case (DateType, TimestampType | TimestampNTZType) =>
-      asking("start_of_day", e).and(zone(e, e.dataType))
+      withTwin("start_of_day", e).and(zone(e, e.dataType))
     case (from @ (TimestampType | TimestampNTZType), DateType) =>
-      asking("local_date", e).and(zone(e, from))
-    case (TimestampType, TimestampNTZType) => asking("local_timestamp", e).and(zone(e))
-    case (TimestampNTZType, TimestampType) => asking("instant", e).and(zone(e))
+      withTwin("local_date", e).and(zone(e, from))
+    case (TimestampType, TimestampNTZType) => withTwin("local_timestamp", e).and(zone(e))
+    case (TimestampNTZType, TimestampType) => withTwin("instant", e).and(zone(e))
 
     case (from, TimestampType) if isNarrow(from) => secondsToMicros(e)
     case (BooleanType, TimestampType) => inUnits(e)

@@ -6,7 +6,7 @@ import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.types._
 
 import io.firesteel.expressions.datetime.Intervals.{inUnits, secondsToMicros}
-import io.firesteel.expressions.kernel.Kernel.{ansiIf, asking}
+import io.firesteel.expressions.kernel.Kernel.{ansiIf, withTwin}
 import io.firesteel.expressions.kernel.{Family, SameAs, Translation, Twin}
 
 /** Functions of dates and timestamps. */
@@ -30,52 +30,52 @@ object Dates extends Family {
   }
 
   private def dates: PartialFunction[Expression, Translation] = {
-    case e: Year => asking("year", e)
-    case e: Quarter => asking("quarter", e)
-    case e: Month => asking("month", e)
-    case e: DayOfMonth => asking("day_of_month", e)
-    case e: DayOfYear => asking("day_of_year", e)
-    case e: DayOfWeek => asking("day_of_week", e)
-    case e: WeekDay => asking("weekday", e)
-    case e: WeekOfYear => asking("week_of_year", e)
-    case e: YearOfWeek => asking("year_of_week", e)
-    case e: LastDay => asking("last_day", e)
-    case e: DateAdd => asking("date_add", e)
-    case e: DateSub => asking("date_subtract", e)
-    case e: DateDiff => asking("date_subtract", e)
-    case e: AddMonthsBase => asking("add_months", e)
-    case e: NextDay if isWeekday(e.dayOfWeek) => asking("next_day", e, ansiIf(e.failOnError))
-    case e: TruncDate if isUnit(e.format, DateUnits) => asking("truncate_date", e)
-    case e: MakeDate => asking("make_date", e, ansiIf(e.failOnError))
-    case e: SubtractDates if !e.legacyInterval => asking("date_difference", e)
-    case e: DateAddInterval => asking("date_add_interval", e, ansiIf(e.ansiEnabled)).and(zone(e))
+    case e: Year => withTwin("year", e)
+    case e: Quarter => withTwin("quarter", e)
+    case e: Month => withTwin("month", e)
+    case e: DayOfMonth => withTwin("day_of_month", e)
+    case e: DayOfYear => withTwin("day_of_year", e)
+    case e: DayOfWeek => withTwin("day_of_week", e)
+    case e: WeekDay => withTwin("weekday", e)
+    case e: WeekOfYear => withTwin("week_of_year", e)
+    case e: YearOfWeek => withTwin("year_of_week", e)
+    case e: LastDay => withTwin("last_day", e)
+    case e: DateAdd => withTwin("date_add", e)
+    case e: DateSub => withTwin("date_subtract", e)
+    case e: DateDiff => withTwin("date_subtract", e)
+    case e: AddMonthsBase => withTwin("add_months", e)
+    case e: NextDay if isWeekday(e.dayOfWeek) => withTwin("next_day", e, ansiIf(e.failOnError))
+    case e: TruncDate if isUnit(e.format, DateUnits) => withTwin("truncate_date", e)
+    case e: MakeDate => withTwin("make_date", e, ansiIf(e.failOnError))
+    case e: SubtractDates if !e.legacyInterval => withTwin("date_difference", e)
+    case e: DateAddInterval => withTwin("date_add_interval", e, ansiIf(e.ansiEnabled)).and(zone(e))
     case e: UnixDate => SameAs(e.child)
     case e: DateFromUnixDate => SameAs(e.child)
   }
 
   private def timestamps: PartialFunction[Expression, Translation] = {
-    case e: Hour => asking("hour", e).and(zone(e, e.child.dataType))
-    case e: Minute => asking("minute", e).and(zone(e, e.child.dataType))
-    case e: Second => asking("second", e).and(zone(e, e.child.dataType))
-    case e: SecondWithFraction => asking("second_with_fraction", e).and(zone(e, e.child.dataType))
-    case e: FromUTCTimestamp if isZone(e.right) => asking("local_timestamp", e)
-    case e: ToUTCTimestamp if isZone(e.right) => asking("instant", e)
-    case e: ConvertTimezone => asking("convert_timezone", e)
+    case e: Hour => withTwin("hour", e).and(zone(e, e.child.dataType))
+    case e: Minute => withTwin("minute", e).and(zone(e, e.child.dataType))
+    case e: Second => withTwin("second", e).and(zone(e, e.child.dataType))
+    case e: SecondWithFraction => withTwin("second_with_fraction", e).and(zone(e, e.child.dataType))
+    case e: FromUTCTimestamp if isZone(e.right) => withTwin("local_timestamp", e)
+    case e: ToUTCTimestamp if isZone(e.right) => withTwin("instant", e)
+    case e: ConvertTimezone => withTwin("convert_timezone", e)
     case e: TruncTimestamp if isUnit(e.format, s"$DateUnits|$ClockUnits|DD") =>
-      asking("truncate_timestamp", e).and(zone(e))
+      withTwin("truncate_timestamp", e).and(zone(e))
     case e: TimeZoneAwareExpression if addsInterval(e) =>
-      asking("timestamp_add_interval", e).and(zone(e, e.dataType))
+      withTwin("timestamp_add_interval", e).and(zone(e, e.dataType))
     case e: TimestampAdd if isArithmeticUnit(e.unit) =>
-      asking("timestamp_add", e).and(Literal(e.unit), zone(e, e.dataType))
+      withTwin("timestamp_add", e).and(Literal(e.unit), zone(e, e.dataType))
     case e: TimestampDiff if isArithmeticUnit(e.unit) =>
-      asking("timestamp_difference", e).and(Literal(e.unit), zone(e, e.right.dataType))
+      withTwin("timestamp_difference", e).and(Literal(e.unit), zone(e, e.right.dataType))
     case e: SubtractTimestamps if !e.legacyInterval =>
-      asking("subtract_timestamps", e).and(zone(e, e.left.dataType))
-    case e: MonthsBetween => asking("months_between", e).and(zone(e))
+      withTwin("subtract_timestamps", e).and(zone(e, e.left.dataType))
+    case e: MonthsBetween => withTwin("months_between", e).and(zone(e))
     case e: MakeTimestamp if e.timezone.isEmpty =>
-      asking("make_timestamp", e, ansiIf(e.failOnError)).and(zone(e, e.dataType))
+      withTwin("make_timestamp", e, ansiIf(e.failOnError)).and(zone(e, e.dataType))
     case e: MakeTimestamp if e.dataType == TimestampType =>
-      asking("make_timestamp", e, ansiIf(e.failOnError))
+      withTwin("make_timestamp", e, ansiIf(e.failOnError))
     case e: UnixSeconds => inUnits(e, divisor = MICROS_PER_SECOND, floors = true)
     case e: UnixMillis => inUnits(e, divisor = MICROS_PER_MILLIS, floors = true)
     case e: UnixMicros => SameAs(e.child)
@@ -87,14 +87,14 @@ object Dates extends Family {
 
   private def texts: PartialFunction[Expression, Translation] = {
     case e: DateFormatClass if e.left.dataType == TimestampType && DatePatterns.formats(e.right) =>
-      asking("format_timestamp", e).and(zone(e))
+      withTwin("format_timestamp", e).and(zone(e))
     case e: FromUnixTime if DatePatterns.formats(e.format) =>
-      asking("format_timestamp", e).and(zone(e))
+      withTwin("format_timestamp", e).and(zone(e))
     case e: ToTimestamp
         if e.left.dataType.isInstanceOf[StringType] && DatePatterns.parses(e.right) =>
       val mode = ansiIf(e.failOnError || !DatePatterns.isCorrected)
-      asking("parse_timestamp", e, mode).and(zone(e, e.dataType))
-    // Only a string has its pattern evaluated.
+      withTwin("parse_timestamp", e, mode).and(zone(e, e.dataType))
+    // Spark evaluates the pattern only if the input is a string.
     case e: ToTimestamp
         if !e.left.dataType.isInstanceOf[StringType] && e.right.isInstanceOf[Literal] =>
       val instant =
@@ -106,7 +106,7 @@ object Dates extends Family {
   private def addsInterval(e: Expression): Boolean =
     e.isInstanceOf[Shims.TimestampPlusInterval] || e.isInstanceOf[TimestampAddYMInterval]
 
-  /** For a wrong constant, Spark does not evaluate the other operand. */
+  /** An invalid constant unit gets no kernel, since Spark then gives null without evaluating the other operand. */
   private def isUnit(unit: Expression, names: String): Boolean = unit match {
     case StringLiteral(text) => text.matches(s"(?i)$names")
     case _ => !unit.foldable

@@ -20,7 +20,7 @@ object Casts extends Family {
           isPrintable(e.child.dataType) =>
       over("cast_to_string", e, e.child, Literal(e.ansiEnabled), Literal("null"))
     case e: Cast if hasKernel(e.child.dataType, e.dataType) =>
-      Kernel.asking("cast", e, Kernel.mode(e.evalMode))
+      Kernel.withTwin("cast", e, Kernel.mode(e.evalMode))
     case e: ToPrettyString if !e.child.nullable && isPretty(e.child.dataType) =>
       over("cast_to_string", e, e.child, Literal(true), Literal("NULL"))
     case e: ToPrettyString if isPretty(e.child.dataType) =>

@@ -6,8 +6,7 @@ import org.apache.spark.sql.catalyst.expressions.codegen.{CodegenContext, ExprCo
 import org.apache.spark.sql.types.DataType
 
 /**
- * A column of an operator below, which is computed only where it is read. It has nothing in common
- * with other expressions, and `number` tells it from its neighbours.
+ * A column of an operator below, which is computed only where it is read. Subexpression elimination does not look into it, and `number` keeps two equal ones from being merged.
  */
 final case class OnDemand(child: Expression, number: Int)
     extends UnaryExpression

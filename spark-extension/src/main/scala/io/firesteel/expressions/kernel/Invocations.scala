@@ -15,7 +15,7 @@ object Invocations {
   object Static {
     def unapply(expr: Expression): Option[(String, Seq[Expression])] =
       PartialFunction.condOpt(expr) {
-        case call: StaticInvoke if isSparks(call.staticObject) =>
+        case call: StaticInvoke if isSparkClass(call.staticObject) =>
           (s"${nameOf(call.staticObject)}.${call.functionName}", call.arguments)
       }
   }
@@ -34,7 +34,7 @@ object Invocations {
     def unapply(expr: Expression): Option[(String, Seq[Any], Seq[Expression])] = expr match {
       case call: Invoke if call.functionName == "evaluate" =>
         PartialFunction.condOpt(call.targetObject) {
-          case Literal(target: Product, _) if isSparks(target.getClass) =>
+          case Literal(target: Product, _) if isSparkClass(target.getClass) =>
             (nameOf(target.getClass), target.productIterator.toList, call.arguments)
         }
       case _ => None
@@ -44,10 +44,10 @@ object Invocations {
   /** The class and the children of one of Spark's expressions. */
   object Named {
     def unapply(expr: Expression): Option[(String, Seq[Expression])] =
-      if (isSparks(expr.getClass)) Some((expr.nodeName, expr.children)) else None
+      if (isSparkClass(expr.getClass)) Some((expr.nodeName, expr.children)) else None
   }
 
-  /** As `Kernel.asking`, for arguments other than the children: parts of `expr`, and constants. */
+  /** As `Kernel.withTwin`, for arguments other than the children: parts of `expr`, and constants. */
   def over(name: String, expr: Expression, arguments: Expression*): Kernel = {
     def bind(part: Expression): Expression = arguments.indexWhere(_ eq part) match {
       case -1 => part.mapChildren(bind)
@@ -57,7 +57,7 @@ object Invocations {
     Kernel(name, arguments.toList, twin = Some(expr.mapChildren(bind)))
   }
 
-  private def isSparks(of: Class[_]): Boolean = of.getName.startsWith("org.apache.spark.")
+  private def isSparkClass(of: Class[_]): Boolean = of.getName.startsWith("org.apache.spark.")
 
   private def nameOf(of: Class[_]): String =
     of.getName.substring(of.getName.lastIndexOf('.') + 1).stripSuffix("$")

@@ -14,7 +14,7 @@ final case class JvmExpression(bound: Expression, fields: Int) extends CallbackF
 
   override def open(partition: Int): JvmCallback = new JvmCallback {
 
-    /** Dropped by an error, which native code may survive, and which may leave a map half built. */
+    /** The projection between calls. It is compiled anew after an error, since native code may carry on, and the error may have left a half-built map in it. */
     private var idle: Option[UnsafeProjection] = None
 
     override def answer(request: CallbackRequest, chunk: Array[Byte]): Array[Byte] = {

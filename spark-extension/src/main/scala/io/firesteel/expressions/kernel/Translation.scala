@@ -38,7 +38,7 @@ final case class Kernel(
   def divisorFirst: Kernel = copy(laziness = Laziness.DIVISOR_FIRST)
 }
 
-/** An expression that a kernel evaluates over columns of its own making. */
+/** An expression that a kernel evaluates over columns which the kernel itself supplies, such as an array's elements. */
 final case class Lambda(columns: Seq[Attribute], body: Expression)
 
 object Kernel {
@@ -47,7 +47,7 @@ object Kernel {
   def total(name: String, expr: Expression): Kernel = Kernel(name, expr.children)
 
   /** A kernel over the children of `expr`, which leaves errors and rare cases to `expr` itself. */
-  def asking(name: String, expr: Expression, mode: EvalMode = EvalMode.LEGACY): Kernel = {
+  def withTwin(name: String, expr: Expression, mode: EvalMode = EvalMode.LEGACY): Kernel = {
     val columns = expr.children.zipWithIndex.map {
       case (constant, _) if constant.foldable => constant
       case (child, index) => BoundReference(index, child.dataType, nullable = true)
@@ -55,8 +55,8 @@ object Kernel {
     Kernel(name, expr.children, mode, twin = Some(expr.withNewChildren(columns)))
   }
 
-  def mode(sparks: catalyst.expressions.EvalMode.Value): EvalMode =
-    EvalMode.valueOf(sparks.toString)
+  def mode(sparkMode: catalyst.expressions.EvalMode.Value): EvalMode =
+    EvalMode.valueOf(sparkMode.toString)
 
   def mode(expr: BinaryArithmetic): EvalMode = mode(Shims.evalMode(expr))
 

@@ -7,7 +7,7 @@ import org.apache.spark.sql.types._
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.datetime.Dates
 import io.firesteel.expressions.kernel.Invocations.over
-import io.firesteel.expressions.kernel.Kernel.{ansiIf, asking, total}
+import io.firesteel.expressions.kernel.Kernel.{ansiIf, withTwin, total}
 import io.firesteel.expressions.kernel.{Family, Kernel, SameAs, Translation}
 import io.firesteel.proto.EvalMode
 
@@ -16,7 +16,7 @@ object Collections extends Family {
   override def translations: PartialFunction[Expression, Translation] =
     structure.orElse(contents).orElse(maps)
 
-  /** For a kernel that builds a map, ANSI mode means that a repeated key is an error. */
+  /** Passes `spark.sql.mapKeyDedupPolicy` to a kernel that builds a map. The mode `ANSI` makes a repeated key an error. */
   def keyPolicy: EvalMode =
     ansiIf(
       SQLConf.get.getConfString(SQLConf.MAP_KEY_DEDUP_POLICY.key).equalsIgnoreCase("EXCEPTION"))
@@ -46,39 +46,39 @@ object Collections extends Family {
     case e @ (_: CreateArray | _: CreateMap) if e.children.isEmpty =>
       SameAs(Literal(e.eval(), e.dataType))
     case e: CreateArray => total("array", e).eager
-    case e: GetArrayItem => asking("array_item", e, ansiIf(e.failOnError))
+    case e: GetArrayItem => withTwin("array_item", e, ansiIf(e.failOnError))
     case e: ElementAt if isArray(e.left) && e.defaultValueOutOfBound.isEmpty =>
-      asking("element_at", e, ansiIf(e.failOnError))
+      withTwin("element_at", e, ansiIf(e.failOnError))
     case e: Size if e.legacySizeOfNull =>
       SameAs(Coalesce(Seq(Size(e.child, legacySizeOfNull = false), Literal(-1))))
     case e: Size => total("size", e)
-    case e: Concat if isArray(e) => asking("array_concat", e)
-    case e: Reverse if isArray(e) => asking("array_reverse", e)
-    case e: Slice => asking("array_slice", e)
-    case e: Flatten => asking("array_flatten", e)
-    case e: ArrayInsert => asking("array_insert", e).and(Literal(e.legacyNegativeIndex))
-    case e: ArrayRepeat => asking("array_repeat", e).eager
-    case e: ArraysZip if e.children.nonEmpty => asking("arrays_zip", e)
+    case e: Concat if isArray(e) => withTwin("array_concat", e)
+    case e: Reverse if isArray(e) => withTwin("array_reverse", e)
+    case e: Slice => withTwin("array_slice", e)
+    case e: Flatten => withTwin("array_flatten", e)
+    case e: ArrayInsert => withTwin("array_insert", e).and(Literal(e.legacyNegativeIndex))
+    case e: ArrayRepeat => withTwin("array_repeat", e).eager
+    case e: ArraysZip if e.children.nonEmpty => withTwin("arrays_zip", e)
     case e: ArrayJoin => over("array_join", e, e.children.drop(2) ++ e.children.take(2): _*)
-    case e: Sequence if Types.isIntegral(e.start.dataType) => asking("sequence", e)
-    case e: Sequence if e.stepOpt.isEmpty && e.start.dataType == DateType => asking("sequence", e)
-    case e: Sequence if e.stepOpt.isDefined => asking("time_sequence", e).and(Dates.zone(e))
+    case e: Sequence if Types.isIntegral(e.start.dataType) => withTwin("sequence", e)
+    case e: Sequence if e.stepOpt.isEmpty && e.start.dataType == DateType => withTwin("sequence", e)
+    case e: Sequence if e.stepOpt.isDefined => withTwin("time_sequence", e).and(Dates.zone(e))
     case e: RowBytes => total("unsafe_row", e).eager
   }
 
   private def contents: PartialFunction[Expression, Translation] = {
     case e: ArrayContains if isOrdered(e.left.dataType) => total("array_contains", e)
     case e: ArrayPosition if isOrdered(e.left.dataType) => total("array_position", e)
-    case e: ArrayRemove if isOrdered(e.left.dataType) => asking("array_remove", e)
+    case e: ArrayRemove if isOrdered(e.left.dataType) => withTwin("array_remove", e)
     case e: ArrayMin if isOrdered(e.child.dataType) => total("array_min", e)
     case e: ArrayMax if isOrdered(e.child.dataType) => total("array_max", e)
     case e: SortArray if isOrdered(e.dataType) && e.ascendingOrder.foldable =>
-      asking("sort_array", e).and(e.ascendingOrder)
+      withTwin("sort_array", e).and(e.ascendingOrder)
     case e @ (_: ArrayDistinct | _: ArrayUnion) if isHashable(e.dataType) =>
-      asking("array_union", e)
-    case e: ArrayIntersect if isHashable(e.dataType) => asking("array_intersect", e)
-    case e: ArrayExcept if isHashable(e.dataType) => asking("array_except", e)
-    case e: ArraysOverlap if isHashable(e.left.dataType) => asking("arrays_overlap", e)
+      withTwin("array_union", e)
+    case e: ArrayIntersect if isHashable(e.dataType) => withTwin("array_intersect", e)
+    case e: ArrayExcept if isHashable(e.dataType) => withTwin("array_except", e)
+    case e: ArraysOverlap if isHashable(e.left.dataType) => withTwin("arrays_overlap", e)
   }
 
   private def maps: PartialFunction[Expression, Translation] = {
@@ -87,11 +87,11 @@ object Collections extends Family {
     case e: MapEntries => SameAs(e.child)
     case e: GetMapValue if isOrdered(e.child.dataType) => total("map_value", e)
     case e: ElementAt if !isArray(e.left) && isOrdered(e.left.dataType) => total("map_value", e)
-    case e: CreateMap if isHashable(e.dataType) => asking("map", e, keyPolicy).eager
-    case e: MapFromArrays if isHashable(e.dataType) => asking("map_from_arrays", e, keyPolicy)
-    case e: MapFromEntries if isHashable(e.dataType) => asking("map_from_entries", e, keyPolicy)
+    case e: CreateMap if isHashable(e.dataType) => withTwin("map", e, keyPolicy).eager
+    case e: MapFromArrays if isHashable(e.dataType) => withTwin("map_from_arrays", e, keyPolicy)
+    case e: MapFromEntries if isHashable(e.dataType) => withTwin("map_from_entries", e, keyPolicy)
     case e: MapConcat if isHashable(e.dataType) && e.children.nonEmpty =>
-      asking("map_concat", e, keyPolicy)
+      withTwin("map_concat", e, keyPolicy)
   }
 
   private def isArray(e: Expression): Boolean = e.dataType.isInstanceOf[ArrayType]

@@ -27,7 +27,7 @@ object Lambdas extends Family {
     Kernel("attempt", captured, twin = twin, lambdas = Seq(Lambda(captured, body))).eager
   }
 
-  /** After a caught error, Spark's half-built map becomes part of the next row's. */
+  /** Whether a `try_` function builds a map. After a caught error Spark leaks the half-built map into the next row, which no kernel imitates. */
   def catchesInMap(expr: Expression): Boolean = expr.isInstanceOf[TryEval] &&
     expr.exists(part => part.children.nonEmpty && part.dataType.isInstanceOf[MapType])
 

@@ -4,35 +4,35 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.types._
 
 import io.firesteel.bridge.Types
-import io.firesteel.expressions.kernel.Kernel.{ansiIf, asking, mode, total}
+import io.firesteel.expressions.kernel.Kernel.{ansiIf, withTwin, mode, total}
 import io.firesteel.expressions.kernel.{Family, Kernel, SameAs, Translation}
 
 /** Integers and floats. */
 object Arithmetic extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
-    case e: Add if isNumber(e) => asking("add", e, mode(e))
-    case e: Subtract if isNumber(e) => asking("subtract", e, mode(e))
-    case e: Multiply if isNumber(e) => asking("multiply", e, mode(e))
-    case e: Divide if e.dataType == DoubleType => asking("divide", e, mode(e)).divisorFirst
+    case e: Add if isNumber(e) => withTwin("add", e, mode(e))
+    case e: Subtract if isNumber(e) => withTwin("subtract", e, mode(e))
+    case e: Multiply if isNumber(e) => withTwin("multiply", e, mode(e))
+    case e: Divide if e.dataType == DoubleType => withTwin("divide", e, mode(e)).divisorFirst
     case e: IntegralDivide if e.left.dataType == LongType =>
-      asking("integral_divide", e, mode(e)).divisorFirst
-    case e: Remainder if isNumber(e) => asking("remainder", e, mode(e)).divisorFirst
+      withTwin("integral_divide", e, mode(e)).divisorFirst
+    case e: Remainder if isNumber(e) => withTwin("remainder", e, mode(e)).divisorFirst
     case e: IntegralDivide if Types.isDecimal(e.left.dataType) =>
-      asking("decimal_integral_divide", e, mode(e)).divisorFirst
-    case e: Pmod if isNumber(e) => asking("pmod", e, mode(e)).divisorFirst
+      withTwin("decimal_integral_divide", e, mode(e)).divisorFirst
+    case e: Pmod if isNumber(e) => withTwin("pmod", e, mode(e)).divisorFirst
     case e: Pmod if Types.isDecimal(e.dataType) && isExact(e) =>
-      asking("decimal_pmod", e, mode(e)).divisorFirst
+      withTwin("decimal_pmod", e, mode(e)).divisorFirst
     case e: UnaryMinus if isNumber(e) || Types.isDecimal(e.dataType) && isExact(e) =>
-      asking("negate", e, ansiIf(e.failOnError))
+      withTwin("negate", e, ansiIf(e.failOnError))
     case e: Abs if isNumber(e) || Types.isDecimal(e.dataType) && isExact(e) =>
-      asking("abs", e, ansiIf(e.failOnError))
+      withTwin("abs", e, ansiIf(e.failOnError))
     case e: UnaryPositive => SameAs(e.child)
     case e: BitwiseAnd => total("bit_and", e)
     case e: BitwiseOr => total("bit_or", e)
     case e: BitwiseXor => total("bit_xor", e)
     case e: BitwiseNot => total("bit_not", e)
     case e: BitwiseCount => total("bit_count", e)
-    case e: BitwiseGet => asking("bit_get", e)
+    case e: BitwiseGet => withTwin("bit_get", e)
     case e: ShiftLeft => total("shift_left", e)
     case e: ShiftRight => total("shift_right", e)
     case e: ShiftRightUnsigned => total("shift_right_unsigned", e)

@@ -7,27 +7,27 @@ import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback
 import org.apache.spark.sql.types.{BinaryType, Decimal, DecimalType}
 
 import io.firesteel.bridge.Types
-import io.firesteel.expressions.kernel.Kernel.{ansiIf, asking, mode}
+import io.firesteel.expressions.kernel.Kernel.{ansiIf, withTwin, mode}
 import io.firesteel.expressions.kernel.{Family, Kernel, SameAs, Translation}
 import io.firesteel.proto.EvalMode
 
 object Decimals extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
-    case e: Add if isDecimal(e) => asking("decimal_add", e, mode(e))
-    case e: Subtract if isDecimal(e) => asking("decimal_subtract", e, mode(e))
-    case e: Multiply if isDecimal(e) => asking("decimal_multiply", e, mode(e))
-    case e: Divide if isDecimal(e) => asking("decimal_divide", e, mode(e)).divisorFirst
-    case e: Remainder if isDecimal(e) => asking("decimal_remainder", e, mode(e)).divisorFirst
-    case e: DecimalAddNoOverflowCheck => asking("decimal_add_unchecked", e)
-    case e: MakeDecimal => asking("make_decimal", e)
+    case e: Add if isDecimal(e) => withTwin("decimal_add", e, mode(e))
+    case e: Subtract if isDecimal(e) => withTwin("decimal_subtract", e, mode(e))
+    case e: Multiply if isDecimal(e) => withTwin("decimal_multiply", e, mode(e))
+    case e: Divide if isDecimal(e) => withTwin("decimal_divide", e, mode(e)).divisorFirst
+    case e: Remainder if isDecimal(e) => withTwin("decimal_remainder", e, mode(e)).divisorFirst
+    case e: DecimalAddNoOverflowCheck => withTwin("decimal_add_unchecked", e)
+    case e: MakeDecimal => withTwin("make_decimal", e)
     case UnscaledValue(child) if child.dataType.asInstanceOf[DecimalType].precision <= 18 =>
       SameAs(child)
-    case e: CheckOverflow => asking("cast", e, EvalMode.ANSI)
+    case e: CheckOverflow => withTwin("cast", e, EvalMode.ANSI)
     case e @ Round(_, IntegerLiteral(places), _) if isDecimal(e) && places >= 0 =>
-      asking("cast", e, EvalMode.ANSI)
-    case e: CheckOverflowInSum => ofSum(asking("check_sum", e, ansiIf(!e.nullOnOverflow)))
+      withTwin("cast", e, EvalMode.ANSI)
+    case e: CheckOverflowInSum => ofSum(withTwin("check_sum", e, ansiIf(!e.nullOnOverflow)))
     case e: DecimalDivideWithOverflowCheck =>
-      ofSum(asking("divide_sum", e, ansiIf(!e.nullOnOverflow)))
+      ofSum(withTwin("divide_sum", e, ansiIf(!e.nullOnOverflow)))
   }
 
   private def isDecimal(e: Expression): Boolean = Types.isDecimal(e.dataType)

@@ -4,7 +4,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.types._
 
 import io.firesteel.bridge.Types
-import io.firesteel.expressions.kernel.Kernel.{asking, total}
+import io.firesteel.expressions.kernel.Kernel.{withTwin, total}
 import io.firesteel.expressions.kernel.{Family, Translation}
 
 /** Mathematical functions and rounding. */
@@ -34,8 +34,8 @@ object Maths extends Family {
     case e: Sinh => total("sinh", e)
     case e: Cosh => total("cosh", e)
     case e: Tanh => total("tanh", e)
-    case e: Asinh => asking("asinh", e)
-    case e: Acosh => asking("acosh", e)
+    case e: Asinh => withTwin("asinh", e)
+    case e: Acosh => withTwin("acosh", e)
     case e: Atanh => total("atanh", e)
     case e: ToDegrees => total("degrees", e)
     case e: ToRadians => total("radians", e)
@@ -46,12 +46,12 @@ object Maths extends Family {
     case e: Least if Types.isComparable(e.dataType) => total("least", e).eager
     case e: Greatest if Types.isComparable(e.dataType) => total("greatest", e).eager
 
-    case e: Floor => asking("floor", e)
-    case e: Ceil => asking("ceil", e)
-    case e: RoundFloor if hasExactUnit(e) => asking("floor", e)
-    case e: RoundCeil if hasExactUnit(e) => asking("ceil", e)
-    case e: Round if hasExactUnit(e) => asking("round", e)
-    case e: BRound if hasExactUnit(e) => asking("round_half_even", e)
+    case e: Floor => withTwin("floor", e)
+    case e: Ceil => withTwin("ceil", e)
+    case e: RoundFloor if hasExactUnit(e) => withTwin("floor", e)
+    case e: RoundCeil if hasExactUnit(e) => withTwin("ceil", e)
+    case e: Round if hasExactUnit(e) => withTwin("round", e)
+    case e: BRound if hasExactUnit(e) => withTwin("round_half_even", e)
   }
 
   /** Whether the places are constant, and the kernel can hold their power of ten. */

@@ -9,7 +9,7 @@ import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.{DataType, StringType, StructType}
 import org.apache.spark.unsafe.types.UTF8String
 
-import io.firesteel.expressions.kernel.Kernel.asking
+import io.firesteel.expressions.kernel.Kernel.withTwin
 import io.firesteel.expressions.kernel.{Family, Translation}
 import io.firesteel.expressions.records.RecordOptions.asArguments
 
@@ -27,14 +27,14 @@ object Csv extends Family {
         if wanted.size == e.schema.size || !e.schema.fieldNames.contains(
           options.columnNameOfCorruptRecord)
         resolved <- CsvOptions.forReading(options, e.schema, wanted).toOption
-      } yield asking("from_csv", e).and(asArguments(resolved - "asciiOnly"): _*)
+      } yield withTwin("from_csv", e).and(asArguments(resolved - "asciiOnly"): _*)
     case e: StructsToCsv =>
       for {
         options <- parse(e.options, e.timeZoneId.get)
         schema <- Some(e.child.dataType).collect { case struct: StructType => struct }
         resolved <- CsvOptions.forWriting(options, schema).toOption
-      } yield asking("to_csv", e).and(asArguments(resolved): _*)
-    case e: FileLine => Some(asking(e.kernel, e).and(asArguments(e.options): _*))
+      } yield withTwin("to_csv", e).and(asArguments(resolved): _*)
+    case e: FileLine => Some(withTwin(e.kernel, e).and(asArguments(e.options): _*))
     case _ => None
   }
 

@@ -71,11 +71,11 @@ object CsvOptions {
         "the columns have no names of their own")
       _ <- require(fields.length < options.maxColumns, "the option maxColumns is too low")
       _ <- require(options.maxCharsPerColumn == -1, "the option maxCharsPerColumn is set")
-      // After a stray quote, Spark's parser carries state from record to record with a longer one.
+      // With a separator of several characters, a stray quote makes Spark's parser carry state into the next record.
       _ <- require(
         options.delimiter.length == 1 && !(trims && options.delimiter == " "),
         s"the separator is '${options.delimiter}'")
-      // Spark's parser then fails on a blank value, but only in the first record that it sees.
+      // If it trims only trailing space, Spark's parser fails on a blank value, but only in its first record.
       _ <- require(
         !options.ignoreTrailingWhiteSpaceInRead || options.ignoreLeadingWhiteSpaceInRead,
         "ignoreTrailingWhiteSpace is set without ignoreLeadingWhiteSpace")
@@ -159,7 +159,7 @@ object CsvOptions {
       "grouping" -> (if (isRead(s"-1${grouping}234${point}5")) grouping.toString else "")))
   }
 
-  /** In these, a byte below 128 is always that character. */
+  /** Whether a byte below 128 always stands for that ASCII character. */
   private def extendsAscii(charset: Charset): Boolean =
     Seq(
       UTF_8,

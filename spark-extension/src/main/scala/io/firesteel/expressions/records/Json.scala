@@ -13,7 +13,7 @@ import org.apache.spark.sql.types._
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.kernel.Invocations.{Evaluator, Named, Static, over}
-import io.firesteel.expressions.kernel.Kernel.{ansiIf, asking}
+import io.firesteel.expressions.kernel.Kernel.{ansiIf, withTwin}
 import io.firesteel.expressions.kernel.{Family, Translation}
 import io.firesteel.expressions.records.RecordOptions.asArguments
 import io.firesteel.expressions.strings.Strings
@@ -21,30 +21,30 @@ import io.firesteel.expressions.strings.Strings
 /** Functions on JSON text and variants. */
 object Json extends Family {
   override val translations: PartialFunction[Expression, Translation] = Strings.withoutCollations {
-    case e: GetJsonObject if isSimplePath(e.path) => asking("get_json_object", e).eager
-    case e @ Static("JsonExpressionUtils.lengthOfJsonArray", _) => asking("json_array_length", e)
-    case e @ Static("JsonExpressionUtils.jsonObjectKeys", _) => asking("json_object_keys", e)
+    case e: GetJsonObject if isSimplePath(e.path) => withTwin("get_json_object", e).eager
+    case e @ Static("JsonExpressionUtils.lengthOfJsonArray", _) => withTwin("json_array_length", e)
+    case e @ Static("JsonExpressionUtils.jsonObjectKeys", _) => withTwin("json_object_keys", e)
     case e @ Static(
           "VariantExpressionEvalUtils.parseJson",
           Seq(_, _, Literal(fails: Boolean, _))) =>
-      asking("parse_json", e, ansiIf(fails))
-    case e @ Static("VariantExpressionEvalUtils.isVariantNull", _) => asking("is_variant_null", e)
-    case e @ Static("SchemaOfVariant.schemaOfVariant", _) => asking("schema_of_variant", e)
+      withTwin("parse_json", e, ansiIf(fails))
+    case e @ Static("VariantExpressionEvalUtils.isVariantNull", _) => withTwin("is_variant_null", e)
+    case e @ Static("SchemaOfVariant.schemaOfVariant", _) => withTwin("schema_of_variant", e)
     case e @ Named("VariantGet", _) if isVariantTarget(e.dataType) =>
-      asking("variant_get", e, ansiIf(e.prettyName != "try_variant_get"))
+      withTwin("variant_get", e, ansiIf(e.prettyName != "try_variant_get"))
   }.orElse(Function.unlift(withOptions))
 
   private def withOptions(expr: Expression): Option[Translation] = expr match {
     case e: JsonToStructs if Types.isPlainString(e.child.dataType) && isReadable(e) =>
       val options = JsonOptions.forReading(e.options, e.timeZoneId.get, e.dataType)
-      options.toOption.map(options => asking("from_json", e).and(asArguments(options): _*))
+      options.toOption.map(options => withTwin("from_json", e).and(asArguments(options): _*))
     case e @ Evaluator(
           "StructsToJsonEvaluator",
           Seq(options: Map[String, String] @unchecked, _, Some(zone: String)),
           Seq(value)) if JsonOptions.isWritable(value.dataType) && isValid(options) =>
       JsonOptions.forWriting(options, zone, value.dataType).toOption
         .map(options => over("to_json", e, value).and(asArguments(options): _*))
-    case e: JsonFields => Some(asking("from_json", e))
+    case e: JsonFields => Some(withTwin("from_json", e))
     case _ => None
   }
 
@@ -62,7 +62,7 @@ object Json extends Family {
   }
 
   private def isValid(options: Map[String, String]): Boolean =
-    Try(new SparkText.JsonWriting(options, SQLConf.get)).isSuccess
+    Try(new SparkText.JsonWriteOptions(options, SQLConf.get)).isSuccess
 
   private def isVariantTarget(dataType: DataType): Boolean =
     Types.isIntegral(dataType) || Seq(StringType, BooleanType, DoubleType).contains(dataType) ||

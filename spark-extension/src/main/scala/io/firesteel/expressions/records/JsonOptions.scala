@@ -12,7 +12,7 @@ import io.firesteel.expressions.records.RecordOptions._
 /** Turns a user's options into those of the native JSON parser and printer. */
 object JsonOptions {
 
-  /** Strict JSON reads the same whatever else is allowed, and the others serve inference. */
+  /** The options that are safe. The native parser reads only strict JSON, which the `allow` options do not change. It honours `ignoreNullFields`, and the others affect only schema inference. */
   private val Known: Set[String] = Set(
     "allowBackslashEscapingAnyCharacter",
     "allowComments",

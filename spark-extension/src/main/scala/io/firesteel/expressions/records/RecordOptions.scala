@@ -17,7 +17,7 @@ object RecordOptions {
 
   private val TimeFormats: Seq[String] = Seq("dateFormat", "timestampFormat", "timestampNTZFormat")
 
-  /** The fields that each format's type does not have. Spark fails to write them. */
+  /** For each of those options, the pattern letters that its type cannot supply. Spark fails when it writes them. */
   private val Lacking: Map[String, String] = TimeFormats.zip(Seq("aHhKkmsSXxZ", "", "XxZ")).toMap
 
   /** The fields of a pattern that may be written in a language. */

@@ -3,7 +3,7 @@ package io.firesteel.expressions.strings
 import org.apache.spark.sql.catalyst.expressions._
 
 import io.firesteel.expressions.kernel.Invocations.over
-import io.firesteel.expressions.kernel.Kernel.asking
+import io.firesteel.expressions.kernel.Kernel.withTwin
 import io.firesteel.expressions.kernel.{Family, Kernel, Translation}
 
 /** `LIKE` and regular expressions. */
@@ -14,13 +14,13 @@ object Patterns extends Family {
     case e: NotLikeAny => several("like_any", e, e.patterns, negated = true)
     case e: LikeAll => several("like_all", e, e.patterns, negated = false)
     case e: NotLikeAll => several("like_all", e, e.patterns, negated = true)
-    case e: RLike if isRegular(e.right) => asking("rlike", e)
-    case e: RegExpInStr if isRegular(e.regexp) => asking("regexp_instr", e)
-    case e: RegExpExtract if isRegular(e.regexp) => asking("regexp_extract", e)
-    case e: RegExpExtractAll if isRegular(e.regexp) => asking("regexp_extract_all", e)
-    case e: RegExpReplace if isRegular(e.regexp) => asking("regexp_replace", e)
-    case e: StringSplit if isRegular(e.regex) => asking("split", e)
-    case e: StringToMap if e.children.tail.forall(isRegular) => asking("str_to_map", e)
+    case e: RLike if isRegular(e.right) => withTwin("rlike", e)
+    case e: RegExpInStr if isRegular(e.regexp) => withTwin("regexp_instr", e)
+    case e: RegExpExtract if isRegular(e.regexp) => withTwin("regexp_extract", e)
+    case e: RegExpExtractAll if isRegular(e.regexp) => withTwin("regexp_extract_all", e)
+    case e: RegExpReplace if isRegular(e.regexp) => withTwin("regexp_replace", e)
+    case e: StringSplit if isRegular(e.regex) => withTwin("split", e)
+    case e: StringToMap if e.children.tail.forall(isRegular) => withTwin("str_to_map", e)
   }
 
   private def several(

@@ -8,13 +8,13 @@ import org.apache.spark.sql.types._
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.kernel.Invocations.{Static, over}
-import io.firesteel.expressions.kernel.Kernel.{asking, total}
+import io.firesteel.expressions.kernel.Kernel.{withTwin, total}
 import io.firesteel.expressions.kernel.{Family, Kernel, SameAs, Translation}
 
 /** Binary values, and strings with the default, binary collation. */
 object Strings extends Family {
   override val translations: PartialFunction[Expression, Translation] =
-    withoutCollations(searches.orElse(shapes).orElse(letters))
+    withoutCollations(searches.orElse(slicesAndJoins).orElse(characters))
 
   /** Narrows translations to the expressions that neither take nor give a collated string. */
   def withoutCollations(translations: PartialFunction[Expression, Translation])
@@ -38,8 +38,8 @@ object Strings extends Family {
     case e @ Static("ByteArrayMethods.contains", _) => total("contains", e)
     case e: StringInstr => over("locate", e, Literal(1), e.str, e.substr, Literal(true))
     case e: StringLocate => over("locate", e, e.start, e.substr, e.str, Literal(false))
-    case e: StringReplace => asking("replace", e)
-    case e: SubstringIndex => asking("substring_index", e)
+    case e: StringReplace => withTwin("replace", e)
+    case e: SubstringIndex => withTwin("substring_index", e)
     case e: FindInSet => total("find_in_set", e)
     case e: ElementAt if isSplitPart(e) => over("split_part", e, e.left.children :+ e.right: _*)
   }
@@ -48,29 +48,29 @@ object Strings extends Family {
     e.left.isInstanceOf[StringSplitSQL] && !e.failOnError &&
       e.defaultValueOutOfBound.exists(default => String.valueOf(default.value).isEmpty)
 
-  private def shapes: PartialFunction[Expression, Translation] = {
-    case e: Length => asking("length", e)
-    case e: OctetLength => asking("octet_length", e)
-    case e: BitLength => asking("bit_length", e)
-    case e: Substring if fitsKernel(e) => asking("substring", e)
-    case e: Overlay if fitsKernel(e) => asking("overlay", e)
-    case e: Concat if isBytes(e.dataType) => asking("concat", e)
-    case e: ConcatWs => asking("concat_ws", e).eager
-    case e: StringTrim => asking("trim", e)
-    case e: StringTrimLeft => asking("trim_left", e)
-    case e: StringTrimRight => asking("trim_right", e)
-    case e: StringLPad => asking("pad_left", e)
-    case e: StringRPad => asking("pad_right", e)
-    case e @ Static("ByteArray.lpad", _) if fitsKernel(e) => asking("pad_left", e)
-    case e @ Static("ByteArray.rpad", _) if fitsKernel(e) => asking("pad_right", e)
-    case e: StringRepeat => asking("repeat", e)
+  private def slicesAndJoins: PartialFunction[Expression, Translation] = {
+    case e: Length => withTwin("length", e)
+    case e: OctetLength => withTwin("octet_length", e)
+    case e: BitLength => withTwin("bit_length", e)
+    case e: Substring if fitsKernel(e) => withTwin("substring", e)
+    case e: Overlay if fitsKernel(e) => withTwin("overlay", e)
+    case e: Concat if isBytes(e.dataType) => withTwin("concat", e)
+    case e: ConcatWs => withTwin("concat_ws", e).eager
+    case e: StringTrim => withTwin("trim", e)
+    case e: StringTrimLeft => withTwin("trim_left", e)
+    case e: StringTrimRight => withTwin("trim_right", e)
+    case e: StringLPad => withTwin("pad_left", e)
+    case e: StringRPad => withTwin("pad_right", e)
+    case e @ Static("ByteArray.lpad", _) if fitsKernel(e) => withTwin("pad_left", e)
+    case e @ Static("ByteArray.rpad", _) if fitsKernel(e) => withTwin("pad_right", e)
+    case e: StringRepeat => withTwin("repeat", e)
     case e: StringSpace => over("repeat", e, Literal(" "), e.child)
-    case e: Reverse if e.dataType.isInstanceOf[StringType] => asking("reverse_string", e)
+    case e: Reverse if e.dataType.isInstanceOf[StringType] => withTwin("reverse_string", e)
     case e: Empty2Null => total("empty_to_null", e)
-    case e @ Static("CharVarcharCodegenUtils.readSidePadding", _) => asking("read_char", e)
-    case e @ Static("CharVarcharCodegenUtils.charTypeWriteSideCheck", _) => asking("write_char", e)
+    case e @ Static("CharVarcharCodegenUtils.readSidePadding", _) => withTwin("read_char", e)
+    case e @ Static("CharVarcharCodegenUtils.charTypeWriteSideCheck", _) => withTwin("write_char", e)
     case e @ Static("CharVarcharCodegenUtils.varcharTypeWriteSideCheck", _) =>
-      asking("write_varchar", e)
+      withTwin("write_varchar", e)
     case e: Elt if e.failOnError && e.children.tail.forall(isNullLiteral) =>
       over("elt_out_of_range", e, e.children.head)
     case e: Elt if e.children.head.deterministic => SameAs(choice(e))
@@ -100,18 +100,18 @@ object Strings extends Family {
     } else CaseWhen(branches)
   }
 
-  private def letters: PartialFunction[Expression, Translation] = {
+  private def characters: PartialFunction[Expression, Translation] = {
     case e: Upper => changingCase("upper", e)
     case e: Lower => changingCase("lower", e)
     case e: InitCap => changingCase("initcap", e)
-    case e: Ascii => asking("ascii", e)
+    case e: Ascii => withTwin("ascii", e)
     case e: Chr => total("chr", e)
-    case e: StringTranslate => asking("translate", e)
-    case e: Mask => asking("mask", e).eager
+    case e: StringTranslate => withTwin("translate", e)
+    case e: Mask => withTwin("mask", e).eager
     case e: SoundEx => total("soundex", e)
-    case e: Levenshtein => asking("levenshtein", e)
-    case e @ Static("ExpressionImplUtils.isLuhnNumber", _) => asking("luhn_check", e)
-    case e @ Static("ExpressionImplUtils.quote", _) => asking("quote", e)
+    case e: Levenshtein => withTwin("levenshtein", e)
+    case e @ Static("ExpressionImplUtils.isLuhnNumber", _) => withTwin("luhn_check", e)
+    case e @ Static("ExpressionImplUtils.quote", _) => withTwin("quote", e)
   }
 
   /** Beyond ASCII, Spark follows the default locale, and these languages have their own rules. */

@@ -24,7 +24,7 @@ import io.firesteel.sources.{FileRead, Format, FromJulian}
 /** Spark's Avro module is the user's own jar, so its classes are known only by name. */
 private[firesteel] object AvroFormat extends Format {
 
-  /** All but the first serve inference or writes. */
+  /** The options that are safe. The first is honoured, and the others affect only schema inference or writes. */
   private val Known: Set[String] = Set(
     "datetimeRebaseMode",
     "enableStableIdentifiersForUnionType",
@@ -101,7 +101,7 @@ private final case class AvroHeaders(
       .setCodec(entry(DataFileConstants.CODEC).getOrElse(DataFileConstants.NULL_CODEC))
       .setCalendar(calendar)
       .setTimeZone(entry("org.apache.spark.timeZone").getOrElse(""))
-    new AvroShapes(isCaseSensitive).ofRecord(
+    new AvroSchemaMatcher(isCaseSensitive).ofRecord(
       header.getSchema,
       wanted).fold(file.setObstacle, file.setRecord)
     file.build().toByteArray

@@ -77,7 +77,7 @@ private[firesteel] final class PushedFilters(data: StructType, conf: SQLConf) {
     else among(Kind.IN_LONG_LIST, name, values)
   }
 
-  /** Parquet takes a null for equal to a null. */
+  /** To parquet-java's filters, a null equals a null. */
   private def among(kind: Kind, name: String, values: Seq[Any]): PushedFilter = {
     val (nulls, others) = values.partition(_ == null)
     if (nulls.isEmpty) test(kind, name, others: _*)

@@ -9,12 +9,12 @@ import java.util.TreeMap
  * @param isInOrder all groups will be read, so later ones are fetched as far as there is room
  */
 private final class PlannedReads(groups: Seq[Seq[Span]], isInOrder: Boolean, fetcher: SpanFetcher) {
-  private val parts: Vector[(Fetched, Int)] =
+  private val parts: Vector[(PendingSpan, Int)] =
     groups.zipWithIndex.flatMap { case (spans, group) =>
-      spans.map(new Fetched(_) -> group)
+      spans.map(new PendingSpan(_) -> group)
     }.toVector
 
-  private val byStart: TreeMap[Long, (Fetched, Int)] = new TreeMap
+  private val byStart: TreeMap[Long, (PendingSpan, Int)] = new TreeMap
   parts.foreach { case entry @ (part, _) => byStart.put(part.span.start, entry) }
 
   /** The group that is being read. */
@@ -28,7 +28,7 @@ private final class PlannedReads(groups: Seq[Seq[Span]], isInOrder: Boolean, fet
   def isPastFirstGroup: Boolean = isInOrder && current > 0
 
   /** The part that holds a position. Its group becomes the current one, unless it has been left. */
-  def find(position: Long): Option[Fetched] =
+  def find(position: Long): Option[PendingSpan] =
     Option(byStart.floorEntry(position)).map(_.getValue).collect {
       case (part, group) if group >= current && part.span.holds(position) =>
         if (group > current) moveTo(group)
@@ -56,7 +56,7 @@ private final class PlannedReads(groups: Seq[Seq[Span]], isInOrder: Boolean, fet
     startWhile((_, own) => own == group)
   }
 
-  private def startWhile(isDue: (Fetched, Int) => Boolean): Unit = {
+  private def startWhile(isDue: (PendingSpan, Int) => Boolean): Unit = {
     val first = started
     while (started < parts.size && isDue.tupled(parts(started))) {
       heldBytes += parts(started)._1.span.bytes

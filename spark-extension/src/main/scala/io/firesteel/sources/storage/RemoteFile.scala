@@ -8,14 +8,14 @@ import io.firesteel.runtime.TaskThreads
 /**
  * A split that is read through the JVM. What its reader wants first is fetched at once.
  *
- * @param isFrugal whether to fetch no bytes that Spark's reader would not, since a limit may need
+ * @param fetchesMinimum whether to fetch no bytes that Spark's reader would not, since a limit may need
  *   few
  */
 private[firesteel] final class RemoteFile(
     file: StoredFile,
     val place: FileSplit,
     pattern: ReadPattern,
-    isFrugal: => Boolean,
+    fetchesMinimum: => Boolean,
     threads: Executor)
     extends AutoCloseable {
   import RemoteFile._
@@ -32,8 +32,8 @@ private[firesteel] final class RemoteFile(
       threads))
 
   /** These are kept until the file is closed. */
-  private val firstParts: Seq[Fetched] =
-    PlannedReads.merged(firstSpans.filter(_.bytes > 0), maxGap = 0).map(new Fetched(_))
+  private val firstParts: Seq[PendingSpan] =
+    PlannedReads.merged(firstSpans.filter(_.bytes > 0), maxGap = 0).map(new PendingSpan(_))
   fetcher.start(firstParts)
 
   /** Whether the reader can start without waiting, and will then have more to fetch. */
@@ -68,7 +68,7 @@ private[firesteel] final class RemoteFile(
 
   /** Fetches ahead as far as there is `room`, and returns what is left of it for later files. */
   def fetchAhead(room: Long, isBeingRead: Boolean): Long = {
-    if (isBeingRead) fetcher.hurry()
+    if (isBeingRead) fetcher.prioritise()
     val left = room - firstParts.map(_.span.bytes).sum
     sequence.fold(planned.fetchAhead(left, isBeingRead))(_.fetchAhead(left, isBeingRead))
   }
@@ -79,12 +79,12 @@ private[firesteel] final class RemoteFile(
     sequence.foreach(_.close())
   }
 
-  /** Gaps are fetched only as far as the task's buffer holds them, and so is what may not be read. */
+  /** Joins spans across small gaps, to save requests. Bytes that may never be read are fetched only if they fit the task's buffer. */
   private def requestsFor(spans: Seq[Span], willBeRead: Boolean): Seq[Span] = {
     val (exact, room) = (PlannedReads.merged(spans, maxGap = 0), TaskThreads.bufferBytes)
     val withGaps = PlannedReads.merged(spans, CheapBytes)
     val mostBytes = if (willBeRead) room + exact.map(_.bytes).sum else room
-    if (!isFrugal && withGaps.map(_.bytes).sum <= mostBytes) withGaps
+    if (!fetchesMinimum && withGaps.map(_.bytes).sum <= mostBytes) withGaps
     else {
       // The page indexes come last, and are the most likely to be read.
       val bytesFromEachOn = exact.scanRight(0L)(_.bytes + _)
@@ -96,14 +96,14 @@ private[firesteel] final class RemoteFile(
     def from(start: Long, bytes: Long): Span = Span(start, math.min(start + bytes, size))
     def last(bytes: Long): Span = Span(math.max(size - bytes, 0), size)
     pattern match {
-      case ReadPattern.FromFooter if isFrugal => Seq(last(FooterLengthBytes))
+      case ReadPattern.FromFooter if fetchesMinimum => Seq(last(FooterLengthBytes))
       case ReadPattern.FromFooter if size <= CheapBytes => Seq(last(size))
       case ReadPattern.FromFooter =>
         Seq(last(math.min(math.max(size / FooterShare, LeastFooterBytes), MostFooterBytes)))
       case _ if size <= SequentialReads.PartBytes && place.getStart == 0 => Nil
       case ReadPattern.InSequence(head, tail) =>
         val header = if (place.getStart > 0) head.toLong else 0
-        val forLimit = if (isFrugal) SequentialReads.PartBytes else 0
+        val forLimit = if (fetchesMinimum) SequentialReads.PartBytes else 0
         Seq(from(0, header), from(place.getStart, forLimit), last(tail.toLong))
     }
   }

@@ -21,17 +21,17 @@ private final class SequentialReads(file: StoredFile, split: Span, size: Long, t
   private val isLonger: CompletableFuture[Boolean] =
     after(stream)(TaskThreads.await(stream).goesOnAfter(size))
 
-  /** Each use of the stream follows this one. */
+  /** The last step that uses the stream. The next one waits for it, since a stream serves one thread at a time. */
   private var latestUse: CompletableFuture[_] = isLonger
 
   /** Adjacent parts, which end at `next`. */
-  private val parts: mutable.Queue[Fetched] = mutable.Queue.empty
+  private val parts: mutable.Queue[PendingSpan] = mutable.Queue.empty
   private var next: Long = split.start
 
   def hasGrown: Boolean = TaskThreads.await(isLonger)
 
   /** The part that holds a position within the file. Earlier parts are dropped. */
-  def at(position: Long): Fetched = {
+  def at(position: Long): PendingSpan = {
     while (parts.headOption.exists(!_.span.holds(position))) parts.dequeue().abandon()
     if (parts.isEmpty) {
       next = position
@@ -58,9 +58,9 @@ private final class SequentialReads(file: StoredFile, split: Span, size: Long, t
   }
 
   private def addPart(): Unit = {
-    val part = new Fetched(Span(next, math.min(next + PartBytes, size)))
+    val part = new PendingSpan(Span(next, math.min(next + PartBytes, size)))
     latestUse = after(latestUse) {
-      Fetched.complete(Seq(part))(_.map(TaskThreads.await(stream).readOn))
+      PendingSpan.complete(Seq(part))(_.map(TaskThreads.await(stream).readOn))
     }
     parts += part
     next = part.span.end

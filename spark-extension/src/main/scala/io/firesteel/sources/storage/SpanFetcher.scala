@@ -12,23 +12,23 @@ import scala.util.Try
 private final class SpanFetcher(file: StoredFile, threads: Executor) extends AutoCloseable {
   import SpanFetcher._
 
-  private val waiting: mutable.Queue[Fetched] = mutable.Queue.empty
+  private val waiting: mutable.Queue[PendingSpan] = mutable.Queue.empty
   private val idle: mutable.Buffer[FileStream] = mutable.Buffer.empty
   private var workers: Int = 0
   private var isUrgent: Boolean = false
   private var isClosed: Boolean = false
 
-  /** What the fetches so far have shown. */
+  /** Measured by the fetches so far: how many spans a stream takes at once, and the shortest time. */
   private var spansAtOnce: Int = 1
   private var quickest: Long = Long.MaxValue
 
-  def start(parts: Seq[Fetched]): Unit = synchronized {
+  def start(parts: Seq[PendingSpan]): Unit = synchronized {
     waiting ++= parts
     addWorkers()
   }
 
   /** A task now reads this file. Until then it has one stream, which bounds the task's threads. */
-  def hurry(): Unit = synchronized {
+  def prioritise(): Unit = synchronized {
     isUrgent = true
     addWorkers()
   }
@@ -56,13 +56,13 @@ private final class SpanFetcher(file: StoredFile, threads: Executor) extends Aut
     }
   }
 
-  private def nextParts(): Seq[Fetched] =
+  private def nextParts(): Seq[PendingSpan] =
     Vector.fill(math.min(spansAtOnce, waiting.size))(waiting.dequeue())
 
-  private def work(first: Seq[Fetched]): Unit = {
+  private def work(first: Seq[PendingSpan]): Unit = {
     var parts = first
     while (parts.nonEmpty) {
-      Fetched.complete(parts)(spans => withStream(timed(_, spans)))
+      PendingSpan.complete(parts)(spans => withStream(timed(_, spans)))
       parts = synchronized {
         if (waiting.isEmpty) workers -= 1
         nextParts()

@@ -56,7 +56,7 @@ private final class CsvParser(
     filters: Seq[Filter])
     extends SparkParser {
 
-  /** The options' own map does not reach the tasks. */
+  /** This is read on the driver, since the map within the options is transient. */
   private val prunes: Boolean =
     options.parameters.get("columnPruning").fold(options.columnPruning)(_.toBoolean)
 
@@ -64,7 +64,8 @@ private final class CsvParser(
 
   override def open(): Array[Byte] => Iterator[InternalRow] = {
     val parser = newParser()
-    // It would drop a byte order mark from its first line, which is not the first of the split.
+    // The tokenizer drops a byte order mark from the first line that it sees. That need not be the split's first, so it
+    // is given a dummy line.
     parser.tokenizer.parseLine("x")
     val safe = new FailureSafeParser[String](
       parser.parse(_).toList,

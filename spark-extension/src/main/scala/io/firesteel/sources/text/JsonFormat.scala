@@ -8,7 +8,7 @@ import org.apache.spark.sql.connector.read.Scan
 import org.apache.spark.sql.execution.datasources.FileFormat
 import org.apache.spark.sql.execution.datasources.json.JsonFileFormat
 import org.apache.spark.sql.execution.datasources.v2.json.JsonScan
-import org.apache.spark.sql.execution.firesteel.SparkText.JsonReading
+import org.apache.spark.sql.execution.firesteel.SparkText.JsonReadOptions
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.StructType
 
@@ -29,13 +29,13 @@ private[firesteel] object JsonFormat extends RecordFormat(Syntax.JSON) {
   }
 
   override def rowFilters(read: FileRead): Seq[Filter] = {
-    val corruptColumn = new JsonReading(read.options, read.conf).corruptColumn
+    val corruptColumn = new JsonReadOptions(read.options, read.conf).corruptColumn
     val pushed = if (read.conf.jsonFilterPushDown) read.pushed() else Nil
     pushed.filterNot(_.references.contains(corruptColumn))
   }
 
   override protected def dialect(read: FileRead): Either[String, Dialect] = for {
-    options <- Try(new JsonReading(read.options, read.conf)).toEither.left.map(_.getMessage)
+    options <- Try(new JsonReadOptions(read.options, read.conf)).toEither.left.map(_.getMessage)
     _ <- require(!options.isMultiLine, "the option multiLine is set")
     _ <- requireColumns(read.data)(JsonOptions.isReadable)
     resolved <- JsonOptions.forReading(read.options, read.conf.sessionLocalTimeZone, read.data)
@@ -43,9 +43,9 @@ private[firesteel] object JsonFormat extends RecordFormat(Syntax.JSON) {
   } yield Dialect(resolved ++ more, options.lineSeparator)
 
   override protected def sparkParser(read: FileRead): SparkParser =
-    new JsonParser(new JsonReading(read.options, read.conf), read.data, read.pushed())
+    new JsonParser(new JsonReadOptions(read.options, read.conf), read.data, read.pushed())
 
-  /** With an encoding, Jackson reads characters, and Spark cannot get at the bytes. */
+  /** How a value that is no string is read into a string column. Spark keeps its exact text only if it has the bytes, and with an encoding Jackson reads characters instead. */
   private def nonStrings(read: FileRead): String = {
     val isExact =
       read.conf.isModifiable(ExactStrings) && read.conf.getConfString(ExactStrings).trim.toBoolean
@@ -54,7 +54,7 @@ private[firesteel] object JsonFormat extends RecordFormat(Syntax.JSON) {
   }
 }
 
-private final class JsonParser(options: JsonReading, wanted: StructType, filters: Seq[Filter])
+private final class JsonParser(options: JsonReadOptions, wanted: StructType, filters: Seq[Filter])
     extends SparkParser {
   override def open(): Array[Byte] => Iterator[InternalRow] = options.newParser(wanted, filters)
 }

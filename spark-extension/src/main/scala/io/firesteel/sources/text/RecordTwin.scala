@@ -23,8 +23,7 @@ import io.firesteel.proto.RecordRead.Lines
 import io.firesteel.proto.{CallbackRequest, FileSplit}
 
 /**
- * What a native reader of text asks of Spark: the rows of doubtful records, and lines that only
- * Hadoop can find.
+ * What a native reader of text asks of Spark: the rows of records that it cannot parse exactly, and the lines of files that only Hadoop can decompress or split.
  */
 private final case class RecordTwin(
     parser: SparkParser,

@@ -19,7 +19,7 @@ import io.firesteel.tables.MarkedRows
  *   scan leaves such rows out, so it is always zero.
  */
 private final class DeletionVectors(tablePath: Option[String], flagColumn: Int)
-    extends FileSplits.Notes {
+    extends FileSplits.Annotator {
   import DeletionVectors._
 
   override def usesHadoop(file: PartitionedFile): Boolean =

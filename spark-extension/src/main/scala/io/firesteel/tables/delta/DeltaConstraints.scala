@@ -10,26 +10,26 @@ import io.firesteel.reflection.Foreign
 /** Tests rows natively. One that fails is shown to Delta's own checks, which raise the error. */
 private object DeltaConstraints extends PredicateHelper {
 
-  /** A condition that is true, or else fails. */
+  /** A condition that is true for a valid row, and raises Delta's error for any other. */
   def enforcing(checks: Seq[Expression], columns: Seq[Attribute]): Expression = {
-    val doubts = checks.map(Foreign(_)).map { check =>
+    val violations = checks.map(Foreign(_)).map { check =>
       val tested = check.child.as[Expression]
       if (check.constraint.toClass.getSimpleName == "NotNull") IsNull(tested)
       else Not(EqualNullSafe(tested, Literal.TrueLiteral))
     }
-    val refusal = Refusal(columns, checks.map(bind(_, columns)))
+    val raise = RaiseViolation(columns, checks.map(bind(_, columns)))
     // A table may have thousands of required columns.
-    If(buildBalancedPredicate(doubts, Or), refusal, Literal.TrueLiteral)
+    If(buildBalancedPredicate(violations, Or), raise, Literal.TrueLiteral)
   }
 
   private def bind(check: Expression, columns: Seq[Attribute]): BoundCheck = BoundCheck(
     if (!Foreign(check).has("withBoundReferences")) BindReferences.bindReference(check, columns)
     else Foreign(check).withBoundReferences(AttributeSeq(columns)).as[Expression])
 
-  /** Keeps a check from being taken for a child. */
+  /** Wraps a check, so that Spark does not treat it as a child expression. */
   private final case class BoundCheck(check: Expression)
 
-  private final case class Refusal(children: Seq[Expression], checks: Seq[BoundCheck])
+  private final case class RaiseViolation(children: Seq[Expression], checks: Seq[BoundCheck])
       extends Expression with CodegenFallback {
 
     @transient private lazy val asDelta: Projection = UnsafeProjection.create(checks.map(_.check))

@@ -33,7 +33,7 @@ final class DeltaTransactions private (observers: Foreign, isWanted: Dataset[_] 
       if (Settings.enabled(SQLConf.get)) orReported(native).getOrElse(plain) else plain
   }
 
-  /** Another observer, such as that of another accelerator, stays. */
+  /** Installs the observer on this thread, unless it has one already, such as that of another accelerator. */
   def observeThread(): Unit =
     if (observers.getObserver.as[AnyRef] eq idle.as[AnyRef]) observers.setObserver(observer)
 
@@ -79,7 +79,7 @@ object DeltaTransactions {
     Foreign.find(Observer).filter(Libraries.unknownDelta(_).isEmpty)
       .map(found => new DeltaTransactions(found.module(Observer), isWanted))
 
-  /** They are compiled here since the jar is built without Delta. Null leaves a write to Delta. */
+  /** The subclass of each class of transaction. It is compiled at run time, since the jar is built without Delta. If `write` returns null, Delta's own method writes the files. */
   private val subclasses = new ClassValue[Foreign] {
     override def computeValue(transaction: Class[_]): Foreign = {
       val seq = classOf[Seq[_]].getName

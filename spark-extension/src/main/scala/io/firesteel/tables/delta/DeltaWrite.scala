@@ -91,7 +91,7 @@ private final class DeltaWrite(
       .orElse(ParquetWriteFormat.obstacle(stored, options, conf, hadoop(options)))
   }
 
-  /** Delta's own nodes stay if they shuffle the rows, or fix the time of day for a constraint. */
+  /** The plan that Delta's file writer runs. Constraints are checked natively, except in two cases that keep Delta's own checking node: an optimised write, which shuffles the checked rows, and a constraint that reads the current time, which that node fixes. */
   private def plan(query: SparkPlan, keys: Seq[Attribute], constraints: Seq[Any]): SparkPlan = {
     val rows = transaction.convertEmptyToNullIfNeeded(query, keys, constraints).as[SparkPlan]
     val checker = delta("constraints.DeltaInvariantCheckerExec")
@@ -138,7 +138,7 @@ private final class DeltaWrite(
     }
   }
 
-  /** Counts what the table's history tells of the write. */
+  /** The tracker that counts files, bytes and rows for the table's history. */
   private def historyTracker: Option[Foreign] = {
     val setting = delta("sources.DeltaSQLConf").DELTA_HISTORY_METRICS_ENABLED
     Option.when(Foreign(conf).getConf(setting).as[Boolean]) {

@@ -22,7 +22,7 @@ import io.firesteel.expressions.Aggregates
 import io.firesteel.proto
 import io.firesteel.reflection.Foreign
 import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics}
-import io.firesteel.sinks.{ParquetFiles, ParquetWriteFormat, TaskRules, WriteTask, WrittenFile}
+import io.firesteel.sinks.{ParquetFiles, ParquetWriteFormat, TaskRunner, WriteTask, WrittenFile}
 
 /**
  * The root that Delta's file writer is given. It checks and sorts the rows, encodes them, and
@@ -51,9 +51,9 @@ private final class DeltaWriteFilesExec(
       .setMaxRowsPerFile(math.max(job.maxRecordsPerFile, 0))
       .setParquet(ParquetWriteFormat.describeFiles(data, job.serializableHadoopConf.value, builder))
     val buffers = job.statsTrackers.map(addSummaries(_, write, builder)).toVector
-    val rules = new DeltaTaskRules(buffers)
-    val pieces = builder.above(arranged(job, builder))(_.setFileWrite(write))
-    WriteTask(job, spec.committer, ParquetFiles, rules).over(pieces, sparkContext)
+    val runner = new DeltaTaskRunner(buffers)
+    val segments = builder.above(arranged(job, builder))(_.setFileWrite(write))
+    WriteTask(job, spec.committer, ParquetFiles, runner).over(segments, sparkContext)
   }
 
   /** The columns of the files and then the partition values, by which the rows are in order. */
@@ -104,8 +104,8 @@ private final class DeltaWriteFilesExec(
  *
  * @param buffers for each tracker, the types of its part of a file's summary
  */
-private final class DeltaTaskRules(buffers: Seq[Option[Seq[DataType]]])
-    extends TaskRules {
+private final class DeltaTaskRunner(buffers: Seq[Option[Seq[DataType]]])
+    extends TaskRunner {
 
   override def run(
       job: WriteJobDescription,
@@ -128,8 +128,8 @@ private final class DeltaTaskRules(buffers: Seq[Option[Seq[DataType]]])
       .as[WriterCommitMessage]
   }
 
-  override def tell(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile): Unit =
-    if (buffers(index).isEmpty) super.tell(tracker, index, file)
+  override def report(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile): Unit =
+    if (buffers(index).isEmpty) super.report(tracker, index, file)
     else for (summary <- file.summary) {
       val types = buffers.flatten.flatten
       val values = RowChunks.read(summary, types.size).next().toSeq(types)

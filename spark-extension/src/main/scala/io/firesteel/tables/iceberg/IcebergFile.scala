@@ -42,9 +42,9 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
     new ParquetFile(new Stream, context, layout.settings)
   }
 
-  override def append(piece: FilePiece): Unit = {
-    file.append(piece)
-    val parquet = piece.getParquet
+  override def append(segment: FilePiece): Unit = {
+    file.append(segment)
+    val parquet = segment.getParquet
     if (parquet.hasColumn) leaf = (leaf + 1) % leaves.size
     else if (parquet.hasPage && Set(FLOAT, DOUBLE)(leaves(leaf).getPrimitiveTypeName))
       floats.getOrElseUpdate(leaf, new FloatMetrics(leaves(leaf))).add(parquet.getPage)
@@ -54,17 +54,17 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
 
   /** Fills in a `DataFiles.Builder`, once the file is closed. The library derives the metrics. */
   def describe(dataFile: Foreign, metricsConfig: Foreign): Foreign = {
-    val footer = librarysFooter
+    val footer = shadedFooter
     val ofFloats = floats.values.toSeq.map(_.result(layout.schema).as[Any]).asJava.stream
     val metrics = output.sibling("org.apache.iceberg.parquet.ParquetMetrics")
-      .metrics(layout.schema, layout.librarysType, metricsConfig, footer, ofFloats)
+      .metrics(layout.schema, layout.shadedType, metricsConfig, footer, ofFloats)
     val offsets = output.sibling("org.apache.iceberg.parquet.ParquetUtil").getSplitOffsets(footer)
     dataFile.withPath(
       output.location).withFormat("parquet").withFileSizeInBytes(stream.getByteCount)
       .withMetrics(metrics).withSplitOffsets(offsets)
   }
 
-  private def librarysFooter: Foreign = {
+  private def shadedFooter: Foreign = {
     val converter = new ParquetMetadataConverter
     val bytes = new ByteArrayOutputStream
     Util.writeFileMetaData(converter.toParquetMetadata(CURRENT_VERSION, file.footer), bytes)
@@ -75,7 +75,7 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
     footer
   }
 
-  /** A stored footer lacks long bounds. The library's writer has them, and may be told to keep them. */
+  /** Serialising a footer drops the least and greatest values if they are long. Iceberg's own writer uses the footer in memory, and a table may ask for full bounds, so they are put back. */
   private def restoreBounds(footer: Foreign): Unit = {
     val ours = file.footer.getBlocks.asScala.flatMap(_.getColumns.asScala)
     val theirs = footer.getBlocks.elements.flatMap(_.getColumns.elements)

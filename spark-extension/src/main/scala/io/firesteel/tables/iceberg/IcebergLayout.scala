@@ -23,10 +23,10 @@ private final class IcebergLayout(write: Foreign, val properties: Map[String, St
   val schema: Foreign = write.read("writeSchema")
 
   /** The library has its own copy of parquet-java, under other names. */
-  val librarysType: Foreign =
+  val shadedType: Foreign =
     write.sibling("org.apache.iceberg.parquet.ParquetSchemaUtil").convert(schema, "table")
 
-  lazy val parquetType: MessageType = MessageTypeParser.parseMessageType(librarysType.toString)
+  lazy val parquetType: MessageType = MessageTypeParser.parseMessageType(shadedType.toString)
 
   lazy val settings: ParquetSettings = {
     val conf = new Configuration(false)
@@ -51,7 +51,7 @@ private final class IcebergLayout(write: Foreign, val properties: Map[String, St
   def describe: ParquetWrite.Builder = settings.describe.addAllLeaves(
     parquetType.getColumns.asScala.map(ParquetWriteFormat.describeLeaf(_, settings).build()).asJava)
 
-  /** Iceberg escapes the characters that Avro forbids in a name, and the result may be taken. */
+  /** Iceberg escapes the characters that Avro forbids in a name, and the result may equal another column's name. */
   private def repeatedName(group: GroupType): Option[String] = {
     val fields = group.getFields.asScala
     val names = fields.map(_.getName)
@@ -81,7 +81,7 @@ private object IcebergLayout {
   private val PassedOn: Seq[String] =
     Seq(COLUMN_INDEX_TRUNCATE_LENGTH, ENABLE_DICTIONARY, ParquetSettings.ZstdLevel)
 
-  /** Where Iceberg's differ from parquet-java's. */
+  /** Iceberg's defaults, where they differ from parquet-java's. */
   private val Defaults: Map[String, String] =
     Map(Codec -> "gzip", Prefix + "dict-size-bytes" -> (2 << 20).toString)
 
@@ -109,7 +109,7 @@ private object IcebergLayout {
     "shred-variants",
     "variant-inference-buffer-size")
 
-  /** By the properties as they are now. */
+  /** The layout that follows from the table's present properties. */
   def of(write: Foreign, table: Foreign): IcebergLayout = new IcebergLayout(
     write,
     Seq(table.properties, write.read("writeProperties"))

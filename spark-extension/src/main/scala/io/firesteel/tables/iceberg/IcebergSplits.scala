@@ -43,7 +43,7 @@ private final class IcebergSplits(
         group <- Shims.inputs(planned).iterator.map(Foreign(_))
         task <- group.taskGroup.tasks.elements.iterator
       } yield new IcebergSplit(this, group, task, context)
-    // Spark makes up a partition if none is left.
+    // If pruning leaves no partition, Spark makes an empty one of another class.
     case _ => Iterator.empty
   }
 }

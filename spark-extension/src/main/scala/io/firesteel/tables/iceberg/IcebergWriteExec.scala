@@ -22,7 +22,7 @@ import io.firesteel.runtime.{CallRDD, FragmentBuilder, NativeMetrics}
 import io.firesteel.tables.Libraries
 
 /**
- * Encodes the files of a write to Iceberg. It outputs their pieces, one in each row, which Spark's
+ * Encodes the files of a write to Iceberg. It outputs their segments, one in each row, which Spark's
  * own command hands to an [[IcebergWriter]] and then commits.
  *
  * @param keys the partition values
@@ -38,7 +38,7 @@ final case class IcebergWriteExec(
     child: SparkPlan)
     extends UnaryExecNode with NativeSupports {
 
-  override val output: Seq[Attribute] = Seq(AttributeReference("piece", BinaryType)())
+  override val output: Seq[Attribute] = Seq(AttributeReference("segment", BinaryType)())
 
   override lazy val metrics: Map[String, SQLMetric] =
     NativeMetrics.spilling(sparkContext) - "numOutputRows"
@@ -56,7 +56,7 @@ final case class IcebergWriteExec(
     val sorted =
       if (!sorts) keyed
       else builder.sort(keyed, all, all.drop(columns.size).map(SortOrder(_, Ascending)))
-    CallRDD.of(builder.above(sorted)(_.setFileWrite(files)))(IcebergWriteExec.pieces)
+    CallRDD.of(builder.above(sorted)(_.setFileWrite(files)))(IcebergWriteExec.segments)
   }
 
   override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
@@ -66,7 +66,7 @@ final case class IcebergWriteExec(
 object IcebergWriteExec {
   private val Package: String = "org.apache.iceberg.spark.source"
 
-  private def pieces: NativeCall => Iterator[InternalRow] =
+  private def segments: NativeCall => Iterator[InternalRow] =
     CallRDD.records(_).map(InternalRow(_))
 
   def standsFor(command: V2ExistingTableWriteExec): Boolean =
@@ -87,7 +87,7 @@ object IcebergWriteExec {
       .flatMap(plan(command, write, table, _))
   }
 
-  /** The command over `encoding`, with writers that take its pieces. */
+  /** The command over `encoding`, with writers that take its segments. */
   def attach(command: V2ExistingTableWriteExec, encoding: IcebergWriteExec): SparkPlan = {
     val keyTypes = Types.of(encoding.keys)
     val write =
@@ -95,8 +95,8 @@ object IcebergWriteExec {
         val batch = Foreign(command.write.toBatch)
         Foreign.ofClass(classOf[BatchWrite]).implement(batch) {
           case ("createBatchWriterFactory", Seq(info)) =>
-            val librarys = batch.createBatchWriterFactory(info).as[DataWriterFactory]
-            new IcebergWriters(librarys, keyTypes, encoding.properties)
+            val icebergFactory = batch.createBatchWriterFactory(info).as[DataWriterFactory]
+            new IcebergWriters(icebergFactory, keyTypes, encoding.properties)
         }
       }
     command.makeCopy(command.productIterator.map {
@@ -130,7 +130,8 @@ object IcebergWriteExec {
         .setTargetFileBytes(write.read("targetFileSize").as[Long])
       stored.foreach(column => files.addColumns(column.toField(forReading = false)))
       val sorts = keys.nonEmpty && write.read("useFanoutWriter").as[Boolean]
-      // Once the command has native writers there is no way back, so a failure must show now.
+      // Translates now, only to see whether that fails. Once the command has native writers, it can no longer be left
+      // to Spark.
       new Translator(command.query.output, _ => 0L).all(columns ++ keys)
       IcebergWriteExec(columns, keys, sorts, files.build(), layout.properties, command.query)
     }

@@ -15,21 +15,21 @@ import io.firesteel.proto.FilePiece
 import io.firesteel.reflection.Foreign
 import io.firesteel.sinks.{OutputFile, Uploads}
 
-/** @param librarys the factory that this replaces, which holds the table and the settings */
+/** @param icebergFactory the factory that this replaces, which holds the table and the settings */
 private final class IcebergWriters(
-    librarys: DataWriterFactory,
+    icebergFactory: DataWriterFactory,
     keyTypes: Seq[DataType],
     properties: Map[String, String])
     extends DataWriterFactory {
 
   override def createWriter(partition: Int, task: Long): DataWriter[InternalRow] =
-    new IcebergWriter(Foreign(librarys), keyTypes, properties, partition, task)
+    new IcebergWriter(Foreign(icebergFactory), keyTypes, properties, partition, task)
 }
 
-/** @param output takes the file's pieces, perhaps in the background */
+/** @param output takes the file's segments, perhaps in the background */
 private final case class OpenFile(file: IcebergFile, output: OutputFile, dataFile: Foreign)
 
-/** Writes a task's files, and reports them as the library's writer would. Each row is a piece. */
+/** Writes a task's files, and reports them as the library's writer would. Each row is a segment. */
 private final class IcebergWriter(
     factory: Foreign,
     keyTypes: Seq[DataType],
@@ -55,8 +55,8 @@ private final class IcebergWriter(
   private var latest: Option[ByteString] = None
 
   override def write(row: InternalRow): Unit = {
-    val piece = FilePiece.parseFrom(row.getBinary(0))
-    if (piece.hasNextFile) startFile(piece.getNextFile) else current.get.output.append(piece)
+    val segment = FilePiece.parseFrom(row.getBinary(0))
+    if (segment.hasNextFile) startFile(segment.getNextFile) else current.get.output.append(segment)
   }
 
   override def commit(): WriterCommitMessage = {

@@ -74,7 +74,7 @@ final class Calls(draft: Draft, input: Relation) {
     val total = s"$withTies, ${input.tieBreakers.mkString(", ")}"
     val isSmall = input.rows <= 300
     def over(call: Term, window: String): Term = call.copy(sql = s"${call.sql} OVER ($window)")
-    def frame: String = {
+    def windowFrame: String = {
       val start = dice.pick("UNBOUNDED PRECEDING", "2 PRECEDING", "CURRENT ROW")
       val ends =
         Seq("CURRENT ROW", "1 FOLLOWING") ++ Seq("UNBOUNDED FOLLOWING").filter(_ => isSmall)
@@ -86,16 +86,16 @@ final class Calls(draft: Draft, input: Relation) {
       case 2 => over(ofAnyKind(value => s"${dice.pick("lag", "lead")}($value, 1)"), total)
       case 3 =>
         val pick = dice.pick("first_value(#)", "last_value(#, true)", "nth_value(#, 2)")
-        over(ofAnyKind(pick.replace("#", _)), s"$total ROWS $frame")
+        over(ofAnyKind(pick.replace("#", _)), s"$total ROWS $windowFrame")
       case 4 if isSmall =>
-        val set = over(Term(s"collect_set($int)", Ints), s"$total ROWS $frame")
+        val set = over(Term(s"collect_set($int)", Ints), s"$total ROWS $windowFrame")
         set.copy(sql = s"sort_array(${set.sql})")
-      case _ => over(orderless(), s"$total ROWS $frame")
+      case _ => over(orderless(), s"$total ROWS $windowFrame")
     }
     dice.between(0, 9) match {
       case 0 | 1 => dice.several(1, 2)(over(orderless(), partition))
       case 2 | 3 => over(ranking, withTies) +: dice.several(0, 1)(over(orderless(), withTies))
-      case 4 if isSmall => Seq(over(orderless(), s"${partition}ORDER BY $int RANGE $frame"))
+      case 4 if isSmall => Seq(over(orderless(), s"${partition}ORDER BY $int RANGE $windowFrame"))
       case _ => dice.several(1, 2)(positional)
     }
   }

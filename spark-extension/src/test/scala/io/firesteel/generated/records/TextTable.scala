@@ -6,7 +6,7 @@ import io.firesteel.generated.plans.Dice
 
 /** Random columns and options, and files of records that are partly damaged. */
 abstract class TextTable(dice: Dice) {
-  protected val columns: Seq[Column] = dice.several(1, 6)(dice.oneOf(Column.all))
+  protected val columns: Seq[TextColumn] = dice.several(1, 6)(dice.oneOf(TextColumn.all))
   protected val damage: Int = dice.pick(0, 2, 20)
 
   def format: String
@@ -30,7 +30,7 @@ abstract class TextTable(dice: Dice) {
       option("timestampFormat", 15, "yyyy-MM-dd HH:mm:ss") ++
       option("timestampNTZFormat", 10, "yyyy-MM-dd'T'HH:mm:ss")
 
-  protected def value(column: Column): String =
+  protected def value(column: TextColumn): String =
     if (dice.chance(damage)) dice.oneOf(column.odd) else column.ordinary(dice)
 
   /** Sometimes cuts a text, or drops or inserts one of some characters. */
@@ -91,7 +91,7 @@ final class CsvTable(dice: Dice) extends TextTable(dice) {
   override def record(): String =
     damaged(columns.map(field).mkString(separator), separator + "\"'\\ #")
 
-  private def field(column: Column): String = {
+  private def field(column: TextColumn): String = {
     val text = if (dice.chance(8)) "" else value(column)
     val kept = if (options.contains("multiLine")) text else text.replace("\n", "")
     val needsQuotes = kept.exists((separator + quote + "\n").contains(_))
@@ -112,12 +112,12 @@ final class JsonTable(dice: Dice) extends TextTable(dice) {
         "UTF-8")
 
   /** A type, and what makes its values. */
-  private def nested(column: Column, depth: Int): (String, () => String) = {
+  private def nested(column: TextColumn, depth: Int): (String, () => String) = {
     lazy val (inner, make) = nested(column, depth - 1)
     dice.between(0, if (depth == 0) 0 else 6) match {
       case 1 => (s"array<$inner>", () => dice.several(0, 3)(orOther(make)).mkString("[", ",", "]"))
       case 2 =>
-        (s"map<string, $inner>", () => members(dice.several(0, 2)(Column.text(dice) -> make)))
+        (s"map<string, $inner>", () => members(dice.several(0, 2)(TextColumn.text(dice) -> make)))
       case 3 =>
         (s"struct<a: $inner, `é`: int>", () => members(Seq("a" -> make, "é" -> (() => "1"))))
       case _ => (column.sql, () => if (column.isText) quoted(value(column)) else value(column))

@@ -72,7 +72,7 @@ final class PythonWorkers(udfs: Seq[PythonUDF], evalType: Int, node: SparkPlan)
     }
 
   def apply(schema: StructType, offsets: Array[Int], input: Encoded): Iterator[ColumnarBatch] =
-    PythonRunners.ofFrames(setup, schema, offsets).run(input, setup)
+    PythonRunners.ofBatches(setup, schema, offsets).run(input, setup)
 
   def applyToPairs(
       left: StructType,
@@ -108,7 +108,7 @@ private final case class RunnerSetup(
     session: Option[String],
     profiler: Option[String])
 
-/** Spark's writer sends a worker its functions, and this one the input. */
+/** Lets Spark's own writer send a worker its functions, and then sends input that native code has encoded. */
 private trait EncodedInput[In] extends BasePythonRunner[In, ColumnarBatch] {
   private var encoded: PythonWorkers.Encoded = Iterator.empty
 
@@ -123,11 +123,11 @@ private trait EncodedInput[In] extends BasePythonRunner[In, ColumnarBatch] {
       unused: Iterator[In],
       partition: Int,
       task: TaskContext): Writer = {
-    val sparks = super.newWriter(env, worker, unused, partition, task)
+    val sparkWriter = super.newWriter(env, worker, unused, partition, task)
     new Writer(env, worker, unused, partition, task) {
-      override def open(out: DataOutputStream): Unit = sparks.open(out)
+      override def open(out: DataOutputStream): Unit = sparkWriter.open(out)
 
-      override def exception: Option[Throwable] = sparks.exception.orElse(super.exception)
+      override def exception: Option[Throwable] = sparkWriter.exception.orElse(super.exception)
 
       override protected def writeCommand(out: DataOutputStream): Unit = ()
 
@@ -140,7 +140,7 @@ private trait EncodedInput[In] extends BasePythonRunner[In, ColumnarBatch] {
   }
 }
 
-/** These runners make vectors for the rows that they are never given. */
+/** Spark's Arrow runners allocate vectors for their input rows. They get none here, so the vectors are freed at once. */
 private trait EncodedArrowInput
     extends RowInputArrowPythonRunner
     with EncodedInput[Iterator[InternalRow]] {

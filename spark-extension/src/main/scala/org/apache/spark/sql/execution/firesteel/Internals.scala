@@ -23,7 +23,7 @@ import org.apache.spark.storage.TempLocalBlockId
 import org.apache.spark.util.{ThreadUtils, Utils}
 import org.apache.spark.{InterruptibleIterator, SparkContext, SparkEnv, TaskContext}
 
-/** Members that Spark shows only to its own packages. */
+/** Members that Spark shows only to its own packages. The compiler checks these, unlike those of `PrivateMembers`. */
 object Internals {
   def localFolders: Seq[String] = SparkEnv.get.blockManager.diskBlockManager.localDirsString.toSeq
 
@@ -32,7 +32,7 @@ object Internals {
     case _ => dataType
   }
 
-  /** The time zone of its timestamps is not that of the session. */
+  /** The Arrow field of a column. Its timestamps are labelled UTC, whatever the session's time zone. */
   def arrowField(column: Attribute, largeOffsets: Boolean): Field =
     ArrowUtils.toArrowField(column.name, column.dataType, column.nullable, "UTC", largeOffsets)
 
@@ -87,7 +87,7 @@ object Internals {
   /** Spark's standalone cluster manager ends no executor for its size. */
   def hasContainers: Boolean = !SparkEnv.get.conf.get("spark.master", "").startsWith("spark:")
 
-  /** For a thread that works for a task. */
+  /** Gives the current thread the context of the task that it works for. */
   def joinTask(task: TaskContext): Unit = TaskContext.setTaskContext(task)
 
   def countPeakMemory(bytes: Long): Unit =

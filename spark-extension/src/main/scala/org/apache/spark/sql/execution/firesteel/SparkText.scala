@@ -27,7 +27,7 @@ object SparkText {
   def jsonOptionNames: Set[String] = JSONOptions.getAllOptions.toSet
 
   /** The options of a scan. Making them fails if Spark would refuse them. */
-  final class JsonReading(options: Map[String, String], conf: SQLConf) extends Serializable {
+  final class JsonReadOptions(options: Map[String, String], conf: SQLConf) extends Serializable {
     private val parsed: JSONOptions =
       new JSONOptionsInRead(options, conf.sessionLocalTimeZone, conf.columnNameOfCorruptRecord)
 
@@ -55,7 +55,7 @@ object SparkText {
   }
 
   /** The options of a write. Making them fails if Spark would refuse them. */
-  final class JsonWriting(options: Map[String, String], conf: SQLConf) extends Serializable {
+  final class JsonWriteOptions(options: Map[String, String], conf: SQLConf) extends Serializable {
     private val parsed: JSONOptions =
       new JSONOptions(options, conf.sessionLocalTimeZone, conf.columnNameOfCorruptRecord)
 

@@ -6,7 +6,7 @@ import org.apache.spark.unsafe.types.UTF8String
 /** What `input_file_name()` and its kin gave in this thread at one moment. */
 final class TaskFile private (name: UTF8String, start: Long, length: Long) {
 
-  /** Whether nothing has been set since, not even an equal file. */
+  /** Whether the thread's input file has not been set since, not even to an equal one. */
   def isCurrent: Boolean = InputFileBlockHolder.getInputFilePath eq name
 
   def restore(): Unit =

@@ -21,7 +21,7 @@ private final class FrameWriter(partitions: Int, columns: Int, metrics: Map[Stri
   @transient private lazy val rowCounts: Array[Long] = new Array(partitions)
   @transient private lazy val savings: Array[Long] = new Array(partitions)
 
-  /** Of the task's rows so far, or zero if Spark would compute none. */
+  /** The checksum of the task's rows so far, or zero if Spark would compute none. */
   @transient var checksum: Long = 0
 
   def count(partition: Int, rows: Int, savedBytes: Int): Unit = {
@@ -33,7 +33,7 @@ private final class FrameWriter(partitions: Int, columns: Int, metrics: Map[Stri
     new SQLShuffleWriteMetricsReporter(context.taskMetrics().shuffleWriteMetrics, metrics)
 
   /**
-   * But for what packing has saved, the values take about as much in both formats. Spark adds a
+   * Estimates the size of Spark's rows from that of the frames. The values take about as much in both, once the bytes that packing saved are added back. Spark adds a
    * length, null bits and a word for each column to every row, however well its values compress.
    */
   override protected def revise(written: MapStatus): MapStatus = written match {
@@ -47,14 +47,14 @@ private final class FrameWriter(partitions: Int, columns: Int, metrics: Map[Stri
         if (size == 0) 0L else size + saved + (rowCounts(partition) * perRow).toLong
       }
       Shims.mapStatus(written, sizes, checksum)
-    // Another shuffle manager's own kind may hold more than sizes.
+    // Another shuffle manager may have its own kind of status, which holds more than sizes.
     case _ => written
   }
 }
 
 private object FrameWriter {
 
-  /** The part of the rows' layout that compression leaves, about. */
+  /** Roughly the share of a row's fixed layout that is left after compression. */
   private def layoutLeftByCodec: Double = {
     val conf = SparkEnv.get.conf
     if (!conf.get(config.SHUFFLE_COMPRESS)) 0.85

@@ -123,7 +123,7 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
   override protected def doExecute(): RDD[InternalRow] =
     throw QueryExecutionErrors.executeCodePathUnsupportedError(nodeName)
 
-  /** Dynamic pruning's copy of the child was asked for its order, which makes no difference here. */
+  /** Leaves out the child's demand. Dynamic pruning's copy of the child was planned to keep its order, and must still equal the join's copy to be reused. */
   override protected def doCanonicalize(): SparkPlan = copy(
     mode.canonicalized,
     child match {
@@ -183,7 +183,7 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
 
 object NativeBroadcastExchangeExec {
 
-  /** What a table's index takes for each row, with what building it takes. */
+  /** The bytes for each row of a table's hash index, with the temporary memory for building it. */
   private val IndexBytes: Long = 32
 
   def behind(plan: SparkPlan): Option[NativeBroadcastExchangeExec] = plan match {

@@ -25,7 +25,7 @@ import io.firesteel.proto.Encoding
 import io.firesteel.runtime.{CallRDD, Fragment, FragmentBuilder, NativeRDD}
 
 /**
- * Sends native frames through Spark's own shuffle, each passed off as one UnsafeRow. So it works
+ * Sends native frames through Spark's own shuffle, each as the bytes of one UnsafeRow. So it works
  * with any shuffle manager, and with encryption, checksums and retries.
  */
 object Shuffle {
@@ -33,10 +33,10 @@ object Shuffle {
 
   private val ReadAhead: Int = 256 << 10
 
-  /** With more, a file for each partition costs Spark's writer more than sorting the frames. */
+  /** With more partitions than this, writing a file for each costs more than sorting the frames. */
   private val FewPartitions: Int = 16
 
-  /** A record's frame follows its partition, and is followed by the saved bytes and the checksum. */
+  /** A native record has a header with the partition, then the frame, and then a trailer with the bytes that packing saved and the checksum. */
   private val HeaderBytes: Int = 4
   private val TrailerBytes: Int = 12
 
@@ -152,12 +152,12 @@ object Shuffle {
   /** Small frames are joined, to save calls into the JVM. */
   private def joined(frames: RDD[InternalRow]): RDD[Array[Byte]] =
     frames.mapPartitionsInternal { rows =>
-      val piece = new ByteArrayOutputStream
+      val chunk = new ByteArrayOutputStream
       Iterator.continually(rows).takeWhile(_.hasNext).map { _ =>
-        piece.reset()
-        while (piece.size < ReadAhead && rows.hasNext)
-          rows.next().asInstanceOf[UnsafeRow].writeToStream(piece, null)
-        piece.toByteArray
+        chunk.reset()
+        while (chunk.size < ReadAhead && rows.hasNext)
+          rows.next().asInstanceOf[UnsafeRow].writeToStream(chunk, null)
+        chunk.toByteArray
       }
     }
 }

@@ -14,12 +14,12 @@ import org.apache.spark.sql.vectorized.ColumnarBatch
 
 import io.firesteel.bridge.Types
 import io.firesteel.plan.Demand
-import io.firesteel.python.{ArrowStreams, Piece, Results}
+import io.firesteel.python.{ArrowStreams, PythonRecord, Results}
 import io.firesteel.reflection.PrivateMembers.PythonGroups
 import io.firesteel.runtime.Fragment
 
-/** A Python function from data frames, or Arrow's batches, to others. */
-private sealed abstract class FrameFunction[P <: SparkPlan: ClassTag] extends PythonOperator[P] {
+/** A Python function that takes and returns whole pandas DataFrames or Arrow batches. */
+private sealed abstract class BatchFunction[P <: SparkPlan: ClassTag] extends PythonOperator[P] {
 
   override def obstacle(plan: P): Option[String] =
     arrowObstacle(plan.children.flatMap(_.output), plan.conf)
@@ -52,32 +52,32 @@ private sealed abstract class FrameFunction[P <: SparkPlan: ClassTag] extends Py
       context: OperatorContext,
       index: Int,
       keys: Seq[Attribute],
-      asStruct: Boolean): (RDD[Piece], StructType, Array[Int]) = {
+      asStruct: Boolean): (RDD[PythonRecord], StructType, Array[Int]) = {
     val child = context.node.children(index)
     val (columns, offsets) = PythonGroups.layout(child.output, keys)
     val rows = context.builder.project(context.input(index), child.output, columns ++ keys)
-    val pieces = sent(context, rows, asArrow(child.conf, asStruct).setKeyColumns(keys.size))
-    (pieces, if (asStruct) inStruct(fromAttributes(columns)) else fromAttributes(columns), offsets)
+    val sentRecords = sent(context, rows, asArrow(child.conf, asStruct).setKeyColumns(keys.size))
+    (sentRecords, if (asStruct) inStruct(fromAttributes(columns)) else fromAttributes(columns), offsets)
   }
 }
 
 /** The function is called for empty partitions too, or else a barrier would wait for them. */
 private sealed abstract class MapPartitions[P <: MapInBatchExec: ClassTag]
-    extends FrameFunction[P] {
+    extends BatchFunction[P] {
   protected def map(
       plan: P,
       context: OperatorContext,
       function: Expression,
       isBarrier: Boolean,
       profile: Option[ResourceProfile]): Fragment = {
-    val pieces = sent(context, context.input(), asArrow(plan.conf, asStruct = true))
+    val sentRecords = sent(context, context.input(), asArrow(plan.conf, asStruct = true))
     val (python, unpack) = (workers(function, context), unpacking(plan))
     val schema = inStruct(plan.child.schema)
-    val run = (batches: Iterator[Piece]) => {
+    val run = (batches: Iterator[PythonRecord]) => {
       val input = new ArrowStreams(python.arrowSchema(schema)).one(batches.map(_.bytes))
       unpack(python.map(schema, input))
     }
-    val records = if (isBarrier) pieces.barrier().mapPartitions(run) else pieces.mapPartitions(run)
+    val records = if (isBarrier) sentRecords.barrier().mapPartitions(run) else sentRecords.mapPartitions(run)
     received(context, profile.fold(records)(records.withResources))
   }
 }
@@ -93,7 +93,7 @@ private object MapInArrow extends MapPartitions[MapInArrowExec] {
 }
 
 /** `applyInPandas` and `applyInArrow`. */
-private object MapGroups extends FrameFunction[FlatMapGroupsInBatchExec] {
+private object MapGroups extends BatchFunction[FlatMapGroupsInBatchExec] {
   override def keys(plan: FlatMapGroupsInBatchExec): Seq[Expression] = plan.groupingAttributes
 
   override def obstacle(plan: FlatMapGroupsInBatchExec): Option[String] =
@@ -103,15 +103,15 @@ private object MapGroups extends FrameFunction[FlatMapGroupsInBatchExec] {
     val asStruct = plan.isInstanceOf[FlatMapGroupsInArrowExec]
     val (groups, schema, offsets) = grouped(context, 0, plan.groupingAttributes, asStruct)
     val (python, unpack) = (workers(plan.func, context), unpacking(plan))
-    val records = groups.mapPartitions { pieces =>
-      def input = ArrowStreams.ofGroups(new ArrowStreams(python.arrowSchema(schema)), pieces)
-      if (pieces.hasNext) unpack(python.apply(schema, offsets, input)) else Iterator.empty
+    val records = groups.mapPartitions { sentRecords =>
+      def input = ArrowStreams.ofGroups(new ArrowStreams(python.arrowSchema(schema)), sentRecords)
+      if (sentRecords.hasNext) unpack(python.apply(schema, offsets, input)) else Iterator.empty
     }
     received(context, records)
   }
 }
 
-private object MapCogroups extends FrameFunction[FlatMapCoGroupsInBatchExec] {
+private object MapCogroups extends BatchFunction[FlatMapCoGroupsInBatchExec] {
   override def keys(plan: FlatMapCoGroupsInBatchExec): Seq[Expression] =
     plan.leftGroup ++ plan.rightGroup
 

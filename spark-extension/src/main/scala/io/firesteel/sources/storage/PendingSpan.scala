@@ -7,7 +7,7 @@ import java.util.concurrent.CompletableFuture
 import io.firesteel.runtime.TaskThreads
 
 /** A span of a file, whose bytes arrive in the background. */
-private final class Fetched(val span: Span) {
+private final class PendingSpan(val span: Span) {
   val bytes: CompletableFuture[Array[Byte]] = new CompletableFuture
 
   def hasArrived: Boolean = bytes.isDone && !bytes.isCompletedExceptionally
@@ -28,10 +28,10 @@ private final class Fetched(val span: Span) {
     } catch { case _: IOException => None }
 }
 
-private object Fetched {
+private object PendingSpan {
 
   /** Completes the parts that are still wanted, with their bytes or with any failure. */
-  def complete(parts: Seq[Fetched])(read: Seq[Span] => Seq[Array[Byte]]): Unit = {
+  def complete(parts: Seq[PendingSpan])(read: Seq[Span] => Seq[Array[Byte]]): Unit = {
     val wanted = parts.filterNot(_.bytes.isDone)
     try if (wanted.nonEmpty)
         wanted.zip(read(wanted.map(_.span))).foreach { case (part, bytes) =>

@@ -12,12 +12,11 @@ import org.apache.spark.sql.types.{BinaryType, BooleanType}
 import io.firesteel.plan.Collations
 
 /**
- * Collated strings are grouped by their keys. As in Spark, a group then shows the string as its
- * first row spells it.
+ * Collated strings are grouped by their keys. As in Spark, a group then outputs the string of its first row, which a hidden `first` keeps.
  *
  * @param finishes the aggregate outputs values, and not buffers
  */
-private final class Spellings(grouping: Seq[Expression], finishes: Boolean) {
+private final class CollatedGrouping(grouping: Seq[Expression], finishes: Boolean) {
   private val places: Seq[Int] = grouping.indices.filter(at => Collations.hasKey(grouping(at)))
 
   /** These follow the aggregate's own functions. */
@@ -26,7 +25,7 @@ private final class Spellings(grouping: Seq[Expression], finishes: Boolean) {
     AggregateExpression(first, if (finishes) Complete else Partial, isDistinct = false)
   }
 
-  /** Where the native aggregate has the columns of Spark's, which start with the grouping ones. */
+  /** The native aggregate's output, given Spark's. Collation keys replace the grouping strings, which move to the end. */
   def ownColumns(columns: Seq[Attribute]): Seq[Attribute] = {
     val withKeys = places.foldLeft(columns)(_.updated(_, AttributeReference("key", BinaryType)()))
     def restOfBuffer = if (finishes) Nil else Seq(AttributeReference("isSet", BooleanType)())

@@ -11,7 +11,7 @@ import org.apache.spark.sql.types._
 import io.firesteel.proto.AvroShape
 
 /** Matches the schema of a file with the wanted fields, where all versions of Spark read them alike. */
-private final class AvroShapes(isCaseSensitive: Boolean) {
+private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
   private type Matched = Either[String, AvroShape.Builder]
 
   /** A schema may refer to itself. */

@@ -8,11 +8,11 @@ import io.firesteel.generated.plans.Dice
  * @param ordinary makes a value as programs write it
  * @param odd what else people put there
  */
-final case class Column(sql: String, ordinary: Dice => String, odd: Seq[String]) {
+final case class TextColumn(sql: String, ordinary: Dice => String, odd: Seq[String]) {
   def isText: Boolean = sql == "string" || sql.startsWith("date") || sql.startsWith("time")
 }
 
-object Column {
+object TextColumn {
   private val OddNumbers: Seq[String] =
     ("+7 -0 007 7. .5 . - 1e3 1.5E-2 1e400 0x1F 12d 1,250 128 -129 255 2147483648 9223372036854775808 " +
       "0.125 99999.995 NaN nan Inf -Inf Infinity ４２ 0.1234567890123456789012345 true x").split(
@@ -39,7 +39,7 @@ object Column {
     ""
   )
 
-  private val Pieces: Seq[String] =
+  private val Snippets: Seq[String] =
     Seq(
       "a",
       "word",
@@ -59,7 +59,7 @@ object Column {
       "🔥",
       "\n")
 
-  def text(dice: Dice): String = dice.several(0, 5)(dice.oneOf(Pieces)).mkString
+  def text(dice: Dice): String = dice.several(0, 5)(dice.oneOf(Snippets)).mkString
 
   private def day(dice: Dice): String =
     f"${dice.between(1890, 2040)}-${dice.between(1, 12)}%02d-${dice.between(1, 28)}%02d"
@@ -69,31 +69,31 @@ object Column {
 
   private def fraction(dice: Dice): String = s"${dice.between(-999, 999)}.${dice.between(0, 999)}"
 
-  private val strings: Column =
-    Column("string", text, Seq("\u0000", "\u0001", "a\rb", "\uFEFFa", "\uFFFF", "a\r\nb"))
+  private val strings: TextColumn =
+    TextColumn("string", text, Seq("\u0000", "\u0001", "a\rb", "\uFEFFa", "\uFFFF", "a\r\nb"))
 
-  val all: Seq[Column] = Seq(
+  val all: Seq[TextColumn] = Seq(
     strings,
     strings,
     strings,
-    Column("boolean", _.pick("true", "false"), Seq("TRUE", "False", "t", "1", " true")),
-    Column("tinyint", _.between(-128, 127).toString, OddNumbers),
-    Column("int", _.between(-99999, 99999).toString, OddNumbers),
-    Column("bigint", dice => (dice.between(-99999, 99999) * 92233720368547L).toString, OddNumbers),
-    Column("float", fraction, OddNumbers),
-    Column(
+    TextColumn("boolean", _.pick("true", "false"), Seq("TRUE", "False", "t", "1", " true")),
+    TextColumn("tinyint", _.between(-128, 127).toString, OddNumbers),
+    TextColumn("int", _.between(-99999, 99999).toString, OddNumbers),
+    TextColumn("bigint", dice => (dice.between(-99999, 99999) * 92233720368547L).toString, OddNumbers),
+    TextColumn("float", fraction, OddNumbers),
+    TextColumn(
       "double",
       dice => fraction(dice) + dice.maybe(20)(s"E${dice.between(-30, 30)}"),
       OddNumbers),
-    Column("decimal(7, 2)", fraction, OddNumbers),
-    Column("decimal(30, 12)", fraction, OddNumbers :+ "0.000000001"),
-    Column("date", day, OddTimes),
-    Column(
+    TextColumn("decimal(7, 2)", fraction, OddNumbers),
+    TextColumn("decimal(30, 12)", fraction, OddNumbers :+ "0.000000001"),
+    TextColumn("date", day, OddTimes),
+    TextColumn(
       "timestamp",
       dice =>
         day(dice) + dice.pick(" ", "T") + time(dice) + dice.pick("", "", ".25", "Z", ".5-03:00"),
       OddTimes),
-    Column(
+    TextColumn(
       "timestamp_ntz",
       dice => day(dice) + dice.pick(" ", "T") + time(dice) + dice.pick("", ".123456"),
       OddTimes)

@@ -20,39 +20,38 @@ import io.firesteel.plan.{Harmless, KeyFilterExec, NativeExec}
 import io.firesteel.reflection.PublicMembers
 
 /**
- * What a plan is known to give again, if its stages are lost and run a second time.
+ * Finds the columns of a plan that are determinate: the same again if its stages are lost and run a second time.
  *
  * Shuffled rows arrive in any order, so `first`, `row_number`, a limit or a sum of doubles may turn
- * out otherwise. A column is steady if no such thing decides its values or its rows. Whatever is
- * not named here is taken not to be.
+ * out otherwise. A column is determinate if nothing of that kind decides its values or its rows. An operator that is not named here counts as indeterminate.
  */
-private object Reruns {
-  def repeat(value: Expression, plan: SparkPlan): Boolean =
-    steadyColumns(plan).exists(isSteady(value, _))
+private object Determinacy {
+  def isDeterminate(value: Expression, plan: SparkPlan): Boolean =
+    determinateColumns(plan).exists(dependsOnlyOn(value, _))
 
   /** Gives none if even the number of rows may change. */
-  private def steadyColumns(plan: SparkPlan): Option[AttributeSet] = plan match {
+  private def determinateColumns(plan: SparkPlan): Option[AttributeSet] = plan match {
     // It is collected once, and then kept by the driver.
     case _: BroadcastQueryStageExec => Some(plan.outputSet)
-    case stage: QueryStageExec => steadyColumns(stage.plan)
-    case adaptive: AdaptiveSparkPlanExec => steadyColumns(adaptive.inputPlan)
-    case native: NativeExec => steadyColumns(native.operator.plan)
+    case stage: QueryStageExec => determinateColumns(stage.plan)
+    case adaptive: AdaptiveSparkPlanExec => determinateColumns(adaptive.inputPlan)
+    case native: NativeExec => determinateColumns(native.operator.plan)
     case reused: ReusedExchangeExec => byPosition(plan.output, Seq(reused.child))
     case union: UnionExec => byPosition(plan.output, union.children)
     case cache: InMemoryTableScanExec =>
       byPosition(cache.relation.output, Seq(cache.relation.cachedPlan))
-    // The rows that it may or may not drop leave no trace above their join.
-    case filter: KeyFilterExec => steadyColumns(filter.left)
-    case _ if plan.children.isEmpty => Option.when(isSteadySource(plan))(plan.outputSet)
+    // A key filter drops only rows that its join would drop, so it changes nothing above that join.
+    case filter: KeyFilterExec => determinateColumns(filter.left)
+    case _ if plan.children.isEmpty => Option.when(isDeterminateSource(plan))(plan.outputSet)
     case _ => ofAll(plan.children).flatMap(inputs => above(plan, inputs.reduce(_ ++ _)))
   }
 
   private def ofAll(plans: Seq[SparkPlan]): Option[Seq[AttributeSet]] =
-    Some(plans.flatMap(steadyColumns)).filter(_.size == plans.size)
+    Some(plans.flatMap(determinateColumns)).filter(_.size == plans.size)
 
   private def byPosition(output: Seq[Attribute], parts: Seq[SparkPlan]): Option[AttributeSet] =
-    ofAll(parts).map { steady =>
-      val flags = parts.zip(steady).map { case (part, columns) =>
+    ofAll(parts).map { determinate =>
+      val flags = parts.zip(determinate).map { case (part, columns) =>
         part.output.map(columns.contains)
       }
       AttributeSet(output.zip(flags.transpose).collect {
@@ -60,7 +59,7 @@ private object Reruns {
       })
     }
 
-  private def isSteadySource(plan: SparkPlan): Boolean = {
+  private def isDeterminateSource(plan: SparkPlan): Boolean = {
     def readsAllFiles(options: Map[String, String]): Boolean = {
       val parsed = new FileSourceOptions(options)
       !parsed.ignoreCorruptFiles && !parsed.ignoreMissingFiles
@@ -78,7 +77,7 @@ private object Reruns {
 
   private def above(plan: SparkPlan, input: AttributeSet): Option[AttributeSet] = {
     def deciding(rows: Iterable[Expression])(columns: => AttributeSet): Option[AttributeSet] =
-      Option.when(rows.forall(isSteady(_, input)))(columns)
+      Option.when(rows.forall(dependsOnlyOn(_, input)))(columns)
     plan match {
       case _: SortExec | _: CoalesceExec | _: AQEShuffleReadExec => Some(input)
       case _: WholeStageCodegenExec | _: InputAdapter => Some(input)
@@ -97,7 +96,7 @@ private object Reruns {
         deciding(Seq(generate.generator))(input ++ AttributeSet(generate.generatorOutput))
       case expand: ExpandExec =>
         Some(AttributeSet(expand.output.zip(expand.projections.transpose).collect {
-          case (column, values) if values.forall(isSteady(_, input)) => column
+          case (column, values) if values.forall(dependsOnlyOn(_, input)) => column
         }))
       case aggregate: BaseAggregateExec =>
         deciding(aggregate.groupingExpressions)(aggregated(aggregate, input))
@@ -117,7 +116,7 @@ private object Reruns {
       val arguments =
         if (call.mode == Partial || call.mode == Complete) Seq(call)
         else plan.child.output.drop(plan.initialInputBufferOffset)
-      ignoresOrder(call.aggregateFunction) && arguments.forall(isSteady(_, input))
+      ignoresOrder(call.aggregateFunction) && arguments.forall(dependsOnlyOn(_, input))
     }
     val results =
       calls.flatMap(call => call.resultAttribute +: call.aggregateFunction.inputAggBufferAttributes)
@@ -141,15 +140,15 @@ private object Reruns {
     case other => other.isInstanceOf[WindowExpression]
   }
 
-  private def countsRows(frame: WindowFrame): Boolean = frame match {
+  private def countsRows(windowFrame: WindowFrame): Boolean = windowFrame match {
     case bounded: SpecifiedWindowFrame => bounded.frameType == RowFrame && !bounded.isUnbounded
     case _ => true
   }
 
   private def computed(columns: Seq[NamedExpression], input: AttributeSet): AttributeSet =
-    AttributeSet(columns.filter(isSteady(_, input)).map(_.toAttribute))
+    AttributeSet(columns.filter(dependsOnlyOn(_, input)).map(_.toAttribute))
 
-  private def isSteady(value: Expression, input: AttributeSet): Boolean =
+  private def dependsOnlyOn(value: Expression, input: AttributeSet): Boolean =
     value.deterministic && value.references.subsetOf(input) && !value.exists(isUsersCode)
 
   /** Users' functions count as deterministic unless they say otherwise, which few do. */
