@@ -30,8 +30,8 @@ trait ChangedIn41 {
   /** Whether copying an expression would change its decimal type. In these versions a copy reads `allowPrecisionLoss` from the session, while a view was analysed with the value stored in it. */
   def changesTypeOnCopy(expr: Expression): Boolean = expr.exists {
     case arithmetic: BinaryArithmetic if arithmetic.dataType.isInstanceOf[DecimalType] =>
-      arithmetic.withNewChildren(arithmetic.children.map(child =>
-        Literal(null, child.dataType))).dataType != arithmetic.dataType
+      val nulls = arithmetic.children.map(child => Literal(null, child.dataType))
+      arithmetic.withNewChildren(nulls).dataType != arithmetic.dataType
     case _ => false
   }
 

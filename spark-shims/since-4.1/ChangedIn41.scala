@@ -34,13 +34,10 @@ trait ChangedIn41 {
   /** Spark zips the partitions of children that are partitioned alike, and concatenates those of others. */
   def union[T: ClassTag](plan: UnionExec, parts: Seq[RDD[T]]): RDD[T] = {
     val known = plan.outputPartitioning
-    if (known.isInstanceOf[UnknownPartitioning] || known.numPartitions == parts.map(
-        _.getNumPartitions).sum)
-      parts.head.context.union(parts)
-    else new SQLPartitioningAwareUnionRDD(
-      parts.head.context,
-      parts.filter(_.partitions.nonEmpty),
-      known.numPartitions)
+    val context = parts.head.context
+    val isConcatenated = known.isInstanceOf[UnknownPartitioning] || known.numPartitions == parts.map(_.getNumPartitions).sum
+    if (isConcatenated) context.union(parts)
+    else new SQLPartitioningAwareUnionRDD(context, parts.filter(_.partitions.nonEmpty), known.numPartitions)
   }
 
   def hasKnownSketches: Boolean = true

@@ -13,7 +13,7 @@ import org.apache.spark.sql.types.StructType
 import org.apache.spark.sql.vectorized.ColumnarBatch
 
 import io.firesteel.bridge.Types
-import io.firesteel.plan.Demand
+import io.firesteel.plan.{Demand, TypeObstacles}
 import io.firesteel.python.{ArrowStreams, PythonRecord, Results}
 import io.firesteel.reflection.PrivateMembers.PythonGroups
 import io.firesteel.runtime.Fragment
@@ -46,6 +46,10 @@ private sealed abstract class BatchFunction[P <: SparkPlan: ClassTag] extends Py
       }.map(_.record)
     }
   }
+
+  /** Groups are cut where the values of their keys change, so collation keys do not apply. */
+  protected def groupsObstacle(keys: Seq[Attribute]): Option[String] =
+    TypeObstacles.ofRawKeys(keys).orElse(PythonGroups.obstacle)
 
   /** The groups of one child, with their columns, and where a worker finds keys and data in those. */
   protected def grouped(
@@ -94,10 +98,8 @@ private object MapInArrow extends MapPartitions[MapInArrowExec] {
 
 /** `applyInPandas` and `applyInArrow`. */
 private object MapGroups extends BatchFunction[FlatMapGroupsInBatchExec] {
-  override def keys(plan: FlatMapGroupsInBatchExec): Seq[Expression] = plan.groupingAttributes
-
   override def obstacle(plan: FlatMapGroupsInBatchExec): Option[String] =
-    super.obstacle(plan).orElse(PythonGroups.obstacle)
+    super.obstacle(plan).orElse(groupsObstacle(plan.groupingAttributes))
 
   override def execute(plan: FlatMapGroupsInBatchExec, context: OperatorContext): Fragment = {
     val asStruct = plan.isInstanceOf[FlatMapGroupsInArrowExec]
@@ -112,13 +114,10 @@ private object MapGroups extends BatchFunction[FlatMapGroupsInBatchExec] {
 }
 
 private object MapCogroups extends BatchFunction[FlatMapCoGroupsInBatchExec] {
-  override def keys(plan: FlatMapCoGroupsInBatchExec): Seq[Expression] =
-    plan.leftGroup ++ plan.rightGroup
-
   override def obstacle(plan: FlatMapCoGroupsInBatchExec): Option[String] = super.obstacle(plan)
     .orElse(Option.when(Types.of(plan.leftGroup) != Types.of(plan.rightGroup))(
       "the two sides have keys of different types"))
-    .orElse(PythonGroups.obstacle)
+    .orElse(groupsObstacle(plan.leftGroup ++ plan.rightGroup))
 
   override def execute(plan: FlatMapCoGroupsInBatchExec, context: OperatorContext): Fragment = {
     val (lefts, leftSchema, leftOffsets) = grouped(context, 0, plan.leftGroup, asStruct = false)

@@ -44,7 +44,8 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
     if (!closed) {
       closed = true
       JniBridge.finalizeNative(handle).grouped(3).foreach { triple =>
-        program.metrics.get(triple(0)).foreach(_.add(Metric.forNumber(triple(1).toInt), triple(2)))
+        val (node, metric, amount) = (triple(0), Metric.forNumber(triple(1).toInt), triple(2))
+        program.metrics.get(node).foreach(_.add(metric, amount))
       }
       instances.foreach(_.close())
       instances.clear()

@@ -29,8 +29,9 @@ final class Records(call: NativeCall) {
    */
   private[bridge] def load(array: Long): Unit = {
     val buffers = Platform.getLong(null, array + Records.BuffersField)
-    val firstOffset =
-      Platform.getLong(null, buffers + 8) + 4 * Platform.getLong(null, array + Records.OffsetField)
+    val offsetsAddress = Platform.getLong(null, buffers + 8)
+    val bytesAddress = Platform.getLong(null, buffers + 16)
+    val firstOffset = offsetsAddress + 4 * Platform.getLong(null, array + Records.OffsetField)
     loaded = Platform.getLong(null, array).toInt
     index = 0
     if (offsets.length <= loaded) offsets = new Array(loaded + 1)
@@ -44,15 +45,15 @@ final class Records(call: NativeCall) {
     if (bytes.length < size)
       bytes = new Array(math.max(size, math.min(2L * bytes.length, 16L << 20).toInt))
     Platform.copyMemory(
-      null,
-      Platform.getLong(null, buffers + 16),
-      bytes,
+      null, bytesAddress, bytes,
       Platform.BYTE_ARRAY_OFFSET.toLong,
       size.toLong)
   }
 }
 
 object Records {
+
+  /** The places of `offset` and `buffers` in the C struct `ArrowArray`, which starts with `length`. */
   private val OffsetField: Long = 16
   private val BuffersField: Long = 40
 

@@ -15,9 +15,6 @@ object Types {
 
   def isSupported(dataType: DataType): Boolean = isSupported(dataType, MaxDepth)
 
-  /** A struct without fields is not supported, but see `TypeObstacles` for one that operators pass on. */
-  def isEmptyStruct(dataType: DataType): Boolean = Internals.storedType(dataType) == StructType(Nil)
-
   /** Whether Spark's equality, order and hash of values are those of the native kernels. */
   def isComparable(dataType: DataType): Boolean = dataType match {
     case _: StringType => isPlainString(dataType)
@@ -64,9 +61,10 @@ object Types {
     proto.build()
   }
 
-  private def isSupported(dataType: DataType, depth: Int): Boolean =
-    depth > 0 && kind(dataType).isDefined && !isEmptyStruct(dataType) && members(
-      dataType).forall(isSupported(_, depth - 1))
+  private def isSupported(dataType: DataType, depth: Int): Boolean = {
+    val isEmptyStruct = Internals.storedType(dataType) == StructType(Nil)
+    depth > 0 && kind(dataType).isDefined && !isEmptyStruct && members(dataType).forall(isSupported(_, depth - 1))
+  }
 
   private def members(dataType: DataType): Seq[DataType] = Internals.storedType(dataType) match {
     case ArrayType(element, _) => Seq(element)

@@ -46,11 +46,11 @@ object Aggregates {
   def jvmParts(aggregate: AggregateExpression): Seq[Expression] = {
     val function = aggregate.aggregateFunction
     val native = AggregateKernel.of(function)
-    val arguments =
-      asEvaluated(function, native.fold(extract(function)._3)(_.arguments)) ++ aggregate.filter
+    val inputs = native.map(_.arguments).getOrElse(extract(function)._3)
+    val arguments = if (merges(aggregate)) Nil else asEvaluated(function, inputs) ++ aggregate.filter
     val value = native.filter(_ => finishes(aggregate)).map(_.value)
-    (if (native.isEmpty) Seq(function) else Nil) ++
-      ((if (merges(aggregate)) Nil else arguments) ++ value).flatMap(Translator.jvmParts)
+    val withoutKernel = if (native.isEmpty) Seq(function) else Nil
+    withoutKernel ++ (arguments ++ value).flatMap(Translator.jvmParts)
   }
 
   def merges(aggregate: AggregateExpression): Boolean =

@@ -46,7 +46,7 @@ object Families {
       .reduce(_ orElse _)
 
   def translate(expr: Expression): Option[Translation] = all.lift(expr).filter {
-    case _ if Shims.differsFromKernel(expr) || Types.isEmptyStruct(expr.dataType) => false
+    case _ if Shims.differsFromKernel(expr) || !Types.isSupported(expr.dataType) => false
     case kernel: Kernel => kernel.arguments.forall(argument => Types.isSupported(argument.dataType))
     case SameAs(other) => Types.isSupported(other.dataType)
   }

@@ -35,49 +35,47 @@ final class Translator(columns: Seq[Attribute], val register: CallbackFactory =>
 
   private def translate(expr: Expression, depth: Int, interpreted: Boolean): proto.Expr.Builder = {
     val interpretsParts = interpreted || Interpreted.below(expr)
-    def asSparkWould(jvm: JvmExpression) =
-      if (interpreted) jvm.copy(bound = Interpreted(jvm.bound)) else jvm
+    def arguments(exprs: Seq[Expression]) = exprs.map(translate(_, depth + 1, interpretsParts).build()).asJava
+    def asSparkWould(jvm: JvmExpression) = if (interpreted) jvm.copy(bound = Interpreted(jvm.bound)) else jvm
+
+    def kernelCall(kernel: Kernel): proto.Call.Builder = {
+      val call = proto.Call.newBuilder().setName(kernel.name).setMode(kernel.mode).setLaziness(kernel.laziness)
+      val twin = kernel.twin.map(twin => Twin(asSparkWould(JvmExpression(twin, kernel.arguments.size))))
+      kernel.callback.orElse(twin).map(register).foreach(call.setTwin)
+      for (lambda <- kernel.lambdas) {
+        val inner = new Translator(lambda.columns, register)
+        call.addLambdas(inner.translate(lambda.body, depth + 1, interpretsParts))
+      }
+      call.addAllArguments(arguments(kernel.arguments))
+    }
+
+    def jvmCall: proto.JvmCall.Builder = {
+      val (jvm, inputs) = JvmExpression.split(expr, nativeArguments = depth < Translator.MaxDepth)
+      val call = proto.JvmCall.newBuilder().setDeterministic(expr.deterministic)
+      call.setCallback(register(asSparkWould(jvm))).addAllArguments(arguments(inputs))
+    }
+
     val typed = proto.Expr.newBuilder().setType(Types.toProto(expr.dataType))
-    def arguments(exprs: Seq[Expression]) =
-      exprs.map(translate(_, depth + 1, interpretsParts).build()).asJava
     expr match {
-      case column: AttributeReference =>
-        typed.setColumn(BindReferences.bindReference[Expression](
-          column,
-          input).asInstanceOf[BoundReference].ordinal)
-      case Literal(value, dataType) =>
-        val row = InterpretedUnsafeProjection.createProjection(Seq(Literal(
-          value,
-          dataType)))(InternalRow.empty)
-        typed.setLiteral(ByteString.copyFrom(RowChunks.write(Iterator.single(row))))
+      case column: AttributeReference => typed.setColumn(ordinalOf(column))
+      case literal: Literal => typed.setLiteral(encode(literal))
       case _ =>
         Translator.native(expr, depth, interpreted) match {
-          case Some(SameAs(other)) if other.dataType == expr.dataType =>
-            translate(other, depth + 1, interpretsParts)
+          case Some(SameAs(other)) if other.dataType == expr.dataType => translate(other, depth + 1, interpretsParts)
           case Some(SameAs(other)) =>
-            typed.setCall(
-              proto.Call.newBuilder().setName("same").addAllArguments(arguments(Seq(other))))
-          case Some(kernel: Kernel) =>
-            val call = proto.Call.newBuilder().setName(
-              kernel.name).setMode(kernel.mode).setLaziness(kernel.laziness)
-            kernel.twin.foreach(twin =>
-              call.setTwin(register(Twin(asSparkWould(JvmExpression(
-                twin,
-                kernel.arguments.size))))))
-            kernel.callback.map(register).foreach(call.setTwin)
-            kernel.lambdas.foreach { lambda =>
-              val inner = new Translator(lambda.columns, register)
-              call.addLambdas(inner.translate(lambda.body, depth + 1, interpretsParts))
-            }
-            typed.setCall(call.addAllArguments(arguments(kernel.arguments)))
-          case None =>
-            val (jvm, exprs) =
-              JvmExpression.split(expr, nativeArguments = depth < Translator.MaxDepth)
-            typed.setJvm(
-              proto.JvmCall.newBuilder().setDeterministic(expr.deterministic).setCallback(register(
-                asSparkWould(jvm))).addAllArguments(arguments(exprs)))
+            typed.setCall(proto.Call.newBuilder().setName("same").addAllArguments(arguments(Seq(other))))
+          case Some(kernel: Kernel) => typed.setCall(kernelCall(kernel))
+          case None => typed.setJvm(jvmCall)
         }
     }
+  }
+
+  private def ordinalOf(column: AttributeReference): Int =
+    BindReferences.bindReference[Expression](column, input).asInstanceOf[BoundReference].ordinal
+
+  private def encode(literal: Literal): ByteString = {
+    val row = InterpretedUnsafeProjection.createProjection(Seq(literal))(InternalRow.empty)
+    ByteString.copyFrom(RowChunks.write(Iterator.single(row)))
   }
 }
 

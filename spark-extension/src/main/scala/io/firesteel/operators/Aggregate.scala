@@ -24,7 +24,7 @@ object Aggregate extends Operator[BaseAggregateExec] {
   override def name(plan: BaseAggregateExec): String = "NativeHashAggregate"
 
   override def keys(plan: BaseAggregateExec): Seq[Expression] =
-    plan.groupingExpressions.map(Collations.key)
+    plan.groupingExpressions
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
     NativeMetrics.spilling(context)
@@ -91,8 +91,9 @@ object Aggregate extends Operator[BaseAggregateExec] {
     if (finishes) {
       val columns = keys ++ plan.aggregateAttributes
       val groups = grouped(columns)
-      val wanted = context.demand.rows.filter(_ => plan.outputOrdering.isEmpty).foldLeft(groups)(
-        context.builder.limit(_, _))
+      // Groups that are yet to be sorted cannot be cut short.
+      val limit = context.demand.rows.filter(_ => plan.outputOrdering.isEmpty)
+      val wanted = limit.fold(groups)(context.builder.limit(groups, _))
       val project =
         if (WholeStage.includes(plan)) context.builder.project _
         else context.builder.projectSharing _

@@ -20,7 +20,8 @@ private object BroadcastRoom {
    */
   def obstacle(join: SparkPlan): Option[String] = {
     val own = tables(join.children.flatMap(NativeBroadcastExchangeExec.behind))
-    val (ownBytes, below) = (own.values.sum, (tables(broadcastsIn(join)) -- own.keys).values)
+    val ownBytes = own.values.sum
+    val below = (tables(broadcastsIn(join)) -- own.keys).values
     if (ownBytes + below.sum <= Container.LeastRoom / 2) None
     else {
       val room = onExecutors(join)

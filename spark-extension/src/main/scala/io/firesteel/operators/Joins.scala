@@ -9,21 +9,21 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.optimizer.{BuildLeft, BuildRight, BuildSide}
 import org.apache.spark.sql.catalyst.plans._
 import org.apache.spark.sql.execution.firesteel.exchange.NativeBroadcastExchangeExec
-import org.apache.spark.sql.execution.{ProjectExec, SparkPlan}
 import org.apache.spark.sql.execution.joins._
 import org.apache.spark.sql.execution.metric.SQLMetric
+import org.apache.spark.sql.execution.{ProjectExec, SparkPlan}
 import org.apache.spark.sql.types.BooleanType
 
 import io.firesteel.bridge.{RowChunks, Types}
-import io.firesteel.plan.{Collations, Demand, Fallback, Harmless}
+import io.firesteel.plan.{Demand, Fallback, Harmless}
 import io.firesteel.proto
-import io.firesteel.proto.Join.{Kind, Method}
 import io.firesteel.proto.Encoding
+import io.firesteel.proto.Join.{Kind, Method}
 import io.firesteel.runtime._
 
 sealed abstract class JoinOperator[P <: BaseJoinExec: ClassTag] extends Operator[P] {
   override def keys(plan: P): Seq[Expression] =
-    (plan.leftKeys ++ plan.rightKeys).map(Collations.key)
+    plan.leftKeys ++ plan.rightKeys
 
   override def evaluatedPastLimit(plan: P, demand: Demand): Seq[Expression] = plan.expressions
 
@@ -44,8 +44,8 @@ sealed abstract class JoinOperator[P <: BaseJoinExec: ClassTag] extends Operator
     val join = proto.Join.newBuilder().setKind(kind(plan.joinType))
     join.addAllLeftKeys(context.builder.over(plan.left.output).keys(plan.leftKeys))
     join.addAllRightKeys(context.builder.over(plan.right.output).keys(plan.rightKeys))
-    plan.condition.map(
-      context.builder.over(plan.left.output ++ plan.right.output)(_)).foreach(join.setCondition)
+    val bothSides = context.builder.over(plan.left.output ++ plan.right.output)
+    plan.condition.foreach(condition => join.setCondition(bothSides(condition)))
     JoinSides.describe(plan, join)
   }
 }
@@ -67,8 +67,8 @@ sealed abstract class BroadcastJoinOperator[P <: BaseJoinExec: ClassTag] extends
     NativeBroadcastExchangeExec.behind(context.node.children(buildIndex(plan))).get
 
   protected def sides(plan: P, context: OperatorContext): Seq[Fragment] = {
-    val (built, streamed) =
-      (exchange(plan, context).read(context.builder), context.input(1 - buildIndex(plan)))
+    val built = exchange(plan, context).read(context.builder)
+    val streamed = context.input(1 - buildIndex(plan))
     if (buildSide(plan) == BuildLeft) Seq(built, streamed) else Seq(streamed, built)
   }
 
@@ -168,52 +168,41 @@ object CartesianProduct extends JoinOperator[CartesianProductExec] {
     val (left, right) = (CallRDD.handles(context.input(0)), CallRDD.handles(context.input(1)))
     val (lefts, rights) =
       (for (l <- left.partitions.indices; r <- right.partitions.indices) yield (l, r)).unzip
-    context.builder.node(
-      Types.of(plan.output),
-      context.builder.input(Types.of(plan.left.output), Encoding.CALLS, new PickedRDD(left, lefts)),
-      context.builder.input(
-        Types.of(plan.right.output),
-        Encoding.CALLS,
-        new PickedRDD(right, rights))
-    )(_.setJoin(describe(plan, context).setMethod(method)))
+    val builder = context.builder
+    val leftInput = builder.input(Types.of(plan.left.output), Encoding.CALLS, new PickedRDD(left, lefts))
+    val rightInput = builder.input(Types.of(plan.right.output), Encoding.CALLS, new PickedRDD(right, rights))
+    builder.node(Types.of(plan.output), leftInput, rightInput)(_.setJoin(describe(plan, context).setMethod(method)))
   }
 }
 
 object NestedLoopJoin extends BroadcastJoinOperator[BroadcastNestedLoopJoinExec] {
   private type Plan = BroadcastNestedLoopJoinExec
 
+  /** Makes an output row from a broadcast row and whether it has a match. */
+  private type FromBroadcastRow = PartialFunction[(InternalRow, Boolean), InternalRow]
+
   override protected def buildSide(plan: Plan): BuildSide = plan.buildSide
 
   override def execute(plan: Plan, context: OperatorContext): Fragment = {
     val output = Types.of(plan.output)
-    def join(kind: Kind): Fragment = context.builder.node(
-      output,
-      sides(plan, context): _*)(_.setJoin(describe(plan, context).setKind(kind)))
-    def withBroadcastRows(paired: Option[Kind])(row: PartialFunction[
-      (InternalRow, Boolean),
-      InternalRow]): Fragment = {
-      val rows =
-        RowChunks.split(broadcastRows(plan, context).collect(row), output).toVector
-      val rest =
-        context.builder.input(
-          output,
-          Encoding.ROWS,
-          context.builder.sparkContext.parallelize(rows, 1))
+    val builder = context.builder
+    def join(kind: Kind): Fragment =
+      builder.node(output, sides(plan, context): _*)(_.setJoin(describe(plan, context).setKind(kind)))
+    // The rows that only the broadcast side gives are one more partition, after those of the `paired` join.
+    def withBroadcastRows(paired: Option[Kind])(row: FromBroadcastRow): Fragment = {
+      val chunks = RowChunks.split(broadcastRows(plan, context).collect(row), output).toVector
+      val rest = builder.input(output, Encoding.ROWS, builder.sparkContext.parallelize(chunks, 1))
       val parts = (paired.map(join).toSeq :+ rest).map(CallRDD.handles)
-      context.builder.input(output, Encoding.CALLS, context.builder.sparkContext.union(parts))
+      builder.input(output, Encoding.CALLS, builder.sparkContext.union(parts))
     }
     def nulls(side: SparkPlan): InternalRow = new GenericInternalRow(side.output.size)
     (plan.joinType, plan.buildSide) match {
       case (LeftOuter | FullOuter, BuildLeft) =>
-        withBroadcastRows(Some(if (plan.joinType == FullOuter) Kind.RIGHT_OUTER else Kind.INNER)) {
-          case (row, false) =>
-            new JoinedRow(row, nulls(plan.right))
-        }
+        val paired = if (plan.joinType == FullOuter) Kind.RIGHT_OUTER else Kind.INNER
+        withBroadcastRows(Some(paired)) { case (row, false) => new JoinedRow(row, nulls(plan.right)) }
       case (RightOuter | FullOuter, BuildRight) =>
-        withBroadcastRows(Some(if (plan.joinType == FullOuter) Kind.LEFT_OUTER else Kind.INNER)) {
-          case (row, false) =>
-            new JoinedRow(nulls(plan.left), row)
-        }
+        val paired = if (plan.joinType == FullOuter) Kind.LEFT_OUTER else Kind.INNER
+        withBroadcastRows(Some(paired)) { case (row, false) => new JoinedRow(nulls(plan.left), row) }
       case (LeftSemi, BuildLeft) => withBroadcastRows(None) { case (row, true) => row }
       case (LeftAnti, BuildLeft) => withBroadcastRows(None) { case (row, false) => row }
       case (_: ExistenceJoin, BuildLeft) => withBroadcastRows(None) { case (row, found) =>
@@ -237,11 +226,12 @@ object NestedLoopJoin extends BroadcastJoinOperator[BroadcastNestedLoopJoinExec]
       context.builder.node(
         Types.of(search.output),
         inputs: _*)(_.setJoin(describe(search, context)))
-    val matched = new NativeRDD(context.builder.project(marked, search.output, Seq(found)))
-      .mapPartitions(rows =>
-        Iterator.single(
-          mutable.BitSet.empty ++= rows.zipWithIndex.filter(_._1.getBoolean(0)).map(_._2)))
-      .fold(mutable.BitSet.empty)(_ |= _)
+    val flags = new NativeRDD(context.builder.project(marked, search.output, Seq(found)))
+    val matchedInPartitions = flags.mapPartitions { rows =>
+      val positions = rows.zipWithIndex.collect { case (flag, position) if flag.getBoolean(0) => position }
+      Iterator.single(mutable.BitSet.empty ++= positions)
+    }
+    val matched = matchedInPartitions.fold(mutable.BitSet.empty)(_ |= _)
     exchange(plan, context).rows().zipWithIndex.map { case (row, index) => (row, matched(index)) }
   }
 }

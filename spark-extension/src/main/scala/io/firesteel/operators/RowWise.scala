@@ -69,13 +69,8 @@ object Filter extends Operator[FilterExec] {
       filter(builder, context.input(), plan.child.output, AllTrue(terms))
     else if (WholeStage.includes(plan)) {
       val common = CommonParts.among(Logic.termsSharingParts(plan.condition, plan.conf), plan.conf)
-      val (passed, columns) =
-        termByTerm(
-          builder,
-          common,
-          terms.map(common.replaceIn(_)),
-          context.input(),
-          plan.child.output)
+      val replaced = terms.map(common.replaceIn(_))
+      val (passed, columns) = termByTerm(builder, common, replaced, context.input(), plan.child.output)
       builder.project(passed, columns, plan.child.output)
     } else {
       val common = CommonParts.among(Seq(plan.condition), plan.conf)
@@ -120,9 +115,8 @@ object Expand extends Operator[ExpandExec] {
   override def evaluatedPastLimit(plan: ExpandExec, demand: Demand): Seq[Expression] = plan.expressions
 
   override def execute(plan: ExpandExec, context: OperatorContext): Fragment = {
-    val (expand, input) = (
-      proto.Expand.newBuilder().setInOrder(context.demand.ordered),
-      context.builder.over(plan.child.output))
+    val expand = proto.Expand.newBuilder().setInOrder(context.demand.ordered)
+    val input = context.builder.over(plan.child.output)
     plan.projections.foreach(exprs => expand.addProjectionsBuilder().addAllExprs(input.all(exprs)))
     context.builder.node(Types.of(plan.output), context.input())(_.setExpand(expand))
   }

@@ -7,14 +7,14 @@ import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.firesteel.exchange.Shuffle
 import org.apache.spark.sql.execution.metric.SQLMetric
 
-import io.firesteel.plan.{Collations, Demand}
+import io.firesteel.plan.Demand
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
 object Sort extends Operator[SortExec] {
   override def inputs(plan: SortExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> Demand.AnyOrder)
 
-  override def keys(plan: SortExec): Seq[Expression] = plan.sortOrder.map(Collations.byKey)
+  override def keys(plan: SortExec): Seq[Expression] = plan.sortOrder
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
     NativeMetrics.spilling(context)
@@ -39,7 +39,7 @@ object TopK extends Operator[TakeOrderedAndProjectExec] {
     SortOrder.orderingSatisfies(plan.child.outputOrdering, plan.sortOrder)
 
   override def keys(plan: TakeOrderedAndProjectExec): Seq[Expression] =
-    plan.sortOrder.map(Collations.byKey)
+    plan.sortOrder
 
   override def execute(plan: TakeOrderedAndProjectExec, context: OperatorContext): Fragment = {
     val columns = plan.child.output
@@ -83,9 +83,10 @@ object CollectLimit extends Operator[CollectLimitExec] {
 
   override def collect(
       plan: CollectLimitExec,
-      children: Seq[SparkPlan]): Option[Array[InternalRow]] =
-    Some((if (plan.limit < 0) children.head.executeCollect()
-          else children.head.executeTake(plan.limit)).drop(plan.offset))
+      children: Seq[SparkPlan]): Option[Array[InternalRow]] = {
+    val rows = if (plan.limit < 0) children.head.executeCollect() else children.head.executeTake(plan.limit)
+    Some(rows.drop(plan.offset))
+  }
 
   override def execute(plan: CollectLimitExec, context: OperatorContext): Fragment = {
     val all = Shuffle.toOnePartition(

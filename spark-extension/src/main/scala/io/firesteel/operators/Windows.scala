@@ -2,11 +2,7 @@ package io.firesteel.operators
 
 import org.apache.spark.SparkContext
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.expressions.aggregate.{
-  AggregateExpression,
-  ApproximatePercentile,
-  HistogramNumeric
-}
+import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, ApproximatePercentile, HistogramNumeric}
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.SQLMetric
@@ -15,7 +11,7 @@ import org.apache.spark.sql.types._
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.{Aggregates, Translator}
-import io.firesteel.plan.{Collations, Demand}
+import io.firesteel.plan.Demand
 import io.firesteel.proto
 import io.firesteel.proto.Window.Function.Kind
 import io.firesteel.runtime.{Fragment, NativeMetrics}
@@ -33,7 +29,7 @@ object Window extends Operator[WindowExec] {
     Seq(plan.child -> Demand.InOrder)
 
   override def keys(plan: WindowExec): Seq[Expression] =
-    plan.partitionSpec.map(Collations.key) ++ plan.orderSpec.map(Collations.byKey)
+    plan.partitionSpec ++ plan.orderSpec
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
     NativeMetrics.spilling(context)
@@ -73,11 +69,8 @@ object Window extends Operator[WindowExec] {
     window.addAllOrderBy(input.sortKeys(plan.orderSpec))
     for (Windowed(function, windowFrame) <- plan.windowExpression) {
       val described = window.addFunctionsBuilder()
-      def setBounds(): Unit = described.setLower(edge(windowFrame.lower, windowFrame, plan, input)).setUpper(edge(
-        windowFrame.upper,
-        windowFrame,
-        plan,
-        input))
+      def at(bound: Expression) = edge(bound, windowFrame, plan, input)
+      def setBounds(): Unit = described.setLower(at(windowFrame.lower)).setUpper(at(windowFrame.upper))
       function match {
         case aggregate: AggregateExpression =>
           described.setKind(Kind.AGGREGATE).setAggregate(Aggregates.call(aggregate, input, Nil))
@@ -87,9 +80,8 @@ object Window extends Operator[WindowExec] {
           described.setNumber(number(nth.offset)).setIgnoreNulls(nth.ignoreNulls)
           setBounds()
         case shift: FrameLessOffsetWindowFunction =>
-          described.setKind(Kind.SHIFT).addAllArguments(input.all(Seq(
-            shift.input,
-            Cast(shift.default, shift.dataType))))
+          val arguments = Seq(shift.input, Cast(shift.default, shift.dataType))
+          described.setKind(Kind.SHIFT).addAllArguments(input.all(arguments))
           described.setNumber(number(shift.offset)).setIgnoreNulls(shift.ignoreNulls)
         case NTile(buckets) => described.setKind(Kind.NTILE).setNumber(number(buckets))
         case _ => described.setKind(ranking(function))
@@ -122,10 +114,8 @@ object Window extends Operator[WindowExec] {
       plan: WindowExec): Option[Expression] =
     Option.when(windowFrame.frameType == RangeFrame && !bound.isInstanceOf[SpecialFrameBoundary]) {
       val key = plan.orderSpec.head
-      moved(
-        key.child,
-        if (key.direction == Descending) UnaryMinus(bound) else bound,
-        plan.conf.sessionLocalTimeZone)
+      val offset = if (key.direction == Descending) UnaryMinus(bound) else bound
+      moved(key.child, offset, plan.conf.sessionLocalTimeZone)
     }
 
   private def moved(key: Expression, offset: Expression, zone: String): Expression =
@@ -156,7 +146,7 @@ object WindowGroupLimit extends Operator[WindowGroupLimitExec] {
     Seq(plan.child -> Demand.InOrder)
 
   override def keys(plan: WindowGroupLimitExec): Seq[Expression] =
-    plan.partitionSpec.map(Collations.key) ++ plan.orderSpec.map(Collations.byKey)
+    plan.partitionSpec ++ plan.orderSpec
 
   override def jvmParts(plan: WindowGroupLimitExec): Seq[Expression] =
     keys(plan).flatMap(Translator.jvmParts)

@@ -23,10 +23,10 @@ private final class Instance(call: PluginCall) {
 
   def evaluate(values: Seq[Any]): Any = {
     val row = synchronized(RowChunks.write(Iterator.single(toUnsafe(InternalRow.fromSeq(values)))))
-    try RowChunks.read(
-        PluginBridge.evaluate(handle, row, new LiveTask),
-        1).next().get(0, call.dataType)
-    finally Reference.reachabilityFence(this)
+    try {
+      val results = PluginBridge.evaluate(handle, row, new LiveTask)
+      RowChunks.read(results, 1).next().get(0, call.dataType)
+    } finally Reference.reachabilityFence(this)
   }
 }
 

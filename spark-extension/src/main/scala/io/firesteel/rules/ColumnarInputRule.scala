@@ -16,7 +16,7 @@ object ColumnarInputRule {
   }
 
   private def byColumns(child: SparkPlan): SparkPlan = child match {
-    case _ if child.output.exists(column => Types.isEmptyStruct(column.dataType)) => child
+    case _ if !Types.of(child.output).forall(Types.isSupported) => child
     case ColumnarToRowExec(columnar) => ofColumnar(columnar)
     case watermark: Shims.Watermark
         if Streams.isPlain(watermark) && watermark.child.isInstanceOf[NativeSupports] =>

@@ -28,15 +28,16 @@ object FinestGroupsFirst {
     val finest = sets.flatten.collect { case column: Attribute => column }.distinct
     val read = expand.output.filter(column =>
       aggregate.aggregateExpressions.exists(_.references.contains(column)))
-    val applies = keys.size == aggregate.groupingExpressions.size && sets.size > 1 &&
-      aggregate.requiredChildDistributionExpressions.isEmpty && !Streams.isStreaming(aggregate) &&
-      aggregate.aggregateExpressions.forall(mergesInAnyOrder) &&
-      expand.projections.flatten.forall(isPlain) &&
-      expand.projections.forall(row =>
-        read.forall(c => valueIn(row, expand)(c).semanticEquals(c))) &&
-      // Otherwise there might be far more of the finest groups than Spark ever holds.
-      finest.nonEmpty && sets.exists(set => finest.forall(set.contains)) &&
-      Operator.bind(aggregate, Demand.AnyOrder).isRight
+    def isPartialOverColumns = keys.size == aggregate.groupingExpressions.size &&
+      aggregate.requiredChildDistributionExpressions.isEmpty && !Streams.isStreaming(aggregate)
+    def onlyCopies = expand.projections.flatten.forall(isPlain)
+    def keepsArguments =
+      expand.projections.forall(row => read.forall(column => valueIn(row, expand)(column).semanticEquals(column)))
+    // Otherwise there might be far more of the finest groups than Spark ever holds.
+    def hasFinestSet = finest.nonEmpty && sets.exists(set => finest.forall(set.contains))
+    val applies = sets.size > 1 && isPartialOverColumns && aggregate.aggregateExpressions.forall(mergesInAnyOrder) &&
+      onlyCopies && keepsArguments && hasFinestSet && Operator.bind(aggregate, Demand.AnyOrder).isRight
+
     Option.when(applies) {
       val buffers = aggregate.output.drop(keys.size)
       val grouped = aggregate.copy(

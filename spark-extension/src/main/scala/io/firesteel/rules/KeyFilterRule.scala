@@ -36,9 +36,10 @@ object KeyFilterRule extends SQLConfHelper {
     val uses = exchanges(plan).groupBy(identity).map { case (exchange, all) =>
       exchange -> all.size
     }
-    val (cheap, costly) = uses.keySet.filter(uses(_) > 1).partition { exchange =>
-      uses(exchange) == 2 && exchange.isInstanceOf[ShuffleExchangeLike] && onlyScans(
-        exchange.children.head)
+    val reused = uses.keySet.filter(uses(_) > 1)
+    val (cheap, costly) = reused.partition {
+      case shuffle: ShuffleExchangeLike => uses(shuffle) == 2 && onlyScans(shuffle.child)
+      case _ => false
     }
     def excluding(excluded: Set[SparkPlan]): SparkPlan =
       new KeyFilters(plan, Settings.keyFilterMinSize(conf), excluded).rewrite(plan)

@@ -61,65 +61,69 @@ final class Tagger(ignoresGain: Boolean) {
       case DataWritingCommandExec(_, write: WriteFilesExec) =>
         Tagged(plan, Verdict.Wrapper, Seq(tag(write, demand, nativeParent = false, depth)))
       case write: WriteFilesExec =>
-        val obstacle = NativeWriteFilesExec.obstacle(write)
-        val child = tag(write.child, Demand.InOrder, obstacle.isEmpty, depth + 1)
-        Tagged(plan, obstacle.fold[Verdict](Verdict.NativeWrite)(Verdict.OnSpark), Seq(child))
+        val verdict = NativeWriteFilesExec.obstacle(write).toLeft(Verdict.NativeWrite)
+        withChild(plan, verdict, write.child, Demand.InOrder, depth + 1)
       case command: V2ExistingTableWriteExec if command.query.isInstanceOf[IcebergWriteExec] =>
         Tagged(plan, Verdict.Wrapper, Nil)
       case command: V2ExistingTableWriteExec if IcebergWriteExec.standsFor(command) =>
-        val encoding = IcebergWriteExec.of(command)
-        val child = tag(command.query, Demand.InOrder, encoding.isRight, depth + 1)
-        Tagged(plan, encoding.fold(Verdict.OnSpark, Verdict.NativeIcebergWrite), Seq(child))
+        val verdict = IcebergWriteExec.of(command).map(Verdict.NativeIcebergWrite)
+        withChild(plan, verdict, command.query, Demand.InOrder, depth + 1)
       case Tagger.Observer(child) =>
         Tagged(plan, Verdict.Wrapper, Seq(tag(child, demand, nativeParent, depth)))
       case scan: InMemoryTableScanExec =>
-        Tagged(
-          plan,
-          CachedTable.obstacle(scan).fold[Verdict](Verdict.Wrapper)(Verdict.OnSpark),
-          Nil)
+        val verdict = CachedTable.obstacle(scan).fold[Verdict](Verdict.Wrapper)(Verdict.OnSpark)
+        Tagged(plan, verdict, Nil)
       case exchange: Exchange =>
-        val obstacle = Exchanges.obstacle(exchange)
-        val child = tag(exchange.child, Demand.AnyOrder, obstacle.isEmpty, 0)
-        Tagged(plan, obstacle.fold[Verdict](Verdict.NativeExchange)(Verdict.OnSpark), Seq(child))
-      case _ =>
-        val bound = Operator.bind(plan, demand)
-        bound.filterOrElse(_ => nativeParent || ignoresGain || gain(plan), Tagger.NoGain) match {
-          case Right(operator) =>
-            val children = operator.inputs.map { case (child, need) =>
-              tag(child, need, nativeParent = true, depth + 1)
-            }
-            Tagged(plan, Verdict.Native(operator), children)
-          case Left(reason) =>
-            val stopsEarly =
-              plan.isInstanceOf[LimitExec] || demand.stopsEarly && !plan.isInstanceOf[SortExec]
-            val children = plan.children.map(tag(
-              _,
-              Demand(ordered = true, stopsEarly),
-              nativeParent = false,
-              depth + 1))
-            Tagged(plan, Verdict.OnSpark(reason), children)
-        }
+        val verdict = Exchanges.obstacle(exchange).toLeft(Verdict.NativeExchange)
+        withChild(plan, verdict, exchange.child, Demand.AnyOrder, childDepth = 0)
+      case _ => tagOperator(plan, demand, nativeParent, depth)
     }
 
+  /** Tags a write or an exchange, and its only child. */
+  private def withChild(plan: SparkPlan, verdict: Either[String, Verdict], child: SparkPlan, need: Demand, childDepth: Int): Tagged = {
+    val taggedChild = tag(child, need, nativeParent = verdict.isRight, childDepth)
+    Tagged(plan, verdict.fold(Verdict.OnSpark, identity), Seq(taggedChild))
+  }
+
+  private def tagOperator(plan: SparkPlan, demand: Demand, nativeParent: Boolean, depth: Int): Tagged = {
+    def isWorthwhile = nativeParent || ignoresGain || gain(plan)
+    Operator.bind(plan, demand).filterOrElse(_ => isWorthwhile, Tagger.NoGain) match {
+      case Right(operator) =>
+        val children = operator.inputs.map { case (child, need) => tag(child, need, nativeParent = true, depth + 1) }
+        Tagged(plan, Verdict.Native(operator), children)
+      case Left(reason) =>
+        val children = plan.children.map(tag(_, demandOfSpark(plan, demand), nativeParent = false, depth + 1))
+        Tagged(plan, Verdict.OnSpark(reason), children)
+    }
+  }
+
+  /** Any node of Spark's may rely on the order of its input. It passes a limit's early stop on, unless it sorts. */
+  private def demandOfSpark(plan: SparkPlan, demand: Demand): Demand = {
+    val passesStopOn = demand.stopsEarly && !plan.isInstanceOf[SortExec]
+    Demand(ordered = true, stopsEarly = plan.isInstanceOf[LimitExec] || passesStopOn)
+  }
+
+  /** Leaves a node to Spark, with all that is below it. */
   private def untouched(plan: SparkPlan, reason: String): Tagged =
     Tagged(plan, Verdict.OnSpark(reason), Nil)
 
   /** Whether the native nodes from here down would do enough work to pay for converting Spark's rows and back. */
-  private def gain(plan: SparkPlan): Boolean = gains.get(plan.id).fold {
-    val found = plan match {
-      case stage: QueryStageExec => gain(stage.plan)
-      case read: AQEShuffleReadExec => gain(read.child)
-      case reused: ReusedExchangeExec => gain(reused.child)
-      case _: NativeSupports => true
-      case Tagger.Observer(child) => gain(child)
-      case scan: InMemoryTableScanExec => CachedTable.isReadable(scan)
-      case exchange: Exchange => Exchanges.obstacle(exchange).isEmpty
-      case _ => Operator.bind(plan, Demand.AnyOrder).exists(operator =>
-          !operator.isLight || plan.children.exists(gain))
-    }
-    gains(plan.id) = found
-    found
-  }(identity)
+  private def gain(plan: SparkPlan): Boolean = {
+    // Not `getOrElseUpdate`, since the map changes during the recursion.
+    if (!gains.contains(plan.id)) gains(plan.id) = findGain(plan)
+    gains(plan.id)
+  }
+
+  private def findGain(plan: SparkPlan): Boolean = plan match {
+    case stage: QueryStageExec => gain(stage.plan)
+    case read: AQEShuffleReadExec => gain(read.child)
+    case reused: ReusedExchangeExec => gain(reused.child)
+    case _: NativeSupports => true
+    case Tagger.Observer(child) => gain(child)
+    case scan: InMemoryTableScanExec => CachedTable.isReadable(scan)
+    case exchange: Exchange => Exchanges.obstacle(exchange).isEmpty
+    case _ => Operator.bind(plan, Demand.AnyOrder).exists(operator => !operator.isLight || plan.children.exists(gain))
+  }
 }
 
 object Tagger {

@@ -10,6 +10,7 @@ import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.DataType
 
 import io.firesteel.bridge.Types
+import io.firesteel.plan.TypeObstacles
 import io.firesteel.proto
 import io.firesteel.proto.ScanColumn.Role
 import io.firesteel.reflection.PrivateMembers.FileScans
@@ -37,9 +38,7 @@ private[firesteel] final class FileSource(
       Some("the query is planned as a single task")
     case scan if scan.output.size != read.data.size + constantCount =>
       Some("the scan has columns of an unknown kind")
-    case _ if read.data.exists(field => Types.isEmptyStruct(field.dataType)) =>
-      Some("a column is a struct without fields")
-    case _ => format.obstacle(read)
+    case _ => TypeObstacles.ofFields(read.data).orElse(format.obstacle(read))
   }
 
   override def describe(scan: proto.Scan.Builder, builder: FragmentBuilder): Unit = {

@@ -20,12 +20,17 @@ object Comparisons extends Family {
       member(value, list.map(_.eval()))
     case InSet(value, set) if set.nonEmpty && isSearchable(value) => member(value, set.toSeq)
     case In(value, list)
-        if list.nonEmpty && list.size <= 16 && value.deterministic && Types.isComparable(
-          value.dataType) &&
-          list.forall(item =>
-            item.isInstanceOf[
-              Literal] || value.isInstanceOf[Attribute] && item.isInstanceOf[Attribute]) =>
-      Kernel("or", list.map(EqualTo(value, _)))
+        if isShortAndCheap(value, list) => Kernel("or", list.map(EqualTo(value, _)))
+  }
+
+  private final val MaxComparisons = 16
+
+  /** Whether `IN` may become one comparison for each item, each of which evaluates the value again. */
+  private def isShortAndCheap(value: Expression, list: Seq[Expression]): Boolean = {
+    def isCheap(item: Expression) =
+      item.isInstanceOf[Literal] || value.isInstanceOf[Attribute] && item.isInstanceOf[Attribute]
+    val isShort = list.nonEmpty && list.size <= MaxComparisons
+    isShort && value.deterministic && Types.isComparable(value.dataType) && list.forall(isCheap)
   }
 
   private def name: PartialFunction[Expression, String] = {

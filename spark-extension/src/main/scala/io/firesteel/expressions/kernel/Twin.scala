@@ -60,8 +60,8 @@ object Twin {
     }
     val bytes = new ByteArrayOutputStream
     val out = new DataOutputStream(bytes)
-    out.writeLong(if (rules.getTransitionRules.isEmpty) Long.MaxValue
-    else cycleStart.getEpochSecond)
+    val repeatsFrom = if (rules.getTransitionRules.isEmpty) Long.MaxValue else cycleStart.getEpochSecond
+    out.writeLong(repeatsFrom)
     val first = listed.headOption.fold(rules.getOffset(Instant.EPOCH))(_.getOffsetBefore)
     out.writeLong(first.getTotalSeconds.toLong)
     (listed.iterator ++ yearly).foreach { transition =>

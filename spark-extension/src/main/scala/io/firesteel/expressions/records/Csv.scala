@@ -21,11 +21,10 @@ object Csv extends Family {
       for {
         options <- parse(e.options, e.timeZoneId.get)
         if Seq(PermissiveMode, FailFastMode).contains(options.parseMode) && !options.multiLine
-        if e.schema.filter(
-          _.name == options.columnNameOfCorruptRecord).forall(_.dataType == StringType)
+        corruptColumns = e.schema.filter(_.name == options.columnNameOfCorruptRecord)
+        if corruptColumns.forall(_.dataType == StringType)
         // Spark fills the column for corrupt records by its place in the whole schema.
-        if wanted.size == e.schema.size || !e.schema.fieldNames.contains(
-          options.columnNameOfCorruptRecord)
+        if wanted.size == e.schema.size || corruptColumns.isEmpty
         resolved <- CsvOptions.forReading(options, e.schema, wanted).toOption
       } yield withTwin("from_csv", e).and(asArguments(resolved - "asciiOnly"): _*)
     case e: StructsToCsv =>

@@ -129,21 +129,15 @@ object CsvOptions {
       "quote" -> options.quote,
       "escape" -> options.escape,
       "comment" -> comment).filter(_._2 != 0)
-    val all =
-      options.delimiter.distinct + Seq(options.quote, options.escape).distinct.mkString + comment
+    val all = options.delimiter.distinct + Seq(options.quote, options.escape).distinct.mkString + comment
     val used = all.filter(_ != 0)
-    val isPlain =
-      used.distinct == used && used.forall(mark => mark < 128 && !"\r\n".contains(mark)) &&
-        single.values.forall(_ > ' ') && options.delimiter.nonEmpty && !options.delimiter.contains(
-          0.toChar)
+    val areDistinctAscii = used.distinct == used && used.forall(mark => mark < 128 && !"\r\n".contains(mark))
+    val arePrintable = single.values.forall(_ > ' ')
+    val hasDelimiter = options.delimiter.nonEmpty && !options.delimiter.contains(0.toChar)
     val hasNullComment = options.isCommentSet && comment == 0
-    require(
-      isPlain && !hasNullComment,
-      "the separator, quote, escape and comment are not distinct ASCII characters")
-      .map(_ =>
-        single.map { case (name, mark) =>
-          name -> mark.toString
-        } + ("delimiter" -> options.delimiter))
+    val isPlain = areDistinctAscii && arePrintable && hasDelimiter && !hasNullComment
+    val resolved = single.map { case (name, mark) => name -> mark.toString } + ("delimiter" -> options.delimiter)
+    Either.cond(isPlain, resolved, "the separator, quote, escape and comment are not distinct ASCII characters")
   }
 
   /** How another locale writes decimals. Spark's own parser confirms each mark. */

@@ -31,11 +31,8 @@ private[firesteel] object CsvFormat extends RecordFormat(Syntax.CSV) {
   override protected def dialect(read: FileRead): Either[String, Dialect] = for {
     options <- optionsOf(read)
     checksHeader = options.headerFlag && !options.enforceSchema
-    _ <- require(
-      !options.multiLine || options.lineSeparator.isEmpty && !checksHeader && options.charset.equalsIgnoreCase(
-        "UTF-8"),
-      "multiLine is set together with lineSep, enforceSchema or encoding"
-    )
+    isPlain = options.lineSeparator.isEmpty && !checksHeader && options.charset.equalsIgnoreCase("UTF-8")
+    _ <- require(!options.multiLine || isPlain, "multiLine is set together with lineSep, enforceSchema or encoding")
     resolved <- CsvOptions.forReading(options, read.whole, read.data)
   } yield Dialect(resolved, options.lineSeparatorInRead, options.headerFlag, options.multiLine)
 

@@ -48,14 +48,16 @@ final class DeltaTransactions private (observers: Foreign, isWanted: Dataset[_] 
 
   private def replace(plain: Foreign): Foreign = {
     val write: JavaFunction[Array[AnyRef], AnyRef] = { call =>
+      // The transaction, and then the arguments of `writeFiles`.
+      val (transaction, options, constraints) = (Foreign(call(0)), Foreign(call(2)), Foreign(call(4)))
       val data = call(1).asInstanceOf[Dataset[_]]
       val isOptimize = call(3).asInstanceOf[Boolean]
       def possible: Option[DeltaWrite] = orReported {
-        val native = new DeltaWrite(Foreign(call(0)), data, Foreign(call(2)), isOptimize)
+        val native = new DeltaWrite(transaction, data, options, isOptimize)
         native.obstacle.toLeft(native)
       }
       // Files count only once their actions are committed, so Delta may start over.
-      def actions = possible.map(_.run(Foreign(call(4)).elements))
+      def actions = possible.map(_.run(constraints.elements))
       (if (isWanted(data)) Fallback.whileRunning(actions)(None) else None).orNull
     }
     subclasses.get(plain.toClass).construct(

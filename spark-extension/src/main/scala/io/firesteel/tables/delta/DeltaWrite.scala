@@ -12,7 +12,7 @@ import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.StructType
 import org.apache.spark.util.SerializableConfiguration
 
-import io.firesteel.bridge.Types
+import io.firesteel.plan.TypeObstacles
 import io.firesteel.reflection.Foreign
 import io.firesteel.sinks.ParquetWriteFormat
 import io.firesteel.tables.Libraries
@@ -83,9 +83,7 @@ private final class DeltaWrite(
     Libraries.unknownDeltaWriterFeature(transaction.protocol)
       .orElse(Option.when(delta("IcebergCompat").isAnyEnabled(metadata).as[Boolean])(
         "the table is to be read as Iceberg too"))
-      .orElse(stored.find(column => !Types.isSupported(column.dataType)).map { column =>
-        s"the column ${column.name} has the type ${column.dataType.simpleString}"
-      })
+      .orElse(TypeObstacles.ofFields(stored))
       .orElse(Option.when(
         metadata.dataSchema.as[StructType].isEmpty)("the table has no data column"))
       .orElse(ParquetWriteFormat.obstacle(stored, options, conf, hadoop(options)))

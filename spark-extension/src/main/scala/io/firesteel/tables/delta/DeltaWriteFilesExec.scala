@@ -133,7 +133,8 @@ private final class DeltaTaskRunner(buffers: Seq[Option[Seq[DataType]]])
     else for (summary <- file.summary) {
       val types = buffers.flatten.flatten
       val values = RowChunks.read(summary, types.size).next().toSeq(types)
-      val own = values.drop(buffers.take(index).flatten.flatten.size).take(buffers(index).get.size)
+      val ofEarlierTrackers = buffers.take(index).flatten.flatten.size
+      val own = values.slice(ofEarlierTrackers, ofEarlierTrackers + buffers(index).get.size)
       Foreign(tracker).submittedFiles.update(file.path, InternalRow.fromSeq(own))
     }
 }

@@ -140,9 +140,8 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
     val builder = new FragmentBuilder(this)
     val counted = builder.passThrough(builder.read(child))
     val root = counted.copy(plan = counted.plan.toBuilder.setCountsRows(true).build())
-    val packed =
-      CallRDD.collect(CallRDD.of(root.outputAs(Encoding.FRAMES, builder.metricsId))(call =>
-        BroadcastFrames.pack(CallRDD.records(call))))
+    val framed = root.outputAs(Encoding.FRAMES, builder.metricsId)
+    val packed = CallRDD.collect(CallRDD.of(framed)(call => BroadcastFrames.pack(CallRDD.records(call))))
     val (size, limit) = (metrics("dataSize").value, Shims.maxBroadcastBytes(conf))
     if (size >= limit)
       throw QueryExecutionErrors.cannotBroadcastTableOverMaxTableBytesError(limit, size)

@@ -8,17 +8,13 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.plans.logical.Statistics
 import org.apache.spark.sql.catalyst.plans.physical._
-import org.apache.spark.sql.execution.exchange.{
-  ShuffleExchangeExec,
-  ShuffleExchangeLike,
-  ShuffleOrigin
-}
+import org.apache.spark.sql.execution.exchange.{ShuffleExchangeExec, ShuffleExchangeLike, ShuffleOrigin}
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionSpec, SparkPlan}
 
 import io.firesteel.expressions.Translator
-import io.firesteel.plan.{Collations, Fallback, NativeSupports, Subqueries, TypeObstacles}
+import io.firesteel.plan.{Fallback, NativeSupports, Subqueries, TypeObstacles}
 import io.firesteel.proto.Metric
 import io.firesteel.runtime.{FragmentBuilder, NativeMetrics, NativeRDD}
 
@@ -37,9 +33,11 @@ final case class NativeShuffleExchangeExec(
     NativeMetrics.create(sparkContext, Metric.DATA_SIZE) ++ transferMetrics
 
   /** Spark's own exchange stands in if the native plan cannot be built. */
-  @transient private lazy val writing: Either[ShuffleExchangeExec, Shuffle.Dependency] =
-    Fallback.whileBuilding[Either[ShuffleExchangeExec, Shuffle.Dependency]](this)(Right(write))(
-      Left(ShuffleExchangeExec(outputPartitioning, child, shuffleOrigin, advisoryPartitionSize)))
+  @transient private lazy val writing: Either[ShuffleExchangeExec, Shuffle.Dependency] = {
+    def natively: Either[ShuffleExchangeExec, Shuffle.Dependency] = Right(write)
+    def onSpark = Left(ShuffleExchangeExec(outputPartitioning, child, shuffleOrigin, advisoryPartitionSize))
+    Fallback.whileBuilding(this)(natively)(onSpark)
+  }
 
   private def dependency: Shuffle.Dependency = writing.fold(_.shuffleDependency, identity)
 
@@ -58,9 +56,10 @@ final case class NativeShuffleExchangeExec(
 
   override def nodeName: String = "NativeExchange"
 
-  override def simpleString(maxFields: Int): String =
-    super.simpleString(maxFields) + expressions.flatMap(
-      _.children).flatMap(Translator.jvmParts).map(part => s", jvm($part)").mkString
+  override def simpleString(maxFields: Int): String = {
+    val jvmParts = expressions.flatMap(_.children).flatMap(Translator.jvmParts)
+    super.simpleString(maxFields) + jvmParts.map(part => s", jvm($part)").mkString
+  }
 
   override def numMappers: Int = dependency.rdd.getNumPartitions
 
@@ -98,7 +97,7 @@ object NativeShuffleExchangeExec {
   def obstacle(original: ShuffleExchangeExec): Option[String] = original.outputPartitioning match {
     case _ if Shims.isPipelined(original) => Some("the exchange is pipelined")
     case SinglePartition | _: HashPartitioning => None
-    case RangePartitioning(order, _) => TypeObstacles.ofKeys(order.map(Collations.byKey))
+    case RangePartitioning(order, _) => TypeObstacles.ofKeys(order)
     case _: RoundRobinPartitioning =>
       Option.when(
         !original.conf.sortBeforeRepartition)("spark.sql.execution.sortBeforeRepartition is false")

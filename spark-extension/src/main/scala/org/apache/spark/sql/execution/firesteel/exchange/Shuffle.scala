@@ -17,7 +17,7 @@ import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionS
 import org.apache.spark.unsafe.Platform
 import org.apache.spark.{Partition, ShuffleDependency, SparkContext, SparkEnv, TaskContext}
 
-import io.firesteel.bridge.{Records, RowChunks, Types}
+import io.firesteel.bridge.{NativeCall, Records, RowChunks, Types}
 import io.firesteel.expressions.nested.RowBytes
 import io.firesteel.plan.{Collations, Harmless}
 import io.firesteel.proto
@@ -69,46 +69,45 @@ object Shuffle {
         val order = byValue.map(Collations.byKey)
         val keys = new NativeRDD(builder.project(input, columns, order.map(_.child)))
         val bounds = RangeBounds(keys, order, partitions)
-        write.setPartitions(
-          bounds.size + 1).getRangesBuilder.addAllKeys(builder.over(columns).sortKeys(order))
-          .setBounds(ByteString.copyFrom(RowChunks.write(bounds, Types.of(order))))
+        val encodedBounds = ByteString.copyFrom(RowChunks.write(bounds, Types.of(order)))
+        write.setPartitions(bounds.size + 1)
+        write.getRangesBuilder.addAllKeys(builder.over(columns).sortKeys(order)).setBounds(encodedBounds)
         input
       case _ =>
         write.setRoundRobin(true)
         // A retried task must deal out its rows in the same way, in whatever order they arrive.
         val bytes = RowBytes(columns)
-        builder.sort(
-          input,
-          columns,
-          Seq(new Murmur3Hash(Seq(bytes)), bytes).map(SortOrder(_, Ascending)))
+        val order = Seq(new Murmur3Hash(Seq(bytes)), bytes).map(SortOrder(_, Ascending))
+        builder.sort(input, columns, order)
     }
     val writer = new FrameWriter(write.getPartitions, columns.size, metrics)
     val plain = builder.above(rows)(_.setShuffleWrite(write))
     val root =
       if (Shims.checksumsShuffledRows(builder.conf)) plain.copy(plan = RowChecksum.add(plain.plan))
       else plain
-    val records = CallRDD.of[Product2[Int, InternalRow]](root) { call =>
-      new Records(call).iterator { (bytes, start, size) =>
-        val frameBytes = size - HeaderBytes - TrailerBytes
-        val frame = new UnsafeRow(0)
-        frame.pointTo(
-          Arrays.copyOfRange(bytes, start + HeaderBytes, start + HeaderBytes + frameBytes),
-          frameBytes)
-        val header = Platform.BYTE_ARRAY_OFFSET.toLong + start
-        val trailer = header + size - TrailerBytes
-        val partition = Platform.getInt(bytes, header)
-        val rows = Platform.getInt(bytes, header + HeaderBytes)
-        writer.count(partition, rows, savedBytes = Platform.getInt(bytes, trailer))
-        writer.checksum = Platform.getLong(bytes, trailer + 4)
-        (partition, frame)
-      }
-    }
+    val records = CallRDD.of(root)(partitionedFrames(_, writer))
     if (avoidsBypassWriter(write.getPartitions)) {
       new FrameDependency(records, write.getPartitions, writer, builder.conf) {
         override val shuffleHandle: ShuffleHandle = new SerializedShuffleHandle(shuffleId, this)
       }
     } else new FrameDependency(records, write.getPartitions, writer, builder.conf)
   }
+
+  /** Gives each frame with its partition, and tells `writer` what the header and the trailer say. */
+  private def partitionedFrames(call: NativeCall, writer: FrameWriter): Iterator[Product2[Int, InternalRow]] =
+    new Records(call).iterator { (bytes, start, size) =>
+      val header = Platform.BYTE_ARRAY_OFFSET.toLong + start
+      val trailer = header + size - TrailerBytes
+      val partition = Platform.getInt(bytes, header)
+      val rows = Platform.getInt(bytes, header + HeaderBytes)
+      writer.count(partition, rows, savedBytes = Platform.getInt(bytes, trailer))
+      writer.checksum = Platform.getLong(bytes, trailer + 4)
+
+      val frameBytes = Arrays.copyOfRange(bytes, start + HeaderBytes, start + size - TrailerBytes)
+      val frame = new UnsafeRow(0)
+      frame.pointTo(frameBytes, frameBytes.length)
+      (partition, frame)
+    }
 
   /**
    * Up to `spark.shuffle.sort.bypassMergeThreshold` partitions, Spark writes a file for each one rather than sort the
@@ -117,8 +116,9 @@ object Shuffle {
    */
   private def avoidsBypassWriter(partitions: Int): Boolean = {
     val conf = SparkEnv.get.conf
-    Shims.shuffleManager.getClass == classOf[SortShuffleManager] && !conf.contains(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD) &&
-    partitions > FewPartitions && partitions <= conf.get(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD)
+    val isStock = Shims.shuffleManager.getClass == classOf[SortShuffleManager]
+    val wouldBypass = isStock && partitions <= conf.get(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD)
+    wouldBypass && partitions > FewPartitions && !conf.contains(SHUFFLE_SORT_BYPASS_MERGE_THRESHOLD)
   }
 
   def read(
