@@ -28,7 +28,6 @@ trait ChangedIn40 {
   def isNullIntolerant(expr: Expression): Boolean = expr.isInstanceOf[NullIntolerant]
 
   object Murmur3 {
-    def unapply(expr: Expression): Option[Int] =
-      PartialFunction.condOpt(expr) { case hash: Murmur3Hash => hash.seed }
+    def unapply(expr: Expression): Option[Int] = PartialFunction.condOpt(expr) { case hash: Murmur3Hash => hash.seed }
   }
 }

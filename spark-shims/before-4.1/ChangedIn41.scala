@@ -22,12 +22,14 @@ trait ChangedIn41 {
 
   /** The field is protected, so it is found among the arguments of the case class. */
   def evalMode(expr: BinaryArithmetic): EvalMode.Value =
-    expr.productIterator.collectFirst { case mode: EvalMode.Value => mode }.getOrElse(
-      EvalMode.LEGACY)
+    expr.productIterator.collectFirst { case mode: EvalMode.Value => mode }.getOrElse(EvalMode.LEGACY)
 
   def evalMode(sum: Sum): EvalMode.Value = sum.evalMode
 
-  /** Whether copying an expression would change its decimal type. In these versions a copy reads `allowPrecisionLoss` from the session, while a view was analysed with the value stored in it. */
+  /**
+   * Whether copying an expression would change its decimal type. In these versions a copy reads `allowPrecisionLoss`
+   * from the session, while a view was analysed with the value stored in it.
+   */
   def changesTypeOnCopy(expr: Expression): Boolean = expr.exists {
     case arithmetic: BinaryArithmetic if arithmetic.dataType.isInstanceOf[DecimalType] =>
       val nulls = arithmetic.children.map(child => Literal(null, child.dataType))
@@ -35,21 +37,16 @@ trait ChangedIn41 {
     case _ => false
   }
 
-  def addition(left: Expression, right: Expression, sum: Sum): Expression =
-    Add(left, right, sum.evalMode)
+  def addition(left: Expression, right: Expression, sum: Sum): Expression = Add(left, right, sum.evalMode)
 
-  def union[T: ClassTag](plan: UnionExec, parts: Seq[RDD[T]]): RDD[T] =
-    parts.head.context.union(parts)
+  def union[T: ClassTag](plan: UnionExec, parts: Seq[RDD[T]]): RDD[T] = parts.head.context.union(parts)
 
   /** These versions have older DataSketches, and decode a string before they hash it. */
   def hasKnownSketches: Boolean = false
 
   def checksumsShuffledRows(conf: SQLConf): Boolean = false
 
-  private[firesteel] def mapStatus(
-      written: MapStatus,
-      sizes: Array[Long],
-      checksum: Long): MapStatus =
+  private[firesteel] def mapStatus(written: MapStatus, sizes: Array[Long], checksum: Long): MapStatus =
     MapStatus(written.location, sizes, written.mapId)
 
   /** These versions neither tell the kinds of clause apart nor count their rows. */

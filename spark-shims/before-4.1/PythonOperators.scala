@@ -7,6 +7,5 @@ private object PythonOperators {
   val all: Seq[Operator[_ <: SparkPlan]] = Nil
 
   def absence(plan: SparkPlan): Option[String] =
-    Option.when(plan.metrics.contains("pythonDataSent"))(
-      "Python functions are fed natively only since Spark 4.1")
+    Option.when(plan.metrics.contains("pythonDataSent"))("Python functions are fed natively only since Spark 4.1")
 }

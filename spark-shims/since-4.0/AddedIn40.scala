@@ -15,9 +15,7 @@ object AddedIn40 extends Family {
     case e: Collate => SameAs(e.child)
     case e: CollationKey if Collations.hasKey(e.child) =>
       val name = Collations.keyed(e.child.dataType).get
-      withTwin(
-        "collation_key",
-        e).and(Literal(name.contains("LCASE")), Literal(name.contains("RTRIM")))
+      withTwin("collation_key", e).and(Literal(name.contains("LCASE")), Literal(name.contains("RTRIM")))
     case e: CollationAwareMurmur3Hash if e.children.exists(Collations.hasKey) =>
       SameAs(e.copy(children = e.children.map(Collations.key)))
     case e: MapSort if Collections.isOrdered(e.dataType) => total("map_sort", e)

@@ -16,8 +16,7 @@ object AggregatesAddedIn40 {
     case f: ListAgg if Types.isPlainString(f.dataType) && isInOwnOrder(f) =>
       val delimiter = Literal.create(Option(f.delimiter.eval()).fold("")(_.toString), StringType)
       collecting("collect_list", f.child) { all =>
-        val sorted = f.orderExpressions.foldLeft(all)((all, order) =>
-          SortArray(all, Literal(order.isAscending)))
+        val sorted = f.orderExpressions.foldLeft(all)((all, order) => SortArray(all, Literal(order.isAscending)))
         val any = GreaterThan(Size(all, legacySizeOfNull = false), Literal(0))
         If(any, ArrayJoin(sorted, delimiter, None), Literal(null, StringType))
       }

@@ -11,8 +11,7 @@ import org.apache.spark.sql.{DataFrame, Row, classic}
 trait ChangedIn40 {
   def hasBinaryCollation(string: StringType): Boolean = string.isUTF8BinaryCollation
 
-  def collationName(string: StringType): String =
-    CollationFactory.fetchCollation(string.collationId).collationName
+  def collationName(string: StringType): String = CollationFactory.fetchCollation(string.collationId).collationName
 
   def collationKey(string: Expression): Expression = CollationKey(string)
 
@@ -29,7 +28,8 @@ trait ChangedIn40 {
 
   def slicesBinaryAsKernels: Boolean = true
 
-  def withExecution(data: DataFrame, execution: QueryExecution): DataFrame = new classic.Dataset[Row](execution, data.encoder)
+  def withExecution(data: DataFrame, execution: QueryExecution): DataFrame =
+    new classic.Dataset[Row](execution, data.encoder)
 
   def isNullIntolerant(expr: Expression): Boolean = expr.nullIntolerant
 

@@ -42,8 +42,7 @@ private object ExplainHook {
     case _ =>
   }
 
-  private def providers(conf: SQLConf): Seq[String] =
-    conf.getConf(SQLConf.EXTENDED_EXPLAIN_PROVIDERS).getOrElse(Nil)
+  private def providers(conf: SQLConf): Seq[String] = conf.getConf(SQLConf.EXTENDED_EXPLAIN_PROVIDERS).getOrElse(Nil)
 
   /**
    * Only the stack tells that a plan is being prepared for `explain()`. Spark has no hook, event or property for it,

@@ -17,5 +17,4 @@ private class FrameDependency(
       new PartitionIdPassthrough(partitions),
       new UnsafeRowSerializer(0),
       shuffleWriterProcessor = writer,
-      checksumMismatchFullRetryEnabled = conf.shuffleChecksumMismatchFullRetryEnabled
-    )
+      checksumMismatchFullRetryEnabled = conf.shuffleChecksumMismatchFullRetryEnabled)

@@ -10,16 +10,9 @@ import org.apache.spark.sql.util.ArrowUtils
 /** The constructors of Spark's runners. */
 private object PythonRunners {
   def arrowSchema(schema: StructType, setup: RunnerSetup): Schema =
-    ArrowUtils.toArrowSchema(
-      schema,
-      setup.timeZone,
-      errorOnDuplicatedFieldNames = true,
-      setup.largeOffsets)
+    ArrowUtils.toArrowSchema(schema, setup.timeZone, errorOnDuplicatedFieldNames = true, setup.largeOffsets)
 
-  def ofArguments(
-      setup: RunnerSetup,
-      schema: StructType,
-      places: Array[Array[ArgumentMetadata]]): EncodedInput[_] =
+  def ofArguments(setup: RunnerSetup, schema: StructType, places: Array[Array[ArgumentMetadata]]): EncodedInput[_] =
     new ArrowPythonWithNamedArgumentRunner(
       setup.functions,
       setup.evalType,
@@ -31,8 +24,7 @@ private object PythonRunners {
       setup.metrics,
       setup.artifacts,
       setup.session,
-      setup.profiler
-    ) with EncodedArrowInput
+      setup.profiler) with EncodedArrowInput
 
   def ofBatches(setup: RunnerSetup, schema: StructType, offsets: Array[Int]): EncodedInput[_] =
     new ArrowPythonRunner(
@@ -46,14 +38,9 @@ private object PythonRunners {
       setup.metrics,
       setup.artifacts,
       setup.session,
-      setup.profiler
-    ) with EncodedArrowInput
+      setup.profiler) with EncodedArrowInput
 
-  def ofPairs(
-      setup: RunnerSetup,
-      left: StructType,
-      right: StructType,
-      offsets: Array[Int]): EncodedInput[_] =
+  def ofPairs(setup: RunnerSetup, left: StructType, right: StructType, offsets: Array[Int]): EncodedInput[_] =
     new CoGroupedArrowPythonRunner(
       setup.functions,
       setup.evalType,
@@ -66,6 +53,5 @@ private object PythonRunners {
       setup.metrics,
       setup.artifacts,
       setup.session,
-      setup.profiler
-    ) with EncodedInput[(Iterator[InternalRow], Iterator[InternalRow])]
+      setup.profiler) with EncodedInput[(Iterator[InternalRow], Iterator[InternalRow])]
 }

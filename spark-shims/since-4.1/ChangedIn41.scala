@@ -28,14 +28,14 @@ trait ChangedIn41 {
   def changesTypeOnCopy(expr: Expression): Boolean = false
 
   /** The addition that `sum` uses. */
-  def addition(left: Expression, right: Expression, sum: Sum): Expression =
-    Add(left, right, sum.evalContext)
+  def addition(left: Expression, right: Expression, sum: Sum): Expression = Add(left, right, sum.evalContext)
 
   /** Spark zips the partitions of children that are partitioned alike, and concatenates those of others. */
   def union[T: ClassTag](plan: UnionExec, parts: Seq[RDD[T]]): RDD[T] = {
     val known = plan.outputPartitioning
     val context = parts.head.context
-    val isConcatenated = known.isInstanceOf[UnknownPartitioning] || known.numPartitions == parts.map(_.getNumPartitions).sum
+    val isConcatenated =
+      known.isInstanceOf[UnknownPartitioning] || known.numPartitions == parts.map(_.getNumPartitions).sum
     if (isConcatenated) context.union(parts)
     else new SQLPartitioningAwareUnionRDD(context, parts.filter(_.partitions.nonEmpty), known.numPartitions)
   }
@@ -45,10 +45,7 @@ trait ChangedIn41 {
   def checksumsShuffledRows(conf: SQLConf): Boolean =
     conf.shuffleOrderIndependentChecksumEnabled || conf.shuffleChecksumMismatchFullRetryEnabled
 
-  private[firesteel] def mapStatus(
-      written: MapStatus,
-      sizes: Array[Long],
-      checksum: Long): MapStatus =
+  private[firesteel] def mapStatus(written: MapStatus, sizes: Array[Long], checksum: Long): MapStatus =
     MapStatus(written.location, sizes, written.mapId, checksum)
 
   /** What a clause of `MERGE` does to a row, as the names of Spark's metrics put it. */

@@ -18,8 +18,7 @@ object Times extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
     case e @ Static("DateTimeUtils.getHoursOfTime", _) => inUnits(e, divisor = 60 * NanosPerMinute)
     case e @ Static("DateTimeUtils.getMinutesOfTime", _) => inUnits(e, NanosPerMinute, modulus = 60)
-    case e @ Static("DateTimeUtils.getSecondsOfTime", _) =>
-      inUnits(e, NANOS_PER_SECOND, modulus = 60)
+    case e @ Static("DateTimeUtils.getSecondsOfTime", _) => inUnits(e, NANOS_PER_SECOND, modulus = 60)
     case e @ Static("DateTimeUtils.getSecondsOfTimeWithFraction", Seq(_, IntegerLiteral(digits))) =>
       inUnits(e, powerOfTen(9 - digits), 60 * powerOfTen(digits), powerOfTen(6 - digits))
     case e @ Static("DateTimeUtils.makeTime", _) => withTwin("make_time", e)
@@ -30,16 +29,13 @@ object Times extends Family {
     case e @ Static("DateTimeUtils.makeTimestamp", _) => withTwin("timestamp_at", e)
     case e @ Static("DateTimeUtils.makeTimestampNTZ", _) => withTwin("timestamp_at", e).and(Dates.Utc)
     case e @ ParseTime(Seq(text)) => over("string_to_time", e, text)
-    case e @ ParseTime(Seq(text, pattern)) if DatePatterns.parsesTime(pattern) =>
-      over("parse_time", e, text, pattern)
+    case e @ ParseTime(Seq(text, pattern)) if DatePatterns.parsesTime(pattern) => over("parse_time", e, text, pattern)
 
-    case e @ Cast(text, _: TimeType, _, _) if text.dataType.isInstanceOf[StringType] =>
-      withTwin("string_to_time", e)
+    case e @ Cast(text, _: TimeType, _, _) if text.dataType.isInstanceOf[StringType] => withTwin("string_to_time", e)
     case e @ Cast(time, StringType, _, _) if isTime(time) => withTwin("time_to_string", e)
     case e @ Cast(time, TimeType(digits), _, _) if isTime(time) =>
       inUnits(e, divisor = powerOfTen(9 - digits), factor = powerOfTen(9 - digits))
-    case e @ Cast(time, to, _, _) if isTime(time) && Types.isIntegral(to) =>
-      inUnits(e, divisor = NANOS_PER_SECOND)
+    case e @ Cast(time, to, _, _) if isTime(time) && Types.isIntegral(to) => inUnits(e, divisor = NANOS_PER_SECOND)
   }
 
   private def isTime(e: Expression): Boolean = e.dataType.isInstanceOf[TimeType]

@@ -1,13 +1,7 @@
 package org.apache.spark.sql.execution.firesteel
 
 import org.apache.spark.sql.catalyst.expressions.objects.InvokeLike
-import org.apache.spark.sql.catalyst.expressions.{
-  Acosh,
-  Asinh,
-  Cast,
-  EquivalentExpressions,
-  Expression
-}
+import org.apache.spark.sql.catalyst.expressions.{Acosh, Asinh, Cast, EquivalentExpressions, Expression}
 import org.apache.spark.sql.catalyst.expressions.aggregate.{Collect, CollectList, CollectSet}
 import org.apache.spark.sql.catalyst.optimizer.CollapseProject
 import org.apache.spark.sql.connector.read.InputPartition
@@ -21,8 +15,7 @@ trait ChangedIn42 {
   /** Newer versions have other formulas for these, and keep the nanoseconds of times. */
   def differsFromKernel(expr: Expression): Boolean = expr match {
     case _: Asinh | _: Acosh => true
-    case _: Cast | _: InvokeLike =>
-      (expr +: expr.children).exists(_.dataType.isInstanceOf[TimeType])
+    case _: Cast | _: InvokeLike => (expr +: expr.children).exists(_.dataType.isInstanceOf[TimeType])
     case _ => false
   }
 
@@ -42,8 +35,7 @@ trait ChangedIn42 {
     case _ => false
   }
 
-  def inputs(partition: DataSourceRDDPartition): Seq[InputPartition] =
-    partition.inputPartition.toSeq
+  def inputs(partition: DataSourceRDDPartition): Seq[InputPartition] = partition.inputPartition.toSeq
 
   def partition(index: Int, input: InputPartition): DataSourceRDDPartition =
     new DataSourceRDDPartition(index, Some(input))

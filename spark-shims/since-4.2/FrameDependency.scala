@@ -18,6 +18,4 @@ private class FrameDependency(
       new UnsafeRowSerializer(0),
       shuffleWriterProcessor = writer,
       _checksumMismatchFullRetryEnabled = conf.shuffleChecksumMismatchFullRetryEnabled,
-      checksumMismatchQueryLevelRollbackEnabled =
-        conf.shuffleChecksumMismatchQueryLevelRollbackEnabled
-    )
+      checksumMismatchQueryLevelRollbackEnabled = conf.shuffleChecksumMismatchQueryLevelRollbackEnabled)

@@ -12,10 +12,7 @@ private object PythonRunners {
   def arrowSchema(schema: StructType, setup: RunnerSetup): Schema =
     ArrowUtils.toArrowSchema(schema, setup.timeZone, setup.largeOffsets)
 
-  def ofArguments(
-      setup: RunnerSetup,
-      schema: StructType,
-      places: Array[Array[ArgumentMetadata]]): EncodedInput[_] =
+  def ofArguments(setup: RunnerSetup, schema: StructType, places: Array[Array[ArgumentMetadata]]): EncodedInput[_] =
     new ArrowPythonWithNamedArgumentRunner(
       setup.functions,
       setup.evalType,
@@ -41,11 +38,7 @@ private object PythonRunners {
       setup.artifacts,
       setup.session) with EncodedArrowInput
 
-  def ofPairs(
-      setup: RunnerSetup,
-      left: StructType,
-      right: StructType,
-      offsets: Array[Int]): EncodedInput[_] =
+  def ofPairs(setup: RunnerSetup, left: StructType, right: StructType, offsets: Array[Int]): EncodedInput[_] =
     new CoGroupedArrowPythonRunner(
       setup.functions,
       setup.evalType,

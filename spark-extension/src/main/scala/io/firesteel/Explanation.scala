@@ -43,8 +43,7 @@ object Explanation {
   }
 
   private def reasons(plan: SparkPlan): Array[String] = {
-    def causes =
-      nodes(plan).flatMap(node => Reasons.of(node) ++ CommandReasons.of(node).toSeq.flatten)
+    def causes = nodes(plan).flatMap(node => Reasons.of(node) ++ CommandReasons.of(node).toSeq.flatten)
     NativeRule.obstacle(plan).fold(causes)(Seq(_)).distinct.toArray
   }
 
@@ -80,9 +79,7 @@ private final case class NativeExplainCommand(explain: ExplainCommand) extends L
   override def run(session: SparkSession): Seq[Row] = {
     val bySpark = explain.run(session)
     // For a query that cannot be planned, Spark's text has the error.
-    Try(Explanation.text(session.sessionState.executePlan(
-      explain.logicalPlan,
-      CommandExecutionMode.SKIP)))
+    Try(Explanation.text(session.sessionState.executePlan(explain.logicalPlan, CommandExecutionMode.SKIP)))
       .fold(_ => bySpark, section => Seq(Row(bySpark.head.getString(0) + section)))
   }
 }

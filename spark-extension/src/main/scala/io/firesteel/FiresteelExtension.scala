@@ -19,10 +19,13 @@ class FiresteelExtension extends (SparkSessionExtensions => Unit) {
     val scalaVersion = scala.util.Properties.versionNumberString
     val running = s"${line(SPARK_VERSION)}_${line(scalaVersion)}"
     if (built == running) Injection(extensions)
-    else LoggerFactory.getLogger("io.firesteel.Firesteel").warn(
-      s"Firesteel is off, and queries run on Spark. This jar is firesteel-spark$built, but " +
-        s"Spark $SPARK_VERSION needs firesteel-spark$running-${build.getString("version")}.jar. " +
-        "There are jars for Spark 3.5 with Scala 2.12, and for Spark 4.0 to 4.3.")
+    else
+      LoggerFactory
+        .getLogger("io.firesteel.Firesteel")
+        .warn(
+          s"Firesteel is off, and queries run on Spark. This jar is firesteel-spark$built, but " +
+            s"Spark $SPARK_VERSION needs firesteel-spark$running-${build.getString("version")}.jar. " +
+            "There are jars for Spark 3.5 with Scala 2.12, and for Spark 4.0 to 4.3.")
   }
 
   private def line(version: String): String = version.replaceFirst("^(\\d+\\.\\d+).*", "$1")

@@ -43,8 +43,7 @@ private[firesteel] object Passes {
     // Adds Firesteel's section to a DataFrame's explain(). When off, it only takes back the setting that it has made.
     Pass(AfterTransitions, "ExplainHook")(ExplainHook(_)).evenWhenOff,
     // Has native nodes read Spark's batches and cached tables by columns.
-    Pass(AfterTransitions, "ColumnarInputRule")(ColumnarInputRule(_))
-  )
+    Pass(AfterTransitions, "ColumnarInputRule")(ColumnarInputRule(_)))
 
   /** Hands the passes to Spark, each behind the guard. */
   def inject(extensions: SparkSessionExtensions): Unit = {

@@ -17,8 +17,7 @@ object Settings {
   val Plugins: String = "spark.firesteel.plugins"
 
   /** A setting has a wrong value. Unlike our other failures this fails the query, so that the user learns of it. */
-  final class Invalid(message: String, cause: Throwable)
-      extends IllegalArgumentException(message, cause)
+  final class Invalid(message: String, cause: Throwable) extends IllegalArgumentException(message, cause)
 
   private val DefaultKeyFilterMinSize: String = "64m"
 
@@ -40,14 +39,11 @@ object Settings {
     (
       Plugins,
       "None",
-      "[Plug-in](plugins.md) libraries, separated by commas; `text` names [the one in the jar](text.md). Read when a session is created.")
-  )
+      "[Plug-in](plugins.md) libraries, separated by commas; `text` names [the one in the jar](text.md). Read when a session is created."))
 
-  def enabled(conf: SQLConf): Boolean =
-    read(conf, Enabled, "true or false")(_.toBoolean).getOrElse(true)
+  def enabled(conf: SQLConf): Boolean = read(conf, Enabled, "true or false")(_.toBoolean).getOrElse(true)
 
-  def forcesNative(conf: SQLConf): Boolean =
-    read(conf, ForceNative, "true or false")(_.toBoolean).getOrElse(false)
+  def forcesNative(conf: SQLConf): Boolean = read(conf, ForceNative, "true or false")(_.toBoolean).getOrElse(false)
 
   /** The limit on native memory, unless it is left to the executor's overhead. */
   def fixedMemoryLimit(conf: SQLConf, context: SparkContext): Option[Long] =
@@ -61,22 +57,19 @@ object Settings {
       .getOrElse(JavaUtils.byteStringAsBytes(DefaultKeyFilterMinSize))
 
   /** Read from the application's settings, when a session is created. */
-  def plugins(conf: SparkConf): Seq[String] =
-    conf.get(Plugins, "").split(',').map(_.trim).filter(_.nonEmpty).toSeq
+  def plugins(conf: SparkConf): Seq[String] = conf.get(Plugins, "").split(',').map(_.trim).filter(_.nonEmpty).toSeq
 
   private def read[T](conf: SQLConf, key: String, expected: String)(parse: String => T): Option[T] =
     Option(conf.getConfString(key, null)).map { text =>
       try parse(text.trim)
       catch {
-        case cause: IllegalArgumentException =>
-          throw new Invalid(s"$key must be $expected, but is '$text'", cause)
+        case cause: IllegalArgumentException => throw new Invalid(s"$key must be $expected, but is '$text'", cause)
       }
     }
 
   /** Half of what the heap leaves of the machine or container. */
   private lazy val localMemory: Long = {
-    val total =
-      ManagementFactory.getPlatformMXBean(classOf[OperatingSystemMXBean]).getTotalMemorySize
+    val total = ManagementFactory.getPlatformMXBean(classOf[OperatingSystemMXBean]).getTotalMemorySize
     math.max((total - Runtime.getRuntime.maxMemory) / 2, 256L << 20)
   }
 

@@ -42,15 +42,13 @@ class LayersSuite extends AnyFunSuite {
     "io.firesteel.python",
     "io.firesteel.operators",
     "io.firesteel.rules",
-    "io.firesteel"
-  )
+    "io.firesteel")
 
   /** Public names of the root package, which any layer may use, and which use none. */
   private val foundations: Set[String] = Set("Settings.scala", "NativeException.scala")
 
   private def layerOf(name: String): Option[Int] =
-    layers.filter(layer => s"$name.".startsWith(s"$layer.")).sortBy(-_.length).headOption
-      .map(layers.indexOf)
+    layers.filter(layer => s"$name.".startsWith(s"$layer.")).sortBy(-_.length).headOption.map(layers.indexOf)
 
   private val sources: Seq[Path] = Seq("spark-extension/src/main", "spark-shims").flatMap { folder =>
     Using.resource(Files.walk(Path.of(folder)))(_.iterator.asScala.toList)

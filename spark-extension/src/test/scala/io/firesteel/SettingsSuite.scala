@@ -14,10 +14,7 @@ class SettingsSuite extends Differential {
   }
 
   test("a wrong value is named") {
-    val outcome = withConf(Settings.MemoryLimit -> "plenty")(run(
-      spark.range(9).groupBy().count(),
-      enabled = true))
-    assert(outcome.error.get.getMessage.contains(
-      s"${Settings.MemoryLimit} must be a size such as 2g, but is 'plenty'"))
+    val outcome = withConf(Settings.MemoryLimit -> "plenty")(run(spark.range(9).groupBy().count(), enabled = true))
+    assert(outcome.error.get.getMessage.contains(s"${Settings.MemoryLimit} must be a size such as 2g, but is 'plenty'"))
   }
 }

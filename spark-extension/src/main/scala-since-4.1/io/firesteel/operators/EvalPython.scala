@@ -26,7 +26,8 @@ private object EvalPython extends PythonOperator[EvalPythonExec] {
 
   override def obstacle(plan: EvalPythonExec): Option[String] = plan match {
     case _: ArrowEvalPythonExec | _: BatchEvalPythonExec =>
-      new UdfCalls(plan.udfs).arguments.find(argument => !Types.isSupported(argument.dataType))
+      new UdfCalls(plan.udfs).arguments
+        .find(argument => !Types.isSupported(argument.dataType))
         .map(argument => s"an argument has the type ${argument.dataType.simpleString}")
     case _ => Some(s"${plan.nodeName} has no native form")
   }
@@ -71,10 +72,7 @@ private object EvalPython extends PythonOperator[EvalPythonExec] {
     }
   }
 
-  private def overRows(
-      plan: EvalPythonExec,
-      calls: UdfCalls,
-      metrics: Map[String, SQLMetric]): Function = {
+  private def overRows(plan: EvalPythonExec, calls: UdfCalls, metrics: Map[String, SQLMetric]): Function = {
     val evaluators = sparkEvaluators(plan, calls, metrics)
     val (arguments, output) = (calls.columns, plan.resultAttrs)
     chunks => {

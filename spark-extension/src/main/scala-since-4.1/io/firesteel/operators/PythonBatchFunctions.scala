@@ -21,8 +21,7 @@ import io.firesteel.runtime.Fragment
 /** A Python function that takes and returns whole pandas DataFrames or Arrow batches. */
 private sealed abstract class BatchFunction[P <: SparkPlan: ClassTag] extends PythonOperator[P] {
 
-  override def obstacle(plan: P): Option[String] =
-    arrowObstacle(plan.children.flatMap(_.output), plan.conf)
+  override def obstacle(plan: P): Option[String] = arrowObstacle(plan.children.flatMap(_.output), plan.conf)
 
   override def inputs(plan: P, demand: Demand): Seq[(SparkPlan, Demand)] =
     plan.children.map(_ -> demand.inexact.inOrder)
@@ -66,8 +65,7 @@ private sealed abstract class BatchFunction[P <: SparkPlan: ClassTag] extends Py
 }
 
 /** The function is called for empty partitions too, or else a barrier would wait for them. */
-private sealed abstract class MapPartitions[P <: MapInBatchExec: ClassTag]
-    extends BatchFunction[P] {
+private sealed abstract class MapPartitions[P <: MapInBatchExec: ClassTag] extends BatchFunction[P] {
   protected def map(
       plan: P,
       context: OperatorContext,
@@ -114,10 +112,12 @@ private object MapGroups extends BatchFunction[FlatMapGroupsInBatchExec] {
 }
 
 private object MapCogroups extends BatchFunction[FlatMapCoGroupsInBatchExec] {
-  override def obstacle(plan: FlatMapCoGroupsInBatchExec): Option[String] = super.obstacle(plan)
-    .orElse(Option.when(Types.of(plan.leftGroup) != Types.of(plan.rightGroup))(
-      "the two sides have keys of different types"))
-    .orElse(groupsObstacle(plan.leftGroup ++ plan.rightGroup))
+  override def obstacle(plan: FlatMapCoGroupsInBatchExec): Option[String] =
+    super
+      .obstacle(plan)
+      .orElse(Option.when(Types.of(plan.leftGroup) != Types.of(plan.rightGroup))(
+        "the two sides have keys of different types"))
+      .orElse(groupsObstacle(plan.leftGroup ++ plan.rightGroup))
 
   override def execute(plan: FlatMapCoGroupsInBatchExec, context: OperatorContext): Fragment = {
     val (lefts, leftSchema, leftOffsets) = grouped(context, 0, plan.leftGroup, asStruct = false)
@@ -125,10 +125,11 @@ private object MapCogroups extends BatchFunction[FlatMapCoGroupsInBatchExec] {
     val (python, unpack) = (workers(plan.func, context), unpacking(plan))
     val keyTypes = Types.of(plan.leftGroup)
     val records = lefts.zipPartitions(rights) { (left, right) =>
-      def input = ArrowStreams.ofCogroups(
-        new ArrowStreams(python.arrowSchema(leftSchema)) -> left,
-        new ArrowStreams(python.arrowSchema(rightSchema)) -> right,
-        keyTypes)
+      def input =
+        ArrowStreams.ofCogroups(
+          new ArrowStreams(python.arrowSchema(leftSchema)) -> left,
+          new ArrowStreams(python.arrowSchema(rightSchema)) -> right,
+          keyTypes)
       if (left.isEmpty && right.isEmpty) Iterator.empty
       else unpack(python.applyToPairs(leftSchema, rightSchema, leftOffsets ++ rightOffsets, input))
     }

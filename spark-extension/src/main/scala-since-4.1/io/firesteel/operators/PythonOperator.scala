@@ -23,24 +23,26 @@ abstract class PythonOperator[P <: SparkPlan: ClassTag] extends Operator[P] {
 
   /** Why native code cannot make Arrow's batches of these columns. */
   protected def arrowObstacle(columns: Seq[Attribute], conf: SQLConf): Option[String] =
-    columns.find(column => !Types.isTransparent(column.dataType))
+    columns
+      .find(column => !Types.isTransparent(column.dataType))
       .map(column => s"only Spark gives Python a column of type ${column.dataType.simpleString}")
       .orElse(Option.when(conf.arrowMaxBytesPerBatch > MaxBatchBytes)(
         s"${SQLConf.ARROW_EXECUTION_MAX_BYTES_PER_BATCH.key} is more than 256m"))
 
   protected def asArrow(conf: SQLConf, asStruct: Boolean = false): PythonInput.Builder = {
     val maxRows = Some(conf.arrowMaxRecordsPerBatch).filter(_ > 0).getOrElse(Int.MaxValue)
-    PythonInput.newBuilder().setArrow(PythonInput.Arrow.newBuilder()
-      .setMaxRows(maxRows)
-      .setMaxBytes(conf.arrowMaxBytesPerBatch)
-      .setLargeOffsets(conf.arrowUseLargeVarTypes)
-      .setAsStruct(asStruct))
+    PythonInput
+      .newBuilder()
+      .setArrow(
+        PythonInput.Arrow
+          .newBuilder()
+          .setMaxRows(maxRows)
+          .setMaxBytes(conf.arrowMaxBytesPerBatch)
+          .setLargeOffsets(conf.arrowUseLargeVarTypes)
+          .setAsStruct(asStruct))
   }
 
-  protected def sent(
-      context: OperatorContext,
-      rows: Fragment,
-      how: PythonInput.Builder): RDD[PythonRecord] =
+  protected def sent(context: OperatorContext, rows: Fragment, how: PythonInput.Builder): RDD[PythonRecord] =
     PythonRecord.all(context.builder.above(rows)(_.setPythonInput(how)))
 
   protected def received(

@@ -75,6 +75,5 @@ object ArrowStreams {
   private def untilEnd(hasMore: => Boolean)(next: => Iterator[Array[Byte]]): Iterator[Array[Byte]] =
     Iterator.continually(hasMore).takeWhile(identity).flatMap(_ => next) ++ count(0)
 
-  private def count(streams: Int): Iterator[Array[Byte]] =
-    Iterator.single(ByteBuffer.allocate(4).putInt(streams).array)
+  private def count(streams: Int): Iterator[Array[Byte]] = Iterator.single(ByteBuffer.allocate(4).putInt(streams).array)
 }

@@ -9,9 +9,8 @@ import org.apache.spark.unsafe.Platform
 import io.firesteel.proto.PythonPiece
 
 /**
- * The columns that wait while a Python function computes more. It may read all of its input first,
- * so they wait in Spark's own queue, which can spill. To that queue a frame is a row without
- * fields.
+ * The columns that wait while a Python function computes more. It may read all of its input first, so they wait in
+ * Spark's own queue, which can spill. To that queue a frame is a row without fields.
  */
 final class HeldFrames(task: TaskContext) {
   private val queue: HybridRowQueue = HybridRowQueue(Internals.memoryManager(task), 0)

@@ -17,11 +17,12 @@ final class UdfCalls(udfs: Seq[PythonUDF]) {
   val columns: Seq[Attribute] = found.map(_._2).toVector
 
   /** For each UDF, where the first function of its chain finds its arguments. */
-  def places: Array[Array[ArgumentMetadata]] = bound.map(innermost(_).children.map {
-    case NamedArgumentExpression(name, value) =>
-      ArgumentMetadata(columns.indexOf(value), Some(name))
-    case value => ArgumentMetadata(columns.indexOf(value), None)
-  }.toArray).toArray
+  def places: Array[Array[ArgumentMetadata]] = bound
+    .map(innermost(_).children.map {
+      case NamedArgumentExpression(name, value) => ArgumentMetadata(columns.indexOf(value), Some(name))
+      case value => ArgumentMetadata(columns.indexOf(value), None)
+    }.toArray)
+    .toArray
 
   private def innermost(udf: PythonUDF): PythonUDF = udf.children match {
     case Seq(inner: PythonUDF) => innermost(inner)

@@ -7,9 +7,10 @@ import org.apache.spark.sql.execution.firesteel.Internals
 /**
  * How much native memory an executor has room for, so that its cluster manager does not end it.
  *
- * The room that is certain is what the JVM leaves of the overhead, which by default is little.
- * Under the G1 collector the heap lends more. Under the others, native code may use a part of the
- * heap's memory that the JVM has not touched yet, and gives way as the heap grows. Those figures are estimates, so the measured size of the process overrides them.
+ * The room that is certain is what the JVM leaves of the overhead, which by default is little. Under the G1 collector
+ * the heap lends more. Under the others, native code may use a part of the heap's memory that the JVM has not touched
+ * yet, and gives way as the heap grows. Those figures are estimates, so the measured size of the process overrides
+ * them.
  */
 private[firesteel] object Container {
 
@@ -19,7 +20,10 @@ private[firesteel] object Container {
   /** This much of the container stays free, for what is allocated between two measurements. */
   private val Margin: Long = 32L << 20
 
-  /** Native code uses at most one part in this many of the untouched heap, since operators cannot spill at once when the heap grows. */
+  /**
+   * Native code uses at most one part in this many of the untouched heap, since operators cannot spill at once when the
+   * heap grows.
+   */
   private val UntouchedShare: Int = 4
 
   /** If the process is larger than estimated, at most one part in this many of the heap is borrowed to cover the excess. */
@@ -54,11 +58,12 @@ private[firesteel] object Container {
   def capacity(limit: NativeLimit): Long = {
     val certain = certainRoom(limit)
     if (HeapLoan.isOffered) certain + HeapLoan.bytes + HeapLoan.furtherBytes
-    else presentRoom(limit).fold(certain) { present =>
-      if (present > certain) certain + (present - certain) / UntouchedShare
-      else if (Internals.hasContainers) math.max(present, LeastRoom)
-      else certain
-    }
+    else
+      presentRoom(limit).fold(certain) { present =>
+        if (present > certain) certain + (present - certain) / UntouchedShare
+        else if (Internals.hasContainers) math.max(present, LeastRoom)
+        else certain
+      }
   }
 
   /** What native code could take at this moment, if the container's size is known. */
@@ -91,13 +96,15 @@ private[firesteel] object Container {
     }
   }
 
-  /** Without a loan, memory counts as short from half of the room on, since freed pages stay resident until they are purged. */
+  /**
+   * Without a loan, memory counts as short from half of the room on, since freed pages stay resident until they are
+   * purged.
+   */
   private def isShort(limit: NativeLimit): Boolean =
     if (HeapLoan.isOffered) mostBorrowed > 0 || HeapLoan.bytes > 0
     else mostWanted > certainRoom(limit) / 2
 
-  private def scheduleTick(): Unit =
-    timer.schedule((() => tick()): Runnable, TickMillis, TimeUnit.MILLISECONDS)
+  private def scheduleTick(): Unit = timer.schedule((() => tick()): Runnable, TickMillis, TimeUnit.MILLISECONDS)
 
   /** While memory is short, what native code has freed goes back to the system promptly. */
   private def tick(): Unit = {

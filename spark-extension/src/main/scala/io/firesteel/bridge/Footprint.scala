@@ -19,7 +19,10 @@ private[firesteel] object Footprint {
   private var workersMeasured: Option[Long] = None
   private var workerBytes: Long = 0
 
-  /** The JVM's own memory: a fixed part for classes, compiled code and threads, and the collector's tables, which grow with the heap. */
+  /**
+   * The JVM's own memory: a fixed part for classes, compiled code and threads, and the collector's tables, which grow
+   * with the heap.
+   */
   val ofJvm: Long = {
     val collectors = ManagementFactory.getGarbageCollectorMXBeans.asScala.map(_.getName)
     val heap = Runtime.getRuntime.maxMemory
@@ -37,8 +40,8 @@ private[firesteel] object Footprint {
   }.getOrElse(Runtime.getRuntime.maxMemory)
 
   /**
-   * What the processes that the executor has started, such as Python's workers, take beyond their
-   * own part of the container.
+   * What the processes that the executor has started, such as Python's workers, take beyond their own part of the
+   * container.
    */
   def ofWorkers: Long = synchronized {
     if (workersMeasured.forall(System.nanoTime() - _ > WorkersLast)) {
@@ -54,8 +57,7 @@ private[firesteel] object Footprint {
   def ofProcess: Option[Long] = resident(ProcessHandle.current.pid)
 
   private def resident(process: Long): Option[Long] =
-    Try(Files.readAllLines(Paths.get(s"/proc/$process/status")).asScala).toOption.flatMap(
-      _.collectFirst {
-        case line if line.startsWith("VmRSS:") => line.filter(_.isDigit).toLong << 10
-      })
+    Try(Files.readAllLines(Paths.get(s"/proc/$process/status")).asScala).toOption.flatMap(_.collectFirst {
+      case line if line.startsWith("VmRSS:") => line.filter(_.isDigit).toLong << 10
+    })
 }

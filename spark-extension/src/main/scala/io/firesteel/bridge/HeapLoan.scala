@@ -10,21 +10,19 @@ import org.apache.spark.sql.execution.firesteel.Internals
 /**
  * Lends part of the heap's memory to native code, so that the process stays within its container.
  *
- * A loan is made of arrays of zeros whose pages have been given back to the system. The JVM cannot
- * put anything else there, so the heap's resident size stays below its maximum by as much. The
- * arrays are held softly, so the JVM takes them back before it would run out of memory.
+ * A loan is made of arrays of zeros whose pages have been given back to the system. The JVM cannot put anything else
+ * there, so the heap's resident size stays below its maximum by as much. The arrays are held softly, so the JVM takes
+ * them back before it would run out of memory.
  *
- * Only the G1 collector leaves large arrays in place. The others would touch the pages again as
- * they move the arrays, so they lend nothing.
+ * Only the G1 collector leaves large arrays in place. The others would touch the pages again as they move the arrays,
+ * so they lend nothing.
  */
 private[firesteel] object HeapLoan {
   private final class LentArray(val zeros: SoftReference[Array[Byte]], val grant: Option[AutoCloseable])
 
   /** At least two regions of the G1 collector. */
   private val ArrayBytes: Long =
-    math.min(
-      math.max(java.lang.Long.highestOneBit(Runtime.getRuntime.maxMemory / 512), 4L << 20),
-      64L << 20)
+    math.min(math.max(java.lang.Long.highestOneBit(Runtime.getRuntime.maxMemory / 512), 4L << 20), 64L << 20)
   private val ArrayHeader: Int = 64
 
   /** The pool that holds the arrays. None under another collector, or once the system has refused. */

@@ -8,8 +8,7 @@ private[bridge] object JniBridge {
   private val logger: Logger = LoggerFactory.getLogger("io.firesteel.native")
 
   /** In the order of Rust's levels, which count from 1. */
-  private val levels: Seq[Level] =
-    Seq(Level.ERROR, Level.WARN, Level.INFO, Level.DEBUG, Level.TRACE)
+  private val levels: Seq[Level] = Seq(Level.ERROR, Level.WARN, Level.INFO, Level.DEBUG, Level.TRACE)
 
   /** Starts a `PhysicalPlanNode` for a `TaskDefinition`, and returns a handle. */
   @native def callNative(plan: Array[Byte], task: Array[Byte], callbacks: NativeCall): Long

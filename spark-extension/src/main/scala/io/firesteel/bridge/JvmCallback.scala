@@ -15,8 +15,7 @@ trait JvmCallback {
 object JvmCallback {
 
   /** Hands out the chunks of an input. */
-  def of(chunks: Iterator[Array[Byte]]): JvmCallback =
-    (_, _) => if (chunks.hasNext) chunks.next() else null
+  def of(chunks: Iterator[Array[Byte]]): JvmCallback = (_, _) => if (chunks.hasNext) chunks.next() else null
 }
 
 trait CallbackFactory extends Serializable {

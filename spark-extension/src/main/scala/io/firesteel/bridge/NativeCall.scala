@@ -9,7 +9,8 @@ import io.firesteel.proto.{Metric, CallbackRequest, TaskDefinition}
 
 /** One run of a native plan. In a task, it ends with the task at the latest. */
 final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () => JvmCallback])
-    extends LiveTask with AutoCloseable {
+    extends LiveTask
+    with AutoCloseable {
   private val instances: ArrayBuffer[JvmCallback] = ArrayBuffer.empty
   private var closed: Boolean = false
 
@@ -18,14 +19,15 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
     NativeUsage.started.increment()
     task.foreach(NativeTasks.admit(_, program.memoryLimit))
     program.callbacks.values.foreach(_.prepare())
-    val definition = TaskDefinition
-      .newBuilder()
-      .setPartition(partition)
-      .setMemoryLimit(program.memoryLimit.bytes)
-      .addAllSpillFolders(Internals.localFolders.asJava)
-      .setEncryptSpills(Internals.encryptsLocalFiles)
-      .setTaskId(task.fold(-1L)(_.taskAttemptId()))
-      .setSlots(Internals.taskSlots)
+    val definition =
+      TaskDefinition
+        .newBuilder()
+        .setPartition(partition)
+        .setMemoryLimit(program.memoryLimit.bytes)
+        .addAllSpillFolders(Internals.localFolders.asJava)
+        .setEncryptSpills(Internals.encryptsLocalFiles)
+        .setTaskId(task.fold(-1L)(_.taskAttemptId()))
+        .setSlots(Internals.taskSlots)
     if (task.isDefined) definition.setContainerCallback(NativeCall.ContainerCallback)
     if (task.isDefined && Internals.offHeapBytes.isDefined)
       definition.setMemoryCallback(NativeCall.MemoryCallback)
@@ -75,7 +77,8 @@ final class NativeCall(program: Program, partition: Int, inputs: Map[Long, () =>
 private[firesteel] object NativeCall {
 
   /**
-   * The ids of the callbacks that every call has. They are negative because a plan numbers its own from 1, and 0 is what protobuf gives for a field that is not set.
+   * The ids of the callbacks that every call has. They are negative because a plan numbers its own from 1, and 0 is
+   * what protobuf gives for a field that is not set.
    */
   val MemoryCallback: Long = -1L
   val ContainerCallback: Long = -2L

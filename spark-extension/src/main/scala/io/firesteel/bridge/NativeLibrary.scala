@@ -43,8 +43,9 @@ object NativeLibrary {
    * so there the task fails in the ordinary way.
    */
   def require(): Unit = failure.foreach { reason =>
-    val message = s"Firesteel's library loaded on the driver but not here: $reason. " +
-      s"Until that is mended on every executor, set ${Settings.Enabled}=false to run on Spark."
+    val message =
+      s"Firesteel's library loaded on the driver but not here: $reason. " +
+        s"Until that is mended on every executor, set ${Settings.Enabled}=false to run on Spark."
     val isRetryFutile = TaskContext.get() != null && !Internals.excludesFailingExecutors
     throw if (isRetryFutile) new NotSerializableException(message) else new NativeException(message)
   }
@@ -61,8 +62,7 @@ object NativeLibrary {
 
   /** Hardened machines mount the temporary folder noexec, so Spark's own folders are tried too. */
   private def newExecutableFile(): Path = {
-    val folders =
-      sys.props("java.io.tmpdir") +: Option(SparkEnv.get).toSeq.flatMap(_ => Internals.localFolders)
+    val folders = sys.props("java.io.tmpdir") +: Option(SparkEnv.get).toSeq.flatMap(_ => Internals.localFolders)
     def in(folder: String): Option[Path] =
       Try(Files.createTempFile(Path.of(folder), "libfiresteel", ".so")).toOption.filter { file =>
         val runs = file.toFile.setExecutable(true) && Files.isExecutable(file)

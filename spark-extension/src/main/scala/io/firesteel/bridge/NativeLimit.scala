@@ -8,8 +8,8 @@ import io.firesteel.Settings
 /**
  * The bytes that the native operators of one executor may hold before they spill.
  *
- * @param sharedOverhead the executor's memory overhead, if the limit is the default share of it.
- *   The JVM and Python's workers have uses for the overhead too. A limit that comes from a setting is used as it is.
+ * @param sharedOverhead the executor's memory overhead, if the limit is the default share of it. The JVM and Python's
+ *   workers have uses for the overhead too. A limit that comes from a setting is used as it is.
  */
 final case class NativeLimit(bytes: Long, sharedOverhead: Option[Long])
 

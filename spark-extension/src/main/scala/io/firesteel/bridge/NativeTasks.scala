@@ -10,15 +10,16 @@ import org.apache.spark.{BarrierTaskContext, TaskContext}
 /**
  * The running tasks that have made a native call.
  *
- * A task's batches and pages in flight cannot spill. If the container has no room for those of one
- * more task, that task waits before its first call.
+ * A task's batches and pages in flight cannot spill. If the container has no room for those of one more task, that task
+ * waits before its first call.
  */
 private[firesteel] object NativeTasks {
   private val BytesInFlight: Long = 24L << 20
   private val LookAgainMillis: Long = 100
 
   /**
-   * A task that has done no native work for this long no longer counts. It may be waiting for a task that has not been admitted, and both would then wait for ever.
+   * A task that has done no native work for this long no longer counts. It may be waiting for a task that has not been
+   * admitted, and both would then wait for ever.
    */
   private val Silence: Long = TimeUnit.SECONDS.toNanos(5)
 
@@ -27,8 +28,7 @@ private[firesteel] object NativeTasks {
 
   def admit(task: TaskContext, limit: NativeLimit): Unit = {
     // The tasks of a barrier stage wait for each other.
-    val mayWait = limit.sharedOverhead.isDefined && Internals.hasContainers &&
-      !task.isInstanceOf[BarrierTaskContext]
+    val mayWait = limit.sharedOverhead.isDefined && Internals.hasContainers && !task.isInstanceOf[BarrierTaskContext]
     def room = math.max(Container.capacity(limit), Container.presentRoom(limit).getOrElse(0L))
     admitWithin(task, if (mayWait) room else Long.MaxValue)
   }

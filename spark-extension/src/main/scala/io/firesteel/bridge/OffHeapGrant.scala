@@ -11,8 +11,8 @@ private final class OffHeapGrant(manager: TaskMemoryManager)
   @volatile private var askedToSpill: Boolean = false
 
   /**
-   * Spark calls this when another operator needs memory. The native call may be blocked on that operator's rows, so it cannot spill now. Its next
-   * request for more is refused instead, which makes it spill then.
+   * Spark calls this when another operator needs memory. The native call may be blocked on that operator's rows, so it
+   * cannot spill now. Its next request for more is refused instead, which makes it spill then.
    */
   override def spill(size: Long, trigger: MemoryConsumer): Long = {
     if (trigger ne this) askedToSpill = true

@@ -17,11 +17,14 @@ object Platforms {
 
   /** What each platform's library needs of the processor, as Linux names it. */
   private lazy val instructions: Map[String, Set[String]] =
-    Using.resource(
-      Source.fromURL(getClass.getResource("/io/firesteel/platforms.csv"))(Codec.UTF8)) {
-      _.getLines().drop(1).map(_.split(",", -1)).map { row =>
-        row.head -> row.last.split(' ').filter(_.nonEmpty).toSet
-      }.toMap
+    Using.resource(Source.fromURL(getClass.getResource("/io/firesteel/platforms.csv"))(Codec.UTF8)) {
+      _.getLines()
+        .drop(1)
+        .map(_.split(",", -1))
+        .map { row =>
+          row.head -> row.last.split(' ').filter(_.nonEmpty).toSet
+        }
+        .toMap
     }
 
   def library(stem: String): InputStream = {
@@ -41,7 +44,6 @@ object Platforms {
     val flags = Files.readAllLines(Path.of("/proc/cpuinfo")).asScala.find(_.startsWith("flags"))
     val missing = needed -- flags.toSeq.flatMap(_.split("\\s+"))
     if (missing.nonEmpty)
-      throw new NativeException(
-        s"the processor lacks ${missing.mkString(", ")}; run on a newer one")
+      throw new NativeException(s"the processor lacks ${missing.mkString(", ")}; run on a newer one")
   }
 }

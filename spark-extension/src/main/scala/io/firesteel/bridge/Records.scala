@@ -24,8 +24,8 @@ final class Records(call: NativeCall) {
   }
 
   /**
-   * Copies a binary array of the Arrow C Data Interface to the heap, so that no row that Spark
-   * keeps can point into freed memory.
+   * Copies a binary array of the Arrow C Data Interface to the heap, so that no row that Spark keeps can point into
+   * freed memory.
    */
   private[bridge] def load(array: Long): Unit = {
     val buffers = Platform.getLong(null, array + Records.BuffersField)
@@ -35,19 +35,11 @@ final class Records(call: NativeCall) {
     loaded = Platform.getLong(null, array).toInt
     index = 0
     if (offsets.length <= loaded) offsets = new Array(loaded + 1)
-    Platform.copyMemory(
-      null,
-      firstOffset,
-      offsets,
-      Platform.INT_ARRAY_OFFSET.toLong,
-      4L * (loaded + 1))
+    Platform.copyMemory(null, firstOffset, offsets, Platform.INT_ARRAY_OFFSET.toLong, 4L * (loaded + 1))
     val size = offsets(loaded)
     if (bytes.length < size)
       bytes = new Array(math.max(size, math.min(2L * bytes.length, 16L << 20).toInt))
-    Platform.copyMemory(
-      null, bytesAddress, bytes,
-      Platform.BYTE_ARRAY_OFFSET.toLong,
-      size.toLong)
+    Platform.copyMemory(null, bytesAddress, bytes, Platform.BYTE_ARRAY_OFFSET.toLong, size.toLong)
   }
 }
 

@@ -40,8 +40,7 @@ object RowChunks {
   }
 
   /** A chunk of one row with one field, for a message. */
-  def ofValue(value: Any, of: DataType): ByteString =
-    ByteString.copyFrom(write(Seq(InternalRow(value)), Seq(of)))
+  def ofValue(value: Any, of: DataType): ByteString = ByteString.copyFrom(write(Seq(InternalRow(value)), Seq(of)))
 
   /** Writes rows until the chunk is full, and leaves the others in the iterator. */
   def writeSome(rows: Iterator[UnsafeRow]): Array[Byte] = {
@@ -55,10 +54,7 @@ object RowChunks {
     new Chunks(rows, types, _ => MaxRows)
 
   /** As `split`, but the chunks start small and grow, so that few rows are read past a limit. */
-  def growing(
-      rows: Iterator[InternalRow],
-      types: Seq[DataType],
-      maxRows: Int): Iterator[Array[Byte]] =
+  def growing(rows: Iterator[InternalRow], types: Seq[DataType], maxRows: Int): Iterator[Array[Byte]] =
     new Chunks(rows, types, done => math.min(1 + done / RowsPerGuess, maxRows.toLong).toInt)
 
   /** @param wanted the rows of a chunk, given the number of those before it */
@@ -72,7 +68,8 @@ object RowChunks {
     private var failure: Option[Throwable] = None
 
     /**
-     * A later plan may call `input_file_name()`. So a chunk has the rows of only one file, and that stays the thread's input file until the next chunk is asked for. If the scan has moved on meanwhile, this holds its new file.
+     * A later plan may call `input_file_name()`. So a chunk has the rows of only one file, and that stays the thread's
+     * input file until the next chunk is asked for. If the scan has moved on meanwhile, this holds its new file.
      */
     private var ahead: Option[TaskFile] = None
 
@@ -87,7 +84,8 @@ object RowChunks {
       val end = done + math.min(wanted(done), MaxRows)
       val file = TaskFile.current
       def hasMore: Boolean = rows.hasNext && file.isCurrent
-      try do {
+      try
+        do {
           writer.append(rows.next() match {
             case row: UnsafeRow if row.numFields == types.length => row
             case row => toUnsafe(row)

@@ -70,11 +70,7 @@ private final class VectorWriter(types: Array[DataType]) {
     Platform.BYTE_ARRAY_OFFSET.toLong + start
   }
 
-  private def writeAsRows(
-      batch: ColumnarBatch,
-      toRow: UnsafeProjection,
-      rows: Range,
-      limit: Int): Unit = {
+  private def writeAsRows(batch: ColumnarBatch, toRow: UnsafeProjection, rows: Range, limit: Int): Unit = {
     val header = reserve(4)
     val start = written
     for (index <- rows if written <= limit) {
@@ -106,8 +102,7 @@ private final class VectorWriter(types: Array[DataType]) {
     }
     val holdsUnscaled = vector.isInstanceOf[WritableColumnVector]
     of match {
-      case BooleanType =>
-        each(1)((row, at) => Platform.putBoolean(bytes, at, vector.getBoolean(row)))
+      case BooleanType => each(1)((row, at) => Platform.putBoolean(bytes, at, vector.getBoolean(row)))
       case ByteType => each(1)((row, at) => Platform.putByte(bytes, at, vector.getByte(row)))
       case ShortType => each(2)((row, at) => Platform.putShort(bytes, at, vector.getShort(row)))
       case IntegerType | DateType | _: YearMonthIntervalType =>
@@ -115,8 +110,7 @@ private final class VectorWriter(types: Array[DataType]) {
       case FloatType => each(4)((row, at) => Platform.putFloat(bytes, at, vector.getFloat(row)))
       case DoubleType => each(8)((row, at) => Platform.putDouble(bytes, at, vector.getDouble(row)))
       case _: StringType => each(4)((row, at) => append(vector.getUTF8String(row), at))
-      case BinaryType =>
-        each(4)((row, at) => append(UTF8String.fromBytes(vector.getBinary(row)), at))
+      case BinaryType => each(4)((row, at) => append(UTF8String.fromBytes(vector.getBinary(row)), at))
       case decimal: DecimalType if decimal.precision > Decimal.MAX_LONG_DIGITS =>
         each(16) { (row, at) =>
           val value = vector.getDecimal(row, decimal.precision, decimal.scale)

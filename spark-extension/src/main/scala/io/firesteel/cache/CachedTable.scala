@@ -14,8 +14,7 @@ import io.firesteel.bridge.Types
 
 /** Reads Spark's own cached batches, whichever engine has filled them. */
 object CachedTable {
-  private val Serializers: Set[Class[_]] =
-    Set(classOf[DefaultCachedBatchSerializer], classOf[NativeCacheSerializer])
+  private val Serializers: Set[Class[_]] = Set(classOf[DefaultCachedBatchSerializer], classOf[NativeCacheSerializer])
 
   /** The scan that a node is, or that it has as its stage. */
   def scan(plan: SparkPlan): Option[InMemoryTableScanExec] = plan match {
@@ -30,8 +29,10 @@ object CachedTable {
   def obstacle(scan: InMemoryTableScanExec): Option[String] = {
     val serializer = scan.relation.cacheBuilder.serializer.getClass
     if (!Serializers(serializer)) Some(s"spark.sql.cache.serializer is ${serializer.getName}")
-    else scan.output.find(!isKnown(_))
-      .map(column => s"the cached column ${column.name} has the type ${column.dataType.sql}")
+    else
+      scan.output
+        .find(!isKnown(_))
+        .map(column => s"the cached column ${column.name} has the type ${column.dataType.sql}")
   }
 
   /** A user's serializer may count on the batches that Spark gives it when a bare scan is cached. */
@@ -39,9 +40,12 @@ object CachedTable {
     plan.children.isEmpty && plan.supportsColumnar &&
       !Serializers.exists(_.getName == plan.conf.getConf(SPARK_CACHE_SERIALIZER))
 
-  /** Whether native code knows a column's cached layout. Variants and calendar intervals have their own, unless they are nested. */
-  private[cache] def isKnown(column: Attribute): Boolean = Types.isSupported(column.dataType) &&
-    (Types.isNested(column.dataType) || Types.isTransparent(column.dataType))
+  /**
+   * Whether native code knows a column's cached layout. Variants and calendar intervals have their own, unless they are
+   * nested.
+   */
+  private[cache] def isKnown(column: Attribute): Boolean =
+    Types.isSupported(column.dataType) && (Types.isNested(column.dataType) || Types.isTransparent(column.dataType))
 
   /** The wanted columns of the batches whose bounds the scan's conditions do not rule out. */
   def chunks(scan: InMemoryTableScanExec): RDD[Array[Byte]] = {

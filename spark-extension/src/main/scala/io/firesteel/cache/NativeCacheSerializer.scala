@@ -29,8 +29,7 @@ final class NativeCacheSerializer extends DefaultCachedBatchSerializer {
       storageLevel: StorageLevel,
       conf: SQLConf): RDD[CachedBatch] = input match {
     case native: NativeRDD if schema.forall(canFill) && conf.columnBatchSize > 0 =>
-      val fill =
-        CacheFill.newBuilder().setMaxRows(conf.columnBatchSize).setCompresses(conf.useCompression)
+      val fill = CacheFill.newBuilder().setMaxRows(conf.columnBatchSize).setCompresses(conf.useCompression)
       val types = Types.of(schema).map(Internals.storedType)
       CallRDD.of(native.fragment.below(_.setCacheFill(fill))) { call =>
         new Records(call).iterator[CachedBatch] { (bytes, start, size) =>
@@ -42,6 +41,7 @@ final class NativeCacheSerializer extends DefaultCachedBatchSerializer {
 }
 
 object NativeCacheSerializer {
+
   /** Whether this serializer has been installed for the running application. */
   private var isInstalled: Boolean = false
 

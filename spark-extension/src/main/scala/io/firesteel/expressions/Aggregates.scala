@@ -19,17 +19,15 @@ object Aggregates {
   /** Whether the result is the same for any order of the rows, but for the rounding of floats. */
   def ignoresOrder(function: AggregateFunction): Boolean = function match {
     case _: Count | _: Sum | _: Average | _: Min | _: Max | _: CentralMomentAgg | _: PearsonCorrelation |
-        _: Covariance | _: HyperLogLogPlusPlus | _: BloomFilterAggregate | _: BitAggregate |
-        _: PercentileBase | _: RegrSlope | _: RegrIntercept =>
+        _: Covariance | _: HyperLogLogPlusPlus | _: BloomFilterAggregate | _: BitAggregate | _: PercentileBase |
+        _: RegrSlope | _: RegrIntercept =>
       true
     case _ => false
   }
 
   /** Whether the result depends on how a group's rows were divided before they were merged, as a sketch's does. */
   def isEstimate(function: AggregateFunction): Boolean = function match {
-    case _: Collect[
-          _] | _: PercentileBase | _: Mode | _: BloomFilterAggregate | _: CountMinSketchAgg =>
-      false
+    case _: Collect[_] | _: PercentileBase | _: Mode | _: BloomFilterAggregate | _: CountMinSketchAgg => false
     // Spark requires a user's merge to give the same result, however the rows were divided.
     case _: UserDefinedExpression | _: TypedAggregateExpression => false
     case _ => function.isInstanceOf[TypedImperativeAggregate[_]]
@@ -53,17 +51,12 @@ object Aggregates {
     withoutKernel ++ (arguments ++ value).flatMap(Translator.jvmParts)
   }
 
-  def merges(aggregate: AggregateExpression): Boolean =
-    aggregate.mode == PartialMerge || aggregate.mode == Final
+  def merges(aggregate: AggregateExpression): Boolean = aggregate.mode == PartialMerge || aggregate.mode == Final
 
-  def finishes(aggregate: AggregateExpression): Boolean =
-    aggregate.mode == Final || aggregate.mode == Complete
+  def finishes(aggregate: AggregateExpression): Boolean = aggregate.mode == Final || aggregate.mode == Complete
 
   /** @param inputBuffers the columns that hold the function's buffers, if it merges */
-  def call(
-      aggregate: AggregateExpression,
-      input: Translator,
-      inputBuffers: Seq[Attribute]): AggregateCall.Builder = {
+  def call(aggregate: AggregateExpression, input: Translator, inputBuffers: Seq[Attribute]): AggregateCall.Builder = {
     val function = aggregate.aggregateFunction
     val call = AggregateCall.newBuilder().setMerges(merges(aggregate))
     call.addAllBuffers(Types.of(function.aggBufferAttributes).map(Types.toProto).asJava)
@@ -80,32 +73,25 @@ object Aggregates {
     }
     if (finishes(aggregate)) call.setValue(new Translator(finalColumns, input.register)(value))
     if (!merges(aggregate)) aggregate.filter.foreach(filter => call.setFilter(input(filter)))
-    call.addAllArguments(
-      input.all(if (merges(aggregate)) inputBuffers else asEvaluated(function, arguments)))
+    call.addAllArguments(input.all(if (merges(aggregate)) inputBuffers else asEvaluated(function, arguments)))
   }
 
   /** Whether the kernel must evaluate the function's value only for a row that it is about to pick. */
   def isGated(aggregate: AggregateExpression): Boolean = {
     val function = aggregate.aggregateFunction
-    !merges(aggregate) && picks(function) && !Harmless(function.children.head) &&
-    AggregateKernel.of(function).isDefined
+    !merges(aggregate) && picks(function) && !Harmless(function.children.head) && AggregateKernel.of(function).isDefined
   }
 
   /**
-   * What Spark computes once for all of an operator's functions. Whole-stage code does so even for
-   * a row that their `FILTER` rejects.
+   * What Spark computes once for all of an operator's functions. Whole-stage code does so even for a row that their
+   * `FILTER` rejects.
    */
-  def commonParts(
-      aggregates: Seq[AggregateExpression],
-      conf: SQLConf,
-      wholeStage: => Boolean): CommonParts = {
+  def commonParts(aggregates: Seq[AggregateExpression], conf: SQLConf, wholeStage: => Boolean): CommonParts = {
     val updating = aggregates.filterNot(merges)
     val arguments = updating.flatMap(call => call.aggregateFunction.children ++ call.filter)
-    val uses = arguments
-      .flatMap(_.collect { case part if part.children.nonEmpty => part.canonicalized })
-      .groupBy(identity)
-    def isWanted(part: Expression): Boolean =
-      uses.get(part.canonicalized).exists(_.size > 1 || !Harmless(part))
+    val uses =
+      arguments.flatMap(_.collect { case part if part.children.nonEmpty => part.canonicalized }).groupBy(identity)
+    def isWanted(part: Expression): Boolean = uses.get(part.canonicalized).exists(_.size > 1 || !Harmless(part))
     lazy val seesFilters = !wholeStage
     def updatesOf(call: AggregateExpression): Seq[Expression] =
       updates(call.aggregateFunction, call.filter.filter(_ => seesFilters))
@@ -126,9 +112,7 @@ object Aggregates {
     case _ => false
   }
 
-  private def asEvaluated(
-      function: AggregateFunction,
-      arguments: Seq[Expression]): Seq[Expression] = function match {
+  private def asEvaluated(function: AggregateFunction, arguments: Seq[Expression]): Seq[Expression] = function match {
     case _: ImperativeAggregate => arguments.map(Interpreted(_))
     case _: Count if skipsSome(arguments) || arguments.exists(a => Types.isNested(a.dataType)) =>
       Seq(unlessNull(arguments.filter(_.nullable), Literal.TrueLiteral))
@@ -139,8 +123,7 @@ object Aggregates {
   }
 
   /** Spark skips the later arguments after a null. That matters only if one of them can fail or has a side effect. */
-  private def skipsSome(arguments: Seq[Expression]): Boolean =
-    arguments.size > 1 && !arguments.forall(Harmless(_))
+  private def skipsSome(arguments: Seq[Expression]): Boolean = arguments.size > 1 && !arguments.forall(Harmless(_))
 
   private def stoppingAtNull(pair: Seq[Expression]): Seq[Expression] =
     if (Harmless(pair.last)) pair else Seq(pair.head, unlessNull(pair.take(1), pair.last))
@@ -151,8 +134,7 @@ object Aggregates {
     }
 
   /** Native code computes only the arguments that Spark evaluates for every row, or harmless ones. */
-  private def extract(function: AggregateFunction)
-      : (AggregateFunction, Seq[Attribute], Seq[Expression]) = {
+  private def extract(function: AggregateFunction): (AggregateFunction, Seq[Attribute], Seq[Expression]) = {
     val children = function.children
     val always = function match {
       case _: UserDefinedExpression => children.size

@@ -8,8 +8,8 @@ import org.apache.spark.sql.internal.SQLConf
 import io.firesteel.bridge.Types
 
 /**
- * The parts that occur several times in an operator's expressions. Spark computes each of them
- * once, first, and for every row, so its own analysis picks them.
+ * The parts that occur several times in an operator's expressions. Spark computes each of them once, first, and for
+ * every row, so its own analysis picks them.
  *
  * @param parts the smaller ones first
  */
@@ -38,16 +38,14 @@ final class CommonParts private (parts: Seq[Expression]) {
   /** An expression that reads the parts from their columns. An alias stays one. */
   def replaceIn[E <: Expression](expr: E): E =
     if (columns.isEmpty) expr
-    else expr.transformDown {
-      case part if CommonParts.isComputed(part) => columns.getOrElse(part.canonicalized, part)
-    }.asInstanceOf[E]
+    else
+      expr.transformDown {
+        case part if CommonParts.isComputed(part) => columns.getOrElse(part.canonicalized, part)
+      }.asInstanceOf[E]
 }
 
 object CommonParts {
-  def among(
-      exprs: Seq[Expression],
-      conf: SQLConf,
-      isWanted: Expression => Boolean = _ => true): CommonParts = {
+  def among(exprs: Seq[Expression], conf: SQLConf, isWanted: Expression => Boolean = _ => true): CommonParts = {
     val equal = new EquivalentExpressions
     if (conf.subexpressionEliminationEnabled) exprs.foreach {
       case alias: Alias => equal.addExprTree(alias.child)
@@ -58,6 +56,5 @@ object CommonParts {
     })
   }
 
-  private def isComputed(expr: Expression): Boolean =
-    expr.children.nonEmpty && !expr.isInstanceOf[Alias]
+  private def isComputed(expr: Expression): Boolean = expr.children.nonEmpty && !expr.isInstanceOf[Alias]
 }

@@ -40,10 +40,7 @@ object Families {
       Times,
       Hashes,
       Counters,
-      PluginCalls
-    )
-      .map(_.translations)
-      .reduce(_ orElse _)
+      PluginCalls).map(_.translations).reduce(_ orElse _)
 
   def translate(expr: Expression): Option[Translation] = all.lift(expr).filter {
     case _ if Shims.differsFromKernel(expr) || !Types.isSupported(expr.dataType) => false

@@ -18,16 +18,17 @@ import io.firesteel.runtime.{Fragment, NativeMetrics}
 /** Spark's hash, object-hash and sort aggregates. */
 object Aggregate extends Operator[BaseAggregateExec] {
 
-  /** Spilling a group's sketch would change its estimate, so this many groups with sketches are the most that stay in memory. */
+  /**
+   * Spilling a group's sketch would change its estimate, so this many groups with sketches are the most that stay in
+   * memory.
+   */
   private val MaxUnspilledGroups: Int = 8192
 
   override def name(plan: BaseAggregateExec): String = "NativeHashAggregate"
 
-  override def keys(plan: BaseAggregateExec): Seq[Expression] =
-    plan.groupingExpressions
+  override def keys(plan: BaseAggregateExec): Seq[Expression] = plan.groupingExpressions
 
-  override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.spilling(context)
+  override def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.spilling(context)
 
   override def obstacle(plan: BaseAggregateExec): Option[String] = plan match {
     // The output of a stream's later aggregates is stored in checkpoints, so it must be Spark's own.
@@ -35,14 +36,14 @@ object Aggregate extends Operator[BaseAggregateExec] {
     case _ if sortsAfterGroups(plan).exists(_ > MaxUnspilledGroups) =>
       Some(s"${SQLConf.OBJECT_AGG_SORT_BASED_FALLBACK_THRESHOLD.key} is above $MaxUnspilledGroups")
     case _: HashAggregateExec | _: ObjectHashAggregateExec | _: SortAggregateExec =>
-      plan.aggregateExpressions.flatMap(call =>
-        Aggregates.obstacle(call.aggregateFunction)).headOption
+      plan.aggregateExpressions.flatMap(call => Aggregates.obstacle(call.aggregateFunction)).headOption
     case _ => Some(s"${plan.nodeName} has no native form")
   }
 
   override def inputs(plan: BaseAggregateExec, demand: Demand): Seq[(SparkPlan, Demand)] = {
-    val ordered = plan.groupingExpressions.exists(Collations.hasKey) ||
-      !plan.aggregateExpressions.forall(call => Aggregates.ignoresOrder(call.aggregateFunction))
+    val ordered =
+      plan.groupingExpressions.exists(Collations.hasKey) ||
+        !plan.aggregateExpressions.forall(call => Aggregates.ignoresOrder(call.aggregateFunction))
     Seq(Sort.skipping(plan.child, plan.requiredChildOrdering.head) -> Demand(ordered))
   }
 
@@ -54,10 +55,8 @@ object Aggregate extends Operator[BaseAggregateExec] {
     if (demand.rows.isDefined) Nil else plan.resultExpressions
 
   override def execute(plan: BaseAggregateExec, context: OperatorContext): Fragment = {
-    val common =
-      Aggregates.commonParts(plan.aggregateExpressions, plan.conf, WholeStage.includes(plan))
-    val (rows, inputColumns) =
-      context.builder.append(context.input(), plan.child.output, common.levels)
+    val common = Aggregates.commonParts(plan.aggregateExpressions, plan.conf, WholeStage.includes(plan))
+    val (rows, inputColumns) = context.builder.append(context.input(), plan.child.output, common.levels)
     val calls = plan.aggregateExpressions.map { call =>
       if (Aggregates.merges(call)) call else common.replaceIn(call)
     }
@@ -73,12 +72,10 @@ object Aggregate extends Operator[BaseAggregateExec] {
     // Buffers are found by position, since copies of a function do not share their attributes.
     val inputBuffers = plan.child.output.iterator.drop(plan.initialInputBufferOffset)
     calls.foreach { call =>
-      val width =
-        if (Aggregates.merges(call)) call.aggregateFunction.aggBufferAttributes.size else 0
+      val width = if (Aggregates.merges(call)) call.aggregateFunction.aggBufferAttributes.size else 0
       val translated = Aggregates.call(call, input, Seq.fill(width)(inputBuffers.next()))
       translated.setGated(Aggregates.isGated(call))
-      aggregate.addCalls(
-        translated.setBoundedBuffers(plan.isInstanceOf[HashAggregateExec] && keys.nonEmpty))
+      aggregate.addCalls(translated.setBoundedBuffers(plan.isInstanceOf[HashAggregateExec] && keys.nonEmpty))
     }
     val finishes = calls.forall(Aggregates.finishes)
     val collated = new CollatedGrouping(plan.groupingExpressions, finishes)
@@ -104,7 +101,10 @@ object Aggregate extends Operator[BaseAggregateExec] {
   private def estimates(plan: BaseAggregateExec): Boolean =
     plan.aggregateExpressions.exists(call => Aggregates.isEstimate(call.aggregateFunction))
 
-  /** The number of groups after which Spark falls back to sorting. It is given only where it changes a sketch's estimate. */
+  /**
+   * The number of groups after which Spark falls back to sorting. It is given only where it changes a sketch's
+   * estimate.
+   */
   private def sortsAfterGroups(plan: BaseAggregateExec): Option[Int] =
     Option.when(plan.groupingExpressions.nonEmpty && estimates(plan))(plan match {
       case _: ObjectHashAggregateExec => math.max(plan.conf.objectAggSortBasedFallbackThreshold, 1)

@@ -33,8 +33,7 @@ private final class Binding[P <: SparkPlan](
     plan.simpleString(maxFields).dropWhile(_.isLetter) + jvm.mkString
   }
 
-  override def collect(node: NativeExec): Option[Array[InternalRow]] =
-    operator.collect(plan, node.children)
+  override def collect(node: NativeExec): Option[Array[InternalRow]] = operator.collect(plan, node.children)
 
   override def execute(node: NativeExec): RDD[InternalRow] = {
     val resolved = withResults(node.subqueryExpressions)

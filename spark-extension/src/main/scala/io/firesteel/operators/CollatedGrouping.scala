@@ -1,18 +1,14 @@
 package io.firesteel.operators
 
-import org.apache.spark.sql.catalyst.expressions.aggregate.{
-  AggregateExpression,
-  Complete,
-  First,
-  Partial
-}
+import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, Complete, First, Partial}
 import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeReference, Expression}
 import org.apache.spark.sql.types.{BinaryType, BooleanType}
 
 import io.firesteel.plan.Collations
 
 /**
- * Collated strings are grouped by their keys. As in Spark, a group then outputs the string of its first row, which a hidden `first` keeps.
+ * Collated strings are grouped by their keys. As in Spark, a group then outputs the string of its first row, which a
+ * hidden `first` keeps.
  *
  * @param finishes the aggregate outputs values, and not buffers
  */

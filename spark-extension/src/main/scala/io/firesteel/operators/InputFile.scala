@@ -28,13 +28,11 @@ final case class InputFileExec(columns: Seq[Attribute], child: SparkPlan) extend
   override protected def doExecute(): RDD[InternalRow] =
     ProjectExec(child.output ++ InputFileExec.functions.map(Alias(_, "file")()), child).execute()
 
-  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = copy(child = newChild)
 }
 
 object InputFileExec {
-  def functions: Seq[Expression] =
-    Seq(InputFileName(), InputFileBlockStart(), InputFileBlockLength())
+  def functions: Seq[Expression] = Seq(InputFileName(), InputFileBlockStart(), InputFileBlockLength())
 }
 
 /** Has the native scan below it output the columns itself. */

@@ -22,8 +22,7 @@ import io.firesteel.proto.Join.{Kind, Method}
 import io.firesteel.runtime._
 
 sealed abstract class JoinOperator[P <: BaseJoinExec: ClassTag] extends Operator[P] {
-  override def keys(plan: P): Seq[Expression] =
-    plan.leftKeys ++ plan.rightKeys
+  override def keys(plan: P): Seq[Expression] = plan.leftKeys ++ plan.rightKeys
 
   override def evaluatedPastLimit(plan: P, demand: Demand): Seq[Expression] = plan.expressions
 
@@ -55,13 +54,14 @@ sealed abstract class BroadcastJoinOperator[P <: BaseJoinExec: ClassTag] extends
 
   protected def buildIndex(plan: P): Int = if (buildSide(plan) == BuildLeft) 0 else 1
 
-  override def inputs(plan: P, demand: Demand): Seq[(SparkPlan, Demand)] =
-    plan.children.map(_ -> demand.inexact)
+  override def inputs(plan: P, demand: Demand): Seq[(SparkPlan, Demand)] = plan.children.map(_ -> demand.inexact)
 
-  override def obstacle(plan: P): Option[String] = super.obstacle(plan).orElse {
-    Option.when(!NativeBroadcastExchangeExec.serves(plan.children(buildIndex(plan))))(
-      "the broadcast runs on Spark")
-  }.orElse(BroadcastRoom.obstacle(plan))
+  override def obstacle(plan: P): Option[String] = super
+    .obstacle(plan)
+    .orElse {
+      Option.when(!NativeBroadcastExchangeExec.serves(plan.children(buildIndex(plan))))("the broadcast runs on Spark")
+    }
+    .orElse(BroadcastRoom.obstacle(plan))
 
   protected def exchange(plan: P, context: OperatorContext): NativeBroadcastExchangeExec =
     NativeBroadcastExchangeExec.behind(context.node.children(buildIndex(plan))).get
@@ -98,15 +98,16 @@ object BroadcastHashJoin extends BroadcastJoinOperator[BroadcastHashJoinExec] {
 object ShuffledHashJoin extends JoinOperator[ShuffledJoin] {
   override def name(plan: ShuffledJoin): String = "NativeShuffledHashJoin"
 
-  override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.spilling(context)
+  override def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.spilling(context)
 
   override def inputs(plan: ShuffledJoin, demand: Demand): Seq[(SparkPlan, Demand)] = plan match {
-    case _: HashJoin => plan.children.zipWithIndex.map { case (child, side) =>
+    case _: HashJoin =>
+      plan.children.zipWithIndex.map { case (child, side) =>
         child -> (if (side == JoinSides.build(plan)) Demand.AnyOrder else demand.inexact)
       }
     case _ if demand.stopsEarly => plan.children.map(_ -> demand.inexact.inOrder)
-    case _ => plan.children.zip(plan.requiredChildOrdering).map { case (child, order) =>
+    case _ =>
+      plan.children.zip(plan.requiredChildOrdering).map { case (child, order) =>
         Sort.skipping(child, order) -> Demand.AnyOrder
       }
   }
@@ -130,44 +131,39 @@ object ShuffledHashJoin extends JoinOperator[ShuffledJoin] {
     LeftExistence.unapply(plan.joinType).isDefined && !plan.condition.forall(Harmless(_))
 
   /**
-   * The order may be one that only Spark can compare, such as a collation's. So the streamed rows
-   * are numbered, and a join that spills sorts by that number.
+   * The order may be one that only Spark can compare, such as a collation's. So the streamed rows are numbered, and a
+   * join that spills sorts by that number.
    */
   private def inStreamedOrder(plan: ShuffledJoin, context: OperatorContext): Fragment = {
     val side = 1 - JoinSides.build(plan)
     val streamed = plan.children(side)
     val number = Alias(MonotonicallyIncreasingID(), "number")()
     val numbering = ProjectExec(streamed.output :+ number, streamed)
-    val numbered =
-      plan.withNewChildren(plan.children.updated(side, numbering)).asInstanceOf[ShuffledJoin]
+    val numbered = plan.withNewChildren(plan.children.updated(side, numbering)).asInstanceOf[ShuffledJoin]
     val inputs = Seq(context.input(0), context.input(1))
-    val numberedInput =
-      context.builder.project(inputs(side), streamed.output, numbering.projectList)
+    val numberedInput = context.builder.project(inputs(side), streamed.output, numbering.projectList)
     val order = Seq(SortOrder(number.toAttribute, Ascending))
-    val join = JoinSides.describe(plan, describe(numbered, context))
-      .setMethod(Method.SPARKS_SIDE)
-      .addAllStreamedOrder(context.builder.over(numbered.output).sortKeys(order))
+    val join =
+      JoinSides
+        .describe(plan, describe(numbered, context))
+        .setMethod(Method.SPARKS_SIDE)
+        .addAllStreamedOrder(context.builder.over(numbered.output).sortKeys(order))
     val joined =
-      context.builder.node(Types.of(numbered.output), inputs.updated(side, numberedInput): _*)(
-        _.setJoin(join))
+      context.builder.node(Types.of(numbered.output), inputs.updated(side, numberedInput): _*)(_.setJoin(join))
     context.builder.project(joined, numbered.output, plan.output)
   }
 }
 
 object CartesianProduct extends JoinOperator[CartesianProductExec] {
-  override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.spilling(context)
+  override def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.spilling(context)
 
   override def inputs(plan: CartesianProductExec, demand: Demand): Seq[(SparkPlan, Demand)] =
-    Seq(
-      plan.left -> (if (demand.stopsEarly) demand.inexact else Demand.AnyOrder),
-      plan.right -> Demand.AnyOrder)
+    Seq(plan.left -> (if (demand.stopsEarly) demand.inexact else Demand.AnyOrder), plan.right -> Demand.AnyOrder)
 
   override def execute(plan: CartesianProductExec, context: OperatorContext): Fragment = {
     val method = if (context.demand.stopsEarly) Method.SPARKS_SIDE else Method.SMALLER_SIDE
     val (left, right) = (CallRDD.handles(context.input(0)), CallRDD.handles(context.input(1)))
-    val (lefts, rights) =
-      (for (l <- left.partitions.indices; r <- right.partitions.indices) yield (l, r)).unzip
+    val (lefts, rights) = (for (l <- left.partitions.indices; r <- right.partitions.indices) yield (l, r)).unzip
     val builder = context.builder
     val leftInput = builder.input(Types.of(plan.left.output), Encoding.CALLS, new PickedRDD(left, lefts))
     val rightInput = builder.input(Types.of(plan.right.output), Encoding.CALLS, new PickedRDD(right, rights))
@@ -205,7 +201,8 @@ object NestedLoopJoin extends BroadcastJoinOperator[BroadcastNestedLoopJoinExec]
         withBroadcastRows(Some(paired)) { case (row, false) => new JoinedRow(nulls(plan.left), row) }
       case (LeftSemi, BuildLeft) => withBroadcastRows(None) { case (row, true) => row }
       case (LeftAnti, BuildLeft) => withBroadcastRows(None) { case (row, false) => row }
-      case (_: ExistenceJoin, BuildLeft) => withBroadcastRows(None) { case (row, found) =>
+      case (_: ExistenceJoin, BuildLeft) =>
+        withBroadcastRows(None) { case (row, found) =>
           new JoinedRow(row, InternalRow(found))
         }
       case _ => join(kind(plan.joinType))
@@ -213,19 +210,12 @@ object NestedLoopJoin extends BroadcastJoinOperator[BroadcastNestedLoopJoinExec]
   }
 
   /** Each broadcast row, and whether any partition has a match for it. This runs a job, as in Spark. */
-  private def broadcastRows(
-      plan: Plan,
-      context: OperatorContext): Iterator[(InternalRow, Boolean)] = {
+  private def broadcastRows(plan: Plan, context: OperatorContext): Iterator[(InternalRow, Boolean)] = {
     val (built, streamed) = (plan.children(buildIndex(plan)), plan.children(1 - buildIndex(plan)))
     val found = AttributeReference("found", BooleanType)()
-    val search =
-      BroadcastNestedLoopJoinExec(built, streamed, BuildLeft, ExistenceJoin(found), plan.condition)
-    val inputs =
-      if (plan.buildSide == BuildLeft) sides(plan, context) else sides(plan, context).reverse
-    val marked =
-      context.builder.node(
-        Types.of(search.output),
-        inputs: _*)(_.setJoin(describe(search, context)))
+    val search = BroadcastNestedLoopJoinExec(built, streamed, BuildLeft, ExistenceJoin(found), plan.condition)
+    val inputs = if (plan.buildSide == BuildLeft) sides(plan, context) else sides(plan, context).reverse
+    val marked = context.builder.node(Types.of(search.output), inputs: _*)(_.setJoin(describe(search, context)))
     val flags = new NativeRDD(context.builder.project(marked, search.output, Seq(found)))
     val matchedInPartitions = flags.mapPartitions { rows =>
       val positions = rows.zipWithIndex.collect { case (flag, position) if flag.getBoolean(0) => position }

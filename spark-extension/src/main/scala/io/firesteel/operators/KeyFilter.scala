@@ -4,11 +4,7 @@ import java.nio.{ByteBuffer, ByteOrder}
 
 import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.sql.catalyst.expressions.{Expression, XxHash64}
-import org.apache.spark.sql.execution.adaptive.{
-  AQEShuffleReadExec,
-  ExchangeQueryStageExec,
-  ShuffleQueryStageExec
-}
+import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, ExchangeQueryStageExec, ShuffleQueryStageExec}
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.firesteel.exchange.NativeBroadcastExchangeExec
 import org.apache.spark.sql.execution.{CoalescedPartitionSpec, ShufflePartitionSpec, SparkPlan}
@@ -35,11 +31,9 @@ object KeyFilter extends Operator[KeyFilterExec] {
     val input = context.input()
     keySet(plan, context.node.children.last, context.builder).fold(input) { set =>
       val key = context.builder.over(plan.left.output)(asInteger(plan.key))
-      val callback =
-        context.builder.callback(KeySetCallback(context.builder.sparkContext.broadcast(set)))
+      val callback = context.builder.callback(KeySetCallback(context.builder.sparkContext.broadcast(set)))
       val isChecked = Shims.checksumsShuffledRows(plan.conf)
-      context.builder.above(input)(
-        _.getKeyFilterBuilder.setKey(key).setCallback(callback).setIsRepeatable(isChecked))
+      context.builder.above(input)(_.getKeyFilterBuilder.setKey(key).setCallback(callback).setIsRepeatable(isChecked))
     }
   }
 
@@ -47,10 +41,7 @@ object KeyFilter extends Operator[KeyFilterExec] {
     if (Types.isPlainString(key.dataType)) new XxHash64(Seq(key)) else key
 
   /** None if the source has too many rows, or is not native. */
-  private def keySet(
-      plan: KeyFilterExec,
-      source: SparkPlan,
-      builder: FragmentBuilder): Option[Array[Byte]] =
+  private def keySet(plan: KeyFilterExec, source: SparkPlan, builder: FragmentBuilder): Option[Array[Byte]] =
     source match {
       case read: AQEShuffleReadExec => keySet(plan, read.child, builder)
       case stage: ExchangeQueryStageExec =>
@@ -59,12 +50,12 @@ object KeyFilter extends Operator[KeyFilterExec] {
           val bytes = math.min(math.max(wanted, SetBytes._1), SetBytes._2).toInt
           def root(input: Fragment): Fragment = {
             val key = builder.over(stage.output)(asInteger(plan.sourceKey))
-            builder.above(input)(_.getKeySetBuilder.setKey(key).setBytes(bytes)).copy(metrics =
-              Map.empty)
+            builder.above(input)(_.getKeySetBuilder.setKey(key).setBytes(bytes)).copy(metrics = Map.empty)
           }
           val records = stage match {
             case shuffle: ShuffleQueryStageExec => ofShuffle(shuffle, rows.toLong, root)
-            case _ => NativeBroadcastExchangeExec.behind(stage).map { broadcast =>
+            case _ =>
+              NativeBroadcastExchangeExec.behind(stage).map { broadcast =>
                 CallRDD.onDriver(root(broadcast.read(builder)))(CallRDD.records(_).toArray)
               }
           }
@@ -82,8 +73,9 @@ object KeyFilter extends Operator[KeyFilterExec] {
     val mostTasks = math.min(partitions, stage.session.sparkContext.defaultParallelism)
     val tasks = math.min(1 + math.max(rows / RowsPerTask, bytes / BytesPerTask), mostTasks.toLong)
     def firstPartition(task: Int): Int = (partitions.toLong * task / tasks).toInt
-    val specs = Array.tabulate[ShufflePartitionSpec](tasks.toInt)(task =>
-      CoalescedPartitionSpec(firstPartition(task), firstPartition(task + 1)))
+    val specs =
+      Array.tabulate[ShufflePartitionSpec](tasks.toInt)(task =>
+        CoalescedPartitionSpec(firstPartition(task), firstPartition(task + 1)))
     PartialFunction.condOpt(stage.shuffle.getShuffleRDD(specs)) { case native: NativeRDD =>
       CallRDD.collect(CallRDD.records(root(native.fragment)))
     }

@@ -32,13 +32,19 @@ abstract class Operator[P <: SparkPlan](implicit tag: ClassTag[P]) {
   /** The expressions that the JVM evaluates inside the node. */
   def jvmParts(plan: P): Seq[Expression] = plan.expressions.flatMap(Translator.jvmParts)
 
-  /** The expressions that native code may evaluate for rows which Spark never reaches, because a limit above stops first. */
+  /**
+   * The expressions that native code may evaluate for rows which Spark never reaches, because a limit above stops
+   * first.
+   */
   def evaluatedPastLimit(plan: P, demand: Demand): Seq[Expression] = Nil
 
   /** Whether the node does too little to pay for a conversion of rows. */
   def isLight(plan: P): Boolean = false
 
-  /** The filters of dynamic pruning. Spark recognises them by their subqueries, so those are not replaced by their values. */
+  /**
+   * The filters of dynamic pruning. Spark recognises them by their subqueries, so those are not replaced by their
+   * values.
+   */
   def pruning(plan: P): Seq[Expression] = Nil
 
   def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.create(context)
@@ -89,8 +95,7 @@ object Operator {
     NestedLoopJoin,
     CartesianProduct,
     Window,
-    WindowGroupLimit
-  ) ++ PythonOperators.all
+    WindowGroupLimit) ++ PythonOperators.all
 
   /** How a node runs natively, or why it cannot. */
   def bind(plan: SparkPlan, demand: Demand): Either[String, BoundOperator] = {
@@ -99,9 +104,14 @@ object Operator {
     else Left(PythonOperators.absence(plan).getOrElse(s"${plan.nodeName} has no native form"))
   }
 
-  /** Under a limit, native code evaluates rows again to find the first that fails. That would call the JVM's code twice, or draw other random numbers. */
+  /**
+   * Under a limit, native code evaluates rows again to find the first that fails. That would call the JVM's code twice,
+   * or draw other random numbers.
+   */
   private def limitObstacle(exprs: Seq[Expression]): Option[String] =
-    exprs.flatMap(Translator.jvmParts).headOption
+    exprs
+      .flatMap(Translator.jvmParts)
+      .headOption
       .map(part => s"a limit may keep rows from ${part.prettyName}, which the JVM evaluates")
       .orElse(Option.when(!exprs.forall(_.deterministic) && !exprs.forall(Harmless.cannotFail))(
         "a limit may keep rows from expressions that are random and may fail"))

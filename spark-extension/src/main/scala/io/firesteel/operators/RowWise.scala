@@ -23,10 +23,10 @@ object Range extends Operator[RangeExec] {
 
   override def execute(plan: RangeExec, context: OperatorContext): Fragment = {
     val spark = context.builder.sparkContext
-    val slices = if (plan.isEmptyRange) spark.emptyRDD[Array[Byte]]
-    else spark.parallelize(Seq.empty[Array[Byte]], plan.numSlices)
-    val range =
-      proto.Range.newBuilder().setStart(plan.start).setStep(plan.step).setSlices(plan.numSlices)
+    val slices =
+      if (plan.isEmptyRange) spark.emptyRDD[Array[Byte]]
+      else spark.parallelize(Seq.empty[Array[Byte]], plan.numSlices)
+    val range = proto.Range.newBuilder().setStart(plan.start).setStep(plan.step).setSlices(plan.numSlices)
     context.builder.source(Seq(LongType), ChunkInput(slices))((node, _) =>
       node.setRange(range.setCount(plan.numElements.toLong)))
   }
@@ -38,8 +38,7 @@ object Project extends Operator[ProjectExec] {
   override def isLight(plan: ProjectExec): Boolean =
     !plan.projectList.exists(_.exists(isParser)) || jvmParts(plan).nonEmpty
 
-  private def isParser(expr: Expression): Boolean =
-    expr.isInstanceOf[JsonToStructs] || expr.isInstanceOf[CsvToStructs]
+  private def isParser(expr: Expression): Boolean = expr.isInstanceOf[JsonToStructs] || expr.isInstanceOf[CsvToStructs]
 
   override def inputs(plan: ProjectExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> (if (plan.projectList.forall(_.deterministic)) demand else demand.inOrder))
@@ -57,8 +56,9 @@ object Filter extends Operator[FilterExec] {
   override def isLight(plan: FilterExec): Boolean = true
 
   override def inputs(plan: FilterExec, demand: Demand): Seq[(SparkPlan, Demand)] =
-    Seq(plan.child -> (if (plan.condition.deterministic) demand.inexact
-                       else demand.inexact.inOrder))
+    Seq(
+      plan.child -> (if (plan.condition.deterministic) demand.inexact
+                     else demand.inexact.inOrder))
 
   override def evaluatedPastLimit(plan: FilterExec, demand: Demand): Seq[Expression] = plan.expressions
 
@@ -109,8 +109,7 @@ object Filter extends Operator[FilterExec] {
 object Expand extends Operator[ExpandExec] {
   override def isLight(plan: ExpandExec): Boolean = true
 
-  override def inputs(plan: ExpandExec, demand: Demand): Seq[(SparkPlan, Demand)] =
-    Seq(plan.child -> demand.inexact)
+  override def inputs(plan: ExpandExec, demand: Demand): Seq[(SparkPlan, Demand)] = Seq(plan.child -> demand.inexact)
 
   override def evaluatedPastLimit(plan: ExpandExec, demand: Demand): Seq[Expression] = plan.expressions
 
@@ -125,15 +124,12 @@ object Expand extends Operator[ExpandExec] {
 object Generate extends Operator[GenerateExec] {
   override def isLight(plan: GenerateExec): Boolean = true
 
-  override def inputs(plan: GenerateExec, demand: Demand): Seq[(SparkPlan, Demand)] =
-    Seq(plan.child -> demand.inexact)
+  override def inputs(plan: GenerateExec, demand: Demand): Seq[(SparkPlan, Demand)] = Seq(plan.child -> demand.inexact)
 
   override def obstacle(plan: GenerateExec): Option[String] =
-    Option.when(
-      collection(plan).isEmpty)(s"the generator ${plan.generator.prettyName} has no native form")
+    Option.when(collection(plan).isEmpty)(s"the generator ${plan.generator.prettyName} has no native form")
 
-  override def jvmParts(plan: GenerateExec): Seq[Expression] =
-    collection(plan).toSeq.flatMap(Translator.jvmParts)
+  override def jvmParts(plan: GenerateExec): Seq[Expression] = collection(plan).toSeq.flatMap(Translator.jvmParts)
 
   /** The array or map whose elements become the rows. */
   private def collection(plan: GenerateExec): Option[Expression] = plan.generator match {
@@ -159,35 +155,31 @@ object Generate extends Operator[GenerateExec] {
     })
   }
 
-  override def evaluatedPastLimit(plan: GenerateExec, demand: Demand): Seq[Expression] =
-    plan.generator.children
+  override def evaluatedPastLimit(plan: GenerateExec, demand: Demand): Seq[Expression] = plan.generator.children
 
   override def execute(plan: GenerateExec, context: OperatorContext): Fragment = {
     val elements = collection(plan).get
-    val generate =
-      proto.Generate.newBuilder().setCollection(context.builder.over(plan.child.output)(elements))
+    val generate = proto.Generate.newBuilder().setCollection(context.builder.over(plan.child.output)(elements))
     plan.generator match {
       case explode: ExplodeBase =>
-        generate.setPosition(
-          explode.position).setSpreadFields(!elements.dataType.isInstanceOf[ArrayType])
+        generate.setPosition(explode.position).setSpreadFields(!elements.dataType.isInstanceOf[ArrayType])
       case _ => generate.setSpreadFields(true)
     }
     plan.requiredChildOutput.foreach(column =>
       generate.addKept(plan.child.output.indexWhere(_.exprId == column.exprId)))
-    val generated = context.builder.node(Types.of(plan.output), context.input())(
-      _.setGenerate(generate.setOuter(plan.outer)))
+    val generated =
+      context.builder.node(Types.of(plan.output), context.input())(_.setGenerate(generate.setOuter(plan.outer)))
     context.builder.project(generated, plan.output, plan.requiredChildOutput ++ asDeclared(plan))
   }
 
   /**
-   * Spark fixes a generated column's nullability before it guards a Scala UDF against nulls. If the
-   * column is then declared never to be null, its rows hold a zero in the place of one.
+   * Spark fixes a generated column's nullability before it guards a Scala UDF against nulls. If the column is then
+   * declared never to be null, its rows hold a zero in the place of one.
    */
   private def asDeclared(plan: GenerateExec): Seq[Expression] =
     plan.generatorOutput.zip(plan.generator.elementSchema).map {
       case (column, field)
-          if field.nullable && !column.nullable && isPrimitiveType(column.dataType) &&
-            !WholeStage.includes(plan) =>
+          if field.nullable && !column.nullable && isPrimitiveType(column.dataType) && !WholeStage.includes(plan) =>
         Coalesced(Seq(column.withNullability(true), Literal.default(column.dataType)))
       case (column, _) => column
     }
@@ -204,6 +196,5 @@ object Sample extends Operator[SampleExec] {
 
   override def execute(plan: SampleExec, context: OperatorContext): Fragment =
     context.builder.above(context.input())(
-      _.getSampleBuilder.setLower(plan.lowerBound).setUpper(plan.upperBound).setSeed(Shims.seed(
-        plan)))
+      _.getSampleBuilder.setLower(plan.lowerBound).setUpper(plan.upperBound).setSeed(Shims.seed(plan)))
 }

@@ -27,24 +27,16 @@ sealed abstract class ScanOperator[P <: SparkPlan: ClassTag] extends Operator[P]
   override def jvmParts(plan: P): Seq[Expression] = Nil
 
   override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.create(
-      context,
-      Metric.BYTES_READ,
-      Metric.ROW_GROUPS_SKIPPED,
-      Metric.SPLITS_READ_BY_SPARK)
+    NativeMetrics.create(context, Metric.BYTES_READ, Metric.ROW_GROUPS_SKIPPED, Metric.SPLITS_READ_BY_SPARK)
 
   override def execute(plan: P, context: OperatorContext): Fragment = {
     val source = ScanSources.of(plan).flatMap(_.toOption).get
     val types = Types.of(plan.output)
-    val encoding =
-      if (source.handsOverRows || !plan.supportsColumnar) Encoding.ROWS else Encoding.VECTORS
-    val scan =
-      proto.Scan.newBuilder().setColumnsFromSpark(types.size).setEncodingFromSpark(encoding)
+    val encoding = if (source.handsOverRows || !plan.supportsColumnar) Encoding.ROWS else Encoding.VECTORS
+    val scan = proto.Scan.newBuilder().setColumnsFromSpark(types.size).setEncodingFromSpark(encoding)
     source.describe(scan, context.builder)
-    val input =
-      SplitInput(source.splits(), source.readPattern, context.demand.stopsEarly, types, encoding)
-    context.builder.source(types, input)((node, callback) =>
-      node.setScan(scan.setCallback(callback)))
+    val input = SplitInput(source.splits(), source.readPattern, context.demand.stopsEarly, types, encoding)
+    context.builder.source(types, input)((node, callback) => node.setScan(scan.setCallback(callback)))
   }
 }
 
@@ -83,8 +75,7 @@ object BatchScan extends ScanOperator[BatchScanExec] {
 
   override def pruning(plan: BatchScanExec): Seq[Expression] = plan.runtimeFilters
 
-  override protected def unknown(plan: BatchScanExec): String =
-    s"${plan.scan.getClass.getSimpleName} is read by Spark"
+  override protected def unknown(plan: BatchScanExec): String = s"${plan.scan.getClass.getSimpleName} is read by Spark"
 }
 
 object MicroBatchScan extends ScanOperator[MicroBatchScanExec] {

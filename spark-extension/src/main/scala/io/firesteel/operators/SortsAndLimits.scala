@@ -11,21 +11,18 @@ import io.firesteel.plan.Demand
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
 object Sort extends Operator[SortExec] {
-  override def inputs(plan: SortExec, demand: Demand): Seq[(SparkPlan, Demand)] =
-    Seq(plan.child -> Demand.AnyOrder)
+  override def inputs(plan: SortExec, demand: Demand): Seq[(SparkPlan, Demand)] = Seq(plan.child -> Demand.AnyOrder)
 
   override def keys(plan: SortExec): Seq[Expression] = plan.sortOrder
 
-  override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.spilling(context)
+  override def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.spilling(context)
 
   override def execute(plan: SortExec, context: OperatorContext): Fragment =
     context.builder.sort(context.input(), plan.output, plan.sortOrder)
 
   /** A child without the sort that Spark added for an operator that now hashes. */
   def skipping(child: SparkPlan, required: Seq[SortOrder]): SparkPlan = child match {
-    case SortExec(order, false, input, _)
-        if order.corresponds(required)(_.child semanticEquals _.child) => input
+    case SortExec(order, false, input, _) if order.corresponds(required)(_.child semanticEquals _.child) => input
     case _ => child
   }
 }
@@ -38,20 +35,14 @@ object TopK extends Operator[TakeOrderedAndProjectExec] {
   private def isSorted(plan: TakeOrderedAndProjectExec): Boolean =
     SortOrder.orderingSatisfies(plan.child.outputOrdering, plan.sortOrder)
 
-  override def keys(plan: TakeOrderedAndProjectExec): Seq[Expression] =
-    plan.sortOrder
+  override def keys(plan: TakeOrderedAndProjectExec): Seq[Expression] = plan.sortOrder
 
   override def execute(plan: TakeOrderedAndProjectExec, context: OperatorContext): Fragment = {
     val columns = plan.child.output
-    def top(input: Fragment): Fragment =
-      context.builder.sort(input, columns, plan.sortOrder, Some(plan.limit))
-    val input =
-      if (isSorted(plan)) context.builder.limit(context.input(), plan.limit) else context.input()
+    def top(input: Fragment): Fragment = context.builder.sort(input, columns, plan.sortOrder, Some(plan.limit))
+    val input = if (isSorted(plan)) context.builder.limit(context.input(), plan.limit) else context.input()
     val all = top(Shuffle.toOnePartition(context.builder, input, columns)(top))
-    context.builder.projectSharing(
-      context.builder.limit(all, plan.limit, plan.offset),
-      columns,
-      plan.projectList)
+    context.builder.projectSharing(context.builder.limit(all, plan.limit, plan.offset), columns, plan.projectList)
   }
 }
 
@@ -81,18 +72,14 @@ object CollectLimit extends Operator[CollectLimitExec] {
   override def inputs(plan: CollectLimitExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> Demand.first(plan.limit))
 
-  override def collect(
-      plan: CollectLimitExec,
-      children: Seq[SparkPlan]): Option[Array[InternalRow]] = {
+  override def collect(plan: CollectLimitExec, children: Seq[SparkPlan]): Option[Array[InternalRow]] = {
     val rows = if (plan.limit < 0) children.head.executeCollect() else children.head.executeTake(plan.limit)
     Some(rows.drop(plan.offset))
   }
 
   override def execute(plan: CollectLimitExec, context: OperatorContext): Fragment = {
-    val all = Shuffle.toOnePartition(
-      context.builder,
-      context.input(),
-      plan.output)(context.builder.limit(_, plan.limit))
+    val all =
+      Shuffle.toOnePartition(context.builder, context.input(), plan.output)(context.builder.limit(_, plan.limit))
     context.builder.limit(all, plan.limit, plan.offset)
   }
 }

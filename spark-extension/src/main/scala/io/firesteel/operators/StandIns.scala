@@ -16,8 +16,8 @@ import io.firesteel.proto.Encoding
 import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics, NativeRDD}
 
 /**
- * Gives a native parent the output of one of Spark's nodes, without withTwin that node for rows. The
- * node stays in the plan, since Spark looks for it there. Spark adds no transition below this one.
+ * Gives a native parent the output of one of Spark's nodes, without withTwin that node for rows. The node stays in the
+ * plan, since Spark looks for it there. Spark adds no transition below this one.
  */
 sealed trait StandIn extends ColumnarToRowTransition with NativeSupports {
   override lazy val metrics: Map[String, SQLMetric] = NativeMetrics.create(sparkContext)
@@ -51,20 +51,15 @@ final case class NativeColumnarInputExec(child: SparkPlan) extends FragmentStand
     builder.input(types, Encoding.VECTORS, chunks)
   }
 
-  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = copy(child = newChild)
 }
 
 /** Decodes the batches of a cached table. */
 final case class NativeCacheScanExec(child: SparkPlan) extends FragmentStandIn {
   override protected def fragment(builder: FragmentBuilder): Fragment =
-    builder.input(
-      Types.of(output),
-      Encoding.CACHED,
-      CachedTable.chunks(CachedTable.scan(child).get))
+    builder.input(Types.of(output), Encoding.CACHED, CachedTable.chunks(CachedTable.scan(child).get))
 
-  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = copy(child = newChild)
 }
 
 /** Reads a stream's source. Progress reports take the number of input rows from Spark's scan. */
@@ -77,14 +72,11 @@ final case class NativeStreamScanExec(child: SparkPlan) extends StandIn {
 
   override protected def doExecute(): RDD[InternalRow] = native.execute() match {
     case scan: NativeRDD =>
-      counting(
-        new FragmentBuilder(
-          this).above(scan.fragment)(_.getPassThroughBuilder.setSeesAllRows(true)))
+      counting(new FragmentBuilder(this).above(scan.fragment)(_.getPassThroughBuilder.setSeesAllRows(true)))
     case countedBySpark => countedBySpark
   }
 
-  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = copy(child = newChild)
 }
 
 /** Reports the event times of the rows below a watermark to Spark's accumulator. */
@@ -96,6 +88,5 @@ final case class NativeWatermarkExec(child: SparkPlan) extends FragmentStandIn {
     builder.above(builder.read(watermark.child))(_.getFilterBuilder.setCondition(condition))
   }
 
-  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = copy(child = newChild)
 }

@@ -2,7 +2,11 @@ package io.firesteel.operators
 
 import org.apache.spark.SparkContext
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, ApproximatePercentile, HistogramNumeric}
+import org.apache.spark.sql.catalyst.expressions.aggregate.{
+  AggregateExpression,
+  ApproximatePercentile,
+  HistogramNumeric
+}
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.metric.SQLMetric
@@ -25,14 +29,11 @@ object Window extends Operator[WindowExec] {
     case _: CumeDist => Kind.CUME_DIST
   }
 
-  override def inputs(plan: WindowExec, demand: Demand): Seq[(SparkPlan, Demand)] =
-    Seq(plan.child -> Demand.InOrder)
+  override def inputs(plan: WindowExec, demand: Demand): Seq[(SparkPlan, Demand)] = Seq(plan.child -> Demand.InOrder)
 
-  override def keys(plan: WindowExec): Seq[Expression] =
-    plan.partitionSpec ++ plan.orderSpec
+  override def keys(plan: WindowExec): Seq[Expression] = plan.partitionSpec ++ plan.orderSpec
 
-  override def metrics(context: SparkContext): Map[String, SQLMetric] =
-    NativeMetrics.spilling(context)
+  override def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.spilling(context)
 
   /** Over a spilled partition, a moving window frame is merged from parts, which would change a sketch's estimate. */
   private def isSketch(aggregate: AggregateExpression): Boolean =
@@ -42,11 +43,9 @@ object Window extends Operator[WindowExec] {
     }
 
   override def obstacle(plan: WindowExec): Option[String] = plan.windowExpression.flatMap {
-    case Windowed(aggregate: AggregateExpression, windowFrame)
-        if isSketch(aggregate) && !windowFrame.isUnbounded =>
+    case Windowed(aggregate: AggregateExpression, windowFrame) if isSketch(aggregate) && !windowFrame.isUnbounded =>
       Some(s"${aggregate.aggregateFunction.prettyName} is approximate and its window frame moves")
-    case Windowed(aggregate: AggregateExpression, _) =>
-      Aggregates.obstacle(aggregate.aggregateFunction)
+    case Windowed(aggregate: AggregateExpression, _) => Aggregates.obstacle(aggregate.aggregateFunction)
     case Windowed(_: NTile | _: FrameLessOffsetWindowFunction | _: NthValue, _) => None
     case Windowed(function, _) if ranking.isDefinedAt(function) => None
     case other => Some(s"the window function in ${other.name} has no native form")
@@ -102,16 +101,12 @@ object Window extends Operator[WindowExec] {
       case (UnboundedPreceding | UnboundedFollowing, _) => edge.setUnbounded(true)
       case (CurrentRow, RowFrame) => edge.setRowOffset(0)
       case (_, RowFrame) => edge.setRowOffset(number(bound))
-      case _ =>
-        keyAt(bound, windowFrame, plan).fold(edge.setPeers(true))(key => edge.setKeyValue(input(key)))
+      case _ => keyAt(bound, windowFrame, plan).fold(edge.setPeers(true))(key => edge.setKeyValue(input(key)))
     }
   }
 
   /** The order key's value at one edge of a `RANGE` window frame. */
-  private def keyAt(
-      bound: Expression,
-      windowFrame: SpecifiedWindowFrame,
-      plan: WindowExec): Option[Expression] =
+  private def keyAt(bound: Expression, windowFrame: SpecifiedWindowFrame, plan: WindowExec): Option[Expression] =
     Option.when(windowFrame.frameType == RangeFrame && !bound.isInstanceOf[SpecialFrameBoundary]) {
       val key = plan.orderSpec.head
       val offset = if (key.direction == Descending) UnaryMinus(bound) else bound
@@ -125,8 +120,7 @@ object Window extends Operator[WindowExec] {
       case (DateType, _: DayTimeIntervalType) => DateAdd(key, ExtractANSIIntervalDays(offset))
       case (TimestampType | TimestampNTZType, _: YearMonthIntervalType) =>
         TimestampAddYMInterval(key, offset, Some(zone))
-      case (TimestampType | TimestampNTZType, _) =>
-        new Shims.TimestampPlusInterval(key, offset, Some(zone))
+      case (TimestampType | TimestampNTZType, _) => new Shims.TimestampPlusInterval(key, offset, Some(zone))
       case (decimal: DecimalType, _) => DecimalAddNoOverflowCheck(key, offset, decimal)
       case _ => Add(key, offset)
     }
@@ -134,9 +128,8 @@ object Window extends Operator[WindowExec] {
   private object Windowed {
     def unapply(column: Expression): Option[(Expression, SpecifiedWindowFrame)] =
       PartialFunction.condOpt(column) {
-        case Alias(
-              WindowExpression(function, WindowSpecDefinition(_, _, windowFrame: SpecifiedWindowFrame)),
-              _) => (function, windowFrame)
+        case Alias(WindowExpression(function, WindowSpecDefinition(_, _, windowFrame: SpecifiedWindowFrame)), _) =>
+          (function, windowFrame)
       }
   }
 }
@@ -145,11 +138,9 @@ object WindowGroupLimit extends Operator[WindowGroupLimitExec] {
   override def inputs(plan: WindowGroupLimitExec, demand: Demand): Seq[(SparkPlan, Demand)] =
     Seq(plan.child -> Demand.InOrder)
 
-  override def keys(plan: WindowGroupLimitExec): Seq[Expression] =
-    plan.partitionSpec ++ plan.orderSpec
+  override def keys(plan: WindowGroupLimitExec): Seq[Expression] = plan.partitionSpec ++ plan.orderSpec
 
-  override def jvmParts(plan: WindowGroupLimitExec): Seq[Expression] =
-    keys(plan).flatMap(Translator.jvmParts)
+  override def jvmParts(plan: WindowGroupLimitExec): Seq[Expression] = keys(plan).flatMap(Translator.jvmParts)
 
   override def execute(plan: WindowGroupLimitExec, context: OperatorContext): Fragment = {
     val input = context.builder.over(plan.child.output)

@@ -8,8 +8,8 @@ import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.metric.SQLMetric
 
 /**
- * A native operator, bound to the Spark node that it stands for. Spark's closures may carry it to
- * executors, which use none of it.
+ * A native operator, bound to the Spark node that it stands for. Spark's closures may carry it to executors, which use
+ * none of it.
  */
 trait BoundOperator extends Serializable {
   def plan: SparkPlan

@@ -10,8 +10,7 @@ object Collations {
 
   /** The name of a string's collation, if that has keys. */
   def keyed(dataType: DataType): Option[String] =
-    Some(dataType).collect { case string: StringType => Shims.collationName(string) }
-      .filter(Keyed.contains)
+    Some(dataType).collect { case string: StringType => Shims.collationName(string) }.filter(Keyed.contains)
 
   def hasKey(value: Expression): Boolean = keyed(value.dataType).isDefined
 

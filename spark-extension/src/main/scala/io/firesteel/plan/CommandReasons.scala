@@ -21,7 +21,10 @@ object CommandReasons {
 
   private val Gathered: TreeNodeTag[Reasons] = TreeNodeTag("firesteel.commandReasons")
 
-  /** The reasons of each command, by the id of its outermost execution. They are held only as long as the command's node. */
+  /**
+   * The reasons of each command, by the id of its outermost execution. They are held only as long as the command's
+   * node.
+   */
   private val commands: TrieMap[String, WeakReference[Reasons]] = TrieMap.empty
 
   def plansAsItRuns(plan: SparkPlan): Boolean =
@@ -41,10 +44,9 @@ object CommandReasons {
   } reasons.take(MaxReasons - gathered.size).foreach(gathered.add)
 
   /** Gives none for a command that has not run. */
-  def of(command: SparkPlan): Option[Seq[String]] =
-    command.getTagValue(Gathered).map(_.asScala.toVector)
+  def of(command: SparkPlan): Option[Seq[String]] = command.getTagValue(Gathered).map(_.asScala.toVector)
 
-  private def outermostExecution: Option[String] = SparkSession.getActiveSession
-    .flatMap(spark =>
+  private def outermostExecution: Option[String] =
+    SparkSession.getActiveSession.flatMap(spark =>
       Option(spark.sparkContext.getLocalProperty(SQLExecution.EXECUTION_ROOT_ID_KEY)))
 }

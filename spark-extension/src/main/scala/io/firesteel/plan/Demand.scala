@@ -20,6 +20,5 @@ object Demand {
   val InOrder: Demand = Demand(ordered = true)
 
   /** A negative limit, as in Spark, is none. */
-  def first(limit: Int): Demand =
-    if (limit < 0) InOrder else Demand(ordered = true, stopsEarly = true, Some(limit))
+  def first(limit: Int): Demand = if (limit < 0) InOrder else Demand(ordered = true, stopsEarly = true, Some(limit))
 }

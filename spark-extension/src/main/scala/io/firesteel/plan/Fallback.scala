@@ -13,8 +13,8 @@ import org.apache.spark.sql.internal.SQLConf
 import io.firesteel.Settings
 
 /**
- * Leaves work to Spark if Firesteel's own code fails on the driver. Another patch release of Spark
- * or of a library shows as a `LinkageError`. With `forceNative`, the error is raised instead.
+ * Leaves work to Spark if Firesteel's own code fails on the driver. Another patch release of Spark or of a library
+ * shows as a `LinkageError`. With `forceNative`, the error is raised instead.
  */
 object Fallback extends Logging {
 
@@ -47,8 +47,7 @@ object Fallback extends Logging {
   private def isCovered(error: Throwable): Boolean = error match {
     case _: Settings.Invalid => false
     case _: Declined => true
-    case NonFatal(_) | _: LinkageError | _: StackOverflowError =>
-      !Settings.forcesNative(SQLConf.get)
+    case NonFatal(_) | _: LinkageError | _: StackOverflowError => !Settings.forcesNative(SQLConf.get)
     case _ => false
   }
 
@@ -68,6 +67,5 @@ object Fallback extends Logging {
   }
 
   /** Marks an error, so that each node above does not try its inputs once more. */
-  private final class FailsOnSparkToo
-      extends Exception("Spark's own operator fails too", null, false, false)
+  private final class FailsOnSparkToo extends Exception("Spark's own operator fails too", null, false, false)
 }

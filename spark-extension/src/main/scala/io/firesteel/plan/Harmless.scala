@@ -6,7 +6,10 @@ import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.{InSubqueryExec, SparkPlan, ScalarSubquery => SubqueryValue}
 import org.apache.spark.sql.types._
 
-/** Recognises expressions that cannot fail and have no side effect, so they may be evaluated for more or fewer rows than in Spark. */
+/**
+ * Recognises expressions that cannot fail and have no side effect, so they may be evaluated for more or fewer rows than
+ * in Spark.
+ */
 object Harmless {
 
   /** Spark gives a sum of decimals this many more digits than its input, up to the greatest precision. */
@@ -61,8 +64,7 @@ object Harmless {
   /** Spark averages short decimals as doubles, and casts the result to a decimal that holds it. */
   private def withoutRescaling(plan: BaseAggregateExec): Seq[Expression] = {
     val averages = AttributeSet(plan.aggregateExpressions.collect {
-      case call @ AggregateExpression(average: Average, _, _, _, _)
-          if average.child.isInstanceOf[UnscaledValue] =>
+      case call @ AggregateExpression(average: Average, _, _, _, _) if average.child.isInstanceOf[UnscaledValue] =>
         call.resultAttribute
     })
     plan.expressions.map(_.transformDown {

@@ -9,14 +9,10 @@ import org.apache.spark.sql.execution.{BinaryExecNode, SparkPlan}
 /**
  * May drop the rows of `left` whose key is not among those of `right`. On Spark it drops none.
  *
- * `right` repeats an exchange from the other side of a join above. Adaptive execution runs that
- * exchange once, and starts this node's stage only after it.
+ * `right` repeats an exchange from the other side of a join above. Adaptive execution runs that exchange once, and
+ * starts this node's stage only after it.
  */
-final case class KeyFilterExec(
-    key: Expression,
-    sourceKey: Expression,
-    left: SparkPlan,
-    right: SparkPlan)
+final case class KeyFilterExec(key: Expression, sourceKey: Expression, left: SparkPlan, right: SparkPlan)
     extends BinaryExecNode {
 
   override def output: Seq[Attribute] = left.output
@@ -29,7 +25,6 @@ final case class KeyFilterExec(
 
   override protected def doExecute(): RDD[InternalRow] = left.execute()
 
-  override protected def withNewChildrenInternal(
-      newLeft: SparkPlan,
-      newRight: SparkPlan): SparkPlan = copy(left = newLeft, right = newRight)
+  override protected def withNewChildrenInternal(newLeft: SparkPlan, newRight: SparkPlan): SparkPlan =
+    copy(left = newLeft, right = newRight)
 }

@@ -13,13 +13,9 @@ trait NativeSupports extends SparkPlan
 /**
  * Runs one of Spark's operators natively.
  *
- * @param subqueryExpressions those of the Spark node, where Spark's rules and `prepare` can reach
- *   them
+ * @param subqueryExpressions those of the Spark node, where Spark's rules and `prepare` can reach them
  */
-final case class NativeExec(
-    operator: BoundOperator,
-    subqueryExpressions: Seq[Expression],
-    children: Seq[SparkPlan])
+final case class NativeExec(operator: BoundOperator, subqueryExpressions: Seq[Expression], children: Seq[SparkPlan])
     extends NativeSupports {
 
   override val output: Seq[Attribute] = operator.output
@@ -35,8 +31,7 @@ final case class NativeExec(
 
   override def outputPartitioning: Partitioning = operator.plan.outputPartitioning
 
-  override def outputOrdering: Seq[SortOrder] =
-    if (operator.demand.ordered) operator.plan.outputOrdering else Nil
+  override def outputOrdering: Seq[SortOrder] = if (operator.demand.ordered) operator.plan.outputOrdering else Nil
 
   override def simpleString(maxFields: Int): String = nodeName + operator.details(maxFields)
 
@@ -48,22 +43,22 @@ final case class NativeExec(
        |Arguments: ${operator.details(conf.maxToStringFields).trim}
        |""".stripMargin + "\n"
 
-  override def executeCollect(): Array[InternalRow] =
-    operator.collect(this).getOrElse(super.executeCollect())
+  override def executeCollect(): Array[InternalRow] = operator.collect(this).getOrElse(super.executeCollect())
 
   override protected def doExecute(): RDD[InternalRow] = operator.execute(this)
 
-  override protected def doCanonicalize(): SparkPlan =
-    NativeCanonical(operator.plan.canonicalized, operator.demand)
+  override protected def doCanonicalize(): SparkPlan = NativeCanonical(operator.plan.canonicalized, operator.demand)
 
   override protected def withNewChildrenInternal(newChildren: IndexedSeq[SparkPlan]): SparkPlan =
     copy(children = newChildren)
 }
 
-/** The canonical form of a native node. Two nodes are equal if the Spark nodes that they replace are, under the same demand. */
+/**
+ * The canonical form of a native node. Two nodes are equal if the Spark nodes that they replace are, under the same
+ * demand.
+ */
 final case class NativeCanonical(plan: SparkPlan, demand: Demand) extends LeafExecNode {
   override def output: Seq[Attribute] = plan.output
 
-  override protected def doExecute(): RDD[InternalRow] =
-    throw new IllegalStateException("a canonical plan cannot run")
+  override protected def doExecute(): RDD[InternalRow] = throw new IllegalStateException("a canonical plan cannot run")
 }

@@ -13,8 +13,7 @@ object OnSpark {
   /** @param inputs take the place of its children, and may lack the order that those had */
   def execute(original: SparkPlan, inputs: Seq[SparkPlan]): RDD[InternalRow] = {
     val children = inputs.zip(original.requiredChildOrdering).map {
-      case (input, order) if SortOrder.orderingSatisfies(input.outputOrdering, order) =>
-        PreparedInput(input)
+      case (input, order) if SortOrder.orderingSatisfies(input.outputOrdering, order) => PreparedInput(input)
       case (input, order) => SortExec(order, global = false, PreparedInput(input))
     }
     val node = if (children.isEmpty) original else original.withNewChildren(children)

@@ -24,8 +24,7 @@ object Streams {
     case _ => isSource(plan) || plan.children.exists(isObservedIn)
   }
 
-  def isContinuous(plan: SparkPlan): Boolean =
-    plan.exists(node => Continuous(node.getClass.getSimpleName))
+  def isContinuous(plan: SparkPlan): Boolean = plan.exists(node => Continuous(node.getClass.getSimpleName))
 
   /** Whether a watermark is over a timestamp. Spark also allows one over a window, which is a struct. */
   def isPlain(watermark: Shims.Watermark): Boolean = watermark.eventTime.dataType == TimestampType

@@ -28,8 +28,7 @@ object TypeObstacles {
   def ofRawKeys(keys: Seq[Expression]): Option[String] =
     keys
       .find(key => !Types.isSupported(key.dataType) || !Types.isComparable(key.dataType))
-      .map(key =>
-        s"values of type ${key.dataType.simpleString} are compared only by Spark" + remedy(key))
+      .map(key => s"values of type ${key.dataType.simpleString} are compared only by Spark" + remedy(key))
 
   private def remedy(key: Expression): String =
     if (key.dataType.isInstanceOf[StringType]) {

@@ -17,8 +17,7 @@ import io.firesteel.{NativeException, proto}
 private final class Instance(call: PluginCall) {
   private val toUnsafe: UnsafeProjection = UnsafeProjection.create(Types.of(call.children).toArray)
 
-  private val handle: Long =
-    Instance.bind(call.function, call.arguments, Some(call.dataType)).getHandle
+  private val handle: Long = Instance.bind(call.function, call.arguments, Some(call.dataType)).getHandle
   Instance.releaseWith(this, handle)
 
   def evaluate(values: Seq[Any]): Any = {
@@ -52,8 +51,7 @@ private object Instance {
       arguments: Seq[Expression],
       result: Option[DataType]): proto.BoundPluginCall = {
     function.library.load()
-    val call =
-      proto.PluginCall.newBuilder().setLibrary(function.library.key).setFunction(function.name)
+    val call = proto.PluginCall.newBuilder().setLibrary(function.library.key).setFunction(function.name)
     result.foreach(known => call.setResult(Types.toProto(known)))
     arguments.foreach { argument =>
       val message = call.addArgumentsBuilder().setType(Types.toProto(argument.dataType))
@@ -88,8 +86,7 @@ private object Instance {
       case Kind.TIME => DataType.fromDDL("TIME")
       case Kind.ARRAY => ArrayType(members.head)
       case Kind.MAP => MapType(members(0), members(1))
-      case Kind.STRUCT =>
-        StructType(members.indices.map(at => StructField(message.getFieldNames(at), members(at))))
+      case Kind.STRUCT => StructType(members.indices.map(at => StructField(message.getFieldNames(at), members(at))))
       case other => throw new NativeException(s"${function.name}: a plug-in cannot return $other")
     }
   }

@@ -14,13 +14,12 @@ import io.firesteel.bridge.{NativeLibrary, Platforms}
 import io.firesteel.proto.PluginDescription
 
 /**
- * A plug-in library. A file's bytes reach executors as a broadcast, so they run the very code that
- * the driver analysed, on any cluster manager and whatever happens to the file.
+ * A plug-in library. A file's bytes reach executors as a broadcast, so they run the very code that the driver analysed,
+ * on any cluster manager and whatever happens to the file.
  *
  * @param key the digest of the file, or the name of a library inside the jar
  */
-final class Library private (val key: String, bytes: Option[Broadcast[Array[Byte]]])
-    extends Serializable {
+final class Library private (val key: String, bytes: Option[Broadcast[Array[Byte]]]) extends Serializable {
 
   /** Loads the library into this JVM, unless it is there. */
   def load(): PluginDescription = Library.loaded.computeIfAbsent(key, _ => open())
@@ -28,8 +27,7 @@ final class Library private (val key: String, bytes: Option[Broadcast[Array[Byte
   private def open(): PluginDescription = {
     NativeLibrary.require()
     val content = bytes.fold(Library.bundled(key))(file => new ByteArrayInputStream(file.value))
-    NativeLibrary.withCopy(content)(path =>
-      PluginDescription.parseFrom(PluginBridge.load(key, path)))
+    NativeLibrary.withCopy(content)(path => PluginDescription.parseFrom(PluginBridge.load(key, path)))
   }
 
   override def equals(other: Any): Boolean = other match {

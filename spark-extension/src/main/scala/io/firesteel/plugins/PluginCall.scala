@@ -22,21 +22,20 @@ final case class PluginCall(
     constants: Constants,
     written: Int,
     dataType: DataType)
-    extends Expression with CodegenFallback {
+    extends Expression
+    with CodegenFallback {
 
   @transient private lazy val instance: Instance = new Instance(this)
 
   /** One for each parameter. */
   def arguments: Seq[Expression] = {
     val columns = children.iterator
-    Vector.tabulate(children.size + constants.values.size)(
-      constants.values.getOrElse(_, columns.next()))
+    Vector.tabulate(children.size + constants.values.size)(constants.values.getOrElse(_, columns.next()))
   }
 
   override def nullable: Boolean = true
 
-  override lazy val deterministic: Boolean =
-    function.deterministic && children.forall(_.deterministic)
+  override lazy val deterministic: Boolean = function.deterministic && children.forall(_.deterministic)
 
   override def foldable: Boolean = function.deterministic && children.forall(_.foldable)
 

@@ -38,8 +38,10 @@ private final class Signature(function: PluginFunction, parameters: Seq[Paramete
   def call(arguments: Seq[Expression]): Expression = {
     val passed = inOrder(arguments)
     val values = parameters.zip(passed).map { case (parameter, argument) =>
-      val value = argument.orElse(parameter.default).getOrElse(
-        fail(s"the argument `${parameter.name}` is missing; the call is $text"))
+      val value =
+        argument
+          .orElse(parameter.default)
+          .getOrElse(fail(s"the argument `${parameter.name}` is missing; the call is $text"))
       val cast = coerce(parameter, value)
       if (parameter.constant) constant(parameter, cast, mayBeNull = argument.isEmpty) else cast
     }
@@ -77,14 +79,12 @@ private final class Signature(function: PluginFunction, parameters: Seq[Paramete
   private def coerce(parameter: Parameter, value: Expression): Expression =
     (value.dataType, parameter.dataType) match {
       // Native code has no struct without fields.
-      case (struct: StructType, None) if struct.isEmpty =>
-        CreateNamedStruct(Seq(Literal(""), Literal(null)))
+      case (struct: StructType, None) if struct.isEmpty => CreateNamedStruct(Seq(Literal(""), Literal(null)))
       case (from, _) if !Types.isSupported(from) =>
         fail(s"`${parameter.name}` is ${from.sql}, which cannot be passed to a plug-in")
       case (_, None) => value
       case (from, Some(to)) if Types.toProto(from) == Types.toProto(to) => value
-      case (from, Some(to)) if converts(from, to) =>
-        Cast(value, to, Some(SQLConf.get.sessionLocalTimeZone))
+      case (from, Some(to)) if converts(from, to) => Cast(value, to, Some(SQLConf.get.sessionLocalTimeZone))
       case (from, Some(to)) => fail(s"`${parameter.name}` must be ${to.sql}, but is ${from.sql}")
     }
 
@@ -96,8 +96,7 @@ private final class Signature(function: PluginFunction, parameters: Seq[Paramete
   }
 
   private def constant(parameter: Parameter, value: Expression, mayBeNull: Boolean): Literal = {
-    val literal = fold(value).getOrElse(
-      fail(s"`${parameter.name}` must be a constant, but is ${value.sql}"))
+    val literal = fold(value).getOrElse(fail(s"`${parameter.name}` must be a constant, but is ${value.sql}"))
     if (literal.value == null && !mayBeNull) fail(s"`${parameter.name}` must not be NULL")
     literal
   }
@@ -111,21 +110,22 @@ private final class Signature(function: PluginFunction, parameters: Seq[Paramete
     Some(evaluable(value)).filter(_.foldable).map(known => Literal(known.eval(), known.dataType))
   }
 
-  private def fail(problem: String): Nothing =
-    throw new PluginAnalysisException(s"${function.name}: $problem")
+  private def fail(problem: String): Nothing = throw new PluginAnalysisException(s"${function.name}: $problem")
 }
 
 private object Signature {
   def apply(library: Library, declared: PluginDescription.Function): Signature = {
     val parameters = declared.getParametersList.asScala.toVector.map { parameter =>
-      def invalid(problem: String): Nothing = throw new IllegalArgumentException(
-        s"the parameter `${parameter.getName}` of ${declared.getName} has $problem")
+      def invalid(problem: String): Nothing =
+        throw new IllegalArgumentException(s"the parameter `${parameter.getName}` of ${declared.getName} has $problem")
       val dataType = Some(parameter.getSqlType).filterNot(_.equalsIgnoreCase("ANY")).map { sql =>
-        Try(CatalystSqlParser.parseDataType(sql)).toOption.filter(Types.isSupported)
+        Try(CatalystSqlParser.parseDataType(sql)).toOption
+          .filter(Types.isSupported)
           .getOrElse(invalid(s"the unsupported type '$sql'"))
       }
       val default = Some(parameter.getDefaultSql).filter(_.nonEmpty).map { sql =>
-        Try(CatalystSqlParser.parseExpression(sql)).toOption.filter(_.isInstanceOf[Literal])
+        Try(CatalystSqlParser.parseExpression(sql)).toOption
+          .filter(_.isInstanceOf[Literal])
           .getOrElse(invalid(s"the default $sql, which is not a literal"))
       }
       Parameter(parameter.getName, dataType, parameter.getConstant, default)

@@ -33,8 +33,8 @@ final class Results(output: Seq[Attribute], largeOffsets: Boolean) {
 
   /** Vectors that are not as declared are read as Spark reads them, which gives its errors. */
   def ofColumns(columns: Seq[ColumnVector], rows: Int): Iterator[Result] = {
-    val vectors = columns.map(_.asInstanceOf[ArrowColumnVector].getValueVector).collect {
-      case vector: FieldVector => vector
+    val vectors = columns.map(_.asInstanceOf[ArrowColumnVector].getValueVector).collect { case vector: FieldVector =>
+      vector
     }
     val fit = expected.exists(vectors.corresponds(_)(fits))
     if (rows == 0) Iterator.empty
@@ -58,17 +58,18 @@ final class Results(output: Seq[Attribute], largeOffsets: Boolean) {
 
 private[firesteel] object Results {
 
-  /** The sizes of batch that are passed on as Arrow. A larger one would need too large an array, and an empty one gains nothing. */
+  /**
+   * The sizes of batch that are passed on as Arrow. A larger one would need too large an array, and an empty one gains
+   * nothing.
+   */
   private val ArrowBytes: Seq[Long] = 1L to (48L << 20)
 
   private def fits(vector: FieldVector, expected: Field): Boolean = {
     val sameLayout = (vector.getField.getType, expected.getType) match {
-      case (actual: ArrowType.Timestamp, wanted: ArrowType.Timestamp) =>
-        actual.getUnit == wanted.getUnit
+      case (actual: ArrowType.Timestamp, wanted: ArrowType.Timestamp) => actual.getUnit == wanted.getUnit
       case (actual, wanted) => actual == wanted
     }
-    sameLayout && vector.getField.getDictionary == null &&
-    (expected.isNullable || vector.getNullCount == 0) &&
+    sameLayout && vector.getField.getDictionary == null && (expected.isNullable || vector.getNullCount == 0) &&
     vector.getChildrenFromFields.asScala.corresponds(expected.getChildren.asScala)(fits)
   }
 

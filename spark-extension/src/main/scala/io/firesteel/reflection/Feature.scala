@@ -6,8 +6,8 @@ import scala.reflect.{ClassTag, classTag}
 import scala.util.control.NonFatal
 
 /**
- * Something that Firesteel can do only through private members of Spark or of a library that comes with it. Its
- * methods may be called only if it has no obstacle.
+ * Something that Firesteel can do only through private members of Spark or of a library that comes with it. Its methods
+ * may be called only if it has no obstacle.
  *
  * @param purpose completes the sentence "Firesteel needs these members to ..."
  */

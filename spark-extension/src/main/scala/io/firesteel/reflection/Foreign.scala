@@ -11,8 +11,8 @@ import org.apache.commons.lang3.ClassUtils
 import org.apache.commons.lang3.reflect.FieldUtils
 
 /**
- * An object or class of a library that the user brings, and that Firesteel is not compiled against.
- * `foreign.name(...)` calls its method of that name, even a private one. Errors pass unchanged.
+ * An object or class of a library that the user brings, and that Firesteel is not compiled against. `foreign.name(...)`
+ * calls its method of that name, even a private one. Errors pass unchanged.
  */
 final class Foreign private (private val target: Any, owner: => Class[_]) extends Dynamic {
 
@@ -54,8 +54,8 @@ final class Foreign private (private val target: Any, owner: => Class[_]) extend
   /** Copies an instance of a case class, with another value for one parameter. */
   def copyWith(parameter: String, value: Any): Foreign = {
     val size = as[Product].productArity
-    val place = owner.getConstructors.find(_.getParameterCount == size).get
-      .getParameters.indexWhere(_.getName == parameter)
+    val place =
+      owner.getConstructors.find(_.getParameterCount == size).get.getParameters.indexWhere(_.getName == parameter)
     applyDynamic("copy")(as[Product].productIterator.toVector.updated(place, value): _*)
   }
 
@@ -69,15 +69,15 @@ final class Foreign private (private val target: Any, owner: => Class[_]) extend
 
   /** An object of this interface. It does as `rest` does, but for the calls that `own` matches. */
   def implement(rest: Foreign)(own: PartialFunction[(String, Seq[Foreign]), Any]): Foreign =
-    Foreign(Proxy.newProxyInstance(
-      owner.getClassLoader,
-      Array[Class[_]](owner),
-      (_, method, passed) => {
-        val arguments = Option(passed).toSeq.flatMap(_.toSeq)
-        def asUsual = Foreign.passingErrors(method.invoke(rest.target, arguments: _*))
-        Foreign.unwrap(own.lift((method.getName, arguments.map(Foreign(_)))).getOrElse(asUsual))
-      }
-    ))
+    Foreign(
+      Proxy.newProxyInstance(
+        owner.getClassLoader,
+        Array[Class[_]](owner),
+        (_, method, passed) => {
+          val arguments = Option(passed).toSeq.flatMap(_.toSeq)
+          def asUsual = Foreign.passingErrors(method.invoke(rest.target, arguments: _*))
+          Foreign.unwrap(own.lift((method.getName, arguments.map(Foreign(_)))).getOrElse(asUsual))
+        }))
 
   override def toString: String = String.valueOf(target)
 }
@@ -107,22 +107,24 @@ object Foreign {
   }
 
   private def methods(owner: Class[_]): Seq[Method] =
-    ClassUtils.hierarchy(owner, ClassUtils.Interfaces.INCLUDE).asScala.toSeq
-      .flatMap(_.getDeclaredMethods)
+    ClassUtils.hierarchy(owner, ClassUtils.Interfaces.INCLUDE).asScala.toSeq.flatMap(_.getDeclaredMethods)
 
   private def method(owner: Class[_], name: String, arguments: Seq[AnyRef]): Method =
-    found.get(owner).getOrElseUpdate(
-      (name, arguments.map(Option(_).map(_.getClass))),
-      matching(
-        methods(owner).filter(_.getName == NameTransformer.encode(name)),
-        arguments,
-        s"${owner.getName}.$name")
-    )
+    found
+      .get(owner)
+      .getOrElseUpdate(
+        (name, arguments.map(Option(_).map(_.getClass))),
+        matching(
+          methods(owner).filter(_.getName == NameTransformer.encode(name)),
+          arguments,
+          s"${owner.getName}.$name"))
 
   private def matching[E <: Executable](all: Seq[E], arguments: Seq[AnyRef], name: String): E = {
     val types = ClassUtils.toClass(arguments: _*)
-    val chosen = all.find(one => ClassUtils.isAssignable(types, one.getParameterTypes, true))
-      .getOrElse(throw new NoSuchMethodException(types.mkString(s"$name(", ", ", ")")))
+    val chosen =
+      all
+        .find(one => ClassUtils.isAssignable(types, one.getParameterTypes, true))
+        .getOrElse(throw new NoSuchMethodException(types.mkString(s"$name(", ", ", ")")))
     chosen.setAccessible(true)
     chosen
   }

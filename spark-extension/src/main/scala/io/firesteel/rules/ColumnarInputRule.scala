@@ -18,12 +18,10 @@ object ColumnarInputRule {
   private def byColumns(child: SparkPlan): SparkPlan = child match {
     case _ if !Types.of(child.output).forall(Types.isSupported) => child
     case ColumnarToRowExec(columnar) => ofColumnar(columnar)
-    case watermark: Shims.Watermark
-        if Streams.isPlain(watermark) && watermark.child.isInstanceOf[NativeSupports] =>
+    case watermark: Shims.Watermark if Streams.isPlain(watermark) && watermark.child.isInstanceOf[NativeSupports] =>
       NativeWatermarkExec(watermark)
     // A cached table can give either, so Spark adds no transition.
-    case _ if child.children.isEmpty && (child.supportsColumnar || CachedTable.isReadable(child)) =>
-      ofColumnar(child)
+    case _ if child.children.isEmpty && (child.supportsColumnar || CachedTable.isReadable(child)) => ofColumnar(child)
     case _ => child
   }
 

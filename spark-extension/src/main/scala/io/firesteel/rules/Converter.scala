@@ -17,10 +17,8 @@ object Converter extends Logging {
   def apply(node: Tagged): SparkPlan = {
     val children = node.children.map(apply)
     (node.verdict, node.plan) match {
-      case (Verdict.Native(_), source) if Streams.isSource(source) =>
-        inPlaceOf(source, NativeStreamScanExec(source))
-      case (Verdict.Native(operator), plan) =>
-        inPlaceOf(plan, NativeExec(operator, Subqueries.of(plan), children))
+      case (Verdict.Native(_), source) if Streams.isSource(source) => inPlaceOf(source, NativeStreamScanExec(source))
+      case (Verdict.Native(operator), plan) => inPlaceOf(plan, NativeExec(operator, Subqueries.of(plan), children))
       case (Verdict.NativeExchange, shuffle: ShuffleExchangeExec) =>
         inPlaceOf(shuffle, NativeShuffleExchangeExec.from(shuffle, children.head))
       case (Verdict.NativeExchange, broadcast: BroadcastExchangeExec) =>
@@ -37,7 +35,10 @@ object Converter extends Logging {
     }
   }
 
-  /** Copies the tags, which include the link to the logical plan. `setLogicalLink` would also link children that have none. */
+  /**
+   * Copies the tags, which include the link to the logical plan. `setLogicalLink` would also link children that have
+   * none.
+   */
   private def inPlaceOf(original: SparkPlan, native: SparkPlan): SparkPlan = {
     native.copyTagsFrom(original)
     native

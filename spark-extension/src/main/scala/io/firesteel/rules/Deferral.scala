@@ -13,9 +13,9 @@ import io.firesteel.plan.{Harmless, NativeSupports, WholeStage}
 /**
  * Moves each computed column up to where Spark computes it.
  *
- * Whole-stage code computes a column only when an operator above first needs it. So a filter, a
- * broadcast join or a `CASE` above keeps rows from an expression below, which might fail for them.
- * After this rule, each node may evaluate all of its expressions for all of its rows.
+ * Whole-stage code computes a column only when an operator above first needs it. So a filter, a broadcast join or a
+ * `CASE` above keeps rows from an expression below, which might fail for them. After this rule, each node may evaluate
+ * all of its expressions for all of its rows.
  */
 object Deferral {
   def apply(plan: SparkPlan): SparkPlan = new Deferral(apply).rewrite(plan, AttributeSet.empty).plan
@@ -57,8 +57,7 @@ private final case class Deferred(plan: SparkPlan, pending: Seq[NamedExpression]
     case _: Attribute => byId.getOrElse(column.exprId, column)
     case _ =>
       column.transformUp {
-        case input: Attribute if byId.contains(input.exprId) =>
-          byId(input.exprId).children.head
+        case input: Attribute if byId.contains(input.exprId) => byId(input.exprId).children.head
       }.asInstanceOf[NamedExpression]
   }
 
@@ -74,8 +73,7 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
   /** @param optional the columns that the parent does not need for every row */
   def rewrite(plan: SparkPlan, optional: AttributeSet): Deferred = plan match {
     case _: NativeSupports => Deferred(plan)
-    case _ if !Deferral.computes(plan) || !WholeStage.includes(plan) =>
-      Deferred(plan.mapChildren(below))
+    case _ if !Deferral.computes(plan) || !WholeStage.includes(plan) => Deferred(plan.mapChildren(below))
     case aggregate: HashAggregateExec =>
       select(aggregate.resultExpressions, optional -- keys(plan)) { columns =>
         aggregate.copy(resultExpressions = columns, child = below(aggregate.child))
@@ -84,8 +82,7 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
     case _ =>
       val child = input(plan, optional)
       val passed = plan match {
-        case filter: FilterExec if child.pending.nonEmpty =>
-          filtering(child, Logic.filterTerms(filter.condition))
+        case filter: FilterExec if child.pending.nonEmpty => filtering(child, Logic.filterTerms(filter.condition))
         case _ => child.copy(plan = withInput(plan, child.plan))
       }
       val allCanWait = passed.pending.nonEmpty && passed.pending.forall(canWait(_, optional))
@@ -102,8 +99,7 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
         val uses = project.projectList.flatMap(_.collect { case column: Attribute => column })
         child.outputSet -- uses.groupBy(_.exprId).values.filter(_.size > 1).map(_.head)
       case filter: FilterExec =>
-        val first = Logic.filterTerms(filter.condition).head +:
-          Logic.termsSharingParts(filter.condition, filter.conf)
+        val first = Logic.filterTerms(filter.condition).head +: Logic.termsSharingParts(filter.condition, filter.conf)
         child.outputSet -- first.flatMap(_.references)
       case _: LocalLimitExec | GlobalLimitExec(_, _, 0) => optional
       case _ => child.outputSet -- plan.references
@@ -112,13 +108,11 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
   }
 
   /**
-   * The columns that a node's rows are known to be partitioned or sorted by. They must stay where
-   * Spark can trace them, and an exchange or a sort below has evaluated them already.
+   * The columns that a node's rows are known to be partitioned or sorted by. They must stay where Spark can trace them,
+   * and an exchange or a sort below has evaluated them already.
    */
   private def keys(plan: SparkPlan): AttributeSet =
-    AttributeSet(plan.outputOrdering ++ Seq(plan.outputPartitioning).collect {
-      case keyed: Expression => keyed
-    })
+    AttributeSet(plan.outputOrdering ++ Seq(plan.outputPartitioning).collect { case keyed: Expression => keyed })
 
   private def withInput(plan: SparkPlan, input: SparkPlan): SparkPlan = {
     val streamed = Deferral.streamed(plan).get
@@ -134,8 +128,7 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
     if (!columns.exists(canWait(_, optional))) Deferred(ProjectExec(columns, child.plan))
     else {
       val common = CommonParts.among(columns, project.conf)
-      val source =
-        common.levels.foldLeft(child.plan)((plan, parts) => ProjectExec(plan.output ++ parts, plan))
+      val source = common.levels.foldLeft(child.plan)((plan, parts) => ProjectExec(plan.output ++ parts, plan))
       select(columns.map(common.replaceIn(_)), optional)(ProjectExec(_, source))
     }
   }

@@ -22,8 +22,9 @@ import io.firesteel.reflection.PublicMembers
 /**
  * Finds the columns of a plan that are determinate: the same again if its stages are lost and run a second time.
  *
- * Shuffled rows arrive in any order, so `first`, `row_number`, a limit or a sum of doubles may turn
- * out otherwise. A column is determinate if nothing of that kind decides its values or its rows. An operator that is not named here counts as indeterminate.
+ * Shuffled rows arrive in any order, so `first`, `row_number`, a limit or a sum of doubles may turn out otherwise. A
+ * column is determinate if nothing of that kind decides its values or its rows. An operator that is not named here
+ * counts as indeterminate.
  */
 private object Determinacy {
   def isDeterminate(value: Expression, plan: SparkPlan): Boolean =
@@ -38,8 +39,7 @@ private object Determinacy {
     case native: NativeExec => determinateColumns(native.operator.plan)
     case reused: ReusedExchangeExec => byPosition(plan.output, Seq(reused.child))
     case union: UnionExec => byPosition(plan.output, union.children)
-    case cache: InMemoryTableScanExec =>
-      byPosition(cache.relation.output, Seq(cache.relation.cachedPlan))
+    case cache: InMemoryTableScanExec => byPosition(cache.relation.output, Seq(cache.relation.cachedPlan))
     // A key filter drops only rows that its join would drop, so it changes nothing above that join.
     case filter: KeyFilterExec => determinateColumns(filter.left)
     case _ if plan.children.isEmpty => Option.when(isDeterminateSource(plan))(plan.outputSet)
@@ -67,7 +67,8 @@ private object Determinacy {
     plan match {
       case _: RangeExec | _: LocalTableScanExec => true
       case scan: FileSourceScanExec => readsAllFiles(scan.relation.options)
-      case scan: BatchScanExec => scan.scan match {
+      case scan: BatchScanExec =>
+        scan.scan match {
           case files: FileScan => readsAllFiles(PublicMembers.optionsOf(files))
           case _ => ScanSources.of(scan).isDefined
         }
@@ -82,7 +83,8 @@ private object Determinacy {
       case _: SortExec | _: CoalesceExec | _: AQEShuffleReadExec => Some(input)
       case _: WholeStageCodegenExec | _: InputAdapter => Some(input)
       case _: ColumnarToRowTransition | _: RowToColumnarTransition => Some(input)
-      case exchange: Exchange => exchange.outputPartitioning match {
+      case exchange: Exchange =>
+        exchange.outputPartitioning match {
           case _: RoundRobinPartitioning if !plan.conf.sortBeforeRepartition => None
           case _: RoundRobinPartitioning => deciding(plan.output)(input)
           case _ => deciding(plan.expressions.flatMap(_.children))(input)
@@ -92,17 +94,14 @@ private object Determinacy {
       case join: BaseJoinExec =>
         val matching = join.leftKeys ++ join.rightKeys ++ join.condition
         deciding(matching)(input ++ (join.outputSet -- join.inputSet))
-      case generate: GenerateExec =>
-        deciding(Seq(generate.generator))(input ++ AttributeSet(generate.generatorOutput))
+      case generate: GenerateExec => deciding(Seq(generate.generator))(input ++ AttributeSet(generate.generatorOutput))
       case expand: ExpandExec =>
         Some(AttributeSet(expand.output.zip(expand.projections.transpose).collect {
           case (column, values) if values.forall(dependsOnlyOn(_, input)) => column
         }))
-      case aggregate: BaseAggregateExec =>
-        deciding(aggregate.groupingExpressions)(aggregated(aggregate, input))
+      case aggregate: BaseAggregateExec => deciding(aggregate.groupingExpressions)(aggregated(aggregate, input))
       case window: WindowExec =>
-        deciding(window.partitionSpec)(
-          input ++ computed(window.windowExpression.filter(ignoresTies), input))
+        deciding(window.partitionSpec)(input ++ computed(window.windowExpression.filter(ignoresTies), input))
       case top: WindowGroupLimitExec if !top.rankLikeFunction.isInstanceOf[RowNumber] =>
         deciding(top.partitionSpec ++ top.orderSpec)(input)
       case _ => None
@@ -118,16 +117,14 @@ private object Determinacy {
         else plan.child.output.drop(plan.initialInputBufferOffset)
       ignoresOrder(call.aggregateFunction) && arguments.forall(dependsOnlyOn(_, input))
     }
-    val results =
-      calls.flatMap(call => call.resultAttribute +: call.aggregateFunction.inputAggBufferAttributes)
+    val results = calls.flatMap(call => call.resultAttribute +: call.aggregateFunction.inputAggBufferAttributes)
     computed(plan.resultExpressions, AttributeSet(keys.map(_.toAttribute) ++ results))
   }
 
   private def ignoresOrder(function: AggregateFunction): Boolean = function match {
     case _: Count => true
     case _: Min | _: Max => Types.hasExactEquality(function.dataType)
-    case _ if function.aggBufferAttributes.exists(total => Types.isFloating(total.dataType)) =>
-      false
+    case _ if function.aggBufferAttributes.exists(total => Types.isFloating(total.dataType)) => false
     case sum: Sum => Harmless.cannotOverflow(sum) || Shims.evalMode(sum) == EvalMode.ANSI
     case average: Average => Harmless.cannotOverflow(average)
     case _ => false

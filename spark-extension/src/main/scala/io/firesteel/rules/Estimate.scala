@@ -12,8 +12,8 @@ import org.apache.spark.sql.connector.read.SupportsReportStatistics
 import io.firesteel.plan.{KeyFilterExec, NativeExec}
 
 /**
- * A rough size of a plan's output. Spark's own estimate multiplies the sizes of a join's sides;
- * this one takes a join to look rows up by a key.
+ * A rough size of a plan's output. Spark's own estimate multiplies the sizes of a join's sides; this one takes a join
+ * to look rows up by a key.
  *
  * @param table the bytes of the largest table that the rows come from
  * @param share the part of that table which is left
@@ -40,8 +40,7 @@ private object Estimate {
       ofScan(size, Nil)
     case stage: ExchangeQueryStageExec =>
       val planned = of(stage.plan).copy(largestScan = 0)
-      val size =
-        if (stage.isMaterialized) stage.getRuntimeStatistics.sizeInBytes.toDouble else planned.bytes
+      val size = if (stage.isMaterialized) stage.getRuntimeStatistics.sizeInBytes.toDouble else planned.bytes
       // Once a stage has finished, its measured size caps the estimate.
       if (size < planned.bytes) planned.copy(table = size / planned.share) else planned
     case reused: ReusedExchangeExec => of(reused.child)
@@ -55,10 +54,10 @@ private object Estimate {
       val inputs = plan.children.map(of)
       val largest = inputs.maxBy(_.table).copy(largestScan = inputs.map(_.largestScan).max)
       plan match {
-        case join: BaseJoinExec => join.joinType match {
+        case join: BaseJoinExec =>
+          join.joinType match {
             case _: InnerLike => largest.copy(share = inputs.map(_.share).product)
-            case LeftSemi =>
-              largest.copy(table = inputs.head.table, share = inputs.map(_.share).product)
+            case LeftSemi => largest.copy(table = inputs.head.table, share = inputs.map(_.share).product)
             case _ => largest.copy(share = inputs.head.share)
           }
         case _ => largest

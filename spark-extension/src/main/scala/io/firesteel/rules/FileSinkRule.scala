@@ -18,15 +18,17 @@ import io.firesteel.sinks.NativeWriteFilesExec
 /** Wraps a stream's file sink as the stream starts. The plans of its batches do not show which sink they go to. */
 object FileSinkRule extends Logging {
   def apply(plan: LogicalPlan): LogicalPlan = plan match {
-    case stream: WriteToStream
-        if stream.sink.getClass == classOf[Shims.FileSink] =>
+    case stream: WriteToStream if stream.sink.getClass == classOf[Shims.FileSink] =>
       FileSinks.obstacle.foreach(reason => logInfo(s"The stream's files are written by Spark: $reason"))
       if (FileSinks.obstacle.isDefined) plan else stream.copy(sink = new NativeFileSink(stream.sink.asInstanceOf[Sink]))
     case _ => plan
   }
 }
 
-/** Gives Spark's file sink a plan whose root encodes the files natively. That sink still skips the batches that are committed already, names the files and commits them. */
+/**
+ * Gives Spark's file sink a plan whose root encodes the files natively. That sink still skips the batches that are
+ * committed already, names the files and commits them.
+ */
 private final class NativeFileSink(sparkSink: Sink) extends Sink with Logging {
   private val format: FileFormat = FileSinks.formatOf(sparkSink)
   private val keyNames: Seq[String] = FileSinks.partitionColumnsOf(sparkSink)
@@ -51,8 +53,8 @@ private final class NativeFileSink(sparkSink: Sink) extends Sink with Logging {
   }
 
   /**
-   * Turns empty partition values into null and sorts by partition, as Spark's file writer would. The query's own nodes are never
-   * copied, since the stream's progress is read from them.
+   * Turns empty partition values into null and sorts by partition, as Spark's file writer would. The query's own nodes
+   * are never copied, since the stream's progress is read from them.
    */
   private def arranged(query: SparkPlan, keys: Seq[Attribute]): Either[String, SparkPlan] = {
     def native(node: SparkPlan): Either[String, SparkPlan] =

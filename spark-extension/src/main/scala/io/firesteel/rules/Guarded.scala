@@ -9,8 +9,8 @@ import io.firesteel.Settings
 import io.firesteel.plan.Fallback
 
 /**
- * The guard through which Spark calls every pass. It skips the pass while Firesteel is switched off. If the pass
- * fails, even with a `LinkageError`, the plan stays as it was and the failure becomes a reason.
+ * The guard through which Spark calls every pass. It skips the pass while Firesteel is switched off. If the pass fails,
+ * even with a `LinkageError`, the plan stays as it was and the failure becomes a reason.
  */
 final class Guarded[P <: TreeNode[_]](pass: Pass[P], session: SparkSession) extends Rule[P] {
   private lazy val run: P => P = pass.start(session)

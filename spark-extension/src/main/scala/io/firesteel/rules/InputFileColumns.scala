@@ -14,7 +14,8 @@ import io.firesteel.plan.{Demand, Streams}
 /**
  * Turns `input_file_name()` and its kin into columns of the scan.
  *
- * On Spark they read a thread-local variable that the scan sets. It names the current row's file only if no operator in between holds rows back. A node for which that is not certain stays as it is.
+ * On Spark they read a thread-local variable that the scan sets. It names the current row's file only if no operator in
+ * between holds rows back. A node for which that is not certain stays as it is.
  */
 object InputFileColumns {
 
@@ -23,10 +24,8 @@ object InputFileColumns {
 
   def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
     case node if Streams.isStreaming(node) => node
-    case node @ (_: ProjectExec | _: FilterExec | _: GenerateExec) if areCalledBy(node) =>
-      rewrite(node).getOrElse(node)
-    case node: BaseAggregateExec if areCalledBy(node) && readsOnlyExchanges(node) =>
-      replacing(node, Unknown)
+    case node @ (_: ProjectExec | _: FilterExec | _: GenerateExec) if areCalledBy(node) => rewrite(node).getOrElse(node)
+    case node: BaseAggregateExec if areCalledBy(node) && readsOnlyExchanges(node) => replacing(node, Unknown)
   }
 
   def areCalledBy(plan: SparkPlan): Boolean = plan.expressions.exists(_.exists {

@@ -16,21 +16,21 @@ import io.firesteel.bridge.Types
 import io.firesteel.plan.{Harmless, KeyFilterExec, Streams}
 
 /**
- * Filters the large side of a join by the keys of a selective side, before the large side is
- * shuffled. Adaptive execution applies this rule anew whenever a stage has finished.
+ * Filters the large side of a join by the keys of a selective side, before the large side is shuffled. Adaptive
+ * execution applies this rule anew whenever a stage has finished.
  */
 object KeyFilterRule extends SQLConfHelper {
   def apply(plan: SparkPlan): SparkPlan = {
-    val applies = conf.exchangeReuseEnabled && plan.exists(_.isInstanceOf[BaseJoinExec]) &&
-      NativeRule.obstacle(plan).isEmpty && !plan.exists(Streams.isStreaming) &&
-      SeededRandomness.obstacle(plan).isEmpty &&
-      Estimate.of(plan).largestScan >= Settings.keyFilterMinSize(conf)
+    val applies =
+      conf.exchangeReuseEnabled && plan.exists(_.isInstanceOf[BaseJoinExec]) &&
+        NativeRule.obstacle(plan).isEmpty && !plan.exists(Streams.isStreaming) &&
+        SeededRandomness.obstacle(plan).isEmpty && Estimate.of(plan).largestScan >= Settings.keyFilterMinSize(conf)
     if (applies) filtered(plan) else plan
   }
 
   /**
-   * A filter makes the uses of a reused exchange differ, so Spark runs it once for each. That pays only if it has
-   * two uses, both get a filter, and there is no more than a scan below it.
+   * A filter makes the uses of a reused exchange differ, so Spark runs it once for each. That pays only if it has two
+   * uses, both get a filter, and there is no more than a scan below it.
    */
   private def filtered(plan: SparkPlan): SparkPlan = {
     val uses = exchanges(plan).groupBy(identity).map { case (exchange, all) =>
@@ -73,14 +73,12 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, excluded: Set
   def rewrite(plan: SparkPlan): SparkPlan = plan match {
     case _: BroadcastExchangeLike if prunesDynamically => plan
     case join: BaseJoinExec if join.leftKeys.nonEmpty && !isObserved(join) => rewriteJoin(join)
-    case _: KeyFilterExec =>
-      plan.withNewChildren(Seq(rewrite(plan.children.head), plan.children.last))
+    case _: KeyFilterExec => plan.withNewChildren(Seq(rewrite(plan.children.head), plan.children.last))
     case _ => plan.mapChildren(rewrite)
   }
 
   /** A filter may empty a partition of one side. The join then skips the other side, whose `observe` would miss rows. */
-  private def isObserved(join: BaseJoinExec): Boolean =
-    join.exists(_.isInstanceOf[CollectMetricsExec])
+  private def isObserved(join: BaseJoinExec): Boolean = join.exists(_.isInstanceOf[CollectMetricsExec])
 
   private def rewriteJoin(join: BaseJoinExec): SparkPlan = {
     val sizes = join.children.map(Estimate.of)
@@ -128,39 +126,31 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, excluded: Set
   /** The key in terms of a projection's input. */
   private def below(key: Expression, columns: Seq[NamedExpression]): Option[Expression] = {
     val aliases = columns.collect { case alias: Alias => alias.exprId -> alias.child }.toMap
-    Some(key.transformUp { case column: Attribute => aliases.getOrElse(column.exprId, column) })
-      .filter(isColumn)
+    Some(key.transformUp { case column: Attribute => aliases.getOrElse(column.exprId, column) }).filter(isColumn)
   }
 
-  private def has(plan: SparkPlan, key: Expression): Boolean =
-    key.references.subsetOf(plan.outputSet)
+  private def has(plan: SparkPlan, key: Expression): Boolean = key.references.subsetOf(plan.outputSet)
 
   /**
-   * Finds the exchange that supplies a key. It never looks below an aggregate: adaptive execution links a logical node to the first physical one that it finds, and would mistake a copy of the partial aggregate for the whole.
+   * Finds the exchange that supplies a key. It never looks below an aggregate: adaptive execution links a logical node
+   * to the first physical one that it finds, and would mistake a copy of the partial aggregate for the whole.
    */
   private def find(plan: SparkPlan, key: Expression): Option[KeySource] = plan match {
     case stage: ExchangeQueryStageExec =>
-      Option.when(Determinacy.isDeterminate(key, stage))(
-        KeySource(stage.newReuseInstance(stage.id, stage.output), key))
+      Option.when(Determinacy.isDeterminate(key, stage))(KeySource(stage.newReuseInstance(stage.id, stage.output), key))
     case _: Exchange =>
       val nodes = plan.collect { case node => node }
       // The copy is merged with its original only if no expression is random.
-      val isReused =
-        nodes.size <= MaxSourceNodes && nodes.forall(_.expressions.forall(_.deterministic))
+      val isReused = nodes.size <= MaxSourceNodes && nodes.forall(_.expressions.forall(_.deterministic))
       Option.when(isReused && Determinacy.isDeterminate(key, plan))(KeySource(plan, key))
     case project: ProjectExec => below(key, project.projectList).flatMap(find(project.child, _))
     case _: SortExec | _: FilterExec | _: BaseJoinExec =>
-      plan.children.find(has(_, key)).flatMap(find(_, key)).filter(source =>
-        Estimate.of(source.exchange).isReduced)
+      plan.children.find(has(_, key)).flatMap(find(_, key)).filter(source => Estimate.of(source.exchange).isReduced)
     case _ => None
   }
 
   /** Puts a filter as low as it can go, if that is below an exchange. */
-  private def push(
-      plan: SparkPlan,
-      key: Expression,
-      source: KeySource,
-      shuffled: Boolean): Option[SparkPlan] = {
+  private def push(plan: SparkPlan, key: Expression, source: KeySource, shuffled: Boolean): Option[SparkPlan] = {
     def into(index: Int, key: Expression, shuffled: Boolean = shuffled): Option[SparkPlan] =
       push(plan.children(index), key, source, shuffled).map(child =>
         plan.withNewChildren(plan.children.updated(index, child)))
@@ -200,7 +190,8 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, excluded: Set
 
   /** Whether an exchange sends each row to the same partition even if other rows are dropped below it. */
   private def isTransparent(exchange: Exchange): Boolean = exchange match {
-    case shuffle: ShuffleExchangeLike => shuffle.outputPartitioning match {
+    case shuffle: ShuffleExchangeLike =>
+      shuffle.outputPartitioning match {
         case hash: physical.HashPartitioning => hash.expressions.forall(Harmless(_))
         case _ => false
       }

@@ -18,8 +18,8 @@ import io.firesteel.expressions.general.Counted
 import io.firesteel.plan.TypeObstacles
 
 /**
- * Rewrites the row logic of `MERGE` into ordinary operators: choose the first clause that holds,
- * drop or double the row as that says, and compute the clause's values.
+ * Rewrites the row logic of `MERGE` into ordinary operators: choose the first clause that holds, drop or double the row
+ * as that says, and compute the clause's values.
  */
 object MergeRewrite {
   def apply(plan: SparkPlan): SparkPlan = plan.transformUp {
@@ -28,12 +28,10 @@ object MergeRewrite {
   }
 
   private def isPlain(merge: MergeRowsExec): Boolean = {
-    val clauses = merge.matchedInstructions ++ merge.notMatchedInstructions ++
-      merge.notMatchedBySourceInstructions
+    val clauses = merge.matchedInstructions ++ merge.notMatchedInstructions ++ merge.notMatchedBySourceInstructions
     val outputs = clauses.flatMap(_.outputs)
     TypeObstacles.ofColumns(merge).isEmpty && outputs.nonEmpty &&
-    outputs.forall(_.corresponds(merge.output)((a, b) =>
-      DataTypeUtils.sameType(a.dataType, b.dataType)))
+    outputs.forall(_.corresponds(merge.output)((a, b) => DataTypeUtils.sameType(a.dataType, b.dataType)))
   }
 }
 
@@ -64,22 +62,22 @@ private final class MergeRewrite(merge: MergeRowsExec) {
     val (hasSource, hasTarget) = (merge.isSourceRowPresent, merge.isTargetRowPresent)
     val ofMatched = firstOf(0 until matched, "Matched")
     val rowId = merge.child.output.find(column => merge.conf.resolver(column.name, ROW_ID))
-    val checked =
-      if (merge.checkCardinality) If(MatchedOnce(rowId.get), ofMatched, noBranch) else ofMatched
-    CaseWhen(Seq(
-      And(hasSource, hasTarget) -> checked,
-      hasSource -> firstOf(matched until matched + notMatched, ""),
-      hasTarget -> firstOf(matched + notMatched until clauses.size, "NotMatchedBySource")
-    ))
+    val checked = if (merge.checkCardinality) If(MatchedOnce(rowId.get), ofMatched, noBranch) else ofMatched
+    CaseWhen(
+      Seq(
+        And(hasSource, hasTarget) -> checked,
+        hasSource -> firstOf(matched until matched + notMatched, ""),
+        hasTarget -> firstOf(matched + notMatched until clauses.size, "NotMatchedBySource")))
   }
 
   private def firstOf(places: Seq[Int], group: String): Expression =
     if (places.isEmpty) noBranch
-    else CaseWhen(places.map { place =>
-      val branch = if (clauses(place).outputs.isEmpty) noBranch else Literal(firstBranches(place))
-      val metrics = metricsOf(clauses(place), group)
-      asBoolean(clauses(place).condition) -> (if (metrics.isEmpty) branch else Counted(branch, metrics))
-    })
+    else
+      CaseWhen(places.map { place =>
+        val branch = if (clauses(place).outputs.isEmpty) noBranch else Literal(firstBranches(place))
+        val metrics = metricsOf(clauses(place), group)
+        asBoolean(clauses(place).condition) -> (if (metrics.isEmpty) branch else Counted(branch, metrics))
+      })
 
   /** The DataFrame API accepts an untyped null as a condition. */
   private def asBoolean(condition: Expression): Expression =
@@ -112,9 +110,10 @@ private final class MergeRewrite(merge: MergeRowsExec) {
 
   private def pick(branch: Attribute, values: Seq[Expression]): Expression =
     if (values.forall(_.semanticEquals(values.head))) values.head
-    else CaseWhen(
-      values.init.zipWithIndex.map { case (value, index) => EqualTo(branch, Literal(index)) -> value },
-      values.last)
+    else
+      CaseWhen(
+        values.init.zipWithIndex.map { case (value, index) => EqualTo(branch, Literal(index)) -> value },
+        values.last)
 }
 
 /** Changes no row. Spark looks for a node of this class to learn what a `MERGE` has done. */
@@ -129,13 +128,14 @@ final class MergeCountsExec(steps: SparkPlan, counts: Map[String, SQLMetric])
 
   override protected def doCanonicalize(): SparkPlan = child.canonicalized
 
-  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
-    new MergeCountsExec(newChild, counts)
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = new MergeCountsExec(newChild, counts)
 }
 
 /** The cardinality check of `MERGE`. It gives true, or fails if a row of the table is matched a second time. */
 private final case class MatchedOnce(child: Expression)
-    extends UnaryExpression with Nondeterministic with CodegenFallback {
+    extends UnaryExpression
+    with Nondeterministic
+    with CodegenFallback {
 
   @transient private var matched: Roaring64Bitmap = _
 
@@ -143,8 +143,7 @@ private final case class MatchedOnce(child: Expression)
 
   override def stateful: Boolean = true
 
-  override protected def initializeInternal(partitionIndex: Int): Unit =
-    matched = new Roaring64Bitmap
+  override protected def initializeInternal(partitionIndex: Int): Unit = matched = new Roaring64Bitmap
 
   override protected def evalInternal(input: InternalRow): Any = {
     val rowId = child.eval(input).asInstanceOf[Long]
@@ -153,6 +152,5 @@ private final case class MatchedOnce(child: Expression)
     true
   }
 
-  override protected def withNewChildInternal(newChild: Expression): Expression =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(child = newChild)
 }

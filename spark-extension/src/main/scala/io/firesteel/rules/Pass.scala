@@ -28,8 +28,8 @@ object Hook {
 /**
  * One step of planning.
  *
- * @param start gives a session its instance of the step. It is called under the guard, so a pass whose classes
- *   cannot be loaded fails like any other.
+ * @param start gives a session its instance of the step. It is called under the guard, so a pass whose classes cannot
+ *   be loaded fails like any other.
  * @param runsWhenOff whether it runs even if `spark.firesteel.enabled` is false
  */
 final case class Pass[P](name: String, hook: Hook[P], start: SparkSession => P => P, runsWhenOff: Boolean) {

@@ -18,10 +18,8 @@ object Reasons {
   private val NodeText: Int = 400
 
   def of(node: SparkPlan): Seq[String] = node match {
-    case native: NativeExec =>
-      native.operator.jvmParts.map(part => s"$part in ${node.nodeName}: ${cause(part)}")
-    case _ =>
-      node.getTagValue(Tag).map(reason => s"${node.nodeName.trim}: $reason").toSeq
+    case native: NativeExec => native.operator.jvmParts.map(part => s"$part in ${node.nodeName}: ${cause(part)}")
+    case _ => node.getTagValue(Tag).map(reason => s"${node.nodeName.trim}: $reason").toSeq
   }
 
   /** Records a plan's reasons for the running command, and in the event log. */
@@ -35,8 +33,7 @@ object Reasons {
     }
   }
 
-  private[rules] def recordForAll(plan: SparkPlan, reason: String): Unit =
-    log(plan)(Seq(NodeReason(None, reason)))
+  private[rules] def recordForAll(plan: SparkPlan, reason: String): Unit = log(plan)(Seq(NodeReason(None, reason)))
 
   /** Records that a pass has failed. The failure may have come from this very object, so recording is guarded too. */
   private[rules] def recordFailure(plan: SparkPlan, reason: String): Unit =
@@ -62,5 +59,4 @@ object Reasons {
 final case class NodeReason(node: Option[String], reason: String)
 
 /** A history server without the jar skips this event. */
-final case class LeftToSpark(execution: Option[String], reasons: Seq[NodeReason])
-    extends SparkListenerEvent
+final case class LeftToSpark(execution: Option[String], reasons: Seq[NodeReason]) extends SparkListenerEvent

@@ -11,9 +11,9 @@ import org.apache.spark.sql.execution.{SampleExec, SparkPlan}
 /**
  * Leaves to Spark the stages that decide which row meets which number of a seeded generator.
  *
- * That depends on each row's partition and its place there. Native joins and aggregates output rows
- * in another order, and adaptive execution merges partitions by sizes that are not quite Spark's.
- * Adaptive execution converts one stage at a time, so this pass marks the lower stages while it sees the whole plan.
+ * That depends on each row's partition and its place there. Native joins and aggregates output rows in another order,
+ * and adaptive execution merges partitions by sizes that are not quite Spark's. Adaptive execution converts one stage
+ * at a time, so this pass marks the lower stages while it sees the whole plan.
  */
 object SeededRandomness {
   private val FeedsGenerator: TreeNodeTag[Unit] = TreeNodeTag("firesteel.feedsSeededGenerator")
@@ -23,9 +23,7 @@ object SeededRandomness {
     if (feeding.nonEmpty) {
       // Equal exchanges run only once, as whichever starts first, so all of them need the mark.
       val forms = feeding.map(_.canonicalized).toSet
-      exchanges(plan).filter(one => forms(one.canonicalized)).foreach(_.setTagValue(
-        FeedsGenerator,
-        ()))
+      exchanges(plan).filter(one => forms(one.canonicalized)).foreach(_.setTagValue(FeedsGenerator, ()))
     }
     plan
   }
@@ -34,8 +32,7 @@ object SeededRandomness {
     Option.when(plan.getTagValue(FeedsGenerator).isDefined || plan.exists(drawsFromRearrangedRows))(
       "a sample or a random number with a seed depends on how Spark arranges the rows")
 
-  private def exchanges(plan: SparkPlan): Seq[SparkPlan] =
-    plan.collect { case exchange: Exchange => exchange }
+  private def exchanges(plan: SparkPlan): Seq[SparkPlan] = plan.collect { case exchange: Exchange => exchange }
 
   private def drawsFromRearrangedRows(node: SparkPlan): Boolean = hasSeed(node) && node.children.exists(rearranges)
 

@@ -10,7 +10,14 @@ import org.apache.spark.sql.execution.datasources.v2.V2ExistingTableWriteExec
 import org.apache.spark.sql.execution.exchange._
 import org.apache.spark.sql.execution.firesteel.Shims
 import org.apache.spark.sql.execution.firesteel.exchange.Exchanges
-import org.apache.spark.sql.execution.{BaseLimitExec, CollectLimitExec, CommandResultExec, LimitExec, SortExec, SparkPlan}
+import org.apache.spark.sql.execution.{
+  BaseLimitExec,
+  CollectLimitExec,
+  CommandResultExec,
+  LimitExec,
+  SortExec,
+  SparkPlan
+}
 import org.apache.spark.sql.internal.SQLConf
 
 import io.firesteel.Settings
@@ -48,7 +55,8 @@ final class Tagger(ignoresGain: Boolean) {
 
   private def tag(plan: SparkPlan, demand: Demand, nativeParent: Boolean, depth: Int): Tagged =
     plan match {
-      case _: QueryStageExec | _: AQEShuffleReadExec | _: ReusedExchangeExec | _: NativeSupports | _: AdaptiveSparkPlanExec =>
+      case _: QueryStageExec | _: AQEShuffleReadExec | _: ReusedExchangeExec | _: NativeSupports |
+          _: AdaptiveSparkPlanExec =>
         Tagged(plan, Verdict.Wrapper, Nil)
       case _ if CommandReasons.plansAsItRuns(plan) || plan.isInstanceOf[CommandResultExec] =>
         Tagged(plan, Verdict.Wrapper, Nil)
@@ -68,8 +76,7 @@ final class Tagger(ignoresGain: Boolean) {
       case command: V2ExistingTableWriteExec if IcebergWriteExec.standsFor(command) =>
         val verdict = IcebergWriteExec.of(command).map(Verdict.NativeIcebergWrite)
         withChild(plan, verdict, command.query, Demand.InOrder, depth + 1)
-      case Tagger.Observer(child) =>
-        Tagged(plan, Verdict.Wrapper, Seq(tag(child, demand, nativeParent, depth)))
+      case Tagger.Observer(child) => Tagged(plan, Verdict.Wrapper, Seq(tag(child, demand, nativeParent, depth)))
       case scan: InMemoryTableScanExec =>
         val verdict = CachedTable.obstacle(scan).fold[Verdict](Verdict.Wrapper)(Verdict.OnSpark)
         Tagged(plan, verdict, Nil)
@@ -80,7 +87,12 @@ final class Tagger(ignoresGain: Boolean) {
     }
 
   /** Tags a write or an exchange, and its only child. */
-  private def withChild(plan: SparkPlan, verdict: Either[String, Verdict], child: SparkPlan, need: Demand, childDepth: Int): Tagged = {
+  private def withChild(
+      plan: SparkPlan,
+      verdict: Either[String, Verdict],
+      child: SparkPlan,
+      need: Demand,
+      childDepth: Int): Tagged = {
     val taggedChild = tag(child, need, nativeParent = verdict.isRight, childDepth)
     Tagged(plan, verdict.fold(Verdict.OnSpark, identity), Seq(taggedChild))
   }
@@ -104,8 +116,7 @@ final class Tagger(ignoresGain: Boolean) {
   }
 
   /** Leaves a node to Spark, with all that is below it. */
-  private def untouched(plan: SparkPlan, reason: String): Tagged =
-    Tagged(plan, Verdict.OnSpark(reason), Nil)
+  private def untouched(plan: SparkPlan, reason: String): Tagged = Tagged(plan, Verdict.OnSpark(reason), Nil)
 
   /** Whether the native nodes from here down would do enough work to pay for converting Spark's rows and back. */
   private def gain(plan: SparkPlan): Boolean = {

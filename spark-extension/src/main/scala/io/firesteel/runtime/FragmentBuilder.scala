@@ -12,14 +12,7 @@ import org.apache.spark.sql.execution.{CollectMetricsExec, SparkPlan}
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.DataType
 
-import io.firesteel.bridge.{
-  CallbackFactory,
-  MetricSink,
-  NativeLimit,
-  RowChunks,
-  TimedCallback,
-  Types
-}
+import io.firesteel.bridge.{CallbackFactory, MetricSink, NativeLimit, RowChunks, TimedCallback, Types}
 import io.firesteel.expressions.{CommonParts, Translator}
 import io.firesteel.plan.Demand
 import io.firesteel.proto.{Encoding, PhysicalPlanNode}
@@ -41,16 +34,13 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
   def callback(factory: CallbackFactory): Long = {
     val id = FragmentBuilder.newId()
     val counting = factory.countingTwinRows(owner.metrics.get(NativeMetrics.TwinRows))
-    callbacks(id) =
-      owner.metrics.get(NativeMetrics.JvmTime).fold(counting)(TimedCallback(counting, _))
+    callbacks(id) = owner.metrics.get(NativeMetrics.JvmTime).fold(counting)(TimedCallback(counting, _))
     id
   }
 
   def over(columns: Seq[Attribute]): Translator = new Translator(columns, callback)
 
-  def node(
-      output: Seq[DataType],
-      children: Fragment*)(describe: PhysicalPlanNode.Builder => Any): Fragment = {
+  def node(output: Seq[DataType], children: Fragment*)(describe: PhysicalPlanNode.Builder => Any): Fragment = {
     val plan = PhysicalPlanNode.newBuilder().setMetricsId(metricsId).setStopsEarly(stopsEarly)
     plan.addAllOutput(output.map(Types.toProto).asJava).addAllChildren(children.map(_.plan).asJava)
     describe(plan)
@@ -59,8 +49,7 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
       children.map(_.callbacks).foldLeft(callbacks.toMap)(_ ++ _),
       children.map(_.metrics).foldLeft(Map(metricsId -> sink))(_ ++ _),
       children.flatMap(_.inputs).toMap,
-      NativeLimit.of(conf, sparkContext)
-    )
+      NativeLimit.of(conf, sparkContext))
   }
 
   /** A node that outputs the columns of its child. */
@@ -68,9 +57,8 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
     node(Nil, child)(plan => describe(plan.addAllOutput(child.plan.getOutputList)))
 
   /** A node without children. `describe` is given the id of the input's callback. */
-  def source(
-      output: Seq[DataType],
-      input: PartitionedInput)(describe: (PhysicalPlanNode.Builder, Long) => Any): Fragment = {
+  def source(output: Seq[DataType], input: PartitionedInput)(
+      describe: (PhysicalPlanNode.Builder, Long) => Any): Fragment = {
     val id = FragmentBuilder.newId()
     node(output)(describe(_, id)).copy(inputs = Map(id -> input))
   }
@@ -91,16 +79,13 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
         all =>
           if (need.stopsEarly) RowChunks.growing(need.rows.fold(all)(all.take), types, maxRows)
           else RowChunks.split(all, types),
-        preservesPartitioning = true
-      )
+        preservesPartitioning = true)
       input(types, Encoding.ROWS, chunks)
   }
 
   def project(child: Fragment, columns: Seq[Attribute], exprs: Seq[Expression]): Fragment =
     if (exprs == columns) child
-    else node(
-      Types.of(exprs),
-      child)(_.setProject(proto.Projection.newBuilder().addAllExprs(over(columns).all(exprs))))
+    else node(Types.of(exprs), child)(_.setProject(proto.Projection.newBuilder().addAllExprs(over(columns).all(exprs))))
 
   /** As `project`, but what the expressions have in common is computed once, and for every row. */
   def projectSharing(child: Fragment, columns: Seq[Attribute], exprs: Seq[Expression]): Fragment = {
@@ -110,20 +95,16 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
   }
 
   /** Adds a column for each common part, and also returns all columns. */
-  def append(
-      child: Fragment,
-      columns: Seq[Attribute],
-      levels: Seq[Seq[Alias]]): (Fragment, Seq[Attribute]) =
+  def append(child: Fragment, columns: Seq[Attribute], levels: Seq[Seq[Alias]]): (Fragment, Seq[Attribute]) =
     levels.foldLeft((child, columns)) { case ((input, known), parts) =>
       (project(input, known, known ++ parts), known ++ parts.map(_.toAttribute))
     }
 
-  /** Spark's full sort evaluates the first key for every row, to make its prefix. With `fetch`, Spark evaluates keys only to compare rows. */
-  def sort(
-      child: Fragment,
-      columns: Seq[Attribute],
-      order: Seq[SortOrder],
-      fetch: Option[Int] = None): Fragment = {
+  /**
+   * Spark's full sort evaluates the first key for every row, to make its prefix. With `fetch`, Spark evaluates keys
+   * only to compare rows.
+   */
+  def sort(child: Fragment, columns: Seq[Attribute], order: Seq[SortOrder], fetch: Option[Int] = None): Fragment = {
     val sort = proto.Sort.newBuilder().addAllKeys(over(columns).sortKeys(order))
     sort.setEagerKeys(if (fetch.isEmpty) 1 else 0)
     fetch.foreach(rows => sort.setFetch(rows.toLong))

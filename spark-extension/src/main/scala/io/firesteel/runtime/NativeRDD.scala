@@ -15,9 +15,7 @@ import io.firesteel.bridge.{Longs, NativeCall, Program, Records}
 import io.firesteel.proto.Encoding
 
 /** Runs a native plan for each partition of its inputs. `read` turns the call into elements. */
-sealed class CallRDD[T: ClassTag](
-    @transient private val root: Fragment,
-    read: NativeCall => Iterator[T])
+sealed class CallRDD[T: ClassTag](@transient private val root: Fragment, read: NativeCall => Iterator[T])
     extends RDD[T](
       root.inputs.head._2.rdd.context,
       root.inputs.values.map(input => new OneToOneDependency(input.rdd)).toSeq) {
@@ -31,8 +29,7 @@ sealed class CallRDD[T: ClassTag](
     val counts = inputs.map(_._2.rdd.getNumPartitions).distinct
     require(counts.size == 1, s"the inputs of a native plan have $counts partitions")
     require(program.plan.nonEmpty)
-    Array.tabulate(counts.head)(index =>
-      ZippedPartition(index, inputs.map(_._2.rdd.partitions(index))))
+    Array.tabulate(counts.head)(index => ZippedPartition(index, inputs.map(_._2.rdd.partitions(index))))
   }
 
   override protected def getPreferredLocations(split: Partition): Seq[String] = {
@@ -58,9 +55,7 @@ private final case class ZippedPartition(index: Int, parts: Seq[Partition]) exte
 
 /** The output of a native node. Spark reads its rows; a native parent extends its `fragment`. */
 final class NativeRDD(@transient val fragment: Fragment)
-    extends CallRDD[InternalRow](
-      fragment.outputAs(Encoding.ROWS),
-      CallRDD.rows(fragment.plan.getOutputCount))
+    extends CallRDD[InternalRow](fragment.outputAs(Encoding.ROWS), CallRDD.rows(fragment.plan.getOutputCount))
 
 object CallRDD {
   def rows(fields: Int): NativeCall => Iterator[InternalRow] = { call =>
@@ -72,12 +67,10 @@ object CallRDD {
   }
 
   /** The records of a plan that has its root already. */
-  def records(root: Fragment): RDD[Array[Byte]] =
-    new CallRDD(root, records(_: NativeCall))
+  def records(root: Fragment): RDD[Array[Byte]] = new CallRDD(root, records(_: NativeCall))
 
   def records(call: NativeCall): Iterator[Array[Byte]] =
-    new Records(call).iterator((bytes, start, size) =>
-      Arrays.copyOfRange(bytes, start, start + size))
+    new Records(call).iterator((bytes, start, size) => Arrays.copyOfRange(bytes, start, start + size))
 
   /** As `rdd.collect()`, but with a function that is no closure, so Spark spends no time on cleaning it. */
   def collect(rdd: RDD[Array[Byte]]): Array[Array[Byte]] = {
@@ -86,10 +79,8 @@ object CallRDD {
     parts.flatten
   }
 
-  private object Gather extends ((TaskContext, Iterator[Array[Byte]]) => Array[Array[Byte]])
-      with Serializable {
-    override def apply(task: TaskContext, records: Iterator[Array[Byte]]): Array[Array[Byte]] =
-      records.toArray
+  private object Gather extends ((TaskContext, Iterator[Array[Byte]]) => Array[Array[Byte]]) with Serializable {
+    override def apply(task: TaskContext, records: Iterator[Array[Byte]]): Array[Array[Byte]] = records.toArray
   }
 
   /** Runs a plan that has no inputs, without metrics. */
@@ -97,13 +88,11 @@ object CallRDD {
     Using.resource(new NativeCall(root.program.copy(metrics = Map.empty), 0, Map.empty))(read)
 
   /**
-   * One handle for each partition, through which another native plan takes over its batches. That
-   * plan asks for more only when it has read them all, and the call then ends with its callbacks.
+   * One handle for each partition, through which another native plan takes over its batches. That plan asks for more
+   * only when it has read them all, and the call then ends with its callbacks.
    */
-  def handles(fragment: Fragment): RDD[Array[Byte]] = new CallRDD(
-    fragment,
-    call => new ClosingIterator(Iterator.single(Longs.write(call.handle)), call))
+  def handles(fragment: Fragment): RDD[Array[Byte]] =
+    new CallRDD(fragment, call => new ClosingIterator(Iterator.single(Longs.write(call.handle)), call))
 
-  def of[T: ClassTag](root: Fragment)(read: NativeCall => Iterator[T]): RDD[T] =
-    new CallRDD(root, read)
+  def of[T: ClassTag](root: Fragment)(read: NativeCall => Iterator[T]): RDD[T] = new CallRDD(root, read)
 }

@@ -18,7 +18,6 @@ final class PickedRDD[T: ClassTag](parent: RDD[T], picks: IndexedSeq[Int])
 
 private final case class PickedPartition(index: Int, picked: Partition) extends Partition
 
-private final class PickedDependency[T](parent: RDD[T], picks: IndexedSeq[Int])
-    extends NarrowDependency(parent) {
+private final class PickedDependency[T](parent: RDD[T], picks: IndexedSeq[Int]) extends NarrowDependency(parent) {
   override def getParents(partition: Int): Seq[Int] = Seq(picks(partition))
 }

@@ -15,9 +15,9 @@ import org.apache.spark.TaskContext
 import org.apache.spark.sql.execution.firesteel.Internals
 
 /**
- * Threads that wait for a file system on behalf of the current task, as its user and with its class
- * loader. No other task shares them, so a slow store holds up only those who read it. Every job
- * starts at once, and callers bound how many they submit.
+ * Threads that wait for a file system on behalf of the current task, as its user and with its class loader. No other
+ * task shares them, so a slow store holds up only those who read it. Every job starts at once, and callers bound how
+ * many they submit.
  */
 final class TaskThreads(name: String) extends Executor with AutoCloseable {
   private val task: TaskContext = TaskContext.get()

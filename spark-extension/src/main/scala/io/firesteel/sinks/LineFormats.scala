@@ -26,21 +26,12 @@ import io.firesteel.proto
 import io.firesteel.proto.FilePiece
 import io.firesteel.runtime.FragmentBuilder
 
-/**
- * An expression makes each row's line, with Spark's own generator as its twin. Hadoop compresses
- * the file.
- */
-private final class LineEncoder(
-    line: Expression,
-    separator: Array[Byte],
-    header: Array[Byte] = Array.emptyByteArray)
+/** An expression makes each row's line, with Spark's own generator as its twin. Hadoop compresses the file. */
+private final class LineEncoder(line: Expression, separator: Array[Byte], header: Array[Byte] = Array.emptyByteArray)
     extends FileEncoder {
   override val columns: Seq[NamedExpression] = Seq(Alias(line, "line")())
 
-  override def describe(
-      job: Configuration,
-      write: proto.FileWrite.Builder,
-      builder: FragmentBuilder): Unit =
+  override def describe(job: Configuration, write: proto.FileWrite.Builder, builder: FragmentBuilder): Unit =
     write.getLinesBuilder.setSeparator(ByteString.copyFrom(separator))
 
   override def creator: FileCreator = LineFiles(header)
@@ -64,22 +55,11 @@ private object CsvWriteFormat extends WriteFormat {
   override def encoder(write: WriteFilesExec, data: Seq[Attribute]): Either[String, FileEncoder] = {
     val schema = fromAttributes(data)
     for {
-      options <- CsvOptions.parse(
-        write.options,
-        write.conf.csvColumnPruning,
-        write.conf.sessionLocalTimeZone,
-        "")
+      options <- CsvOptions.parse(write.options, write.conf.csvColumnPruning, write.conf.sessionLocalTimeZone, "")
       resolved <- CsvOptions.forWriting(options, schema)
       separator = options.lineSeparatorInWrite.getOrElse(System.lineSeparator)
-      line = FileLine(
-        CreateStruct(data),
-        "to_csv",
-        resolved,
-        () => newPrinter(schema, options, separator))
-    } yield new LineEncoder(
-      line,
-      separator.getBytes(UTF_8),
-      header(schema, options).getBytes(UTF_8))
+      line = FileLine(CreateStruct(data), "to_csv", resolved, () => newPrinter(schema, options, separator))
+    } yield new LineEncoder(line, separator.getBytes(UTF_8), header(schema, options).getBytes(UTF_8))
   }
 
   private def header(schema: StructType, options: CSVOptions): String = {
@@ -90,10 +70,7 @@ private object CsvWriteFormat extends WriteFormat {
     text.toString
   }
 
-  private def newPrinter(
-      schema: StructType,
-      options: CSVOptions,
-      separator: String): InternalRow => Option[String] = {
+  private def newPrinter(schema: StructType, options: CSVOptions, separator: String): InternalRow => Option[String] = {
     val text = new StringWriter
     val generator = new UnivocityGenerator(schema, text, options)
     row => {

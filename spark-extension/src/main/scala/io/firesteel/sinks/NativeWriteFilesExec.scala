@@ -32,8 +32,7 @@ final class NativeWriteFilesExec(
     extends WriteFilesExec(input, format, partitioning, buckets, settings, fixedPartitions)
     with NativeSupports {
 
-  override lazy val metrics: Map[String, SQLMetric] =
-    NativeMetrics.spilling(sparkContext) - "numOutputRows"
+  override lazy val metrics: Map[String, SQLMetric] = NativeMetrics.spilling(sparkContext) - "numOutputRows"
 
   override def nodeName: String = "NativeWriteFiles"
 
@@ -50,8 +49,7 @@ final class NativeWriteFilesExec(
     val countsOnly = job.statsTrackers.forall(_.getClass == classOf[BasicWriteJobStatsTracker])
     def natively: Option[RDD[WriterCommitMessage]] =
       for (encoder <- NativeWriteFilesExec.encoder(this, job.dataColumns).toOption if countsOnly)
-        yield WriteTask(job, spec.committer, encoder.creator)
-          .over(encoding(spec, encoder), sparkContext)
+        yield WriteTask(job, spec.committer, encoder.creator).over(encoding(spec, encoder), sparkContext)
     Fallback.whileBuilding(this)(natively)(None).getOrElse(super.doExecuteWrite(spec))
   }
 
@@ -95,12 +93,14 @@ object NativeWriteFilesExec {
     val partitions = write.partitionColumns.map(_.name).toSet
     val data = write.child.output.filterNot(column => partitions(column.name))
     // The native sort takes 0.0 and -0.0 as equal, but they have folders of their own.
-    val sortsFloats = write.conf.maxConcurrentOutputFileWriters > 0 &&
-      write.partitionColumns.exists(column => Types.isFloating(column.dataType))
-    TypeObstacles.ofColumns(write)
+    val sortsFloats =
+      write.conf.maxConcurrentOutputFileWriters > 0 &&
+        write.partitionColumns.exists(column => Types.isFloating(column.dataType))
+    TypeObstacles
+      .ofColumns(write)
       .orElse(encoder(write, data).left.toOption)
-      .orElse(Option.when(sortsFloats)(
-        "spark.sql.maxConcurrentOutputFileWriters is set, and a partition column is a float"))
+      .orElse(
+        Option.when(sortsFloats)("spark.sql.maxConcurrentOutputFileWriters is set, and a partition column is a float"))
   }
 
   private def encoder(write: WriteFilesExec, data: Seq[Attribute]): Either[String, FileEncoder] =

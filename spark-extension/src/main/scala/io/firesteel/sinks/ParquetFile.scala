@@ -25,13 +25,10 @@ import io.firesteel.proto.ParquetPiece.{Column, KindCase, Page}
 import io.firesteel.reflection.PrivateMembers.BloomFilters
 
 /**
- * Puts natively encoded pages into a file with parquet-java, which adds their headers and
- * checksums, merges and shortens their statistics, and writes the indexes and the footer.
+ * Puts natively encoded pages into a file with parquet-java, which adds their headers and checksums, merges and
+ * shortens their statistics, and writes the indexes and the footer.
  */
-private[firesteel] final class ParquetFile(
-    destination: Destination,
-    context: WriteContext,
-    settings: ParquetSettings)
+private[firesteel] final class ParquetFile(destination: Destination, context: WriteContext, settings: ParquetSettings)
     extends OutputFile {
 
   private val output: OpenedDestination = new OpenedDestination(destination)
@@ -93,24 +90,23 @@ private[firesteel] final class ParquetFile(
     val bytes = BytesInput.from(page.getCompressed.toByteArray)
     if (page.getKind == Page.Kind.DICTIONARY)
       writer.writeDictionaryPage(
-        new DictionaryPage(
-          bytes,
-          page.getUncompressedSize,
-          page.getValues,
-          Encoding.PLAIN_DICTIONARY))
-    else writer.writeDataPage(
-      page.getValues,
-      page.getUncompressedSize,
-      bytes,
-      statistics(page, column),
-      page.getRows.toLong,
-      ofLevels(column.getMaxRepetitionLevel),
-      ofLevels(column.getMaxDefinitionLevel),
-      if (page.getKind == Page.Kind.KEYS) Encoding.PLAIN_DICTIONARY else Encoding.PLAIN
-    )
+        new DictionaryPage(bytes, page.getUncompressedSize, page.getValues, Encoding.PLAIN_DICTIONARY))
+    else
+      writer.writeDataPage(
+        page.getValues,
+        page.getUncompressedSize,
+        bytes,
+        statistics(page, column),
+        page.getRows.toLong,
+        ofLevels(column.getMaxRepetitionLevel),
+        ofLevels(column.getMaxDefinitionLevel),
+        if (page.getKind == Page.Kind.KEYS) Encoding.PLAIN_DICTIONARY else Encoding.PLAIN)
   }
 
-  /** Gives parquet-java a page's least and greatest value and each NaN. That yields the statistics that all values would. */
+  /**
+   * Gives parquet-java a page's least and greatest value and each NaN. That yields the statistics that all values
+   * would.
+   */
   private def statistics(page: Page, column: ColumnDescriptor): Statistics[_] = {
     val statistics: Statistics[_] = Statistics.createStats(column.getPrimitiveType)
     val physical = column.getPrimitiveType.getPrimitiveTypeName
@@ -135,14 +131,12 @@ private[firesteel] final class ParquetFile(
 }
 
 /** Keeps hold of the stream, which older versions of the library close only after a footer. */
-private final class OpenedDestination(destination: Destination) extends Destination
-    with AutoCloseable {
+private final class OpenedDestination(destination: Destination) extends Destination with AutoCloseable {
   private var stream: Option[PositionOutputStream] = None
 
   override def create(blockSize: Long): PositionOutputStream = keep(destination.create(blockSize))
 
-  override def createOrOverwrite(blockSize: Long): PositionOutputStream =
-    keep(destination.createOrOverwrite(blockSize))
+  override def createOrOverwrite(blockSize: Long): PositionOutputStream = keep(destination.createOrOverwrite(blockSize))
 
   override def supportsBlockSize(): Boolean = destination.supportsBlockSize()
 

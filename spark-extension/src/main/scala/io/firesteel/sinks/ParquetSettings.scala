@@ -33,27 +33,26 @@ private[firesteel] final class ParquetSettings(conf: Configuration) {
 
   /** A setting that would make Spark write other files than these, or refuse to. */
   private def unsupported: Option[String] = {
-    keys.find(key => (key.startsWith("parquet.") || key.startsWith("zlib.")) && !isKnown(key))
-      .orElse(Option.unless(
-        Try(getWriterVersion(conf)).toOption.contains(WriterVersion.PARQUET_1_0))(WRITER_VERSION))
+    keys
+      .find(key => (key.startsWith("parquet.") || key.startsWith("zlib.")) && !isKnown(key))
+      .orElse(Option.unless(Try(getWriterVersion(conf)).toOption.contains(WriterVersion.PARQUET_1_0))(WRITER_VERSION))
       .orElse(Sizes.find(key => !Try(conf.getInt(key, 1) > 0).getOrElse(false)))
-      .orElse(Option.unless(Try(getLongBlockSize(conf)).toOption.exists(_ >= LeastBlockBytes))(
-        BLOCK_SIZE))
+      .orElse(Option.unless(Try(getLongBlockSize(conf)).toOption.exists(_ >= LeastBlockBytes))(BLOCK_SIZE))
   }
 
   /** Describes the write, apart from its leaf columns. */
-  def describe: ParquetWrite.Builder = ParquetWrite
-    .newBuilder()
-    .setCodec(ParquetWrite.Codec.valueOf(codec.name))
-    .setZstdLevel(conf.getInt(ZstdLevel, 3))
-    .setRowGroupBytes(getLongBlockSize(conf))
-    .setRowGroupRows(rowGroupRows)
-    .setPageBytes(getPageSize(conf))
-    .setPageRows(conf.getInt(PAGE_ROW_COUNT_LIMIT, DEFAULT_PAGE_ROW_COUNT_LIMIT))
-    .setDictionaryBytes(getDictionaryPageSize(conf))
+  def describe: ParquetWrite.Builder =
+    ParquetWrite
+      .newBuilder()
+      .setCodec(ParquetWrite.Codec.valueOf(codec.name))
+      .setZstdLevel(conf.getInt(ZstdLevel, 3))
+      .setRowGroupBytes(getLongBlockSize(conf))
+      .setRowGroupRows(rowGroupRows)
+      .setPageBytes(getPageSize(conf))
+      .setPageRows(conf.getInt(PAGE_ROW_COUNT_LIMIT, DEFAULT_PAGE_ROW_COUNT_LIMIT))
+      .setDictionaryBytes(getDictionaryPageSize(conf))
 
-  def hasDictionary(column: ColumnDescriptor): Boolean =
-    isOn(ENABLE_DICTIONARY, column, getEnableDictionary(conf))
+  def hasDictionary(column: ColumnDescriptor): Boolean = isOn(ENABLE_DICTIONARY, column, getEnableDictionary(conf))
 
   /** Zero for a column without a filter. */
   def bloomFilterBytes(column: ColumnDescriptor): Int = {
@@ -77,14 +76,12 @@ private[firesteel] final class ParquetSettings(conf: Configuration) {
       conf.getInt(MAX_PADDING_BYTES, ParquetWriter.MAX_PADDING_SIZE_DEFAULT),
       conf.getInt(COLUMN_INDEX_TRUNCATE_LENGTH, DEFAULT_COLUMN_INDEX_TRUNCATE_LENGTH),
       conf.getInt(STATISTICS_TRUNCATE_LENGTH, DEFAULT_STATISTICS_TRUNCATE_LENGTH),
-      getPageWriteChecksumEnabled(conf)
-    )
+      getPageWriteChecksumEnabled(conf))
 
   private def rowGroupRows: Int =
     if (PublicMembers.limitsRowGroupRows) conf.getInt(RowGroupRows, Int.MaxValue) else Int.MaxValue
 
-  private def own(key: String, column: ColumnDescriptor): String =
-    s"$key#${column.getPath.mkString(".")}"
+  private def own(key: String, column: ColumnDescriptor): String = s"$key#${column.getPath.mkString(".")}"
 
   private def isOn(key: String, column: ColumnDescriptor, otherwise: Boolean): Boolean =
     if (conf.get(own(key, column)) == null) otherwise else conf.getBoolean(own(key, column), false)
@@ -106,19 +103,19 @@ private[firesteel] object ParquetSettings {
     STATISTICS_TRUNCATE_LENGTH)
 
   /** Each may also be set for one column, as `key#column`. */
-  private val Honoured: Set[String] = Sizes.toSet ++ Set(
-    BLOCK_SIZE,
-    BLOOM_FILTER_ENABLED,
-    BLOOM_FILTER_EXPECTED_NDV,
-    BLOOM_FILTER_FPP,
-    BLOOM_FILTER_MAX_BYTES,
-    COMPRESSION,
-    ENABLE_DICTIONARY,
-    MAX_PADDING_BYTES,
-    PAGE_WRITE_CHECKSUM_ENABLED,
-    WRITER_VERSION,
-    ZstdLevel
-  )
+  private val Honoured: Set[String] =
+    Sizes.toSet ++ Set(
+      BLOCK_SIZE,
+      BLOOM_FILTER_ENABLED,
+      BLOOM_FILTER_EXPECTED_NDV,
+      BLOOM_FILTER_FPP,
+      BLOOM_FILTER_MAX_BYTES,
+      COMPRESSION,
+      ENABLE_DICTIONARY,
+      MAX_PADDING_BYTES,
+      PAGE_WRITE_CHECKSUM_ENABLED,
+      WRITER_VERSION,
+      ZstdLevel)
 
   /** These concern reads, the committer, or only how the library goes about its work. */
   private val IrrelevantPrefixes: Seq[String] = Seq(
@@ -133,8 +130,7 @@ private[firesteel] object ParquetSettings {
     "page.verify-checksum.",
     "read.",
     "strings.",
-    "summary."
-  ).map("parquet." + _)
+    "summary.").map("parquet." + _)
 
   private def isKnown(key: String): Boolean =
     Honoured(key.takeWhile(_ != '#')) || IrrelevantPrefixes.exists(key.startsWith)

@@ -38,22 +38,17 @@ import io.firesteel.runtime.FragmentBuilder
 
 /** Spark's own converter gives the schema, so every annotation, layout and field id is Spark's. */
 private[firesteel] object ParquetWriteFormat extends WriteFormat {
-  override def standsFor(format: FileFormat): Boolean =
-    format.getClass == classOf[ParquetFileFormat]
+  override def standsFor(format: FileFormat): Boolean = format.getClass == classOf[ParquetFileFormat]
 
   override def encoder(write: WriteFilesExec, data: Seq[Attribute]): Either[String, FileEncoder] =
-    obstacle(fromAttributes(data), write.options, write.conf, hadoopOf(write))
-      .toLeft(new FileEncoder {
-        override def columns: Seq[NamedExpression] = data
+    obstacle(fromAttributes(data), write.options, write.conf, hadoopOf(write)).toLeft(new FileEncoder {
+      override def columns: Seq[NamedExpression] = data
 
-        override def describe(
-            job: Configuration,
-            write: proto.FileWrite.Builder,
-            builder: FragmentBuilder): Unit =
-          write.setParquet(describeFiles(fromAttributes(data), job, builder))
+      override def describe(job: Configuration, write: proto.FileWrite.Builder, builder: FragmentBuilder): Unit =
+        write.setParquet(describeFiles(fromAttributes(data), job, builder))
 
-        override def creator: FileCreator = ParquetFiles
-      })
+      override def creator: FileCreator = ParquetFiles
+    })
 
   private def hadoopOf(write: WriteFilesExec): Configuration =
     write.session.sessionState.newHadoopConfWithOptions(write.options)
@@ -64,35 +59,31 @@ private[firesteel] object ParquetWriteFormat extends WriteFormat {
       conf: SQLConf,
       hadoop: => Configuration): Option[String] = {
     def codec = Try(new ParquetOptions(options, conf).compressionCodecClassName)
-    data.find(Fields.leaves(_).exists(leaf => !isEncoded(leaf.dataType)))
+    data
+      .find(Fields.leaves(_).exists(leaf => !isEncoded(leaf.dataType)))
       .map(column => s"the column ${column.name} has the type ${column.dataType.simpleString}")
       .orElse(Option.unless(codec.map(proto.ParquetWrite.Codec.valueOf).isSuccess)(
         s"the codec ${codec.getOrElse("that is named")} has no native form"))
       .orElse(new ParquetSettings(hadoop).obstacle)
   }
 
-  private def isEncoded(of: DataType): Boolean =
-    of != NullType && of != CalendarIntervalType && !Shims.isVariant(of)
+  private def isEncoded(of: DataType): Boolean = of != NullType && of != CalendarIntervalType && !Shims.isVariant(of)
 
-  def describeFiles(
-      data: StructType,
-      job: Configuration,
-      builder: FragmentBuilder): proto.ParquetWrite.Builder = {
+  def describeFiles(data: StructType, job: Configuration, builder: FragmentBuilder): proto.ParquetWrite.Builder = {
     val settings = new ParquetSettings(job)
     val columns = new SparkToParquetSchemaConverter(job).convert(data).getColumns.asScala
     val parquet = settings.describe
     for ((column, field) <- columns.zip(data.flatMap(Fields.leaves))) {
       val leaf = describeLeaf(column, settings)
       rebasing(field.dataType, leaf.getStorage, builder.sparkContext)
-        .map(builder.callback).foreach(leaf.setRebaseCallback)
+        .map(builder.callback)
+        .foreach(leaf.setRebaseCallback)
       parquet.addLeaves(leaf)
     }
     parquet
   }
 
-  def describeLeaf(
-      column: ColumnDescriptor,
-      settings: ParquetSettings): ParquetLeaf.Builder = {
+  def describeLeaf(column: ColumnDescriptor, settings: ParquetSettings): ParquetLeaf.Builder = {
     val stored = column.getPrimitiveType
     // Spark counts timestamps in microseconds, and times in nanoseconds.
     val isCoarse = stored.getLogicalTypeAnnotation match {
@@ -110,16 +101,16 @@ private[firesteel] object ParquetWriteFormat extends WriteFormat {
   }
 
   private def rebasing(of: DataType, storage: Storage, spark: SparkContext): Option[Rebasing] = {
-    val (kind, name) =
-      if (storage == Storage.INT96) ("int96", "Parquet INT96") else ("datetime", "Parquet")
+    val (kind, name) = if (storage == Storage.INT96) ("int96", "Parquet INT96") else ("datetime", "Parquet")
     // The tasks label the file by the settings as the query began, which may have changed since.
-    val keys =
-      Seq("parquet", "legacy.parquet").map(part => s"spark.sql.$part.${kind}RebaseModeInWrite")
-    val mode = keys.flatMap(key => Option(spark.getLocalProperty(key))).headOption
-      .getOrElse(new SQLConf().getConfString(keys.head)).toUpperCase(Locale.ROOT)
-    Option.when((of == DateType || of == TimestampType) && mode != "CORRECTED")(ToJulian(
-      mode,
-      name))
+    val keys = Seq("parquet", "legacy.parquet").map(part => s"spark.sql.$part.${kind}RebaseModeInWrite")
+    val mode =
+      keys
+        .flatMap(key => Option(spark.getLocalProperty(key)))
+        .headOption
+        .getOrElse(new SQLConf().getConfString(keys.head))
+        .toUpperCase(Locale.ROOT)
+    Option.when((of == DateType || of == TimestampType) && mode != "CORRECTED")(ToJulian(mode, name))
   }
 }
 
@@ -135,8 +126,7 @@ private[firesteel] object ParquetFiles extends FileCreator {
 private final case class ToJulian(mode: String, formatName: String) extends Rebasing {
   private def policy: LegacyBehaviorPolicy.Value = LegacyBehaviorPolicy.withName(mode)
 
-  override protected def days: Int => Int =
-    asWriter(DataSourceUtils.createDateRebaseFuncInWrite(policy, formatName))
+  override protected def days: Int => Int = asWriter(DataSourceUtils.createDateRebaseFuncInWrite(policy, formatName))
 
   override protected def micros(zone: Option[String]): Long => Long =
     asWriter(DataSourceUtils.createTimestampRebaseFuncInWrite(policy, formatName))

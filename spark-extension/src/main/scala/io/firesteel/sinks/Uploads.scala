@@ -12,8 +12,8 @@ import io.firesteel.proto.FilePiece
 import io.firesteel.runtime.TaskThreads
 
 /**
- * Writes and closes a task's remote files in the background, so that native code encodes the next
- * segments while a store takes the earlier ones. A failure is raised at the task's next step.
+ * Writes and closes a task's remote files in the background, so that native code encodes the next segments while a
+ * store takes the earlier ones. A failure is raised at the task's next step.
  *
  * @param explain makes the task's error from the location of a file and its failure
  */
@@ -46,12 +46,11 @@ private[firesteel] final class Uploads(explain: (String, Throwable) => Throwable
     }
 
   /** Runs `step` on the task's thread once the latest file is closed, and after the earlier steps. */
-  def afterClosing(step: => Unit): Unit =
-    unfinished.lastOption.fold(step)(_.steps += (() => step))
+  def afterClosing(step: => Unit): Unit = unfinished.lastOption.fold(step)(_.steps += (() => step))
 
   /** Before another file is started, waits until few are open. The latest one is never waited for. */
-  def makeRoom(): Unit = finishFirst(
-    unfinished.size >= MostOpenFiles || unfinished.size > 1 && unfinished.head.closed.isDone)
+  def makeRoom(): Unit =
+    finishFirst(unfinished.size >= MostOpenFiles || unfinished.size > 1 && unfinished.head.closed.isDone)
 
   /** Closes the files, and returns once all are whole. */
   def finish(): Unit = {
@@ -60,10 +59,7 @@ private[firesteel] final class Uploads(explain: (String, Throwable) => Throwable
     raiseFailure()
   }
 
-  /**
-   * Returns once no file is being written any more. Waiting segments are dropped, so no commit may
-   * follow.
-   */
+  /** Returns once no file is being written any more. Waiting segments are dropped, so no commit may follow. */
   def abandon(): Unit = {
     failure.compareAndSet(null, new IllegalStateException("the task's files were abandoned"))
     unfinished.foreach(_.close())

@@ -20,8 +20,7 @@ trait WriteFormat {
 }
 
 object WriteFormat {
-  val all: Seq[WriteFormat] =
-    Seq(ParquetWriteFormat, CsvWriteFormat, JsonWriteFormat, TextWriteFormat)
+  val all: Seq[WriteFormat] = Seq(ParquetWriteFormat, CsvWriteFormat, JsonWriteFormat, TextWriteFormat)
 }
 
 trait FileEncoder {
@@ -40,7 +39,10 @@ trait FileCreator extends Serializable {
   def create(path: String, context: TaskAttemptContext): OutputFile
 }
 
-/** A file that is being written, from *segments*: compressed Parquet pages, or runs of lines. Closing finishes it, unless its last segment is still to come. */
+/**
+ * A file that is being written, from *segments*: compressed Parquet pages, or runs of lines. Closing finishes it,
+ * unless its last segment is still to come.
+ */
 trait OutputFile extends AutoCloseable {
   def append(segment: FilePiece): Unit
 }
@@ -50,5 +52,4 @@ trait OutputFile extends AutoCloseable {
  *
  * @param path that of its file, unless that is the latest one
  */
-private final class WriterError(cause: Throwable, val path: Option[String] = None)
-    extends RuntimeException(cause)
+private final class WriterError(cause: Throwable, val path: Option[String] = None) extends RuntimeException(cause)

@@ -19,7 +19,10 @@ import io.firesteel.bridge.{NativeCall, Records, RowChunks}
 import io.firesteel.proto.FilePiece
 import io.firesteel.runtime.{CallRDD, Fragment}
 
-/** Runs Spark's own writing task, which names the files, and reports each file to the job's trackers. Delta has a subclass. */
+/**
+ * Runs Spark's own writing task, which names the files, and reports each file to the job's trackers. Delta has a
+ * subclass.
+ */
 private[firesteel] class TaskRunner extends Serializable {
   def run(
       job: WriteJobDescription,
@@ -52,8 +55,7 @@ private[firesteel] final case class WriteTask(
   private val trackerId: String = Internals.jobTrackerId(new Date)
 
   override def apply(call: NativeCall): Iterator[WriterCommitMessage] = {
-    val segments =
-      new Records(call).iterator(FilePiece.parser().parseFrom(_: Array[Byte], _: Int, _: Int))
+    val segments = new Records(call).iterator(FilePiece.parser().parseFrom(_: Array[Byte], _: Int, _: Int))
     Iterator.single(run(segments))
   }
 
@@ -73,8 +75,8 @@ private[firesteel] final case class WriteTask(
 /**
  * Gives Spark's task one row for each file, with nothing but its partition values and bucket.
  *
- * Told that a file holds one row, Spark asks the committer for a path, has the file created, and
- * reports it to the trackers. The file is filled while Spark asks for the next row.
+ * Told that a file holds one row, Spark asks the committer for a path, has the file created, and reports it to the
+ * trackers. The file is filled while Spark asks for the next row.
  */
 private final class FileRelay(
     segments: Iterator[FilePiece],
@@ -93,20 +95,20 @@ private final class FileRelay(
   private var current: Option[Writer] = None
   private var upcoming: Option[InternalRow] = None
 
-  val description: WriteJobDescription = new WriteJobDescription(
-    uuid = job.uuid,
-    serializableHadoopConf = job.serializableHadoopConf,
-    outputWriterFactory = new WriterFactory,
-    allColumns = job.partitionColumns ++ bucket,
-    dataColumns = bucket.toSeq,
-    partitionColumns = job.partitionColumns,
-    bucketSpec = job.bucketSpec.map(_.copy(bucketIdExpression = bucket.get)),
-    path = job.path,
-    customPartitionLocations = job.customPartitionLocations,
-    maxRecordsPerFile = 1,
-    timeZoneId = job.timeZoneId,
-    statsTrackers = job.statsTrackers.indices.map(new FileReporter(_))
-  )
+  val description: WriteJobDescription =
+    new WriteJobDescription(
+      uuid = job.uuid,
+      serializableHadoopConf = job.serializableHadoopConf,
+      outputWriterFactory = new WriterFactory,
+      allColumns = job.partitionColumns ++ bucket,
+      dataColumns = bucket.toSeq,
+      partitionColumns = job.partitionColumns,
+      bucketSpec = job.bucketSpec.map(_.copy(bucketIdExpression = bucket.get)),
+      path = job.path,
+      customPartitionLocations = job.customPartitionLocations,
+      maxRecordsPerFile = 1,
+      timeZoneId = job.timeZoneId,
+      statsTrackers = job.statsTrackers.indices.map(new FileReporter(_)))
 
   override def hasNext: Boolean = {
     try {
@@ -130,18 +132,14 @@ private final class FileRelay(
 
   private def take(segment: FilePiece): Unit =
     if (segment.hasNextFile)
-      upcoming =
-        RowChunks.read(segment.getNextFile.toByteArray, description.allColumns.size).nextOption()
+      upcoming = RowChunks.read(segment.getNextFile.toByteArray, description.allColumns.size).nextOption()
     else current.get.append(segment)
 
   private final class WriterFactory extends OutputWriterFactory {
     override def getFileExtension(context: TaskAttemptContext): String =
       job.outputWriterFactory.getFileExtension(context)
 
-    override def newInstance(
-        path: String,
-        unused: StructType,
-        context: TaskAttemptContext): OutputWriter = {
+    override def newInstance(path: String, unused: StructType, context: TaskAttemptContext): OutputWriter = {
       current = Some(new Writer(path, uploads.start(path, creator.create(path, context))))
       current.get
     }

@@ -19,8 +19,8 @@ import io.firesteel.runtime.FragmentBuilder
 import io.firesteel.sources.storage.ReadPattern
 
 /**
- * Files that Spark itself lists, prunes and cuts into splits. The scan outputs the data columns,
- * the partition columns, and then those of `_metadata` that are the same for a whole split.
+ * Files that Spark itself lists, prunes and cuts into splits. The scan outputs the data columns, the partition columns,
+ * and then those of `_metadata` that are the same for a whole split.
  */
 private[firesteel] final class FileSource(
     format: Format,
@@ -34,10 +34,8 @@ private[firesteel] final class FileSource(
 
   override def obstacle: Option[String] = read.plan match {
     case _: FileSourceScanExec if FileScans.obstacle.isDefined => FileScans.obstacle
-    case scan: FileSourceScanExec if Shims.isCoalesced(scan) =>
-      Some("the query is planned as a single task")
-    case scan if scan.output.size != read.data.size + constantCount =>
-      Some("the scan has columns of an unknown kind")
+    case scan: FileSourceScanExec if Shims.isCoalesced(scan) => Some("the query is planned as a single task")
+    case scan if scan.output.size != read.data.size + constantCount => Some("the scan has columns of an unknown kind")
     case _ => TypeObstacles.ofFields(read.data).orElse(format.obstacle(read))
   }
 
@@ -54,14 +52,15 @@ private[firesteel] final class FileSource(
 
   private def condition(filter: Filter): Option[Expression] = {
     def column(name: String): Option[BoundReference] = read.data.zipWithIndex.collectFirst {
-      case (field, index) if field.name == name =>
-        BoundReference(index, field.dataType, nullable = true)
+      case (field, index) if field.name == name => BoundReference(index, field.dataType, nullable = true)
     }
-    StructFilters.filterToExpression(filter, column).map(_.transformUp {
-      case bound: BoundReference => read.plan.output(bound.ordinal).withNullability(true)
-      case test if test.children.headOption.exists(_.isInstanceOf[Attribute]) =>
-        test.mapChildren(asValueOf(test.children.head.dataType))
-    })
+    StructFilters
+      .filterToExpression(filter, column)
+      .map(_.transformUp {
+        case bound: BoundReference => read.plan.output(bound.ordinal).withNullability(true)
+        case test if test.children.headOption.exists(_.isInstanceOf[Attribute]) =>
+          test.mapChildren(asValueOf(test.children.head.dataType))
+      })
   }
 
   /** A filter's value has lost the type of its column, such as the precision of a decimal. */
@@ -83,8 +82,7 @@ private[firesteel] object FileSource {
       formats.find(_.standsFor(scan.relation.fileFormat)).map { format =>
         new FileSource(format, readOf(scan), metadataOf(scan), () => scan.inputRDD)
       }
-    case scan: BatchScanExec =>
-      formats.find(_.pushedFilters.isDefinedAt(scan.scan)).map(ofNewerApi(scan, _))
+    case scan: BatchScanExec => formats.find(_.pushedFilters.isDefinedAt(scan.scan)).map(ofNewerApi(scan, _))
     case _ => None
   }
 
@@ -100,21 +98,22 @@ private[firesteel] object FileSource {
       relation.options)
   }
 
-  def metadataOf(scan: FileSourceScanExec): FileSplits.Metadata = FileSplits.Metadata(
-    scan.fileConstantMetadataColumns.map(_.name).toVector,
-    scan.relation.fileFormat.fileConstantMetadataExtractors)
+  def metadataOf(scan: FileSourceScanExec): FileSplits.Metadata =
+    FileSplits.Metadata(
+      scan.fileConstantMetadataColumns.map(_.name).toVector,
+      scan.relation.fileFormat.fileConstantMetadataExtractors)
 
   private def ofNewerApi(scan: BatchScanExec, format: Format): ScanSource = {
     val files = scan.scan.asInstanceOf[FileScan]
-    val read = FileRead(
-      scan,
-      files.dataSchema,
-      files.readDataSchema,
-      files.readPartitionSchema,
-      files.dataFilters,
-      () => format.pushedFilters(files),
-      PublicMembers.optionsOf(files)
-    )
+    val read =
+      FileRead(
+        scan,
+        files.dataSchema,
+        files.readDataSchema,
+        files.readPartitionSchema,
+        files.dataFilters,
+        () => format.pushedFilters(files),
+        PublicMembers.optionsOf(files))
     new FileSource(format, read, FileSplits.Metadata(Nil, Map.empty), () => scan.inputRDD)
   }
 }

@@ -60,10 +60,11 @@ private[firesteel] final class FileSplits(
 
   private def describeFile(file: PartitionedFile): FileSplit = {
     val constants = new JoinedRow(file.partitionValues, metadata.of(file))
-    val split = locateFile(file)
-      .setName(file.urlEncodedPath)
-      .setPath(file.pathUri.getPath)
-      .setConstants(ByteString.copyFrom(RowChunks.write(Seq(constants), constantTypes)))
+    val split =
+      locateFile(file)
+        .setName(file.urlEncodedPath)
+        .setPath(file.pathUri.getPath)
+        .setConstants(ByteString.copyFrom(RowChunks.write(Seq(constants), constantTypes)))
     annotator.foreach(_.add(file, hadoop.get.value.value, split))
     split.build()
   }
@@ -99,18 +100,15 @@ private[firesteel] object FileSplits {
       hadoop: Configuration): FileSplits = {
     val local = LocalFiles.access(hadoop, rdd.context.isLocal)
     def isDirect(file: PartitionedFile) = isLocal(file) && !annotator.exists(_.usesHadoop(file))
-    val isAllDirect =
-      local != Access.THROUGH_CALLBACK && rdd.partitions.forall(files(_).forall(isDirect))
-    val settings =
-      Option.unless(isAllDirect)(rdd.context.broadcast(new SerializableConfiguration(hadoop)))
+    val isAllDirect = local != Access.THROUGH_CALLBACK && rdd.partitions.forall(files(_).forall(isDirect))
+    val settings = Option.unless(isAllDirect)(rdd.context.broadcast(new SerializableConfiguration(hadoop)))
     new FileSplits(rdd, constantTypes, metadata, annotator, local, settings)
   }
 
   private def isLocal(file: PartitionedFile): Boolean = file.pathUri.getScheme == "file"
 
   private def files(partition: Partition): Iterator[PartitionedFile] = partition match {
-    case v2: DataSourceRDDPartition =>
-      Shims.inputs(v2).iterator.flatMap(_.asInstanceOf[FilePartition].files)
+    case v2: DataSourceRDDPartition => Shims.inputs(v2).iterator.flatMap(_.asInstanceOf[FilePartition].files)
     case v1 => v1.asInstanceOf[FilePartition].files.iterator
   }
 }

@@ -13,9 +13,9 @@ import io.firesteel.sources.storage.{ReadPattern, RemoteFile}
 /**
  * A task's splits, and the bytes that are fetched for them before they are read.
  *
- * Latency bounds a read from an object store, so the next files are fetched while this one is
- * decoded. That begins only once native code has read a remote file. Under a limit it begins
- * slowly, and stays no further ahead than the reader has come.
+ * Latency bounds a read from an object store, so the next files are fetched while this one is decoded. That begins only
+ * once native code has read a remote file. Under a limit it begins slowly, and stays no further ahead than the reader
+ * has come.
  */
 private final class ReadAhead(splits: Iterator[Split], pattern: ReadPattern, stopsEarly: Boolean)
     extends AutoCloseable {
@@ -64,9 +64,7 @@ private final class ReadAhead(splits: Iterator[Split], pattern: ReadPattern, sto
   def peek(split: Long): Option[FileSplit] = {
     val (earlier, rest) = entries.toVector.splitAt((split - current).toInt)
     def bytesBetween = earlier.drop(1).flatMap(_.remote).map(_.place.getLength).sum
-    rest.headOption.flatMap(_.remote)
-      .filter(file => file.isWorthOpeningAhead && bytesBetween < room)
-      .map(_.place)
+    rest.headOption.flatMap(_.remote).filter(file => file.isWorthOpeningAhead && bytesBetween < room).map(_.place)
   }
 
   /** Spark's reader takes the current split over. */
@@ -81,8 +79,7 @@ private final class ReadAhead(splits: Iterator[Split], pattern: ReadPattern, sto
     started.foreach(_.close())
   }
 
-  private def fetchesMinimum: Boolean =
-    stopsEarly && current == 0 && !entries.head.remote.exists(_.isPastFirstGroup)
+  private def fetchesMinimum: Boolean = stopsEarly && current == 0 && !entries.head.remote.exists(_.isPastFirstGroup)
 
   private def room: Long =
     if (!stopsEarly) bufferBytes

@@ -62,8 +62,7 @@ final case class SplitInput(
 
     private def aboutBytes(request: CallbackRequest, numbers: Array[Long]): Array[Byte] =
       request match {
-        case CallbackRequest.READ_BYTES =>
-          files.read(numbers(0), numbers(1), Math.toIntExact(numbers(2)))
+        case CallbackRequest.READ_BYTES => files.read(numbers(0), numbers(1), Math.toIntExact(numbers(2)))
         case CallbackRequest.EXPECT_READS =>
           files.expect(numbers(0), numbers.drop(2), numbers(1) == ExpectedReads.IN_ORDER_VALUE)
           null
@@ -77,14 +76,16 @@ final case class SplitInput(
 
     private lazy val bySpark: Iterator[Array[Byte]] = chunks(split.readOnSpark())
 
-    /** Spark's reader unsets the input file when it ends, but its last rows are yet to be used, so the file is set again. */
+    /**
+     * Spark's reader unsets the input file when it ends, but its last rows are yet to be used, so the file is set
+     * again.
+     */
     def readOnSpark(): Array[Byte] =
       try bySpark.nextOption().orNull
       finally setInputFile()
 
     /** Sets the thread's input file, as Spark's scan does, for `input_file_name()` in a later plan. */
-    def setInputFile(): Unit =
-      TaskFile.set(description.getName, description.getStart, description.getLength)
+    def setInputFile(): Unit = TaskFile.set(description.getName, description.getStart, description.getLength)
   }
 
   private def chunks(read: Iterator[Any]): Iterator[Array[Byte]] = {

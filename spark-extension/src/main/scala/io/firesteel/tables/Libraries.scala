@@ -4,7 +4,10 @@ import org.apache.spark.SPARK_VERSION
 
 import io.firesteel.reflection.Foreign
 
-/** Which releases of the table libraries Firesteel knows. Each check takes any object of the library, to find its class loader. */
+/**
+ * Which releases of the table libraries Firesteel knows. Each check takes any object of the library, to find its class
+ * loader.
+ */
 object Libraries {
 
   /** By the line of Spark. A library's inner workings differ even between its builds for them. */
@@ -29,8 +32,7 @@ object Libraries {
     "variantShredding",
     "variantShredding-preview",
     "variantType",
-    "variantType-preview"
-  )
+    "variantType-preview")
 
   private val DeltaWriterFeatures: Set[String] = Set(
     "allowColumnDefaults",
@@ -45,8 +47,7 @@ object Libraries {
     "inCommitTimestamp",
     "invariants",
     "materializePartitionColumns",
-    "rowTracking"
-  )
+    "rowTracking")
 
   def deltaVersion(any: Foreign): String = any.module("io.delta.package").VERSION.as[String]
 
@@ -56,8 +57,7 @@ object Libraries {
     unknownFeature(protocol.readerFeatureNames, DeltaReaderFeatures)
 
   def unknownDeltaWriter(any: Foreign): Option[String] =
-    Some(deltaVersion(any)).filterNot(DeltaWriters)
-      .map(version => s"Firesteel does not know how Delta $version writes")
+    Some(deltaVersion(any)).filterNot(DeltaWriters).map(version => s"Firesteel does not know how Delta $version writes")
 
   def unknownDeltaWriterFeature(protocol: Foreign): Option[String] =
     unknownFeature(protocol.writerFeatureNames, DeltaReaderFeatures ++ DeltaWriterFeatures)
@@ -71,9 +71,9 @@ object Libraries {
     def format = table.sibling("org.apache.iceberg.TableUtil").formatVersion(table).as[Int]
     if (table.isA("org.apache.iceberg.BaseMetadataTable")) Some("it is a metadata table of Iceberg")
     else if (format > NewestIcebergFormat) Some(s"the Iceberg table has format version $format")
-    else Option.unless(
-      table.encryption.isA("org.apache.iceberg.encryption.PlaintextEncryptionManager"))(
-      "the Iceberg table is encrypted")
+    else
+      Option.unless(table.encryption.isA("org.apache.iceberg.encryption.PlaintextEncryptionManager"))(
+        "the Iceberg table is encrypted")
   }
 
   private def unknownFeature(names: Foreign, known: Set[String]): Option[String] =

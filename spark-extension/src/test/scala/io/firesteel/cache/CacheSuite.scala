@@ -12,8 +12,7 @@ import io.firesteel.{Explanation, Settings}
 class CacheSuite extends Differential {
 
   /** Runs, steps, few values and noise, so that each of Spark's schemes is used for each width. */
-  private val numbers =
-    Seq("id DIV 700", "id", "id * 127", "id * -128", "id % 5 * 1e9", "xxhash64(id)")
+  private val numbers = Seq("id DIV 700", "id", "id * 127", "id * -128", "id % 5 * 1e9", "xxhash64(id)")
   private val columns: Seq[String] =
     (for {
       number <- numbers
@@ -32,11 +31,12 @@ class CacheSuite extends Differential {
       "IF(id % 4 = 0, NULL, array(id, NULL))",
       "map(string(id), array(id / 2))",
       "IF(id % 9 = 0, NULL, named_struct('a', id, 'b', repeat('é', CAST(id % 9 AS INT))))",
-      "NULL"
-    )
+      "NULL")
 
-  private def everyType: DataFrame = spark.range(0, 9000, 1, 2)
-    .selectExpr("id" +: columns.zipWithIndex.map { case (sql, index) => s"$sql AS c$index" }: _*)
+  private def everyType: DataFrame =
+    spark
+      .range(0, 9000, 1, 2)
+      .selectExpr("id" +: columns.zipWithIndex.map { case (sql, index) => s"$sql AS c$index" }: _*)
 
   private def cached[T](rows: => DataFrame, natively: Boolean, level: StorageLevel = Memory)(
       use: InMemoryRelation => T): T =
@@ -44,8 +44,12 @@ class CacheSuite extends Differential {
       val relation = withConf(Settings.Enabled -> natively) {
         rows.persist(level).createOrReplaceTempView("cached")
         spark.table("cached").count()
-        spark.table("cached").queryExecution.withCachedData
-          .collectFirst { case relation: InMemoryRelation => relation }.get
+        spark
+          .table("cached")
+          .queryExecution
+          .withCachedData
+          .collectFirst { case relation: InMemoryRelation => relation }
+          .get
       }
       use(relation)
     } finally spark.catalog.clearCache()
@@ -54,12 +58,10 @@ class CacheSuite extends Differential {
 
   private def isFilledNatively(relation: InMemoryRelation): Boolean =
     relation.cacheBuilder.cachedColumnBuffers.dependencies.head.rdd.isInstanceOf[CallRDD[_]] &&
-      !relation.cacheBuilder.cachedColumnBuffers.dependencies.head.rdd.isInstanceOf[
-        NativeRDD]
+      !relation.cacheBuilder.cachedColumnBuffers.dependencies.head.rdd.isInstanceOf[NativeRDD]
 
   private def batches(relation: InMemoryRelation): Seq[DefaultCachedBatch] =
-    relation.cacheBuilder.cachedColumnBuffers.collect().toSeq.map(
-      _.asInstanceOf[DefaultCachedBatch])
+    relation.cacheBuilder.cachedColumnBuffers.collect().toSeq.map(_.asInstanceOf[DefaultCachedBatch])
 
   private def readsNatively(sql: String): Outcome = {
     val outcome = native(spark.sql(sql))
@@ -68,23 +70,24 @@ class CacheSuite extends Differential {
   }
 
   test("native batches have Spark's bytes and sizes") {
-    for (compressed <- Seq(true, false)) withConf(
-      "spark.sql.inMemoryColumnarStorage.compressed" -> compressed,
-      "spark.sql.inMemoryColumnarStorage.batchSize" -> 1700) {
-      val expected = cached(everyType, natively = false)(batches)
-      cached(everyType, natively = true) { relation =>
-        assert(isFilledNatively(relation))
-        assert(batches(relation).map(_.numRows) == expected.map(_.numRows))
-        for ((ours, bySpark) <- batches(relation).zip(expected); column <- bySpark.buffers.indices) {
-          val sql = ("id" +: columns).apply(column)
-          assert(ours.buffers(column).sameElements(bySpark.buffers(column)), sql)
-          val types = relation.partitionStatistics.schema.map(_.dataType)
-          val hasBounds = bySpark.stats.getInt(5 * column + 2) < bySpark.numRows
-          for (field <- (if (hasBounds) 0 else 2) until 5; at = 5 * column + field)
-            assert(ours.stats.get(at, types(at)) == bySpark.stats.get(at, types(at)), sql)
+    for (compressed <- Seq(true, false))
+      withConf(
+        "spark.sql.inMemoryColumnarStorage.compressed" -> compressed,
+        "spark.sql.inMemoryColumnarStorage.batchSize" -> 1700) {
+        val expected = cached(everyType, natively = false)(batches)
+        cached(everyType, natively = true) { relation =>
+          assert(isFilledNatively(relation))
+          assert(batches(relation).map(_.numRows) == expected.map(_.numRows))
+          for ((ours, bySpark) <- batches(relation).zip(expected); column <- bySpark.buffers.indices) {
+            val sql = ("id" +: columns).apply(column)
+            assert(ours.buffers(column).sameElements(bySpark.buffers(column)), sql)
+            val types = relation.partitionStatistics.schema.map(_.dataType)
+            val hasBounds = bySpark.stats.getInt(5 * column + 2) < bySpark.numRows
+            for (field <- (if (hasBounds) 0 else 2) until 5; at = 5 * column + field)
+              assert(ours.stats.get(at, types(at)) == bySpark.stats.get(at, types(at)), sql)
+          }
         }
       }
-    }
   }
 
   test("each engine reads what either has cached, at each storage level") {
@@ -101,8 +104,8 @@ class CacheSuite extends Differential {
   }
 
   test("bounds leave batches unread, as on Spark") {
-    def rows = spark.range(0, 60000, 1, 2)
-      .selectExpr("id", "lpad(id, 5, '0') AS s", "IF(id % 9000 = 1, double('NaN'), id) AS d")
+    def rows =
+      spark.range(0, 60000, 1, 2).selectExpr("id", "lpad(id, 5, '0') AS s", "IF(id % 9000 = 1, double('NaN'), id) AS d")
     for (adaptive <- Seq(true, false)) withConf("spark.sql.adaptive.enabled" -> adaptive) {
       cached(rows, natively = true) { _ =>
         for (condition <-
@@ -129,8 +132,7 @@ class CacheSuite extends Differential {
   test("no rows and no columns") {
     cached(spark.range(100).where("id * 2 < 0").toDF(), natively = true)(_ =>
       same(spark.sql("SELECT count(*), max(id) FROM cached")))
-    cached(spark.range(20000).select(), natively = true)(_ =>
-      readsNatively("SELECT count(*) FROM cached"))
+    cached(spark.range(20000).select(), natively = true)(_ => readsNatively("SELECT count(*) FROM cached"))
   }
 
   test("Spark fills and reads a column of calendar intervals") {
@@ -138,8 +140,7 @@ class CacheSuite extends Differential {
     cached(rows, natively = true) { relation =>
       assert(!isFilledNatively(relation))
       readsNatively("SELECT sum(id) FROM cached")
-      val reasons =
-        Explanation.reasons(spark.sql("SELECT max(string(i)) FROM cached").queryExecution)
+      val reasons = Explanation.reasons(spark.sql("SELECT max(string(i)) FROM cached").queryExecution)
       assert(reasons.exists(_.contains("the cached column i")))
       same(spark.sql("SELECT max(string(i)) FROM cached"))
     }

@@ -14,8 +14,8 @@ class CastsSuite extends KernelChecks {
   private def casts(function: String, columns: String, types: Seq[String] = targets): Seq[String] =
     for (column <- list(columns); to <- types) yield s"$function($column AS $to)"
 
-  private val numbers = "b BOOLEAN, i INT, l BIGINT, f FLOAT, d DOUBLE, m DECIMAL(12, 9), " +
-    "w DECIMAL(38, 10), s STRING"
+  private val numbers =
+    "b BOOLEAN, i INT, l BIGINT, f FLOAT, d DOUBLE, m DECIMAL(12, 9), " + "w DECIMAL(38, 10), s STRING"
 
   private lazy val ordinary: Unit = rowsIn(
     "ordinary",
@@ -23,37 +23,29 @@ class CastsSuite extends KernelChecks {
     Seq.fill(500) {
       val n = random.nextInt(200000) - 100000
       val (narrow, wide) = (JavaDecimal.valueOf(n.toLong, 8), JavaDecimal.valueOf(n.toLong, 3))
-      Seq[Any](
-        n > 0,
-        n / 1000,
-        n / 999L,
-        n / 1e3f,
-        n / 1e3,
-        narrow,
-        wide,
-        s" ${n / 1000}").map(orNull)
-    }
-  )
+      Seq[Any](n > 0, n / 1000, n / 999L, n / 1e3f, n / 1e3, narrow, wide, s" ${n / 1000}").map(orNull)
+    })
 
   test("ordinary numbers are cast in Rust") {
     ordinary
     val fitting = targets.filterNot(Set("DECIMAL(3, 3)", "BOOLEAN"))
-    val calls = casts("cast", "b; i; l; f; d; m; w; s", fitting) ++
-      casts("cast", "i; d; m; string(b)", Seq("BOOLEAN")) ++
-      casts("cast", "string(d); string(m)", Seq("DOUBLE", "FLOAT", "DECIMAL(9, 2)"))
+    val calls =
+      casts("cast", "b; i; l; f; d; m; w; s", fitting) ++
+        casts("cast", "i; d; m; string(b)", Seq("BOOLEAN")) ++
+        casts("cast", "string(d); string(m)", Seq("DOUBLE", "FLOAT", "DECIMAL(9, 2)"))
     computed("ordinary", calls)
     computed("ordinary", calls ++ casts("cast", "i; l; tinyint(i); s", Seq("BINARY")), ansi = false)
   }
 
   test("edges of numbers") {
-    def double = pick(
-      java.lang.Double.longBitsToDouble(random.nextLong()),
-      Math.scalb(pick(1.0, -1.0, random.nextDouble()), random.nextInt(200) - 100),
-      s"${random.nextInt(2000) - 1000}e${random.nextInt(50) - 25}".toDouble,
-      pick(127, 128, 32768, 2147483647d, 2147483648d, 9.223372036854775807e18) * pick(1, -1) +
-        pick(0, 0.5, -0.5, -1),
-      pick(0.0, -0.0, Double.NaN, 1 / 0.0, -1 / 0.0, Double.MinPositiveValue, 1e7, 1e-3)
-    )
+    def double =
+      pick(
+        java.lang.Double.longBitsToDouble(random.nextLong()),
+        Math.scalb(pick(1.0, -1.0, random.nextDouble()), random.nextInt(200) - 100),
+        s"${random.nextInt(2000) - 1000}e${random.nextInt(50) - 25}".toDouble,
+        pick(127, 128, 32768, 2147483647d, 2147483648d, 9.223372036854775807e18) * pick(1, -1) +
+          pick(0, 0.5, -0.5, -1),
+        pick(0.0, -0.0, Double.NaN, 1 / 0.0, -1 / 0.0, Double.MinPositiveValue, 1e7, 1e-3))
     def long = pick(random.nextLong() >> random.nextInt(64), double.toLong)
     def row = Seq[Any](
       random.nextBoolean(),
@@ -62,11 +54,8 @@ class CastsSuite extends KernelChecks {
       double.toFloat,
       double,
       JavaDecimal.valueOf(long % 1000000000000L, 9),
-      JavaDecimal.valueOf(long).multiply(JavaDecimal.valueOf(
-        pick(1L, long % 99999999),
-        pick(0, 10))),
-      ""
-    ).map(orNull)
+      JavaDecimal.valueOf(long).multiply(JavaDecimal.valueOf(pick(1L, long % 99999999), pick(0, 10))),
+      "").map(orNull)
     rowsIn("edges", numbers, Seq.fill(3000)(row))
     exact("edges", casts("cast", "b; i; l; f; d; m; w"), ansi = false)
     exact("edges", casts("try_cast", "b; i; l; f; d; m; w"))
@@ -87,8 +76,9 @@ class CastsSuite extends KernelChecks {
 
   test("nested values") {
     ordinary
-    val nested = "array(i, NULL, l) a, if(b, map(nvl(i, 0), array(s, 'x')), NULL) m, " +
-      "if(i > -50, struct(d, array(struct(m, s)) e, binary(s) y), NULL) r"
+    val nested =
+      "array(i, NULL, l) a, if(b, map(nvl(i, 0), array(s, 'x')), NULL) m, " +
+        "if(i > -50, struct(d, array(struct(m, s)) e, binary(s) y), NULL) r"
     table("nested", spark.sql(s"SELECT $nested FROM ordinary"))
     val texts = casts("cast", "a; m; r; array(r, NULL); array(NULL)", Seq("STRING"))
     val safe = list("""
@@ -101,9 +91,7 @@ class CastsSuite extends KernelChecks {
     failing("nested", list("cast(m AS MAP<INT, ARRAY<INT>>); cast(a AS ARRAY<DECIMAL(1, 0)>)"))
     def shown(enabled: Boolean) = withConf(Settings.Enabled -> enabled) {
       val out = new java.io.ByteArrayOutputStream
-      Console.withOut(out)(spark.sql("SELECT a, m, r.e, r.d FROM nested").show(
-        50,
-        truncate = false))
+      Console.withOut(out)(spark.sql("SELECT a, m, r.e, r.d FROM nested").show(50, truncate = false))
       out.toString
     }
     assert(shown(enabled = true) == shown(enabled = false))
@@ -117,7 +105,6 @@ class CastsSuite extends KernelChecks {
         cast(i * 9 AS TINYINT); cast(d * 1e9 AS INT); cast(w * 9 AS TINYINT); cast(d AS DECIMAL(2, 1))
         cast(string(d) AS INT); cast(s || 'x' AS DOUBLE); cast(s AS DECIMAL(1, 0)); cast(s AS BOOLEAN)
         cast(s || 'x' AS DECIMAL(9, 0))
-      """)
-    )
+      """))
   }
 }

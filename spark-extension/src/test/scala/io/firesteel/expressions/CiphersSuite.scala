@@ -4,11 +4,13 @@ import io.firesteel.testing.KernelChecks
 
 class CiphersSuite extends KernelChecks {
   private lazy val messages: String = {
-    val rows = Seq.fill(1500)(Seq(
-      orNull(randomBytes(pick(0, 1, 15, 16, 17, 32, 100, 5000))),
-      orNull(randomBytes(pick(16, 24, 32))),
-      randomBytes(16),
-      randomBytes(pick(0, 7))))
+    val rows =
+      Seq.fill(1500)(
+        Seq(
+          orNull(randomBytes(pick(0, 1, 15, 16, 17, 32, 100, 5000))),
+          orNull(randomBytes(pick(16, 24, 32))),
+          randomBytes(16),
+          randomBytes(pick(0, 7))))
     rowsIn("messages", "text binary, key binary, iv binary, aad binary", rows)
     "messages"
   }
@@ -16,8 +18,7 @@ class CiphersSuite extends KernelChecks {
   private val repeatable: Map[String, String] = Map(
     "ECB" -> "aes_encrypt(text, key, 'ecb', 'PKCS')",
     "CBC" -> "aes_encrypt(text, key, 'CBC', 'default', iv)",
-    "GCM" -> "aes_encrypt(text, key, 'GCM', 'NONE', substr(iv, 1, 12))"
-  )
+    "GCM" -> "aes_encrypt(text, key, 'GCM', 'NONE', substr(iv, 1, 12))")
 
   test("a given vector gives Spark's bytes") {
     val withData = "aes_encrypt(text, key, 'GCM', 'DEFAULT', substr(iv, 1, 12), aad)"
@@ -47,10 +48,8 @@ class CiphersSuite extends KernelChecks {
           s"try_aes_decrypt($sealing, iv, '$mode')",
           s"try_aes_decrypt($sealing, key, '$mode', 'DEFAULT', aad)",
           s"try_aes_decrypt($sealing, aad, '$mode')",
-          s"try_aes_decrypt(text, key, '$mode')"
-        )
-      }
-    )
+          s"try_aes_decrypt(text, key, '$mode')")
+      })
     computed(messages, Seq("try_aes_decrypt(aes_encrypt(text, key), iv)"))
   }
 
@@ -61,7 +60,6 @@ class CiphersSuite extends KernelChecks {
         aes_encrypt(text, aad); aes_encrypt(text, key, 'CTR'); aes_encrypt(text, key, 'GCM', 'PKCS')
         aes_encrypt(text, key, 'ECB', 'PKCS', iv); aes_encrypt(text, key, 'GCM', 'NONE', iv)
         aes_encrypt(text, key, 'CBC', 'PKCS', iv, aad); aes_decrypt(aes_encrypt(text, key), iv)
-      """)
-    )
+      """))
   }
 }

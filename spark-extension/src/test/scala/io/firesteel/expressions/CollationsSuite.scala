@@ -29,8 +29,7 @@ class CollationsSuite extends KernelChecks {
       check("SELECT s, id FROM l ORDER BY s DESC, id", ordered = true)
       check("SELECT s, id FROM l ORDER BY s NULLS LAST, id LIMIT 700", ordered = true)
       check("SELECT id, sum(id) OVER (PARTITION BY s), rank() OVER (ORDER BY s) FROM l")
-      check(
-        "SELECT id FROM (SELECT id, rank() OVER (PARTITION BY s ORDER BY id) n FROM l) WHERE n < 3")
+      check("SELECT id FROM (SELECT id, rank() OVER (PARTITION BY s ORDER BY id) n FROM l) WHERE n < 3")
     }
 
     test(s"$collation in joins and comparisons") {
@@ -43,8 +42,10 @@ class CollationsSuite extends KernelChecks {
   }
 
   test("every character, and invalid UTF-8, has Spark's place") {
-    val characters = (0 to 0x1ffff).filterNot(code => code >= 0xd800 && code <= 0xdfff)
-      .map(code => new String(Character.toChars(code)))
+    val characters =
+      (0 to 0x1ffff)
+        .filterNot(code => code >= 0xd800 && code <= 0xdfff)
+        .map(code => new String(Character.toChars(code)))
     val values = characters ++ Seq.fill(200)(randomBytes(3))
     rowsIn("letters", "id int, s string", values.zipWithIndex.map { case (s, id) => Seq(id, s) })
     val query = "SELECT id, dense_rank() OVER (ORDER BY s COLLATE UTF8_LCASE) FROM letters"

@@ -17,16 +17,15 @@ class DatasetsSuite extends KernelChecks {
 
   test("a native node knows its references, and whether it is deterministic") {
     for (value <- Seq("id + 1", "rand(1)")) {
-      val plan = native(spark.range(9).selectExpr(value)).nodes.collectFirst {
-        case node: NativeExec => node
+      val plan = native(spark.range(9).selectExpr(value)).nodes.collectFirst { case node: NativeExec =>
+        node
       }.get
       assert(plan.missingInput.isEmpty && plan.deterministic == (value == "id + 1"))
     }
   }
 
   test("local rows are converted only when that is forced") {
-    def query = spark.createDataset(spark.sparkContext.range(0, 9))(Encoders.scalaLong)
-      .selectExpr("value + 1")
+    def query = spark.createDataset(spark.sparkContext.range(0, 9))(Encoders.scalaLong).selectExpr("value + 1")
     assert(!same(query).usesNative)
     assert(withConf(Settings.ForceNative -> true)(same(query)).usesNative)
   }
@@ -46,8 +45,7 @@ class DatasetsSuite extends KernelChecks {
     table("times", spark.sql("SELECT DATE'2020-01-02' d, TIMESTAMP_NTZ'2020-01-02 03:04:05' t"))
     for (function <- Seq("to_csv", "to_json"))
       for (option <- Seq("'dateFormat', 'yyyy HH'", "'timestampNTZFormat', 'yyyy XXX'"))
-        assert(
-          same(spark.sql(s"SELECT $function(struct(*), map($option)) FROM times")).error.nonEmpty)
+        assert(same(spark.sql(s"SELECT $function(struct(*), map($option)) FROM times")).error.nonEmpty)
   }
 
   test("a comment may start with the null character") {
@@ -59,7 +57,8 @@ class DatasetsSuite extends KernelChecks {
   test("a value that overflows its column gives the error of an insert") {
     rowsIn("large", "x double", Seq(Seq(1.0), Seq(1e30)))
     spark.sql("CREATE TABLE narrow (i TINYINT) USING parquet")
-    try withConf("spark.sql.ansi.enabled" -> true) {
+    try
+      withConf("spark.sql.ansi.enabled" -> true) {
         val outcome = same(spark.sql("INSERT INTO narrow SELECT x FROM large"))
         assert(outcome.failedInCallback)
         assert(outcome.condition.contains("CAST_OVERFLOW_IN_TABLE_INSERT"))

@@ -9,8 +9,8 @@ import io.firesteel.Settings
 import io.firesteel.testing.{Differential, Example, GeneratedDocs, StoredInput}
 
 /**
- * Runs the documented examples of all built-in functions over Parquet files. Where they ran is the
- * support table of `docs/compatibility.md`.
+ * Runs the documented examples of all built-in functions over Parquet files. Where they ran is the support table of
+ * `docs/compatibility.md`.
  */
 class FunctionExamplesSuite extends Differential {
   import FunctionExamplesSuite._
@@ -28,8 +28,7 @@ class FunctionExamplesSuite extends Differential {
     // These only make several hundred small queries quicker.
     "spark.sql.shuffle.partitions" -> 1,
     "spark.sql.adaptive.enabled" -> false,
-    "spark.sql.codegen.wholeStage" -> false
-  ) {
+    "spark.sql.codegen.wholeStage" -> false) {
     def within[T](example: Example)(body: => T) = withConf(example.settings.toSeq: _*)(body)
     val examples = functions.flatMap(Example.all).distinct
     val parsed = examples.flatMap { example =>
@@ -40,23 +39,19 @@ class FunctionExamplesSuite extends Differential {
       within(example)(Try(query(example, input(plan), input.constants)).toOption)
     }
     val (scalar, others) = queries.partition(_.expected.isDefined)
-    val batches =
-      scalar.groupBy(q => (q.example.settings, q.expected)).values.flatMap(_.grouped(16))
-    val ran =
-      (batches ++ others.map(Seq(_))).flatMap(batch => within(batch.head.example)(check(batch)))
+    val batches = scalar.groupBy(q => (q.example.settings, q.expected)).values.flatMap(_.grouped(16))
+    val ran = (batches ++ others.map(Seq(_))).flatMap(batch => within(batch.head.example)(check(batch)))
     examples.map(_ -> Refused).toMap ++ ran
   }
 
   /** The plan of a plain projection foretells its result, so it can share a query with its like. */
   private def query(example: Example, plan: LogicalPlan, constants: LogicalPlan): Query = {
-    val expected = PartialFunction.condOpt(plan) {
-      case Project(_, `constants`) =>
-        val optimised = spark.sessionState.executePlan(plan).optimizedPlan
-        val computed = optimised.collect { case Project(list, _) => list }.flatten
-        if (computed.forall(e =>
-            e.references.isEmpty && e.deterministic && Translator.jvmParts(e).isEmpty)) Folded
-        else if (computed.flatMap(Translator.jvmParts).isEmpty) InRust
-        else OnJvm
+    val expected = PartialFunction.condOpt(plan) { case Project(_, `constants`) =>
+      val optimised = spark.sessionState.executePlan(plan).optimizedPlan
+      val computed = optimised.collect { case Project(list, _) => list }.flatten
+      if (computed.forall(e => e.references.isEmpty && e.deterministic && Translator.jvmParts(e).isEmpty)) Folded
+      else if (computed.flatMap(Translator.jvmParts).isEmpty) InRust
+      else OnJvm
     }
     Query(example, plan, expected)
   }
@@ -72,8 +67,7 @@ class FunctionExamplesSuite extends Differential {
     // The clock and unseeded random numbers make Spark differ from itself.
     def varies = on(enabled = false).difference(expected, ordered = false).isDefined
     val result = actual.difference(expected, ordered = false) match {
-      case Some(problem) if batch.size > 1 || actual.types != expected.types || !varies =>
-        Differs(problem)
+      case Some(problem) if batch.size > 1 || actual.types != expected.types || !varies => Differs(problem)
       case _ if expected.error.isDefined => Refused
       case _ if actual.onSpark.nonEmpty || actual.usesJvm || actual.twinRows > 0 => OnJvm
       case _ => if (batch.head.expected.contains(Folded)) Folded else InRust
@@ -124,10 +118,8 @@ class FunctionExamplesSuite extends Differential {
   }
 
   private def supportTable: String = {
-    def names(among: Seq[ExpressionInfo], kind: Support) = among
-      .filter(support(_) == kind)
-      .map(function => s"`${function.getName.replace("|", "\\|")}`")
-      .mkString(" ")
+    def names(among: Seq[ExpressionInfo], kind: Support) =
+      among.filter(support(_) == kind).map(function => s"`${function.getName.replace("|", "\\|")}`").mkString(" ")
     val groups = functions.groupBy(_.getGroup.stripSuffix("_funcs")).toSeq.sortBy(_._1)
     val rows = groups.map { case (group, members) =>
       (group +: Seq(Rust, Mixed, Spark).map(names(members, _))).mkString("| ", " | ", " |")

@@ -63,8 +63,7 @@ class JsonSuite extends KernelChecks {
       java.sql.Date.valueOf(java.time.LocalDate.ofEpochDay(random.nextInt(40000).toLong)),
       Seq.fill(random.nextInt(3))(orNull(random.nextInt())),
       Map(random.nextInt() -> orNull(pick(1.5, Double.NaN, Double.NegativeInfinity))),
-      randomBytes(random.nextInt(70))
-    ).map(orNull)
+      randomBytes(random.nextInt(70))).map(orNull)
     val flat = "s STRING, l BIGINT, d DOUBLE, n DECIMAL(20, 9), day DATE"
     rowsIn("values", s"$flat, $nested", Seq.fill(500)(row))
     val calls = list(s"""
@@ -96,15 +95,15 @@ class JsonSuite extends KernelChecks {
   }
 
   test("timestamps") {
-    def stamp = f"${1990 + random.nextInt(60)}-03-${8 + random.nextInt(7)}%02d" + pick("T", " ") +
-      s"0${random.nextInt(4)}:30:59" + pick("", ".5", ".123456")
+    def stamp =
+      f"${1990 + random.nextInt(60)}-03-${8 + random.nextInt(7)}%02d" + pick("T", " ") +
+        s"0${random.nextInt(4)}:30:59" + pick("", ".5", ".123456")
     def zoned = stamp.replace(' ', 'T') + pick("Z", "+05:45", "-08:00")
     def odd = pick("1500-01-01T00:00:00", "2020-1-2", "2020-02-30 00:00:00", stamp + "z", zoned)
     def row(instant: String, local: String) = Seq(s"""{"t": "$instant", "n": "$local"}""")
     rowsIn("stamps", "s STRING", Seq.fill(300)(row(pick(stamp, zoned), stamp)))
     rowsIn("odd_stamps", "s STRING", Seq.fill(300)(row(odd, odd)))
-    val (schema, options) =
-      ("'t TIMESTAMP, n TIMESTAMP_NTZ'", "map('timestampFormat', 'dd/MM/yyyy HH.mm')")
+    val (schema, options) = ("'t TIMESTAMP, n TIMESTAMP_NTZ'", "map('timestampFormat', 'dd/MM/yyyy HH.mm')")
     val calls = list(s"""
       from_json(s, $schema); to_json(from_json(s, $schema), map('ignoreNullFields', 'false'))
       from_json(to_json(from_json(s, $schema), $options), $schema, $options)

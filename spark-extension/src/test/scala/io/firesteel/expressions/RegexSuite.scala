@@ -23,8 +23,7 @@ class RegexSuite extends KernelChecks {
       \|; ^\s*(.*?)\s*$; (a|ab)(c|bcd)?; \Q.+\E; [\x{4e00}-\x{9fff}]+; x*; \p{Punct}; (?s)a.b; é
       (\w)\1+; (?<=\d)-(?=\d); (?<!\w)(?<x>[a-c])(?!\k<x>); \d++-; (?>a|ab)b; (?i)(w).*\1
     """)
-    val words =
-      Seq("ab", "bcd", " ", ",", "12-3", "me@a.org", "Warning", "|", ".+", "é", "日", "\tx")
+    val words = Seq("ab", "bcd", " ", ",", "12-3", "me@a.org", "Warning", "|", ".+", "é", "日", "\tx")
     val texts = Seq.fill(60)(orNull(text(4, words: _*)))
     rowsIn("everyday", "s STRING, p STRING, g INT", patterns.flatMap(pairs(_, texts)))
     val constant = list("""
@@ -38,8 +37,7 @@ class RegexSuite extends KernelChecks {
       list("""
         regexp_extract(s, p, 7); regexp_replace(s, p, '$9'); regexp_replace(s, p, 'a$')
         s RLIKE concat(p, '('); str_to_map(concat(s, ',a,a'))
-      """)
-    )
+      """))
   }
 
   test("patterns that need Java's engine show in the plan") {
@@ -69,12 +67,12 @@ class RegexSuite extends KernelChecks {
     def repeated(depth: Int) = atom(depth) + pick(counts: _*)
     def alternatives(depth: Int): String = {
       val shared = pick("", "", repeated(0))
-      Seq.fill(pick(1, 1, 2, 3))(shared + Seq.fill(pick(0, 1, 1, 2, 3))(repeated(depth)).mkString)
-        .mkString("|")
+      Seq.fill(pick(1, 1, 2, 3))(shared + Seq.fill(pick(0, 1, 1, 2, 3))(repeated(depth)).mkString).mkString("|")
     }
     val patterns = Iterator.continually(alternatives(2)).filter(p => Try(groups(p)).isSuccess)
-    def texts = Seq.fill(8)(text(7, "a", "b", "A", "1", " ", "-", "ab", "\n")) ++
-      Seq.fill(4)(text(5, "a", "b", "B", ".", "é", "É", "😀", "\r", "\n", "\u2028", "]"))
+    def texts =
+      Seq.fill(8)(text(7, "a", "b", "A", "1", " ", "-", "ab", "\n")) ++
+        Seq.fill(4)(text(5, "a", "b", "B", ".", "é", "É", "😀", "\r", "\n", "\u2028", "]"))
     val count = sys.props.getOrElse("firesteel.test.patterns", "1200").toInt
     // A task compiles only so many patterns.
     val files = patterns.take(count).map(pairs(_, texts)).grouped(60).map(_.flatten).toSeq

@@ -89,8 +89,7 @@ class StringsSuite extends KernelChecks {
         elt(i, s, t); split_part(s, t, i); to_binary(s, 'hex'); to_binary(s, 'base64')
         url_decode(concat(s, '%')); s LIKE concat(t, '\\x'); parse_url(s, 'HOST')
         format_string('%d', s); conv(repeat('z', i + 20), 36, 10); to_number(s, '999')
-      """)
-    )
+      """))
   }
 
   test("CHAR and VARCHAR") {
@@ -106,25 +105,16 @@ class StringsSuite extends KernelChecks {
   test("URLs") {
     def url(odd: String*) = {
       def part(ordinary: String*) = if (random.nextInt(8) > 0) pick(ordinary: _*) else pick(odd: _*)
-      part("http://", "s3a://") + part(
-        "",
-        "me:pw@") + part("a-b.example", "localhost", "10.0.0.1") +
-        part("", ":8080") + part("", "/", "/a/b%20c.html") + part(
-          "",
-          "?",
-          "?k=1&kk=&x=k=2",
-          "?x&k=") +
+      part("http://", "s3a://") + part("", "me:pw@") + part("a-b.example", "localhost", "10.0.0.1") +
+        part("", ":8080") + part("", "/", "/a/b%20c.html") + part("", "?", "?k=1&kk=&x=k=2", "?x&k=") +
         part("", "#", "#top?k=3")
     }
     val odd = Seq("", " ", "_", "-", ".", ":", "@", "%", "é", "[", "1", ".9", "#", "?", "//", "|")
     val parts = "HOST PATH QUERY REF PROTOCOL FILE AUTHORITY USERINFO host".split(" ").toSeq
     val calls =
-      (parts.map(part => s"'$part'") ++ Seq("'QUERY', 'k'", "'QUERY', 'kk'", "'REF', 'k'"))
-        .map(arguments => s"try_parse_url(s, $arguments)")
-    rowsIn(
-      "urls",
-      "s STRING",
-      Seq.fill(400)(url("\u0000")).filterNot(_.contains(0.toChar)).map(Seq(_)))
+      (parts.map(part => s"'$part'") ++ Seq("'QUERY', 'k'", "'QUERY', 'kk'", "'REF', 'k'")).map(arguments =>
+        s"try_parse_url(s, $arguments)")
+    rowsIn("urls", "s STRING", Seq.fill(400)(url("\u0000")).filterNot(_.contains(0.toChar)).map(Seq(_)))
     rowsIn("odd_urls", "s STRING", Seq.fill(3000)(Seq(url(odd: _*))))
     computed("urls", calls)
     exact("odd_urls", calls :+ "try_parse_url(s, 'QUERY', '.')")
@@ -132,23 +122,19 @@ class StringsSuite extends KernelChecks {
 
   test("numbers in other bases and formats") {
     val schema = "l BIGINT, d DOUBLE, m DECIMAL(12, 3), i INT, s STRING"
-    def row(long: Long, double: Double, string: String) = Seq[Any](
-      long,
-      double,
-      java.math.BigDecimal.valueOf(long % 1000000000L, 3),
-      random.nextInt(7) - 1,
-      string).map(orNull)
+    def row(long: Long, double: Double, string: String) =
+      Seq[Any](long, double, java.math.BigDecimal.valueOf(long % 1000000000L, 3), random.nextInt(7) - 1, string)
+        .map(orNull)
     def amount = pick(1, -1) * (2000L + random.nextInt(90000000))
     rowsIn("amounts", schema, Seq.fill(500)(row(amount, amount / 1000.0, amount.toString)))
     rowsIn(
       "odd_amounts",
       schema,
-      Seq.fill(3000)(row(
-        pick(random.nextLong() >> random.nextInt(64), 0L, 5L, -500L, 50L, Long.MinValue),
-        pick(random.nextGaussian() * pick(1e-9, 1, 1e9, 1e30), amount % 999 / 1e3, -0.0, 1 / 0.0),
-        text(6, "1", "23", "456", "0", ",", ".", "-", "$", " ", "f", "FFFFFFFF")
-      ))
-    )
+      Seq.fill(3000)(
+        row(
+          pick(random.nextLong() >> random.nextInt(64), 0L, 5L, -500L, 50L, Long.MinValue),
+          pick(random.nextGaussian() * pick(1e-9, 1, 1e9, 1e30), amount % 999 / 1e3, -0.0, 1 / 0.0),
+          text(6, "1", "23", "456", "0", ",", ".", "-", "$", " ", "f", "FFFFFFFF"))))
     val patterns = Seq("#,##0.00", "#.##", "#.00", "000", "#", "##,####.0#", "0,000.0")
     val formats = Seq("9999999.999", "$9,999,999D9999", "0000000.000S", "9G000G999.999")
     val calls = list("""
@@ -169,10 +155,7 @@ class StringsSuite extends KernelChecks {
   test("seeded random values") {
     tables
     val calls = "rand(3); randn(-7); randstr(15, 2); uuid(5); shuffle(split(s, ' '), 9)"
-    rowsIn(
-      "parts",
-      "s STRING",
-      Seq.fill(3)(Seq.fill(50)(Seq(orNull(text(9, "a ", "b ", "c"))))): _*)
+    rowsIn("parts", "s STRING", Seq.fill(3)(Seq.fill(50)(Seq(orNull(text(9, "a ", "b ", "c"))))): _*)
     val others = "monotonically_increasing_id(); spark_partition_id(); if(s > 'b', randn(1), 0)"
     computed("parts", list(calls) ++ list(others))
   }

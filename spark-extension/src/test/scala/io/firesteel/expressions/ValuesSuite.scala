@@ -12,18 +12,18 @@ class ValuesSuite extends Differential {
   private lazy val orders: String = {
     table(
       "orders",
-      spark.range(10000).selectExpr(
-        "cast(id as int) as i",
-        "if(id % 11 = 0, null, (id * 7919 % 100000) / 1000 - 20) as x",
-        "cast(id * 31 % 100000 / 100 as decimal(12, 2)) as price",
-        "timestamp_micros(1500000000000000 + id * 9876543211) as t",
-        "date_add(date'1995-01-01', cast(id % 12000 as int)) as d",
-        "elt(cast(id % 3 + 1 as int), 'Asia/Tokyo', 'Europe/London', '-03:30') as zone",
-        "if(id % 5 = 0, 'n/a', string(timestamp_seconds(id * 100003))) as text",
-        "if(id % 13 = 0, null, transform(sequence(0, int(id % 6)), n -> nullif(int(id * n % 7), 3))) as a",
-        "map('k' || id % 3, id, 'other', 1) as m"
-      )
-    )
+      spark
+        .range(10000)
+        .selectExpr(
+          "cast(id as int) as i",
+          "if(id % 11 = 0, null, (id * 7919 % 100000) / 1000 - 20) as x",
+          "cast(id * 31 % 100000 / 100 as decimal(12, 2)) as price",
+          "timestamp_micros(1500000000000000 + id * 9876543211) as t",
+          "date_add(date'1995-01-01', cast(id % 12000 as int)) as d",
+          "elt(cast(id % 3 + 1 as int), 'Asia/Tokyo', 'Europe/London', '-03:30') as zone",
+          "if(id % 5 = 0, 'n/a', string(timestamp_seconds(id * 100003))) as text",
+          "if(id % 13 = 0, null, transform(sequence(0, int(id % 6)), n -> nullif(int(id * n % 7), 3))) as a",
+          "map('k' || id % 3, id, 'other', 1) as m"))
     "orders"
   }
 
@@ -58,8 +58,7 @@ class ValuesSuite extends Differential {
         "try_cast(text as date)",
         "try_add(d, i)",
         "try_to_timestamp(text, 'yyyy-MM-dd HH:mm:ss')",
-        "sequence(d, d + 3)"
-      )
+        "sequence(d, d + 3)")
     }
   }
 
@@ -81,8 +80,7 @@ class ValuesSuite extends Differential {
       "pow(x, 3)",
       "exp(x / 10)",
       "sin(x)",
-      "width_bucket(x, 0, 50, 7)"
-    )
+      "width_bucket(x, 0, 50, 7)")
   }
 
   test("ordinary arrays and maps") {
@@ -102,8 +100,7 @@ class ValuesSuite extends Differential {
       "exists(a, n -> n = i % 5)",
       "aggregate(a, 0, (sum, n) -> sum + coalesce(n, 0))",
       "transform_values(m, (k, v) -> v + i)",
-      "array_sort(array_compact(a), (l, r) -> r - l)"
-    )
+      "array_sort(array_compact(a), (l, r) -> r - l)")
   }
 
   test("a lambda keeps its function in Rust around a part for the JVM") {
@@ -115,9 +112,7 @@ class ValuesSuite extends Differential {
   test("an error in an element that Spark does not reach leaves no trace") {
     withConf("spark.sql.parquet.columnarReaderBatchSize" -> 100) {
       val keys = "array(int(i % 3 = 0) + 1, 0)"
-      withKernels(spark.table(orders).selectExpr(
-        "i",
-        s"exists($keys, k -> size(map(k, 1, 0, 2)) = 2)"))
+      withKernels(spark.table(orders).selectExpr("i", s"exists($keys, k -> size(map(k, 1, 0, 2)) = 2)"))
     }
   }
 
@@ -128,31 +123,28 @@ class ValuesSuite extends Differential {
   }
 
   test("data cleaning counts values that are neither null nor NaN") {
-    inRust(spark.table(orders).selectExpr(
-      "i",
-      "sqrt(x) as root",
-      "a").where("i < 500").repartition(2).na.drop(3))
+    inRust(spark.table(orders).selectExpr("i", "sqrt(x) as root", "a").where("i < 500").repartition(2).na.drop(3))
   }
 
   test("all zones have the JVM's rules at their transitions, far future included") {
-    val starts = Seq("1800", "1945", "2011", "2431", "2437", "9000").map(year =>
-      Instant.parse(s"$year-01-01T00:00:00Z"))
+    val starts =
+      Seq("1800", "1945", "2011", "2431", "2437", "9000").map(year => Instant.parse(s"$year-01-01T00:00:00Z"))
     val moments = for {
       name <- ZoneId.getAvailableZoneIds.asScala.toSeq.sorted
       rules = ZoneId.of(name).getRules
       start <- starts
       transition <- Option(rules.nextTransition(start)).toSeq
-      offset <- Seq(
-        0,
-        transition.getOffsetBefore.getTotalSeconds,
-        transition.getOffsetAfter.getTotalSeconds)
+      offset <- Seq(0, transition.getOffsetBefore.getTotalSeconds, transition.getOffsetAfter.getTotalSeconds)
       nudge <- Seq(-1, 0)
     } yield (name, (transition.toEpochSecond + offset) * 1000000 + nudge)
     table("moments", spark.createDataFrame(moments).toDF("zone", "micros"))
-    inRust(spark.table("moments").selectExpr(
-      "zone",
-      "unix_micros(from_utc_timestamp(timestamp_micros(micros), zone))",
-      "unix_micros(to_utc_timestamp(timestamp_micros(micros), zone))"))
+    inRust(
+      spark
+        .table("moments")
+        .selectExpr(
+          "zone",
+          "unix_micros(from_utc_timestamp(timestamp_micros(micros), zone))",
+          "unix_micros(to_utc_timestamp(timestamp_micros(micros), zone))"))
   }
 
   test("the node that hands rows to a twin counts them") {
@@ -166,9 +158,7 @@ class ValuesSuite extends Differential {
     val lenient = "to_timestamp(text, 'yyyy-MM-dd')"
     for (policy <- Seq("LEGACY", "EXCEPTION", "CORRECTED")) {
       withConf("spark.sql.legacy.timeParserPolicy" -> policy, "spark.sql.ansi.enabled" -> false) {
-        val outcome = same(spark.table(orders).where("i < 50").selectExpr(
-          lenient,
-          "string(date'1582-09-20' + i)"))
+        val outcome = same(spark.table(orders).where("i < 50").selectExpr(lenient, "string(date'1582-09-20' + i)"))
         assert(outcome.error.isDefined == (policy == "EXCEPTION"))
         assert(outcome.usesJvm == (policy == "LEGACY"))
       }

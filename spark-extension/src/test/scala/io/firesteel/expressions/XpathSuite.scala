@@ -5,8 +5,7 @@ import io.firesteel.testing.KernelChecks
 class XpathSuite extends KernelChecks {
   private def element(depth: Int, words: Seq[String]): String = {
     val name = pick("a", "b", "b", "c", "b-1")
-    val attributes =
-      Seq("id", "k").filter(_ => random.nextBoolean()).map(key => s""" $key="${pick(words: _*)}"""")
+    val attributes = Seq("id", "k").filter(_ => random.nextBoolean()).map(key => s""" $key="${pick(words: _*)}"""")
     val content = Seq.fill(if (depth == 0) 1 else random.nextInt(5)) {
       if (depth == 0 || random.nextInt(3) == 0) pick(words: _*) else element(depth - 1, words)
     }
@@ -37,10 +36,10 @@ class XpathSuite extends KernelChecks {
   }
 
   test("numbers are Spark's") {
-    val table =
-      documents("numbers", "1", "-7", "70000", "2.5", "3000000000", " 4 ", "x", "1e3", ".")
-    val totals = for (function <- Seq("sum", "count"); path <- paths)
-      yield s"xpath_double(x, '$function($path)')"
+    val table = documents("numbers", "1", "-7", "70000", "2.5", "3000000000", " 4 ", "x", "1e3", ".")
+    val totals =
+      for (function <- Seq("sum", "count"); path <- paths)
+        yield s"xpath_double(x, '$function($path)')"
     exact(table, totals ++ calls("xpath_short", "xpath_int", "xpath_long", "xpath_float"))
     computed(table, Seq("xpath_int(x, 'count(//b)')"))
   }
@@ -56,22 +55,15 @@ class XpathSuite extends KernelChecks {
       "<a>\r&lt;</a>",
       "<!DOCTYPE a [<!ENTITY e 'v'>]><a>&e;</a>",
       "<a>" * 80 + "x" + "</a>" * 80,
-      "<a>" + "x" * 200000 + "</a>"
-    )
+      "<a>" + "x" * 200000 + "</a>")
     rowsIn("unusual", "x string", unusual.map(Seq(_)))
     assert(exact("unusual", Seq("xpath(x, '//text()')")) == unusual.size)
   }
 
   test("malformed documents raise Spark's error") {
-    val malformed = Seq(
-      "<a>",
-      "<a></b>",
-      "<a/><a/>",
-      "\uFEFF<a/>",
-      "<a b='1'c='2'/>",
-      " ",
-      "<a/>x") ++
-      Seq("<a>]]></a>", "<a>\u0001</a>", "<a>&x;</a>", "<a b='<'/>", "<a b='1' b='1'/>", "<a>&</a>")
+    val malformed =
+      Seq("<a>", "<a></b>", "<a/><a/>", "\uFEFF<a/>", "<a b='1'c='2'/>", " ", "<a/>x") ++
+        Seq("<a>]]></a>", "<a>\u0001</a>", "<a>&x;</a>", "<a b='<'/>", "<a b='1' b='1'/>", "<a>&</a>")
     for (document <- malformed) withClue(document) {
       rowsIn("malformed", "x string", Seq(Seq(document)))
       failing("malformed", Seq("xpath_string(x, 'a')"))

@@ -23,8 +23,7 @@ import io.firesteel.testing.{Differential, StoreFileSystem}
 
 /** Kills and leaks. Retries need a cluster, so `tests/test_cluster.py` covers them. */
 class FaultsSuite extends Differential {
-  private def soon(check: => Any): Unit =
-    eventually(timeout(30.seconds), interval(50.millis))(check)
+  private def soon(check: => Any): Unit = eventually(timeout(30.seconds), interval(50.millis))(check)
 
   private def localFiles(): Set[Path] = Internals.localFolders.toSet.flatMap { (folder: String) =>
     FileUtils.listFiles(new File(folder), null, true).asScala.map(_.toPath).toSet
@@ -64,11 +63,10 @@ class FaultsSuite extends Differential {
       "shrinking window frames" ->
         ("SELECT max(s) FROM (SELECT sum(id) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND " +
           "UNBOUNDED FOLLOWING) AS s FROM range(0, 2000000, 1, 1))"),
-      "a product" -> "SELECT /*+ SHUFFLE_REPLICATE_NL(a) */ * FROM range(0, 900000, 1, 1) a, range(0, 900000, 1, 1) b WHERE a.id + b.id < 0"
-    )) test(s"a kill stops $name")(cancel(spark.sql(sql)))
+      "a product" -> "SELECT /*+ SHUFFLE_REPLICATE_NL(a) */ * FROM range(0, 900000, 1, 1) a, range(0, 900000, 1, 1) b WHERE a.id + b.id < 0"))
+    test(s"a kill stops $name")(cancel(spark.sql(sql)))
 
-  private def grouped =
-    spark.range(0, 50000, 1, 2).selectExpr("id % 5000 AS k").groupBy("k").count()
+  private def grouped = spark.range(0, 50000, 1, 2).selectExpr("id % 5000 AS k").groupBy("k").count()
 
   test("shuffle files go when Spark cleans their shuffle") {
     val before = shuffleFiles()
@@ -86,11 +84,7 @@ class FaultsSuite extends Differential {
 
   test("a round-robin shuffle places rows alike in whatever order they arrive") {
     val places = Seq("id", "999 - id").map { order =>
-      spark.range(
-        0,
-        1000,
-        1,
-        1).selectExpr(s"$order AS n").repartition(4).selectExpr("n", "spark_partition_id()")
+      spark.range(0, 1000, 1, 1).selectExpr(s"$order AS n").repartition(4).selectExpr("n", "spark_partition_id()")
     }
     assert(places.head.collect().toSet == places.last.collect().toSet)
     assert(places.head.queryExecution.executedPlan.toString.contains("NativeExchange RoundRobin"))
@@ -116,31 +110,26 @@ class FaultsSuite extends Differential {
       mixed("SELECT /*+ MERGE(b) */ * FROM t a JOIN t b USING (id) LIMIT 2"),
       mixed("SELECT text, sum(failing(id)) FROM t GROUP BY text", fails = true),
       mixed("SELECT 1 / (rank() OVER (ORDER BY text) - 70000) FROM t", fails = true),
-      mixed(
-        "SELECT count(*) FROM (SELECT id FROM t UNION ALL SELECT id + 1 FROM t) WHERE id % 2 = 0"),
+      mixed("SELECT count(*) FROM (SELECT id FROM t UNION ALL SELECT id + 1 FROM t) WHERE id % 2 = 0"),
       mixed(s"SELECT count_if(text RLIKE 'a.{9}ff') FROM parquet.`$stored` WHERE id % 2 = 0"),
       mixed(s"INSERT OVERWRITE DIRECTORY '$stored-copy' USING parquet SELECT * FROM t LIMIT 9000"),
-      () => cancel(spark.sql(s"SELECT max(id) FROM $endless"))
-    )
+      () => cancel(spark.sql(s"SELECT max(id) FROM $endless")))
     val system = ManagementFactory.getPlatformMXBean(classOf[UnixOperatingSystemMXBean])
-    def nativeThreads = Using.resource(Files.list(Path.of("/proc/self/task")))(_.count()) -
-      ManagementFactory.getThreadMXBean.getThreadCount
+    def nativeThreads =
+      Using.resource(Files.list(Path.of("/proc/self/task")))(_.count()) -
+        ManagementFactory.getThreadMXBean.getThreadCount
     def references: Long = {
       val command = new javax.management.ObjectName("com.sun.management:type=DiagnosticCommand")
-      val dump = ManagementFactory.getPlatformMBeanServer.invoke(
-        command,
-        "threadPrint",
-        Array(Array.empty[String]),
-        Array(classOf[Array[String]].getName))
+      val dump =
+        ManagementFactory.getPlatformMBeanServer.invoke(
+          command,
+          "threadPrint",
+          Array(Array.empty[String]),
+          Array(classOf[Array[String]].getName))
       "JNI global refs: (\\d+)".r.findFirstMatchIn(dump.toString).get.group(1).toLong
     }
-    def ownThreads =
-      Thread.getAllStackTraces.keySet.asScala.count(_.getName.startsWith("firesteel"))
-    def held = Seq(
-      NativeUsage.read().bytes,
-      system.getOpenFileDescriptorCount,
-      nativeThreads + ownThreads,
-      references)
+    def ownThreads = Thread.getAllStackTraces.keySet.asScala.count(_.getName.startsWith("firesteel"))
+    def held = Seq(NativeUsage.read().bytes, system.getOpenFileDescriptorCount, nativeThreads + ownThreads, references)
     def runQueries(indexes: Range): Unit = indexes.foreach(index => kinds(index % kinds.size)())
 
     // The process keeps the rules of each time zone that an earlier suite has used.
@@ -151,9 +140,10 @@ class FaultsSuite extends Differential {
     val (before, filesBefore) = (held, localFiles())
     runQueries(settlingQueries until queries)
     val slack = Seq(32L << 10, 2L, 4L, 4L)
-    soon(assert(
-      held.zip(before).zip(slack).forall { case ((now, was), more) => now <= was + more },
-      s"$before became $held"))
+    soon(
+      assert(
+        held.zip(before).zip(slack).forall { case ((now, was), more) => now <= was + more },
+        s"$before became $held"))
     soon {
       // Spark deletes a shuffle's files once its dependency has been collected.
       System.gc()

@@ -33,31 +33,29 @@ class RetriesSuite extends Differential {
   }
 
   for ((name, shape) <- Seq[(String, DataFrame => DataFrame)](
-      "a window" -> (_.repartition(3, col("k")).selectExpr(
-        "k",
-        "rank() OVER (PARTITION BY k ORDER BY k)")),
-      "an aggregate" -> (_.groupBy("k").count())
-    )) test(s"a retry below $name that gives other rows is noticed, and no row is lost") {
-    def rowsAfterLoss(isChecked: Boolean, enabled: Boolean): Int =
-      checked(isChecked, Settings.Enabled -> enabled, "spark.sql.adaptive.enabled" -> false) {
-        val rows = shape(shifting).repartition(2, -col("k")).queryExecution.toRdd
-        val shuffles = Shuffles.below(rows)
-        val firstEpoch = epoch.get
-        // The last stage's one task starts by losing the first shuffle, and a part of the second.
-        val losing = spark.sparkContext.parallelize(Seq.empty[Long], 1).mapPartitions { none =>
-          if (epoch.compareAndSet(firstEpoch, firstEpoch + 1)) {
-            Shuffles.lose(shuffles.head)(_ == 0)
-            Shuffles.lose(shuffles.last)(_ => true)
+      "a window" -> (_.repartition(3, col("k")).selectExpr("k", "rank() OVER (PARTITION BY k ORDER BY k)")),
+      "an aggregate" -> (_.groupBy("k").count())))
+    test(s"a retry below $name that gives other rows is noticed, and no row is lost") {
+      def rowsAfterLoss(isChecked: Boolean, enabled: Boolean): Int =
+        checked(isChecked, Settings.Enabled -> enabled, "spark.sql.adaptive.enabled" -> false) {
+          val rows = shape(shifting).repartition(2, -col("k")).queryExecution.toRdd
+          val shuffles = Shuffles.below(rows)
+          val firstEpoch = epoch.get
+          // The last stage's one task starts by losing the first shuffle, and a part of the second.
+          val losing = spark.sparkContext.parallelize(Seq.empty[Long], 1).mapPartitions { none =>
+            if (epoch.compareAndSet(firstEpoch, firstEpoch + 1)) {
+              Shuffles.lose(shuffles.head)(_ == 0)
+              Shuffles.lose(shuffles.last)(_ => true)
+            }
+            none
           }
-          none
+          losing.union(rows.map(_.getLong(0))).coalesce(1).collect().count(_ >= 7919L * epoch.get)
         }
-        losing.union(rows.map(_.getLong(0))).coalesce(1).collect().count(_ >= 7919L * epoch.get)
+      for (enabled <- Seq(false, true)) {
+        assert(rowsAfterLoss(isChecked = true, enabled) == 30000, enabled)
+        assert(rowsAfterLoss(isChecked = false, enabled) < 30000, enabled)
       }
-    for (enabled <- Seq(false, true)) {
-      assert(rowsAfterLoss(isChecked = true, enabled) == 30000, enabled)
-      assert(rowsAfterLoss(isChecked = false, enabled) < 30000, enabled)
     }
-  }
 
   test("the checksum of an aggregate does not depend on how often memory ended its groups") {
     def checksums(memory: String): Seq[Long] = checked(true, Settings.MemoryLimit -> memory) {
@@ -88,8 +86,7 @@ class RetriesSuite extends Differential {
 
 private object RetriesSuite {
   private val Checksums: String = "spark.sql.shuffle.orderIndependentChecksum.enabled"
-  private val FullRetry: String =
-    "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch"
+  private val FullRetry: String = "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch"
   private val Coalescing: String = "spark.sql.adaptive.coalescePartitions.enabled"
 
   private val epoch: AtomicInteger = new AtomicInteger

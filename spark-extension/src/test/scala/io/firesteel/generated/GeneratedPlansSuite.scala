@@ -17,9 +17,9 @@ import io.firesteel.testing.{ClassLoaders, Differential}
 /**
  * Compares random queries with Spark under random settings: rows, errors and native memory.
  *
- * `FIRESTEEL_PLANS` sets how many are tried, `FIRESTEEL_FIRST_PLAN` the index of the first, and
- * `FIRESTEEL_THREADS` how many run at once. A plan depends only on its index and `FIRESTEEL_SEED`.
- * With `-Dfiresteel.faults=true`, shuffle files are lost and tasks fail at random points.
+ * `FIRESTEEL_PLANS` sets how many are tried, `FIRESTEEL_FIRST_PLAN` the index of the first, and `FIRESTEEL_THREADS` how
+ * many run at once. A plan depends only on its index and `FIRESTEEL_SEED`. With `-Dfiresteel.faults=true`, shuffle
+ * files are lost and tasks fail at random points.
  */
 class GeneratedPlansSuite extends Differential {
   private val count: Int = sys.env.getOrElse("FIRESTEEL_PLANS", "300").toInt
@@ -44,8 +44,9 @@ class GeneratedPlansSuite extends Differential {
     val counts = mutable.Map.empty[String, Int].withDefaultValue(0)
     val differing = mutable.Buffer.empty[Int]
     val start = System.nanoTime()
-    def summary: String = counts.toSeq.sorted.map { case (label, plans) => s"$plans $label" }
-      .mkString(s"Seed $seed, ${(System.nanoTime() - start) / 1000000000} s: ", ", ", "")
+    def summary: String =
+      counts.toSeq.sorted.map { case (label, plans) => s"$plans $label" }
+        .mkString(s"Seed $seed, ${(System.nanoTime() - start) / 1000000000} s: ", ", ", "")
 
     withoutHadoopDefaults {
       for (indices <- (first until first + count).grouped(PlansPerRound)) {
@@ -91,10 +92,11 @@ class GeneratedPlansSuite extends Differential {
   private def round(referees: Seq[Referee], plans: Seq[Plan]): Seq[(Plan, Finding)] = {
     val (findings, peak) = withPeak(inParallel(referees, plans))
     if (peak <= MaxNativeBytes) findings
-    else findings.map { case (plan, finding) =>
-      val (_, alone) = withPeak(referees.head.runNatively(plan))
-      plan -> (if (alone <= MaxNativeBytes) finding else Differs(s"it took ${alone >> 20} MB"))
-    }
+    else
+      findings.map { case (plan, finding) =>
+        val (_, alone) = withPeak(referees.head.runNatively(plan))
+        plan -> (if (alone <= MaxNativeBytes) finding else Differs(s"it took ${alone >> 20} MB"))
+      }
   }
 
   private def inParallel(referees: Seq[Referee], plans: Seq[Plan]): Seq[(Plan, Finding)] = {

@@ -17,13 +17,11 @@ import io.firesteel.testing.{Outcome, Writing}
 /**
  * Compares random, partly damaged CSV and JSON with Spark, under random options and split sizes.
  *
- * `FIRESTEEL_RECORDS` sets how many records are tried. A round depends only on its index and
- * `FIRESTEEL_SEED`.
+ * `FIRESTEEL_RECORDS` sets how many records are tried. A round depends only on its index and `FIRESTEEL_SEED`.
  */
 class GeneratedRecordsSuite extends Writing {
   private val RecordsPerRound: Int = 1500
-  private val rounds: Int =
-    (sys.env.getOrElse("FIRESTEEL_RECORDS", "45000").toInt - 1) / RecordsPerRound + 1
+  private val rounds: Int = (sys.env.getOrElse("FIRESTEEL_RECORDS", "45000").toInt - 1) / RecordsPerRound + 1
   private val seed: Long = sys.env.getOrElse("FIRESTEEL_SEED", "1").toLong
 
   private var nativeRows: Long = 0
@@ -42,8 +40,11 @@ class GeneratedRecordsSuite extends Writing {
         "spark.sql.files.openCostInBytes" -> 1) {
         val keepsCorrupt = dice.chance(50)
         val read =
-          spark.read.schema(if (keepsCorrupt) schema.add("_corrupt_record", "string") else schema)
-            .options(table.options).format(table.format).load(folder)
+          spark.read
+            .schema(if (keepsCorrupt) schema.add("_corrupt_record", "string") else schema)
+            .options(table.options)
+            .format(table.format)
+            .load(folder)
         // Of several tasks that fail, any may be the first.
         val rows = if (table.options.get("mode").contains("FAILFAST")) read.coalesce(1) else read
         count(check(rows))
@@ -58,8 +59,7 @@ class GeneratedRecordsSuite extends Writing {
 
   // About half of the generated records are damaged, or do not fit their pattern.
   test("the native parser had its share of the rows") {
-    info(
-      s"${rounds * RecordsPerRound} records gave $nativeRows rows; $twinRows went to Spark's parser")
+    info(s"${rounds * RecordsPerRound} records gave $nativeRows rows; $twinRows went to Spark's parser")
     assert(nativeRows - twinRows > nativeRows / 3)
   }
 
@@ -96,10 +96,8 @@ class GeneratedRecordsSuite extends Writing {
     val stored = newFolder()
     // The read may be one that fails fast.
     if (withConf(Settings.Enabled -> false)(Try(rows.write.parquet(stored))).isSuccess) {
-      val flags =
-        Seq("quoteAll", "ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace", "ignoreNullFields")
-      val options = table.options - "encoding" ++ flags.filter(_ => dice.chance(30)).map(
-        _ -> dice.chance(50).toString)
+      val flags = Seq("quoteAll", "ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace", "ignoreNullFields")
+      val options = table.options - "encoding" ++ flags.filter(_ => dice.chance(30)).map(_ -> dice.chance(50).toString)
       val values = spark.read.parquet(stored)
       withClue(options)(sameText(values.write.options(options).format(table.format).save))
       if (table.format == "csv") check(values.select(to_csv(struct(col("*")), options.asJava)))

@@ -12,8 +12,8 @@ import io.firesteel.testing.Differential
 /**
  * Compares random expression trees with Spark, over values at the edges of their types.
  *
- * `FIRESTEEL_TREES` sets how many trees are tried in all, and `FIRESTEEL_SEED` which. With
- * `FIRESTEEL_COMPILED=true`, the oracle is always Spark's generated code and not its interpreter.
+ * `FIRESTEEL_TREES` sets how many trees are tried in all, and `FIRESTEEL_SEED` which. With `FIRESTEEL_COMPILED=true`,
+ * the oracle is always Spark's generated code and not its interpreter.
  */
 class GeneratedSuite extends Differential {
   private val trees = sys.env.getOrElse("FIRESTEEL_TREES", "2000").toInt
@@ -24,25 +24,23 @@ class GeneratedSuite extends Differential {
   private val TreesPerJob = 100
   private val MaxReported = 100
 
-  private val modes =
-    Seq((true, "America/Sao_Paulo", "EXCEPTION"), (false, "Europe/Berlin", "LAST_WIN"))
+  private val modes = Seq((true, "America/Sao_Paulo", "EXCEPTION"), (false, "Europe/Berlin", "LAST_WIN"))
 
   for ((ansi, zone, repeatedKeys) <- modes) {
-    def configured(body: => Unit): Unit = withConf(
-      "spark.sql.ansi.enabled" -> ansi,
-      "spark.sql.session.timeZone" -> zone,
-      "spark.sql.mapKeyDedupPolicy" -> repeatedKeys,
-      "spark.sql.timeType.enabled" -> true,
-      "spark.sql.alwaysInlineCommonExpr" -> true,
-      "spark.sql.subexpressionElimination.enabled" -> false,
-      "spark.sql.leafNodeDefaultParallelism" -> 1
-    )(body)
+    def configured(body: => Unit): Unit =
+      withConf(
+        "spark.sql.ansi.enabled" -> ansi,
+        "spark.sql.session.timeZone" -> zone,
+        "spark.sql.mapKeyDedupPolicy" -> repeatedKeys,
+        "spark.sql.timeType.enabled" -> true,
+        "spark.sql.alwaysInlineCommonExpr" -> true,
+        "spark.sql.subexpressionElimination.enabled" -> false,
+        "spark.sql.leafNodeDefaultParallelism" -> 1)(body)
     lazy val grammar = new Grammar(spark)
 
     test(s"every template runs in Rust with ansi=$ansi") {
       configured {
-        val onJvm =
-          grammar.templates.filter(template => Translator.jvmParts(template.expression).nonEmpty)
+        val onJvm = grammar.templates.filter(template => Translator.jvmParts(template.expression).nonEmpty)
         assert(onJvm.map(_.text).isEmpty)
       }
     }
@@ -89,15 +87,10 @@ class GeneratedSuite extends Differential {
     }
 
   /** The smallest tree that still differs from generated code, which is what queries run. */
-  private def shrunk(
-      grammar: Grammar,
-      rows: Seq[InternalRow],
-      tree: Branch): Option[(Branch, String)] = {
+  private def shrunk(grammar: Grammar, rows: Seq[InternalRow], tree: Branch): Option[(Branch, String)] = {
     def differing(candidates: Seq[Branch]) =
-      candidates.iterator.flatMap(tree =>
-        differences(grammar, rows, Seq(tree), compiled = true)).nextOption()
-    def shrink(found: (Branch, String)): (Branch, String) =
-      differing(smaller(found._1)).fold(found)(shrink)
+      candidates.iterator.flatMap(tree => differences(grammar, rows, Seq(tree), compiled = true)).nextOption()
+    def shrink(found: (Branch, String)): (Branch, String) = differing(smaller(found._1)).fold(found)(shrink)
     differing(Seq(tree)).map(shrink)
   }
 
@@ -108,8 +101,8 @@ class GeneratedSuite extends Differential {
     }
     operands.map(_._1) ++ operands.flatMap { case (operand, index) =>
       val slot = tree.template.operands(index)._2
-      val simpler = Leaf(slot.columns.head) +: smaller(
-        operand).filter(_.expression.dataType == operand.expression.dataType)
+      val simpler =
+        Leaf(slot.columns.head) +: smaller(operand).filter(_.expression.dataType == operand.expression.dataType)
       simpler.map(child => tree.copy(children = tree.children.updated(index, child)))
     }
   }

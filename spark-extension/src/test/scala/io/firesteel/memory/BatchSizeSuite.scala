@@ -16,8 +16,7 @@ class BatchSizeSuite extends Differential with BeforeAndAfterAll {
     spark.conf.set("spark.sql.shuffle.partitions", 1L)
     spark.udf.register("echo", udf((text: String) => text))
     spark.udf.register("blown", udf((n: Long) => new Array[Byte](40000 + n.toInt % 7)))
-    def rows(count: Int, columns: String*) =
-      spark.range(0, count.toLong, 1, 1).selectExpr(columns: _*)
+    def rows(count: Int, columns: String*) = spark.range(0, count.toLong, 1, 1).selectExpr(columns: _*)
     table("ids", rows(8000, "id", "id % 2 AS k", "md5(string(id)) AS s"))
     table("vectors", rows(200, "id", "transform(sequence(1, 768), i -> float(hash(id, i))) AS a"))
     table(
@@ -28,9 +27,7 @@ class BatchSizeSuite extends Differential with BeforeAndAfterAll {
         "sequence(id, id + 7999) AS a",
         "named_struct('n', id, 'a', sequence(id, id + 7999)) AS boxed",
         "map_from_arrays(sequence(0L, 3999L), sequence(id, id + 3999)) AS m",
-        "repeat(md5(string(id)), 1200) AS doc"
-      )
-    )
+        "repeat(md5(string(id)), 1200) AS doc"))
   }
 
   private def bounded(name: String, sql: String): Unit = test(name)(isBounded(spark.sql(sql)))
@@ -62,39 +59,26 @@ class BatchSizeSuite extends Differential with BeforeAndAfterAll {
   bounded(
     "a generator that keeps arrays, structs and maps",
     "SELECT sum(x - get(a, p - 1) + size(boxed.a) + try_element_at(m, x)), min(boxed.n) " +
-      "FROM lists LATERAL VIEW posexplode(a) AS p, x"
-  )
-  bounded(
-    "a generator over large arrays",
-    "SELECT sum(x) FROM ids LATERAL VIEW explode(sequence(id, id + 4000)) AS x")
-  bounded(
-    "a join that repeats an array",
-    s"SELECT count_if(array_contains(a, id)), max(hash(a, id)) FROM $joined")
+      "FROM lists LATERAL VIEW posexplode(a) AS p, x")
+  bounded("a generator over large arrays", "SELECT sum(x) FROM ids LATERAL VIEW explode(sequence(id, id + 4000)) AS x")
+  bounded("a join that repeats an array", s"SELECT count_if(array_contains(a, id)), max(hash(a, id)) FROM $joined")
   bounded(
     "a join whose condition reads an array",
     "SELECT /*+ BROADCAST(lists) */ count(*) FROM ids JOIN lists ON array_position(a, id) > 9")
   bounded("a join that repeats a string", s"SELECT max(octet_length(concat(doc, s))) FROM $joined")
   bounded(
     "repeated values on their way to a shuffle",
-    s"SELECT max(size(a) + octet_length(doc) + id) FROM (SELECT /*+ REPARTITION(2, id) */ * FROM $joined WHERE id < 4000)"
-  )
-  bounded(
-    "a constant array in each row",
-    "SELECT max(hash(id, if(id > 1, (SELECT max(a) FROM lists), null))) FROM ids")
-  bounded(
-    "a function that makes long strings",
-    "SELECT sum(octet_length(repeat(s, 1500))) FROM ids")
-  bounded(
-    "long strings after many short ones",
-    "SELECT count_if(repeat(s, if(id < 3000, 1, 1500)) > '8') FROM ids")
+    s"SELECT max(size(a) + octet_length(doc) + id) FROM (SELECT /*+ REPARTITION(2, id) */ * FROM $joined WHERE id < 4000)")
+  bounded("a constant array in each row", "SELECT max(hash(id, if(id > 1, (SELECT max(a) FROM lists), null))) FROM ids")
+  bounded("a function that makes long strings", "SELECT sum(octet_length(repeat(s, 1500))) FROM ids")
+  bounded("long strings after many short ones", "SELECT count_if(repeat(s, if(id < 3000, 1, 1500)) > '8') FROM ids")
   bounded(
     "long strings beside random numbers",
     "SELECT max(octet_length(repeat(s, 1500 + int(r)))) FROM (SELECT s, rand(1) AS r FROM ids)")
   bounded(
     "a function that takes a repeated string apart",
     "SELECT /*+ BROADCAST(d) */ max(octet_length(from_json(json, 'a STRING').a) + id) FROM ids " +
-      "JOIN (SELECT k, max(to_json(named_struct('a', left(doc, 20000)))) AS json FROM lists GROUP BY k) d USING (k)"
-  )
+      "JOIN (SELECT k, max(to_json(named_struct('a', left(doc, 20000)))) AS json FROM lists GROUP BY k) d USING (k)")
   bounded("long strings to a UDF", s"SELECT sum(octet_length(echo(doc)) + id) FROM $joined")
   bounded("long strings from a UDF", "SELECT sum(length(blown(id))) FROM ids")
   bounded(
@@ -106,13 +90,11 @@ class BatchSizeSuite extends Differential with BeforeAndAfterAll {
   bounded(
     "a running window",
     "SELECT sum(size(l)), max(size(set)) FROM (SELECT collect_list(id) OVER w AS l, " +
-      "collect_set(id % 500) OVER w AS set FROM ids WINDOW w AS (ORDER BY id))"
-  )
+      "collect_set(id % 500) OVER w AS set FROM ids WINDOW w AS (ORDER BY id))")
   bounded(
     "a window that repeats a large value",
     "SELECT max(size(f) + octet_length(g)) FROM (SELECT nth_value(a, 1) OVER w AS f, max(doc) OVER w AS g " +
-      "FROM ids LEFT JOIN lists ON id = lists.k WINDOW w AS (ORDER BY id))"
-  )
+      "FROM ids LEFT JOIN lists ON id = lists.k WINDOW w AS (ORDER BY id))")
 
   private val manyFields = (1 to 1000).map(n => s"c$n STRING").mkString(", ")
 
@@ -132,12 +114,10 @@ class BatchSizeSuite extends Differential with BeforeAndAfterAll {
   bounded(
     "sparse structs from JSON in a column",
     s"SELECT max(hash(from_json(concat('[', repeat('{},', 19 + int(k)), '{}]'), 'ARRAY<STRUCT<$manyFields>>')[3])) " +
-      "FROM ids WHERE id < 1000"
-  )
+      "FROM ids WHERE id < 1000")
 
   test("a join that repeats a wide row") {
-    val wide = spark.read.schema(s"k LONG, $manyFields")
-      .parquet(written("parquet", spark.table("lists").select("k")))
+    val wide = spark.read.schema(s"k LONG, $manyFields").parquet(written("parquet", spark.table("lists").select("k")))
     isBounded(spark.table("ids").select("k").join(wide.hint("broadcast"), "k").offset(7999))
   }
 
@@ -151,8 +131,8 @@ class BatchSizeSuite extends Differential with BeforeAndAfterAll {
   }
 
   test("a running set has the order of Spark's") {
-    inRust(spark.sql(
-      "SELECT id, collect_set(hash(id % 300)) OVER (ORDER BY id), collect_set(s) OVER (ORDER BY id) " +
+    inRust(
+      spark.sql("SELECT id, collect_set(hash(id % 300)) OVER (ORDER BY id), collect_set(s) OVER (ORDER BY id) " +
         "FROM ids WHERE id < 400"))
   }
 

@@ -17,8 +17,8 @@ class ExecutorMemorySuite extends Differential {
 
   private val TableBytes: Long = 2000000L * 5 * 8
 
-  private def withTable(sql: String): DataFrame = spark.sql(
-    s"WITH t AS (SELECT id, id * 2 AS a, id * 3 AS b, id * 5 AS c, id * 7 AS d FROM range(2000000)) $sql")
+  private def withTable(sql: String): DataFrame =
+    spark.sql(s"WITH t AS (SELECT id, id * 2 AS a, id * 3 AS b, id * 5 AS c, id * 7 AS d FROM range(2000000)) $sql")
 
   private def natively(query: => DataFrame): Unit = {
     val outcome = run(query, enabled = true)
@@ -41,8 +41,8 @@ class ExecutorMemorySuite extends Differential {
     assert(NativeUsage.read().peakBytes - before < TableBytes * 7 / 4)
     isFreed(before)
     val small = "SELECT id, id + 1 AS next FROM range(100)"
-    native(spark.sql(
-      s"WITH s AS ($small) SELECT /*+ BROADCAST(a, b) */ * FROM range(50) r " +
+    native(
+      spark.sql(s"WITH s AS ($small) SELECT /*+ BROADCAST(a, b) */ * FROM range(50) r " +
         "JOIN s a ON r.id = a.id JOIN s b ON r.id = b.next"))
   }
 

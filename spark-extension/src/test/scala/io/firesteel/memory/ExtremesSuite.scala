@@ -7,13 +7,13 @@ class ExtremesSuite extends Differential {
   private def numbers(): Unit = table("t", spark.range(200).selectExpr("id", "id % 7 AS k"))
 
   test("more than 2 GiB of strings pass through one partition") {
-    val wide =
-      "SELECT id, concat(string(id), repeat('x', 110000)) AS text FROM range(0, 20000, 1, 1)"
+    val wide = "SELECT id, concat(string(id), repeat('x', 110000)) AS text FROM range(0, 20000, 1, 1)"
     val sorted = s"SELECT /*+ REPARTITION(1) */ * FROM ($wide) SORT BY -id"
-    val outcome = run(
-      spark.sql(
-        s"SELECT sum(octet_length(text)) FROM (SELECT *, rank() OVER (ORDER BY -id) r FROM ($sorted)) WHERE r > 0"),
-      enabled = true)
+    val outcome =
+      run(
+        spark.sql(
+          s"SELECT sum(octet_length(text)) FROM (SELECT *, rank() OVER (ORDER BY -id) r FROM ($sorted)) WHERE r > 0"),
+        enabled = true)
     assert(outcome.error.isEmpty && outcome.onSpark.isEmpty, outcome.error)
     assert(outcome.rows.head.getLong(0) == (0 until 20000).map(_.toString.length + 110000L).sum)
   }
@@ -33,11 +33,8 @@ class ExtremesSuite extends Differential {
     def any(terms: Seq[String]): String =
       if (terms.size == 1) terms.head
       else terms.grouped((terms.size + 1) / 2).map(any).mkString("(", " OR ", ")")
-    withConf(
-      "spark.sql.codegen.factoryMode" -> "NO_CODEGEN",
-      "spark.sql.codegen.wholeStage" -> false) {
-      inRust(
-        spark.sql(s"SELECT id FROM t WHERE ${any((0 until 5000).map(n => s"id * k = ${3 * n}"))}"))
+    withConf("spark.sql.codegen.factoryMode" -> "NO_CODEGEN", "spark.sql.codegen.wholeStage" -> false) {
+      inRust(spark.sql(s"SELECT id FROM t WHERE ${any((0 until 5000).map(n => s"id * k = ${3 * n}"))}"))
       val branches = (0 until 1000).map(n => s"WHEN id * k = $n THEN ${n * n}").mkString(" ")
       inRust(spark.sql(s"SELECT CASE $branches END FROM t"))
     }

@@ -13,61 +13,50 @@ class SpillSuite extends Differential with BeforeAndAfterAll {
     spark.conf.set("spark.sql.shuffle.partitions", 1L)
     table(
       "t",
-      spark.range(0, 60000, 1, 2).selectExpr(
-        "id",
-        "if(id % 5 = 0, id, 1) AS hot",
-        "nullif(id * 7919 % 1009, 3) AS k",
-        "if(id % 9000 < 3, id, null) AS rare",
-        "sha1(string(id)) AS text",
-        "array(id, null) AS list"
-      )
-    )
+      spark
+        .range(0, 60000, 1, 2)
+        .selectExpr(
+          "id",
+          "if(id % 5 = 0, id, 1) AS hot",
+          "nullif(id * 7919 % 1009, 3) AS k",
+          "if(id % 9000 < 3, id, null) AS rare",
+          "sha1(string(id)) AS text",
+          "array(id, null) AS list"))
   }
 
   private def spills(operator: String, sql: String, ordered: Boolean = false): Unit = {
     val outcome = native(spark.sql(sql), ordered)
     val nodes = outcome.nodes.filter(_.nodeName.contains(operator))
-    assert(nodes.exists(node =>
-      node.metrics("spillSize").value > 0 && node.metrics("peakMemory").value > 0))
+    assert(nodes.exists(node => node.metrics("spillSize").value > 0 && node.metrics("peakMemory").value > 0))
   }
 
   test("aggregate") {
     spills("Aggregate", "SELECT text, count(*), sum(id), max(list), avg(k) FROM t GROUP BY text")
-    spills(
-      "Aggregate",
-      "SELECT lpad(id div 2, 40, 'x'), sort_array(collect_list(text)) FROM t GROUP BY 1")
+    spills("Aggregate", "SELECT lpad(id div 2, 40, 'x'), sort_array(collect_list(text)) FROM t GROUP BY 1")
   }
 
   test("sort")(spills("Sort", "SELECT * FROM t ORDER BY k DESC, text", ordered = true))
 
   test("sort with more runs than one merge takes") {
-    val sorted =
-      "SELECT id, repeat('x', 200) AS pad FROM range(0, 600000, 1, 1) SORT BY id * 7919 % 1009, id"
-    spills(
-      "Sort",
-      s"SELECT sum(hash(id, pad, n)) FROM (SELECT *, monotonically_increasing_id() AS n FROM ($sorted))")
+    val sorted = "SELECT id, repeat('x', 200) AS pad FROM range(0, 600000, 1, 1) SORT BY id * 7919 % 1009, id"
+    spills("Sort", s"SELECT sum(hash(id, pad, n)) FROM (SELECT *, monotonically_increasing_id() AS n FROM ($sorted))")
   }
 
-  test("top rows")(native(
-    spark.sql("SELECT * FROM t ORDER BY k, text LIMIT 20000"),
-    ordered = true))
+  test("top rows")(native(spark.sql("SELECT * FROM t ORDER BY k, text LIMIT 20000"), ordered = true))
 
   for (kind <- Seq("INNER", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "LEFT ANTI"))
     test(s"$kind join") {
       spills("Join", s"SELECT * FROM t a $kind JOIN t b ON a.id = b.id * 2 AND a.k > b.k")
       // Neither side divides: most keys are null, and the others are few and in every part.
       def side(step: Int) = s"(SELECT if(id % $step = 0, id % 3, null) AS n, id, text FROM t)"
-      val hot =
-        s"SELECT * FROM ${side(500)} a $kind JOIN ${side(700)} b ON a.n = b.n AND a.id > b.id + 20000"
+      val hot = s"SELECT * FROM ${side(500)} a $kind JOIN ${side(700)} b ON a.n = b.n AND a.id > b.id + 20000"
       if (kind == "FULL") spills("Join", hot) else native(spark.sql(hot))
     }
 
   test("semi, anti and existence joins with one hot key on both sides") {
     def on(limit: Int) = s"b.hot = a.hot AND (b.id > $limit OR a.id < 0)"
     spills("Join", "SELECT id FROM t a SEMI JOIN t b ON a.hot = b.hot")
-    spills(
-      "Join",
-      "SELECT id FROM t a ANTI JOIN (SELECT * FROM t WHERE id < 50000) b ON a.hot = b.hot")
+    spills("Join", "SELECT id FROM t a ANTI JOIN (SELECT * FROM t WHERE id < 50000) b ON a.hot = b.hot")
     spills("Join", s"SELECT id FROM t a WHERE k = 5 OR EXISTS (SELECT 1 FROM t b WHERE ${on(-1)})")
   }
 
@@ -104,10 +93,9 @@ class SpillSuite extends Differential with BeforeAndAfterAll {
         "max(text) OVER (PARTITION BY hot ORDER BY id ROWS BETWEEN 2 FOLLOWING AND 4 FOLLOWING)",
         "percentile(k, 0.3) OVER (PARTITION BY hot ORDER BY id ROWS 4 PRECEDING)",
         "collect_list(k) OVER (PARTITION BY hot ORDER BY id RANGE BETWEEN 3 PRECEDING AND 1 PRECEDING)",
-        "sum(id) OVER (PARTITION BY hot ORDER BY k DESC RANGE BETWEEN 300 PRECEDING AND 200 FOLLOWING)"
-      )
-    )) test(s"windows: $name") {
-    val windows = "u AS (PARTITION BY hot ORDER BY id), p AS (PARTITION BY hot ORDER BY k)"
-    spills("Window", s"SELECT id, text, ${functions.mkString(", ")} FROM t WINDOW $windows")
-  }
+        "sum(id) OVER (PARTITION BY hot ORDER BY k DESC RANGE BETWEEN 300 PRECEDING AND 200 FOLLOWING)")))
+    test(s"windows: $name") {
+      val windows = "u AS (PARTITION BY hot ORDER BY id), p AS (PARTITION BY hot ORDER BY k)"
+      spills("Window", s"SELECT id, text, ${functions.mkString(", ")} FROM t WINDOW $windows")
+    }
 }

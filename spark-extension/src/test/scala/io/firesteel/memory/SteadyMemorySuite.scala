@@ -21,8 +21,8 @@ class SteadyMemorySuite extends Differential with BeforeAndAfterAll {
     spark.conf.set(Settings.MemoryLimit, "32m")
   }
 
-  private def input(rows: Int): DataFrame = spark.range(0, rows.toLong, 1, 1)
-    .selectExpr("id", "repeat(string(id + 1000000), 30) AS doc")
+  private def input(rows: Int): DataFrame =
+    spark.range(0, rows.toLong, 1, 1).selectExpr("id", "repeat(string(id + 1000000), 30) AS doc")
 
   private def peakOf(work: => Any): Long = {
     val before = NativeUsage.read().bytes
@@ -54,13 +54,9 @@ class SteadyMemorySuite extends Differential with BeforeAndAfterAll {
   steadyQuery("an aggregate", "SELECT doc, count(*), last(doc) FROM t GROUP BY doc")
   steadyQuery("a sketch", "SELECT doc, percentile_approx(id, 0.5) FROM t GROUP BY doc")
   steadyQuery("the top rows", "SELECT * FROM t ORDER BY doc DESC LIMIT 100")
-  steadyQuery(
-    "a broadcast join",
-    "SELECT /*+ BROADCAST(r) */ * FROM t JOIN range(1000) r ON t.id % 2000 = r.id")
+  steadyQuery("a broadcast join", "SELECT /*+ BROADCAST(r) */ * FROM t JOIN range(1000) r ON t.id % 2000 = r.id")
   steadyQuery("a shuffled join", "SELECT /*+ MERGE(b) */ * FROM t a JOIN t b USING (id)")
-  steadyQuery(
-    "a merge join under a limit",
-    "SELECT /*+ MERGE(b) */ * FROM t a JOIN t b USING (id) LIMIT 9000000")
+  steadyQuery("a merge join under a limit", "SELECT /*+ MERGE(b) */ * FROM t a JOIN t b USING (id) LIMIT 9000000")
   steadyQuery(
     "a window of small partitions",
     "SELECT doc, array(doc), lag(doc) OVER (PARTITION BY id div 10 ORDER BY id) FROM t")
@@ -76,8 +72,7 @@ class SteadyMemorySuite extends Differential with BeforeAndAfterAll {
       s"a shuffle to $partitions partitions",
       "SELECT /*+ REPARTITION(id) */ * FROM t",
       "spark.sql.shuffle.partitions" -> partitions,
-      "spark.sql.adaptive.coalescePartitions.minPartitionNum" -> 1
-    )
+      "spark.sql.adaptive.coalescePartitions.minPartitionNum" -> 1)
 
   steady("filling and reading the cache") { rows =>
     val cached = rows.persist(StorageLevel.DISK_ONLY)

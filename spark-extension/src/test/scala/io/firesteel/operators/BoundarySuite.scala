@@ -10,8 +10,7 @@ import io.firesteel.testing.Differential
 
 /** Where native operators meet Spark's code: UDFs, other sources and writes. */
 class BoundarySuite extends Differential with BeforeAndAfterAll {
-  private def rows =
-    spark.range(0, 3000, 1, 2).selectExpr("id", "nullif(id % 7, 0) AS k", "string(id % 13) AS text")
+  private def rows = spark.range(0, 3000, 1, 2).selectExpr("id", "nullif(id % 7, 0) AS k", "string(id % 13) AS text")
 
   private val summary = "SELECT k, sum(id), max(text) FROM source GROUP BY k"
 
@@ -24,8 +23,7 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
         "SELECT sum(counted(id + 1)) FROM t WHERE k = 3",
         "SELECT id FROM t WHERE k = 3 AND counted(id) > 100",
         "SELECT CASE WHEN k > 5 THEN counted(id) END, coalesce(k, counted(id + 1)) FROM t",
-        "SELECT counted(id) FROM t LIMIT 5"
-      )) {
+        "SELECT counted(id) FROM t LIMIT 5")) {
       val counts = Seq(false, true).map { enabled =>
         calls.reset()
         run(spark.sql(sql), enabled)
@@ -58,31 +56,25 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
   }
 
   test("a UDF's exception comes out as itself") {
-    spark.udf.register(
-      "failing",
-      udf((n: Long) => if (n == 2999) throw new java.io.EOFException("mine") else n))
+    spark.udf.register("failing", udf((n: Long) => if (n == 2999) throw new java.io.EOFException("mine") else n))
     val error = same(spark.sql("SELECT sum(failing(id)) FROM t")).error.get
-    assert(Iterator.iterate(error)(
-      _.getCause).takeWhile(_ != null).exists(_.isInstanceOf[java.io.EOFException]))
+    assert(Iterator.iterate(error)(_.getCause).takeWhile(_ != null).exists(_.isInstanceOf[java.io.EOFException]))
   }
 
   private def onlyTheScanIsOnSpark(): Unit = {
     val outcome = same(spark.sql(summary))
     assert(outcome.rows.size == 7 && outcome.nodes.count(_.nodeName == "NativeHashAggregate") == 2)
-    assert(
-      outcome.onSpark.forall(_.matches("(?s).*(Scan|TableCache).*")),
-      outcome.plan)
+    assert(outcome.onSpark.forall(_.matches("(?s).*(Scan|TableCache).*")), outcome.plan)
   }
 
   test("JDBC, an RDD and a cached table feed native operators") {
     System.setProperty("derby.stream.error.file", newFolder())
     val url = "jdbc:derby:memory:boundary;create=true"
     rows.write.option("createTableColumnTypes", "text varchar(9)").jdbc(url, "t", new Properties)
-    val sources = Seq(
-      spark.read.jdbc(url, "t", new Properties),
-      spark.createDataFrame(rows.rdd, rows.schema),
-      rows.cache())
-    try sources.foreach { source =>
+    val sources =
+      Seq(spark.read.jdbc(url, "t", new Properties), spark.createDataFrame(rows.rdd, rows.schema), rows.cache())
+    try
+      sources.foreach { source =>
         source.createOrReplaceTempView("source")
         onlyTheScanIsOnSpark()
       }
@@ -99,8 +91,7 @@ class BoundarySuite extends Differential with BeforeAndAfterAll {
   test("a filter between Spark's rows stays on Spark, and says why") {
     val source = spark.createDataFrame(rows.rdd, rows.schema)
     val outcome = same(source.where("k > 2"))
-    val reason =
-      outcome.nodes.find(_.nodeName == "Filter").flatMap(_.getTagValue(Reasons.Tag))
+    val reason = outcome.nodes.find(_.nodeName == "Filter").flatMap(_.getTagValue(Reasons.Tag))
     assert(reason.exists(_.contains("would cost more")))
   }
 }

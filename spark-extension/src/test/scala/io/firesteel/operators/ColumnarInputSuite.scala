@@ -6,27 +6,29 @@ import io.firesteel.testing.Differential
 
 /** Spark's columnar sources reach native operators without rows. */
 class ColumnarInputSuite extends Differential {
-  private def everyType: DataFrame = spark.range(0, 9000, 1, 2).selectExpr(
-    Seq(
-      "id % 3 = 0",
-      "tinyint(id % 100)",
-      "smallint(-id)",
-      "int(id)",
-      "float(id / 3)",
-      "id * 0.37d",
-      "cast(-id / 7 AS decimal(8, 2))",
-      "cast(id * 1001 / 7 AS decimal(17, 4))",
-      "cast((id - 500) * 1e15 AS decimal(30, 9))",
-      "repeat(string(id), id % 6)",
-      "binary(string(id))",
-      "date_add(date'2001-01-01', int(id))",
-      "timestamp_seconds(id * 100000)",
-      "make_dt_interval(int(id))",
-      "array(named_struct('a', id, 'b', map(id % 3, 'x')), null)"
-    ).zipWithIndex.map { case (value, index) =>
-      s"if(id % 17 = $index, null, $value) AS c$index"
-    } :+
-      "id" :+ "string(id % 2) AS part": _*)
+  private def everyType: DataFrame =
+    spark
+      .range(0, 9000, 1, 2)
+      .selectExpr(
+        Seq(
+          "id % 3 = 0",
+          "tinyint(id % 100)",
+          "smallint(-id)",
+          "int(id)",
+          "float(id / 3)",
+          "id * 0.37d",
+          "cast(-id / 7 AS decimal(8, 2))",
+          "cast(id * 1001 / 7 AS decimal(17, 4))",
+          "cast((id - 500) * 1e15 AS decimal(30, 9))",
+          "repeat(string(id), id % 6)",
+          "binary(string(id))",
+          "date_add(date'2001-01-01', int(id))",
+          "timestamp_seconds(id * 100000)",
+          "make_dt_interval(int(id))",
+          "array(named_struct('a', id, 'b', map(id % 3, 'x')), null)").zipWithIndex.map { case (value, index) =>
+          s"if(id % 17 = $index, null, $value) AS c$index"
+        } :+
+          "id" :+ "string(id % 2) AS part": _*)
 
   private def entersByColumns(query: => DataFrame): Unit = {
     val outcome = same(query)
@@ -49,10 +51,14 @@ class ColumnarInputSuite extends Differential {
     }
 
   test("a few huge values among small ones, and a batch without columns") {
-    val folder = orc(spark.range(0, 3000, 1, 1).selectExpr(
-      "id",
-      "repeat('x', if(id % 1000 BETWEEN 500 AND 503, 3000000, 3)) AS text",
-      "array_repeat(id, if(id = 77, 900000, 1)) AS list"))
+    val folder =
+      orc(
+        spark
+          .range(0, 3000, 1, 1)
+          .selectExpr(
+            "id",
+            "repeat('x', if(id % 1000 BETWEEN 500 AND 503, 3000000, 3)) AS text",
+            "array_repeat(id, if(id = 77, 900000, 1)) AS list"))
     entersByColumns(spark.read.orc(folder).selectExpr("sum(crc32(text))", "sum(size(list))"))
     entersByColumns(spark.read.orc(folder).selectExpr("count(*)"))
   }

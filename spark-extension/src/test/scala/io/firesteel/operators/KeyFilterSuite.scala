@@ -11,16 +11,8 @@ class KeyFilterSuite extends Differential with BeforeAndAfterAll {
     spark.conf.set(Settings.KeyFilterMinSize, "1")
     spark.conf.set("spark.sql.autoBroadcastJoinThreshold", -1L)
     val k = "nullif(id % 2000, 7)"
-    table(
-      "big",
-      spark.range(
-        0,
-        40000,
-        1,
-        3).selectExpr("id", s"$k AS k", s"string($k) AS name", "id % 50 AS g"))
-    table(
-      "small",
-      spark.range(2000).selectExpr(s"int($k) AS k", s"string($k) AS name", "id % 100 AS tag"))
+    table("big", spark.range(0, 40000, 1, 3).selectExpr("id", s"$k AS k", s"string($k) AS name", "id % 50 AS g"))
+    table("small", spark.range(2000).selectExpr(s"int($k) AS k", s"string($k) AS name", "id % 100 AS tag"))
     table("tiny", spark.range(100).selectExpr("id AS tag", "id % 25 AS colour"))
   }
 
@@ -40,11 +32,11 @@ class KeyFilterSuite extends Differential with BeforeAndAfterAll {
       "an aggregate" -> s"SELECT * FROM (SELECT k, avg(id) FROM big GROUP BY k) JOIN $chosen USING (k)",
       "a chain of joins" -> "SELECT * FROM big JOIN small USING (k) JOIN tiny USING (tag) WHERE colour = 7",
       "a shuffle below a broadcast join" ->
-        s"SELECT /*+ BROADCAST(c) */ * FROM (SELECT k, count(*) FROM big GROUP BY k) JOIN $chosen c USING (k)"
-    )) test(s"$name is filtered") {
-    val outcome = native(spark.sql(sql))
-    assert(filters(outcome).nonEmpty && mostShuffled(outcome) < 1700, outcome.plan)
-  }
+        s"SELECT /*+ BROADCAST(c) */ * FROM (SELECT k, count(*) FROM big GROUP BY k) JOIN $chosen c USING (k)"))
+    test(s"$name is filtered") {
+      val outcome = native(spark.sql(sql))
+      assert(filters(outcome).nonEmpty && mostShuffled(outcome) < 1700, outcome.plan)
+    }
 
   for ((name, sql) <- Seq(
       "an outer join's kept side" -> s"SELECT * FROM big LEFT JOIN $chosen USING (k)",
@@ -52,8 +44,8 @@ class KeyFilterSuite extends Differential with BeforeAndAfterAll {
       "an anti join's left side" -> s"SELECT * FROM big ANTI JOIN $chosen USING (k)",
       "a join that matches nulls" -> s"SELECT * FROM big b JOIN $chosen c ON b.k <=> c.k",
       "a join on an aggregate's value" ->
-        s"SELECT * FROM (SELECT g, max(k) AS k FROM big GROUP BY g) JOIN (SELECT * FROM small WHERE tag = 99) USING (k)"
-    )) test(s"$name is not filtered")(assert(filters(native(spark.sql(sql))).isEmpty))
+        s"SELECT * FROM (SELECT g, max(k) AS k FROM big GROUP BY g) JOIN (SELECT * FROM small WHERE tag = 99) USING (k)"))
+    test(s"$name is not filtered")(assert(filters(native(spark.sql(sql))).isEmpty))
 
   private def isFilteredBy(source: String): Boolean = {
     spark.udf.register("same", (k: Int) => k)
@@ -72,25 +64,21 @@ class KeyFilterSuite extends Differential with BeforeAndAfterAll {
       "lag" -> s"SELECT lag(k) OVER (PARTITION BY tag ORDER BY tag) AS k FROM $shuffled",
       "a limit" -> s"SELECT k FROM (SELECT * FROM $shuffled LIMIT 9) DISTRIBUTE BY name",
       "a UDF" -> s"SELECT same(k) AS k FROM $chosen",
-      "a random condition" -> s"SELECT k FROM $chosen WHERE rand() < 0.5"
-    ))
-    test(s"keys that $name picks filter nothing, since a retry may pick others")(
-      assert(!isFilteredBy(source)))
+      "a random condition" -> s"SELECT k FROM $chosen WHERE rand() < 0.5"))
+    test(s"keys that $name picks filter nothing, since a retry may pick others")(assert(!isFilteredBy(source)))
 
   for ((name, source) <- Seq(
       "an exact aggregate" -> s"SELECT max(k) AS k FROM $shuffled GROUP BY name HAVING sum(tag) > 5",
       "a rank" -> s"SELECT k FROM (SELECT k, rank() OVER (PARTITION BY tag ORDER BY k) AS n FROM $shuffled) WHERE n < 9",
-      "groups beside a first value" -> s"SELECT k, first(name) FROM $shuffled GROUP BY k"
-    )) test(s"keys from $name still filter")(assert(isFilteredBy(source)))
+      "groups beside a first value" -> s"SELECT k, first(name) FROM $shuffled GROUP BY k"))
+    test(s"keys from $name still filter")(assert(isFilteredBy(source)))
 
   test("rows are not kept from a window, a limit or an expression that fails") {
-    native(spark.sql(
-      s"SELECT * FROM (SELECT k, rank() OVER (PARTITION BY g ORDER BY id) FROM big) JOIN $chosen USING (k)"))
     native(
-      spark.sql(s"SELECT * FROM (SELECT * FROM big ORDER BY id LIMIT 3000) JOIN $chosen USING (k)"))
+      spark.sql(s"SELECT * FROM (SELECT k, rank() OVER (PARTITION BY g ORDER BY id) FROM big) JOIN $chosen USING (k)"))
+    native(spark.sql(s"SELECT * FROM (SELECT * FROM big ORDER BY id LIMIT 3000) JOIN $chosen USING (k)"))
     withConf("spark.sql.ansi.enabled" -> true) {
-      val outcome =
-        same(spark.sql(s"SELECT * FROM (SELECT k, 1 / (id - 8) FROM big) JOIN $chosen USING (k)"))
+      val outcome = same(spark.sql(s"SELECT * FROM (SELECT k, 1 / (id - 8) FROM big) JOIN $chosen USING (k)"))
       assert(outcome.condition.contains("DIVIDE_BY_ZERO"))
     }
   }

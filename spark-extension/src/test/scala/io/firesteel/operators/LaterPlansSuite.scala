@@ -25,8 +25,12 @@ class LaterPlansSuite extends Differential {
 
   for (format <- Seq("parquet", "json", "orc"))
     test(s"the rows of $format files still tell their file after they have become an RDD") {
-      def rows = spark.read.format(format).load(files(format)).where("k % 4 = 1")
-        .selectExpr("id + 1 AS id", "from_json(string(k), 'a INT') AS parsed")
+      def rows =
+        spark.read
+          .format(format)
+          .load(files(format))
+          .where("k % 4 = 1")
+          .selectExpr("id + 1 AS id", "from_json(string(k), 'a INT') AS parsed")
       val outcome = same(withFile(spark.createDataFrame(rows.rdd, rows.schema)))
       assert(outcome.rows.map(_.getString(1)).distinct.size == 6)
       assert(same(rows).usesNative)
@@ -35,11 +39,17 @@ class LaterPlansSuite extends Differential {
   test("foreachBatch sees each row's file") {
     def found(enabled: Boolean): Seq[String] = withConf(Settings.Enabled -> enabled) {
       val seen = mutable.Buffer.empty[String]
-      val note: (DataFrame, Long) => Unit = (batch, _) =>
-        seen ++= withFile(batch).collect().map(_.toString)
-      spark.readStream.schema("id BIGINT, k BIGINT").json(files("json")).where("k > 6")
-        .writeStream.foreachBatch(note).option("checkpointLocation", newFolder())
-        .trigger(Trigger.AvailableNow()).start().awaitTermination()
+      val note: (DataFrame, Long) => Unit = (batch, _) => seen ++= withFile(batch).collect().map(_.toString)
+      spark.readStream
+        .schema("id BIGINT, k BIGINT")
+        .json(files("json"))
+        .where("k > 6")
+        .writeStream
+        .foreachBatch(note)
+        .option("checkpointLocation", newFolder())
+        .trigger(Trigger.AvailableNow())
+        .start()
+        .awaitTermination()
       seen.toSeq.sorted
     }
     val expected = found(enabled = false)
@@ -59,25 +69,25 @@ class LaterPlansSuite extends Differential {
     }
   }
 
-  private def visits: DataFrame = spark.range(0, 200000, 1, 4)
-    .selectExpr("pmod(xxhash64(id), 30000) AS user", "id % 20 AS n", "sha1(string(id)) AS url")
+  private def visits: DataFrame =
+    spark
+      .range(0, 200000, 1, 4)
+      .selectExpr("pmod(xxhash64(id), 30000) AS user", "id % 20 AS n", "sha1(string(id)) AS url")
 
   private def totals: DataFrame = visits.groupBy("user").agg(sum("n").as("n"), max("url"))
 
   for ((name, draw) <- Seq[(String, () => DataFrame)](
       "randomSplit" -> (() => totals.randomSplit(Array(0.8, 0.2), 42).last),
-      "a sample of a join" -> (() =>
-        totals.hint("merge").join(spark.range(9000).toDF("user"), "user").sample(0.1, 7)),
+      "a sample of a join" -> (() => totals.hint("merge").join(spark.range(9000).toDF("user"), "user").sample(0.1, 7)),
       "sampleBy" -> (() => totals.stat.sampleBy("n", Map(60L -> 0.5, 70L -> 0.2), 3)),
-      "rand two stages up" -> (() => totals.groupBy("n").count().select(col("n"), rand(5)))
-    ); adaptive <- Seq(true, false))
+      "rand two stages up" -> (() => totals.groupBy("n").count().select(col("n"), rand(5))));
+    adaptive <- Seq(true, false))
     test(s"$name with a seed picks Spark's rows, with adaptive=$adaptive") {
       withConf(
         "spark.sql.adaptive.enabled" -> adaptive,
         "spark.sql.shuffle.partitions" -> 40,
         "spark.sql.adaptive.coalescePartitions.minPartitionSize" -> "64k",
-        "spark.sql.adaptive.advisoryPartitionSizeInBytes" -> "300k"
-      ) {
+        "spark.sql.adaptive.advisoryPartitionSizeInBytes" -> "300k") {
         val outcome = same(draw())
         assert(outcome.rows.nonEmpty && !outcome.usesNative, outcome.plan)
         assert(outcome.nodes.flatMap(_.getTagValue(Reasons.Tag)).exists(_.contains("seed")))

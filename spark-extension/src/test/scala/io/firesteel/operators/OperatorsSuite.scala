@@ -23,22 +23,18 @@ class OperatorsSuite extends Differential with BeforeAndAfterAll {
     "months" -> "make_ym_interval(0, int(id % 5))",
     "span" -> "make_dt_interval(0, int(id % 5))",
     "list" -> "slice(array(id % 2, null, 3), 1, int(id % 4))",
-    "pair" -> "named_struct('a', nullif(id % 3, 0), 'b', array(named_struct('c', string(id % 2))))"
-  )
+    "pair" -> "named_struct('a', nullif(id % 3, 0), 'b', array(named_struct('c', string(id % 2))))")
   private val names = keys.map(_._1)
 
   override def beforeAll(): Unit = {
     val columns = keys.zipWithIndex.map { case ((name, value), index) =>
       s"if((id + $index) % 19 = 0, null, $value) AS $name"
     }
-    val lookup =
-      "map(string(id), array(map(id, named_struct('x', id % 2))), 'none', null) AS lookup"
+    val lookup = "map(string(id), array(map(id, named_struct('x', id % 2))), 'none', null) AS lookup"
     table("t", spark.range(0, 300, 1, 3).selectExpr("id" +: columns :+ lookup: _*))
   }
 
-  private val modes = Seq(
-    Nil,
-    Seq("spark.sql.adaptive.enabled" -> false, "spark.sql.autoBroadcastJoinThreshold" -> -1))
+  private val modes = Seq(Nil, Seq("spark.sql.adaptive.enabled" -> false, "spark.sql.autoBroadcastJoinThreshold" -> -1))
 
   for ((name, sql) <- Seq(
       "sort" -> s"SELECT * FROM t ORDER BY ${names.reverse.mkString(" DESC NULLS FIRST, ")}, id",
@@ -61,22 +57,23 @@ class OperatorsSuite extends Differential with BeforeAndAfterAll {
       "existence join" -> "SELECT * FROM t a WHERE flag OR EXISTS (SELECT 1 FROM t b WHERE b.id = a.id * 2)",
       "null-aware anti join" -> "SELECT * FROM t WHERE small NOT IN (SELECT id FROM t WHERE id < 5)",
       "nested loop join" -> "SELECT * FROM t a LEFT JOIN t b ON a.id > b.id + 290",
-      "cartesian product" -> "SELECT * FROM t a, t b WHERE a.id < 5 AND b.id < a.id + 3"
-    )) test(name) {
+      "cartesian product" -> "SELECT * FROM t a, t b WHERE a.id < 5 AND b.id < a.id + 3")) test(name) {
     for (mode <- modes)
       withConf(mode: _*)(native(spark.sql(sql), ordered = sql.contains("t ORDER BY")))
   }
 
   test("each type is a key of joins, groups and shuffles") {
-    val counts = names.map(key =>
-      s"SELECT '$key', count(*), sum(n * id) FROM t JOIN " +
-        s"(SELECT $key, count(*) n FROM t GROUP BY 1) USING ($key)")
+    val counts =
+      names.map(key =>
+        s"SELECT '$key', count(*), sum(n * id) FROM t JOIN " +
+          s"(SELECT $key, count(*) n FROM t GROUP BY 1) USING ($key)")
     for (mode <- modes) withConf(mode: _*)(native(spark.sql(counts.mkString(" UNION ALL "))))
   }
 
   test("rows go to the partitions that Spark's exchange gives them") {
-    native(spark.sql(
-      s"SELECT id, spark_partition_id() FROM (SELECT /*+ REPARTITION(7, ${names.mkString(", ")}) */ * FROM t)"))
+    native(
+      spark.sql(
+        s"SELECT id, spark_partition_id() FROM (SELECT /*+ REPARTITION(7, ${names.mkString(", ")}) */ * FROM t)"))
   }
 
   test("bucketed tables join without a shuffle") {
@@ -97,13 +94,13 @@ class OperatorsSuite extends Differential with BeforeAndAfterAll {
       "local" -> clock,
       "months" -> Seq("INTERVAL '2' MONTH"),
       "span" -> Seq("INTERVAL '2' HOUR"),
-      "price" -> Seq("0.5")
-    ) ++ Seq("tiny", "small", "single", "real", "huge").map(_ -> Seq("2"))
+      "price" -> Seq("0.5")) ++ Seq("tiny", "small", "single", "real", "huge").map(_ -> Seq("2"))
     for ((key, allowed) <- offsets) {
-      val sums = for (offset <-
-          allowed;
-        direction <- Seq("ASC", "DESC"))
-        yield s"sum(id) OVER (ORDER BY $key $direction RANGE BETWEEN $offset PRECEDING AND $offset FOLLOWING)"
+      val sums =
+        for (offset <-
+            allowed;
+          direction <- Seq("ASC", "DESC"))
+          yield s"sum(id) OVER (ORDER BY $key $direction RANGE BETWEEN $offset PRECEDING AND $offset FOLLOWING)"
       native(spark.sql(sums.mkString("SELECT id, ", ", ", " FROM t")))
     }
   }

@@ -35,11 +35,11 @@ class SkippedWorkSuite extends Differential with BeforeAndAfterAll {
         "SELECT /*+ BROADCAST(r) */ c FROM (SELECT v, counted(id) AS c FROM t) JOIN range(3) r ON v = r.id",
       "below HAVING" -> "SELECT counted(sum(id)) FROM t GROUP BY v HAVING min(id) < 5",
       "in first" -> "SELECT k, first(counted(id)) FROM t GROUP BY k",
-      "in max_by" -> "SELECT k, max_by(counted(id), v) FROM t GROUP BY k"
-    )) test(s"a UDF $name is called no more often than on Spark") {
-    val (onSpark, natively) = callsOf(sql)
-    assert(natively > 0 && natively <= onSpark)
-  }
+      "in max_by" -> "SELECT k, max_by(counted(id), v) FROM t GROUP BY k"))
+    test(s"a UDF $name is called no more often than on Spark") {
+      val (onSpark, natively) = callsOf(sql)
+      assert(natively > 0 && natively <= onSpark)
+    }
 
   for (hint <- Seq("BROADCAST", "MERGE"); left <- Seq(30, 3000); kind <- Seq("SEMI", "ANTI")) {
     test(s"a $hint $kind join of $left rows stops near the first match of a hot key") {
@@ -53,12 +53,10 @@ class SkippedWorkSuite extends Differential with BeforeAndAfterAll {
   test("a null among the values of NOT IN spares the other side") {
     val groups = "SELECT counted(sum(id)) AS s FROM t GROUP BY v"
     calls.reset()
-    val outcome =
-      run(spark.sql(s"SELECT * FROM ($groups) WHERE s NOT IN (SELECT nullif(v, 7) FROM t)"), true)
+    val outcome = run(spark.sql(s"SELECT * FROM ($groups) WHERE s NOT IN (SELECT nullif(v, 7) FROM t)"), true)
     assert(outcome.error.isEmpty && outcome.rows.isEmpty && calls.sum == 0)
     assert(!outcome.nodes.exists(_.nodeName.contains("Join")))
-    assert(native(
-      spark.sql("SELECT * FROM t WHERE id NOT IN (SELECT nullif(v, 700) FROM t)")).rows.nonEmpty)
+    assert(native(spark.sql("SELECT * FROM t WHERE id NOT IN (SELECT nullif(v, 700) FROM t)")).rows.nonEmpty)
   }
 
   private def rowsOf(operator: String, query: => DataFrame): Long = {
@@ -120,8 +118,7 @@ class SkippedWorkSuite extends Differential with BeforeAndAfterAll {
       withKernels(spark.sql(s"SELECT * FROM $rows SORT BY $keys"), ordered = true)
       withKernels(spark.sql(s"SELECT * FROM $rows ORDER BY $keys LIMIT 900"), ordered = true)
       assert(same(spark.sql(s"SELECT * FROM $rows SORT BY k div 2, $keys")).error.isEmpty)
-      assert(
-        same(spark.sql(s"SELECT * FROM $rows SORT BY k div 2, 9 div (id - 45000)")).error.isDefined)
+      assert(same(spark.sql(s"SELECT * FROM $rows SORT BY k div 2, 9 div (id - 45000)")).error.isDefined)
     }
   }
 }

@@ -11,13 +11,11 @@ import io.firesteel.Settings
 import io.firesteel.testing.{Differential, Outcome}
 
 /**
- * Runs the files of `resources/cases` with ANSI mode on and off. A statement after a line
- * `-- case: name` is compared with Spark, and must use native operators only unless it is listed
- * here. The other statements are set-up.
+ * Runs the files of `resources/cases` with ANSI mode on and off. A statement after a line `-- case: name` is compared
+ * with Spark, and must use native operators only unless it is listed here. The other statements are set-up.
  *
- * A case must give rows, unless a line `-- raises: CONDITION` follows its name. For one mode only,
- * the line is `-- raises with ansi=true: CONDITION`. A line `-- in rust` says that the JVM may
- * evaluate no expression for any row.
+ * A case must give rows, unless a line `-- raises: CONDITION` follows its name. For one mode only, the line is
+ * `-- raises with ansi=true: CONDITION`. A line `-- in rust` says that the JVM may evaluate no expression for any row.
  *
  * `FIRESTEEL_CASES` picks the files and cases whose names contain it.
  */
@@ -40,8 +38,7 @@ class SqlCasesSuite extends Differential {
   }
 
   private val files: Seq[Path] =
-    Using.resource(Files.list(folder))(_.iterator.asScala.toSeq.sorted).filter(statementsOf(
-      _).nonEmpty)
+    Using.resource(Files.list(folder))(_.iterator.asScala.toSeq.sorted).filter(statementsOf(_).nonEmpty)
 
   require(files.nonEmpty, s"no file or case in $folder has '$picked' in its name")
 
@@ -49,12 +46,12 @@ class SqlCasesSuite extends Differential {
     test(s"${file.getFileName} with ansi=$ansi") {
       val session = spark.conf.getAll.keySet
       spark.sql("CREATE DATABASE cases")
-      try withConf(
+      try
+        withConf(
           "spark.sql.ansi.enabled" -> ansi,
           "spark.sql.parquet.datetimeRebaseModeInWrite" -> "CORRECTED",
           "spark.sql.parquet.int96RebaseModeInWrite" -> "CORRECTED",
-          Settings.Enabled -> false
-        ) {
+          Settings.Enabled -> false) {
           spark.sql("USE cases")
           val problems = statementsOf(file).flatMap(check(_, ansi))
           if (problems.nonEmpty) fail(problems.mkString("\n"))
@@ -75,16 +72,13 @@ class SqlCasesSuite extends Differential {
         spark.sql(sql)
         None
       case Some(name) =>
-        val (expected, actual) =
-          (run(spark.sql(sql), enabled = false), run(spark.sql(sql), enabled = true))
+        val (expected, actual) = (run(spark.sql(sql), enabled = false), run(spark.sql(sql), enabled = true))
         val ordered = "(?is)order by [^()]*$".r.findFirstIn(sql).isDefined
         actual
           .difference(expected, ordered)
           .orElse(unintended(statement, ansi, expected))
-          .orElse(Option.when(
-            actual.onSpark.nonEmpty && !partlyOnSpark(name))(s"${actual.onSpark} ran on Spark"))
-          .orElse(Option.when(
-            statement.contains("-- in rust") && (actual.usesJvm || actual.twinRows > 0))(
+          .orElse(Option.when(actual.onSpark.nonEmpty && !partlyOnSpark(name))(s"${actual.onSpark} ran on Spark"))
+          .orElse(Option.when(statement.contains("-- in rust") && (actual.usesJvm || actual.twinRows > 0))(
             "the JVM evaluated an expression"))
           .map(problem => s"$name: $problem")
     }

@@ -26,7 +26,8 @@ class PrivateMembersSuite extends Differential {
   test("a member of another type counts as missing") {
     assert(!new PrivateField[AnyRef]("FileStreamSink", "options", classOf[Shims.FileSink]).isMissing)
     assert(new PrivateField[String]("FileStreamSink", "options", classOf[Shims.FileSink]).isMissing)
-    assert(new PrivateMethod[String]("FileSourceScanExec", "pushedDownFilters", classOf[FileSourceScanExec])(Nil).isMissing)
+    assert(
+      new PrivateMethod[String]("FileSourceScanExec", "pushedDownFilters", classOf[FileSourceScanExec])(Nil).isMissing)
   }
 
   test("a missing member turns off only its own feature, with a reason") {
@@ -63,11 +64,16 @@ class PrivateMembersSuite extends Differential {
     val java = Path.of(sys.props("java.home"), "bin", "java").toString
     val options = ManagementFactory.getRuntimeMXBean.getInputArguments.asScala.toSeq
     val classPath = s"$classes${File.pathSeparator}${sys.props("java.class.path")}"
-    val logging = Files.writeString(
-      classes.resolve("warnings.properties"),
-      Seq("rootLogger = warn, console", "appender.console.type = Console", "appender.console.name = console")
-        .mkString("\n"))
-    val command = (java +: options) ++ Seq(s"-Dlog4j2.configurationFile=$logging", FeaturesJob.getClass.getName.stripSuffix("$"), newFolder())
+    val logging =
+      Files.writeString(
+        classes.resolve("warnings.properties"),
+        Seq("rootLogger = warn, console", "appender.console.type = Console", "appender.console.name = console")
+          .mkString("\n"))
+    val command =
+      (java +: options) ++ Seq(
+        s"-Dlog4j2.configurationFile=$logging",
+        FeaturesJob.getClass.getName.stripSuffix("$"),
+        newFolder())
     val log = classes.resolve("output.log")
     val builder = new ProcessBuilder(command: _*).redirectErrorStream(true).redirectOutput(log.toFile)
     builder.environment.put("CLASSPATH", classPath)
@@ -82,12 +88,15 @@ class PrivateMembersSuite extends Differential {
 object FeaturesJob {
   def main(arguments: Array[String]): Unit = {
     val folder = arguments.head
-    val spark = SparkSession.builder().master("local[1]")
-      .config("spark.sql.extensions", classOf[FiresteelExtension].getName)
-      .config("spark.sql.warehouse.dir", s"$folder/warehouse")
-      .config("spark.driver.host", "127.0.0.1")
-      .config("spark.ui.enabled", false)
-      .getOrCreate()
+    val spark =
+      SparkSession
+        .builder()
+        .master("local[1]")
+        .config("spark.sql.extensions", classOf[FiresteelExtension].getName)
+        .config("spark.sql.warehouse.dir", s"$folder/warehouse")
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.ui.enabled", false)
+        .getOrCreate()
     def printReasons(label: String, sql: String): Unit =
       println(s"$label: ${Explanation.reasons(spark.sql(sql).queryExecution).mkString("; ")}")
 
@@ -97,9 +106,14 @@ object FeaturesJob {
       "CREATE TABLE filtered USING parquet OPTIONS ('parquet.bloom.filter.enabled' = 'true') AS SELECT * FROM range(0)")
     printReasons("read", "SELECT sum(id) FROM plain")
 
-    spark.readStream.schema("id BIGINT").parquet(s"$folder/warehouse/plain").writeStream
-      .option("checkpointLocation", s"$folder/checkpoint").trigger(Trigger.AvailableNow())
-      .start(s"$folder/streamed").awaitTermination()
+    spark.readStream
+      .schema("id BIGINT")
+      .parquet(s"$folder/warehouse/plain")
+      .writeStream
+      .option("checkpointLocation", s"$folder/checkpoint")
+      .trigger(Trigger.AvailableNow())
+      .start(s"$folder/streamed")
+      .awaitTermination()
     println(s"streamed rows: ${spark.read.parquet(s"$folder/streamed").count()}")
 
     val cached = spark.table("plain").cache().queryExecution.withCachedData.asInstanceOf[InMemoryRelation]

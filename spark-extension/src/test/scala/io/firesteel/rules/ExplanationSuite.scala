@@ -68,8 +68,7 @@ class ExplanationSuite extends Differential with BeforeAndAfterAll {
   }
 
   test("EXPLAIN runs no command, shows Spark's errors, and is Spark's own when switched off") {
-    assert(
-      explain("CREATE TABLE unmade USING parquet AS SELECT * FROM t").contains("== Firesteel =="))
+    assert(explain("CREATE TABLE unmade USING parquet AS SELECT * FROM t").contains("== Firesteel =="))
     assert(!spark.catalog.tableExists("unmade"))
     assert(explain("SELECT missing FROM t").matches("(?s).*(Error occurred|UNRESOLVED_COLUMN).*"))
     withConf(Settings.Enabled -> false)(assert(!explain(mixed).contains("Firesteel")))

@@ -12,21 +12,18 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
 
   override def beforeAll(): Unit = {
     val folder = newFolder()
-    spark.range(0, 20000, 1, 1).selectExpr(
-      "id",
-      "id % 1000 AS k",
-      "int(id % 10) AS part").write.partitionBy("part").parquet(folder)
+    spark
+      .range(0, 20000, 1, 1)
+      .selectExpr("id", "id % 1000 AS k", "int(id % 10) AS part")
+      .write
+      .partitionBy("part")
+      .parquet(folder)
     spark.read.parquet(folder).createOrReplaceTempView("fact")
     table("dim", spark.range(1000).selectExpr("id AS k", "int(id) AS part", "id % 100 AS tag"))
-    table(
-      "skewed",
-      spark.range(0, 20000, 1, 4).selectExpr(
-        "if(id % 10 > 0, 1, id) AS k",
-        "sha1(string(id)) AS text"))
+    table("skewed", spark.range(0, 20000, 1, 4).selectExpr("if(id % 10 > 0, 1, id) AS k", "sha1(string(id)) AS text"))
   }
 
-  private def named(outcome: Outcome, name: String) =
-    outcome.nodes.filter(_.nodeName.startsWith(name))
+  private def named(outcome: Outcome, name: String) = outcome.nodes.filter(_.nodeName.startsWith(name))
 
   private def reads(outcome: Outcome) = outcome.nodes.collect { case read: AQEShuffleReadExec =>
     read
@@ -37,8 +34,7 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
       withConf(Adaptive -> adaptive) {
         def query = spark.sql("SELECT sum(id) FROM fact JOIN dim USING (part) WHERE tag = 3")
         def files(outcome: Outcome) =
-          outcome.nodes.filter(
-            _.toString.contains("dynamicpruning")).flatMap(_.metrics.get("numFiles")).map(_.value)
+          outcome.nodes.filter(_.toString.contains("dynamicpruning")).flatMap(_.metrics.get("numFiles")).map(_.value)
         assert(files(native(query)) == Seq(1))
         assert(files(run(query, enabled = false)) == Seq(1))
       }
@@ -46,8 +42,9 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
 
     test(s"exchanges and subqueries are reused, adaptive=$adaptive") {
       withConf(Adaptive -> adaptive, Broadcast -> -1) {
-        val twice = native(spark.sql(
-          "WITH s AS (SELECT k, sum(id) n FROM fact GROUP BY k) SELECT * FROM s a JOIN s b ON a.k = b.k"))
+        val twice =
+          native(
+            spark.sql("WITH s AS (SELECT k, sum(id) n FROM fact GROUP BY k) SELECT * FROM s a JOIN s b ON a.k = b.k"))
         assert(named(twice, "ReusedExchange").size == 1 && named(twice, "NativeFileScan").size == 1)
         val subquery = "(SELECT max(tag) FROM dim)"
         val reused = native(spark.sql(s"SELECT id + $subquery FROM fact WHERE id < $subquery"))
@@ -59,17 +56,16 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
   test("a sort for the top rows has the scan drop those that cannot be among them") {
     table(
       "ranked",
-      spark.range(0, 600000, 1, 1).selectExpr(
-        "id",
-        "xxhash64(id) % 5000 AS n",
-        "IF(id % 99991 = 7, NULL, string(id * 7919 % 100003)) AS s",
-        "element_at(array(0.0D, -0.0D, double('NaN'), id, -id), int(id % 5) + 1) AS d"
-      )
-    )
+      spark
+        .range(0, 600000, 1, 1)
+        .selectExpr(
+          "id",
+          "xxhash64(id) % 5000 AS n",
+          "IF(id % 99991 = 7, NULL, string(id * 7919 % 100003)) AS s",
+          "element_at(array(0.0D, -0.0D, double('NaN'), id, -id), int(id % 5) + 1) AS d"))
     for (key <- Seq("n", "s", "abs(n)", "d");
       order <- Seq("", "DESC", "NULLS LAST", "DESC NULLS FIRST")) {
-      val top =
-        native(spark.sql(s"SELECT * FROM ranked ORDER BY $key $order, id DESC LIMIT 20"), true)
+      val top = native(spark.sql(s"SELECT * FROM ranked ORDER BY $key $order, id DESC LIMIT 20"), true)
       val scanned = named(top, "NativeFileScan").head.metrics("numOutputRows").value
       assert(scanned < 400000 || key.length > 1 || key == "d", s"$key $order")
     }
@@ -78,12 +74,10 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
   test("a rollup copies its finest groups, and not its rows") {
     def copies(calls: String, sets: String): Long = {
       val keyed = "SELECT id, nullif(part, 3) AS a, string(k % 7) AS b FROM fact"
-      val outcome =
-        native(spark.sql(s"SELECT a, b, grouping_id(), $calls FROM ($keyed) GROUP BY $sets"))
+      val outcome = native(spark.sql(s"SELECT a, b, grouping_id(), $calls FROM ($keyed) GROUP BY $sets"))
       named(outcome, "NativeExpand").head.metrics("numOutputRows").value
     }
-    val totals =
-      "count(*), sum(int(id)) FILTER (WHERE id > 9), avg(decimal(id)), min(length(b)), max(a + id)"
+    val totals = "count(*), sum(int(id)) FILTER (WHERE id > 9), avg(decimal(id)), min(length(b)), max(a + id)"
     for (sets <- Seq("ROLLUP (a, b)", "CUBE (a, b)", "GROUPING SETS ((a, b), (b), (b))"))
       assert(copies(totals, sets) <= 4 * 70, sets)
     assert(copies(totals, "GROUPING SETS ((a), (b))") == 40000)
@@ -110,8 +104,7 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
       Broadcast -> -1,
       "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes" -> "10k",
       "spark.sql.adaptive.advisoryPartitionSizeInBytes" -> "10k") {
-      val outcome =
-        native(spark.sql("SELECT max(text), sum(tag) FROM skewed LEFT JOIN dim USING (k)"))
+      val outcome = native(spark.sql("SELECT max(text), sum(tag) FROM skewed LEFT JOIN dim USING (k)"))
       assert(reads(outcome).exists(_.hasSkewedPartition))
     }
   }
@@ -132,9 +125,7 @@ class OptimisationsSuite extends Differential with BeforeAndAfterAll {
   }
 
   test("only the wanted fields of a struct are read") {
-    table(
-      "nested",
-      spark.range(20000).selectExpr("named_struct('a', id % 2, 'b', sha1(string(id))) AS s"))
+    table("nested", spark.range(20000).selectExpr("named_struct('a', id % 2, 'b', sha1(string(id))) AS s"))
     val (one, both) = (native(spark.sql("SELECT s.a FROM nested")), native(spark.table("nested")))
     assert(one.metric("bytesRead") * 20 < both.metric("bytesRead"))
   }

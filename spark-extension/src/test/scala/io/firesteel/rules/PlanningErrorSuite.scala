@@ -38,8 +38,7 @@ class PlanningErrorSuite extends Differential {
     "SELECT /*+ BROADCAST(b) */ * FROM t a JOIN t b ON a.id = b.k AND f(a.id) < b.id",
     "SELECT id, rank() OVER (PARTITION BY k ORDER BY id), max(f(id)) OVER () FROM t",
     "SELECT * FROM t DISTRIBUTE BY f(k)",
-    "SELECT * FROM t WHERE f(id) > (SELECT max(f(k)) FROM t) ORDER BY f(id) LIMIT 5"
-  )
+    "SELECT * FROM t WHERE f(id) > (SELECT max(f(k)) FROM t) ORDER BY f(id) LIMIT 5")
 
   for (culprit <- Seq(
       "NativeRule$.apply",
@@ -50,8 +49,7 @@ class PlanningErrorSuite extends Differential {
     test(s"a missing method in $culprit leaves the work to Spark") {
       failingIn(culprit) {
         for (sql <- queries; adaptive <- Seq(true, false))
-          withConf("spark.sql.adaptive.enabled" -> adaptive)(
-            assert(same(spark.sql(sql)).rows.nonEmpty, sql))
+          withConf("spark.sql.adaptive.enabled" -> adaptive)(assert(same(spark.sql(sql)).rows.nonEmpty, sql))
       }
     }
 
@@ -74,8 +72,7 @@ private final case class Nameless(child: Expression) extends UnaryExpression wit
 }
 
 /** Fails as a missing method would, but only when it is looked at from within `culprit`. */
-private final case class Unlinked(value: Expression, culprit: String)
-    extends Expression with CodegenFallback {
+private final case class Unlinked(value: Expression, culprit: String) extends Expression with CodegenFallback {
 
   override def children: Seq[Expression] = {
     if (new Throwable().getStackTrace.exists(_.toString.contains(culprit))) {
@@ -88,8 +85,7 @@ private final case class Unlinked(value: Expression, culprit: String)
   override def nullable: Boolean = value.nullable
   override def dataType: DataType = value.dataType
   override def eval(row: InternalRow): Any = value.eval(row)
-  override protected def withNewChildrenInternal(all: IndexedSeq[Expression]): Expression =
-    copy(all.head)
+  override protected def withNewChildrenInternal(all: IndexedSeq[Expression]): Expression = copy(all.head)
 }
 
 private object Unlinked {

@@ -31,8 +31,14 @@ class SwitchedOffSuite extends Differential {
     val input = newFolder()
     spark.range(5).write.parquet(input)
     def sink(enabled: Boolean): Class[_] = withConf(Settings.Enabled -> enabled) {
-      val query = spark.readStream.schema("id BIGINT").parquet(input).writeStream
-        .option("checkpointLocation", newFolder()).trigger(Trigger.AvailableNow()).start(newFolder())
+      val query =
+        spark.readStream
+          .schema("id BIGINT")
+          .parquet(input)
+          .writeStream
+          .option("checkpointLocation", newFolder())
+          .trigger(Trigger.AvailableNow())
+          .start(newFolder())
       query.awaitTermination()
       Foreign(query).streamingQuery.sink.toClass
     }
@@ -43,7 +49,8 @@ class SwitchedOffSuite extends Differential {
   test("planning and explaining leave no node, reason or setting") {
     withConf(Settings.Enabled -> false, Settings.KeyFilterMinSize -> 0) {
       val settings = spark.conf.getAll
-      val sql = "SELECT /*+ MERGE(a) */ a.id, count(*) FROM range(99) a JOIN range(9) b ON a.id = b.id GROUP BY ROLLUP(a.id)"
+      val sql =
+        "SELECT /*+ MERGE(a) */ a.id, count(*) FROM range(99) a JOIN range(9) b ON a.id = b.id GROUP BY ROLLUP(a.id)"
       val explained = spark.sql(sql).queryExecution.explainString(SimpleMode)
       assert(spark.conf.getAll == settings)
       val statement = spark.sql(s"EXPLAIN $sql")

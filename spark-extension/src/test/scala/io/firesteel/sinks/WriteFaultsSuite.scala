@@ -19,10 +19,7 @@ import io.firesteel.testing.{Writing, Written}
 /** A write that fails leaves what it leaves on Spark. */
 class WriteFaultsSuite extends Writing {
   private def rows: DataFrame =
-    spark.range(0, 60000, 1, 1).selectExpr(
-      "id",
-      "sha1(string(id)) AS text",
-      "int(id / 20000) AS part")
+    spark.range(0, 60000, 1, 1).selectExpr("id", "sha1(string(id)) AS text", "int(id / 20000) AS part")
 
   /** The folder has files already, which must stay. */
   private def appending(write: String => Unit): String => Unit = { folder =>
@@ -39,25 +36,21 @@ class WriteFaultsSuite extends Writing {
   test("a row that fails after some files") {
     withConf("spark.sql.ansi.enabled" -> true) {
       val failing = rows.selectExpr("10 div (id - 50000) AS id", "text", "0 AS part")
-      val (_, written) = sameWrite(appending(
-        failing.write.mode("append").option(
-          "maxRecordsPerFile",
-          9000L).partitionBy("part").parquet))
+      val (_, written) =
+        sameWrite(
+          appending(failing.write.mode("append").option("maxRecordsPerFile", 9000L).partitionBy("part").parquet))
       assert(written.conditions.last == "DIVIDE_BY_ZERO")
       keepsOnlyOldFiles(written)
     }
   }
 
   test("a job that is cancelled") {
-    val endless =
-      spark.range(0, Long.MaxValue, 1, 1).selectExpr("id", "sha1(string(id)) AS text", "0 AS part")
+    val endless = spark.range(0, Long.MaxValue, 1, 1).selectExpr("id", "sha1(string(id)) AS text", "0 AS part")
     val folder = newFolder()
     appending(_ => ())(folder)
     val writing = Future {
       spark.sparkContext.setJobGroup("cancelled", "a write")
-      endless.write.mode("append").option(
-        "maxRecordsPerFile",
-        5000L).partitionBy("part").parquet(folder)
+      endless.write.mode("append").option("maxRecordsPerFile", 5000L).partitionBy("part").parquet(folder)
     }(ExecutionContext.global)
     def files: Int = FileUtils.listFiles(new File(folder), Array("parquet"), true).size
     eventually(timeout(1.minute))(assert(files > 3))
@@ -73,10 +66,8 @@ class WriteFaultsSuite extends Writing {
         "fs.file.impl" -> classOf[FullFileSystem].getName,
         "fs.file.impl.disable.cache" -> "true",
         FullFileSystem.Room -> room.toString,
-        "parquet.block.size" -> "100000"
-      )
-      val (_, written) =
-        sameWrite(appending(rows.write.mode("append").options(options).partitionBy("part").parquet))
+        "parquet.block.size" -> "100000")
+      val (_, written) = sameWrite(appending(rows.write.mode("append").options(options).partitionBy("part").parquet))
       assert(written.conditions == Seq("TASK_WRITE_FAILED"))
       keepsOnlyOldFiles(written)
       assert(FullFileSystem.open.get == 0)
@@ -93,8 +84,7 @@ final class FullFileSystem extends LocalFileSystem {
       replication: Short,
       blockSize: Long,
       progress: Progressable): FSDataOutputStream = {
-    val inner =
-      super.create(path, permission, overwrite, bufferSize, replication, blockSize, progress)
+    val inner = super.create(path, permission, overwrite, bufferSize, replication, blockSize, progress)
     val room = getConf.getInt(FullFileSystem.Room, 0)
     // Spark itself leaves a stream open if it cannot even start the file.
     val isCounted = room > 4

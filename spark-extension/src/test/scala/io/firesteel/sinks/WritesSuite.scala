@@ -13,16 +13,16 @@ class WritesSuite extends Writing {
   private lazy val sales: String = {
     table(
       "sales",
-      spark.range(0, 5000, 1, 2).selectExpr(
-        "id",
-        "int(id % 7) AS shop",
-        "element_at(array('a b', '', null, 'x/y=%#?', 'größer'), int(id % 5) + 1) AS kind",
-        "date_add(date'2020-01-01', int(id % 3)) AS day",
-        "cast(id / 7 AS decimal(10, 2)) AS paid",
-        "timestamp_seconds(id * 100000) AS moment",
-        "if(id % 5 = 0, null, array(named_struct('a', id, 'b', map(id % 3, 'x')), null)) AS nested"
-      )
-    )
+      spark
+        .range(0, 5000, 1, 2)
+        .selectExpr(
+          "id",
+          "int(id % 7) AS shop",
+          "element_at(array('a b', '', null, 'x/y=%#?', 'größer'), int(id % 5) + 1) AS kind",
+          "date_add(date'2020-01-01', int(id % 3)) AS day",
+          "cast(id / 7 AS decimal(10, 2)) AS paid",
+          "timestamp_seconds(id * 100000) AS moment",
+          "if(id % 5 = 0, null, array(named_struct('a', id, 'b', map(id % 3, 'x')), null)) AS nested"))
     "sales"
   }
 
@@ -53,9 +53,7 @@ class WritesSuite extends Writing {
 
   for (adaptive <- Seq(true, false); openFiles <- Seq(0, 3))
     test(s"partitions with odd values, adaptive=$adaptive, open files=$openFiles") {
-      withConf(
-        "spark.sql.adaptive.enabled" -> adaptive,
-        "spark.sql.maxConcurrentOutputFileWriters" -> openFiles) {
+      withConf("spark.sql.adaptive.enabled" -> adaptive, "spark.sql.maxConcurrentOutputFileWriters" -> openFiles) {
         nativeWrite(rows.repartition(2, rows("shop")).write.partitionBy("kind", "day").parquet)
       }
     }
@@ -71,19 +69,17 @@ class WritesSuite extends Writing {
     for (partitioning <-
         Seq(Nil, Seq("day"));
       limit <- Seq(700L, 1250L))
-      nativeWrite(rows.write.option("maxRecordsPerFile", limit).partitionBy(
-        partitioning: _*).parquet)
+      nativeWrite(rows.write.option("maxRecordsPerFile", limit).partitionBy(partitioning: _*).parquet)
   }
 
   test("buckets, sorted or not, in Spark's way and in Hive's") {
-    def paid(file: Path): Outcome =
-      run(spark.read.parquet(file.toString).select("paid"), enabled = false)
+    def paid(file: Path): Outcome = run(spark.read.parquet(file.toString).select("paid"), enabled = false)
     for (order <- Seq("", "SORTED BY (paid)"); hive <- Seq(false, true)) {
-      val written = nativeWrite(withTable(
-        _,
-        s"""USING parquet OPTIONS (__hive_compatible_bucketed_table_insertion__ $hive) PARTITIONED BY (day)
-           |CLUSTERED BY (id, kind) $order INTO 3 BUCKETS #location AS TABLE $sales""".stripMargin
-      )())
+      val written = nativeWrite(
+        withTable(
+          _,
+          s"""USING parquet OPTIONS (__hive_compatible_bucketed_table_insertion__ $hive) PARTITIONED BY (day)
+           |CLUSTERED BY (id, kind) $order INTO 3 BUCKETS #location AS TABLE $sales""".stripMargin)())
       for ((ours, bySpark) <- written.dataFiles.zip(written.reference.get.dataFiles).take(3)) {
         assert(paid(ours).difference(paid(bySpark), ordered = order.nonEmpty).isEmpty)
       }
@@ -93,13 +89,13 @@ class WritesSuite extends Writing {
   for (mode <- Seq("static", "dynamic"))
     test(s"inserts into static and dynamic partitions, overwriting in the $mode way") {
       withConf("spark.sql.sources.partitionOverwriteMode" -> mode) {
-        nativeWrite(withTable(
-          _,
-          "(id long NOT NULL, code char(3), shop int, day date) USING parquet PARTITIONED BY (shop, day) #location")(
-          s"INSERT INTO target SELECT id, 'a', shop, day FROM $sales",
-          s"INSERT INTO target PARTITION (shop = 9, day = '2021-01-01') SELECT id, 'b' FROM $sales",
-          s"INSERT OVERWRITE target PARTITION (shop = 1, day) SELECT id, 'c', day FROM $sales WHERE id % 3 = 0"
-        ))
+        nativeWrite(
+          withTable(
+            _,
+            "(id long NOT NULL, code char(3), shop int, day date) USING parquet PARTITIONED BY (shop, day) #location")(
+            s"INSERT INTO target SELECT id, 'a', shop, day FROM $sales",
+            s"INSERT INTO target PARTITION (shop = 9, day = '2021-01-01') SELECT id, 'b' FROM $sales",
+            s"INSERT OVERWRITE target PARTITION (shop = 1, day) SELECT id, 'c', day FROM $sales WHERE id % 3 = 0"))
       }
     }
 
@@ -120,29 +116,24 @@ class WritesSuite extends Writing {
 
   test("old dates in each mode, and field ids") {
     val id = new org.apache.spark.sql.types.MetadataBuilder().putLong("parquet.field.id", 7).build()
-    def old = rows.selectExpr(
-      "add_months(day, int(-id * 4)) AS day",
-      "timestamp_seconds(-id * 9999999) AS moment")
-      .withMetadata("day", id)
+    def old =
+      rows
+        .selectExpr("add_months(day, int(-id * 4)) AS day", "timestamp_seconds(-id * 9999999) AS moment")
+        .withMetadata("day", id)
     for (mode <- Seq("LEGACY", "CORRECTED", "EXCEPTION");
       stored <- Seq("INT96", "TIMESTAMP_MILLIS"))
       withConf(
         "spark.sql.session.timeZone" -> "Asia/Kolkata",
         "spark.sql.parquet.outputTimestampType" -> stored,
         "spark.sql.parquet.datetimeRebaseModeInWrite" -> mode,
-        "spark.sql.parquet.int96RebaseModeInWrite" -> mode
-      ) {
+        "spark.sql.parquet.int96RebaseModeInWrite" -> mode) {
         if (mode != "EXCEPTION") nativeWrite(old.write.parquet)
-        else assert(sameWrite(
-          old.coalesce(1).write.parquet)._2.conditions.last.contains("WRITE_ANCIENT_DATETIME"))
+        else assert(sameWrite(old.coalesce(1).write.parquet)._2.conditions.last.contains("WRITE_ANCIENT_DATETIME"))
       }
   }
 
   test("what is not implemented is left to Spark, with the reason") {
-    val options = Seq(
-      "parquet.writer.version" -> "v2",
-      "parquet.validation" -> "true",
-      "parquet.block.size" -> "1000")
+    val options = Seq("parquet.writer.version" -> "v2", "parquet.validation" -> "true", "parquet.block.size" -> "1000")
     for ((key, value) <- options) {
       val (_, written) = sameWrite(rows.write.option(key, value).parquet)
       val reasons = written.outcome.nodes.flatMap(_.getTagValue(Reasons.Tag))
@@ -157,11 +148,7 @@ class WritesSuite extends Writing {
       val folder = newFolder()
       val before = NativeUsage.read().bytes
       withConf(Settings.MemoryLimit -> "32m") {
-        spark.range(
-          0,
-          count,
-          1,
-          1).selectExpr(columns: _*).write.option("compression", "none").parquet(folder)
+        spark.range(0, count, 1, 1).selectExpr(columns: _*).write.option("compression", "none").parquet(folder)
       }
       assert(NativeUsage.read().peakBytes - before < (80L << 20))
       assert(spark.read.parquet(folder).count() == count)

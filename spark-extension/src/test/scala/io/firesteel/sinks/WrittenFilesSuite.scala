@@ -33,8 +33,7 @@ class WrittenFilesSuite extends Writing {
     "int(null)",
     "slice(array(id, null, -id), 1, int(id % 4))",
     "array(named_struct('a', id, 'b', map(id % 3, array('x', null))), null)",
-    "named_struct('always', id, 'list', sequence(1, int(id % 3) + 1))"
-  )
+    "named_struct('always', id, 'list', sequence(1, int(id % 3) + 1))")
 
   private lazy val everyType: String = {
     val columns = Values.zipWithIndex.map { case (value, index) =>
@@ -54,12 +53,14 @@ class WrittenFilesSuite extends Writing {
       Seq("parquet.columnindex.truncate.length" -> 5, "parquet.statistics.truncate.length" -> 7),
       Seq("spark.sql.parquet.writeLegacyFormat" -> true),
       Seq("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS"),
-      Seq("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MICROS")
-    ) ++ Seq("none", "gzip", "lz4", "lz4_raw", "zstd").map(codec =>
-      Seq("spark.sql.parquet.compression.codec" -> codec)))
+      Seq("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MICROS")) ++ Seq(
+      "none",
+      "gzip",
+      "lz4",
+      "lz4_raw",
+      "zstd").map(codec => Seq("spark.sql.parquet.compression.codec" -> codec)))
     test(s"every type with ${settings.mkString(" ")}") {
-      val verifying =
-        Seq("parquet.page.row.count.limit" -> 1000, "parquet.page.verify-checksum.enabled" -> true)
+      val verifying = Seq("parquet.page.row.count.limit" -> 1000, "parquet.page.verify-checksum.enabled" -> true)
       withConf(verifying ++ settings: _*) {
         val written = nativeWrite(rows.write.parquet)
         val (ours, bySpark) = (written.dataFiles.head, written.reference.get.dataFiles.head)
@@ -70,13 +71,10 @@ class WrittenFilesSuite extends Writing {
     }
 
   test("small row groups, pages and dictionaries") {
-    withConf(
-      "parquet.block.size" -> 100000,
-      "parquet.page.size" -> 900,
-      "parquet.dictionary.page.size" -> 700) {
+    withConf("parquet.block.size" -> 100000, "parquet.page.size" -> 900, "parquet.dictionary.page.size" -> 700) {
       val written = nativeWrite(rows.write.parquet)
-      val groups = Seq(written, written.reference.get).map(files =>
-        Footer.open(files.dataFiles.head)(_.getRowGroups.size))
+      val groups =
+        Seq(written, written.reference.get).map(files => Footer.open(files.dataFiles.head)(_.getRowGroups.size))
       assert(groups.head > 2 && groups.max <= 2 * groups.min, groups)
       for (filter <- Seq("c2 = -2500", "c7 > 5", "c12 = '393939'", "c11 < 0", "c16 IS NULL"))
         sameRows(written.reference.get, written, filter)

@@ -8,21 +8,23 @@ import org.apache.spark.sql.DataFrame
 import io.firesteel.testing.Differential
 
 class AvroSuite extends Differential {
-  private def rows: DataFrame = spark.range(0, 12000, 1, 1).selectExpr(
-    "id",
-    "if(id % 3 = 0, null, int(-id)) AS few",
-    "id % 2 = 0 AS flag",
-    "float(id / 3) AS single",
-    "id * 0.37d AS real",
-    "if(id % 11 = 0, null, string(unhex(repeat(hex(id), id % 9)))) AS text",
-    "binary(string(id)) AS bytes",
-    "cast(-id / 7 AS decimal(8, 2)) AS narrow",
-    "cast((id - 500) * 1e15 AS decimal(30, 9)) AS wide",
-    "date_add(date'1000-01-01', int(id * 40)) AS day",
-    "timestamp_seconds((id - 9000) * 1000003) AS moment",
-    "timestamp_ntz'1500-01-01' + make_dt_interval(int(id)) AS local",
-    "if(id % 5 = 0, null, array(named_struct('a', id, 'b', map('k', array(id, null))), null)) AS nested"
-  )
+  private def rows: DataFrame =
+    spark
+      .range(0, 12000, 1, 1)
+      .selectExpr(
+        "id",
+        "if(id % 3 = 0, null, int(-id)) AS few",
+        "id % 2 = 0 AS flag",
+        "float(id / 3) AS single",
+        "id * 0.37d AS real",
+        "if(id % 11 = 0, null, string(unhex(repeat(hex(id), id % 9)))) AS text",
+        "binary(string(id)) AS bytes",
+        "cast(-id / 7 AS decimal(8, 2)) AS narrow",
+        "cast((id - 500) * 1e15 AS decimal(30, 9)) AS wide",
+        "date_add(date'1000-01-01', int(id * 40)) AS day",
+        "timestamp_seconds((id - 9000) * 1000003) AS moment",
+        "timestamp_ntz'1500-01-01' + make_dt_interval(int(id)) AS local",
+        "if(id % 5 = 0, null, array(named_struct('a', id, 'b', map('k', array(id, null))), null)) AS nested")
 
   private def written(rows: DataFrame, options: (String, String)*): String = {
     val folder = newFolder()
@@ -47,8 +49,10 @@ class AvroSuite extends Differential {
     }
 
   test("a map's entries are in the order of Avro's hash table, with either kind of key") {
-    val maps = spark.range(0, 300, 1, 1).selectExpr(
-      "map_from_entries(transform(sequence(0, id % 40), n -> (concat('é', n * id + n), n))) AS m")
+    val maps =
+      spark
+        .range(0, 300, 1, 1)
+        .selectExpr("map_from_entries(transform(sequence(0, id % 40), n -> (concat('é', n * id + n), n))) AS m")
     for (keys <- Seq("", """, "avro.java.string": "String"""")) {
       val schema = s"""{"type": "record", "name": "r", "fields": [
         {"name": "m", "type": {"type": "map", "values": "long" $keys}}]}"""
@@ -58,8 +62,7 @@ class AvroSuite extends Differential {
   }
 
   test("a repeated key keeps its last value") {
-    val folder =
-      written(spark.sql("SELECT map('key1', 1, 'key2', 2) AS m"), "compression" -> "uncompressed")
+    val folder = written(spark.sql("SELECT map('key1', 1, 'key2', 2) AS m"), "compression" -> "uncompressed")
     val file = Path.of(new URI(read(folder).inputFiles.head))
     Files.delete(file.resolveSibling(s".${file.getFileName}.crc"))
     val bytes = Files.readAllBytes(file)
@@ -78,9 +81,7 @@ class AvroSuite extends Differential {
   test("the Julian calendar, through both APIs") {
     val folder = withConf("spark.sql.avro.datetimeRebaseModeInWrite" -> "LEGACY")(written(rows))
     for (v1 <- Seq("avro", ""))
-      withConf("spark.sql.sources.useV1SourceList" -> v1)(readsNatively(read(folder).select(
-        "day",
-        "moment")))
+      withConf("spark.sql.sources.useV1SourceList" -> v1)(readsNatively(read(folder).select("day", "moment")))
   }
 
   test("a schema that another program wrote, and one that has evolved") {
@@ -88,9 +89,10 @@ class AvroSuite extends Differential {
       {"name": "suit", "type": {"type": "enum", "name": "e", "symbols": ["even", "odd"]}},
       {"name": "two", "type": ["null", {"type": "fixed", "name": "f", "size": 2}]},
       {"name": "at", "type": {"type": "long", "logicalType": "timestamp-millis"}}]}"""
-    val folder = written(
-      rows.selectExpr("if(flag, 'even', 'odd') AS suit", "X'00FF' AS two", "moment AS at"),
-      "avroSchema" -> schema)
+    val folder =
+      written(
+        rows.selectExpr("if(flag, 'even', 'odd') AS suit", "X'00FF' AS two", "moment AS at"),
+        "avroSchema" -> schema)
     readsNatively(read(folder))
     readsNatively(read(folder).selectExpr("count(*)"))
     def as(wanted: String) = spark.read.schema(wanted).format("avro").load(folder)
@@ -99,9 +101,7 @@ class AvroSuite extends Differential {
   }
 
   test("cut-off and damaged files give what they give on Spark") {
-    for (change <- Seq[Array[Byte] => Array[Byte]](
-        _.dropRight(999),
-        _.patch(200000, new Array[Byte](40), 40))) {
+    for (change <- Seq[Array[Byte] => Array[Byte]](_.dropRight(999), _.patch(200000, new Array[Byte](40), 40))) {
       val folder = written(rows)
       val file = Path.of(new URI(read(folder).inputFiles.head))
       Files.delete(file.resolveSibling(s".${file.getFileName}.crc"))

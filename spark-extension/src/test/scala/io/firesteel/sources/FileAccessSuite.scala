@@ -26,11 +26,9 @@ class FileAccessSuite extends Differential {
     val folder = newFolder()
     withConf(Settings.Enabled -> false, "parquet.block.row.count.limit" -> 10000) {
       val rows = spark.range(0, 20000, 1, 1).selectExpr("id AS a", "xxhash64(id) AS b")
-      rows.write.option("compression", "none").option("parquet.page.row.count.limit", 500L)
-        .parquet(folder)
+      rows.write.option("compression", "none").option("parquet.page.row.count.limit", 500L).parquet(folder)
     }
-    Using.resource(Files.list(Path.of(folder)))(
-      _.iterator.asScala.find(_.toString.endsWith(".parquet")).get)
+    Using.resource(Files.list(Path.of(folder)))(_.iterator.asScala.find(_.toString.endsWith(".parquet")).get)
   }
 
   private def crcOf(file: Path): Path = file.resolveSibling(s".${file.getFileName}.crc")
@@ -44,8 +42,7 @@ class FileAccessSuite extends Differential {
   private def read(file: Path, options: Map[String, String] = Map.empty): DataFrame =
     spark.read.schema("a long, b long").options(options).parquet(file.getParent.toString)
 
-  private def readsNatively(query: => DataFrame): Unit =
-    assert(native(query).metric("splitsReadBySpark") == 0)
+  private def readsNatively(query: => DataFrame): Unit = assert(native(query).metric("splitsReadBySpark") == 0)
 
   private def fails(query: => DataFrame): Unit = assert(same(query).error.isDefined)
 
@@ -103,8 +100,7 @@ class FileAccessSuite extends Differential {
     val file = written()
     Files.delete(crcOf(file))
     // Java forgives invalid UTF-8 in the writer's name.
-    change(file)(bytes =>
-      bytes.updated(new String(bytes, ISO_8859_1).lastIndexOf("(build") + 1, 0xff.toByte))
+    change(file)(bytes => bytes.updated(new String(bytes, ISO_8859_1).lastIndexOf("(build") + 1, 0xff.toByte))
     val logged = warnings(assert(native(read(file)).metric("splitsReadBySpark") == 1))
     assert(logged.size == 1 && logged.head.contains("fault of Firesteel"), logged)
     assert(logged.head.contains(file.toString))
@@ -130,8 +126,7 @@ class FileAccessSuite extends Differential {
     assert(outcome.rows.size == 1 && outcome.metric("splitsReadBySpark") == 0)
     // The end of the file is fetched on a guess, and the two pages with the 80 kB between them.
     val guessed = 64 << 10
-    assert(
-      outcome.metric("bytesRead") < 10000 && WatchedFileSystem.bytesRead.get < guessed + 100000)
+    assert(outcome.metric("bytesRead") < 10000 && WatchedFileSystem.bytesRead.get < guessed + 100000)
   }
 
   test("a task that runs many partitions keeps few files open at a time") {

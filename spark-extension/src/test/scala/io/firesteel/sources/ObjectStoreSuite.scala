@@ -32,22 +32,23 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
   }
 
   /** Eight columns that do not compress, and one of few values. */
-  private def rows(count: Int, files: Int): DataFrame = spark.range(0, count.toLong, 1, files)
-    .selectExpr("id" +: "string(id % 7) AS kind" +: (1 to 8).map(n =>
-      s"xxhash64(id, $n) AS c$n"): _*)
+  private def rows(count: Int, files: Int): DataFrame =
+    spark
+      .range(0, count.toLong, 1, files)
+      .selectExpr("id" +: "string(id % 7) AS kind" +: (1 to 8).map(n => s"xxhash64(id, $n) AS c$n"): _*)
 
   private def stored(format: String, count: Int, files: Int, options: (String, String)*): String = {
     val folder = newFolder()
-    withConf(Settings.Enabled -> false)(
-      rows(count, files).write.options(options.toMap).format(format).save(folder))
+    withConf(Settings.Enabled -> false)(rows(count, files).write.options(options.toMap).format(format).save(folder))
     folder
   }
 
   private def read(format: String, folder: String): DataFrame =
     spark.read.schema(rows(0, 1).schema).format(format).load(s"store://$folder")
 
-  private def dataFiles(folder: String): Seq[Path] = Using.resource(Files.list(Path.of(folder)))(
-    _.iterator.asScala.filter(_.getFileName.toString.startsWith("part-")).toVector)
+  private def dataFiles(folder: String): Seq[Path] =
+    Using.resource(Files.list(Path.of(folder)))(
+      _.iterator.asScala.filter(_.getFileName.toString.startsWith("part-")).toVector)
 
   /** The reads of Firesteel's run, once its rows have been compared with Spark's. */
   private def readsOf(query: => DataFrame, beforeRead: Read => Unit = _ => ()): Seq[Read] = {
@@ -57,8 +58,7 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
     val actual = run(query, enabled = true)
     StoreFileSystem.beforeRead = _ => ()
     actual.difference(expected, ordered = false).foreach(fail(_))
-    assert(
-      actual.error.isEmpty && actual.onSpark.isEmpty && actual.metric("splitsReadBySpark") == 0)
+    assert(actual.error.isEmpty && actual.onSpark.isEmpty && actual.metric("splitsReadBySpark") == 0)
     reads.asScala.toVector
   }
 
@@ -67,9 +67,7 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
       val folder = stored(format, 40000, 3, "parquet.block.size" -> "200000")
       val random = new Random(1)
       for (splitBytes <- Seq("170k", "700k", "1g"))
-        withConf(
-          "spark.sql.files.maxPartitionBytes" -> splitBytes,
-          "spark.sql.files.openCostInBytes" -> 1) {
+        withConf("spark.sql.files.maxPartitionBytes" -> splitBytes, "spark.sql.files.openCostInBytes" -> 1) {
           def table = read(format, folder)
           val unevenly = (_: Read) => Thread.sleep(random.nextInt(3) / 2 * 12L)
           readsOf(table.selectExpr("count(*)", "bit_xor(hash(*))"), unevenly)
@@ -80,9 +78,10 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
 
     test(s"small files of $format are read once each, and ahead of their turn") {
       val folder = stored(format, 1200, 6)
-      val all = readsOf(
-        read(format, folder).selectExpr("max(c1)", "max(c8)"),
-        _ => waitUntil(reads.asScala.map(_.file).toSet.size == 6))
+      val all =
+        readsOf(
+          read(format, folder).selectExpr("max(c1)", "max(c8)"),
+          _ => waitUntil(reads.asScala.map(_.file).toSet.size == 6))
       // Text is also probed for a byte past its end.
       assert(all.count(_.length > 1) == 6, all)
     }
@@ -100,9 +99,7 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
       Files.write(files(1), new Array[Byte](Files.size(files(1)).toInt))
       Files.delete(files(2))
       for (ignores <- Seq(false, true))
-        withConf(
-          "spark.sql.files.ignoreMissingFiles" -> ignores,
-          "spark.sql.files.ignoreCorruptFiles" -> ignores) {
+        withConf("spark.sql.files.ignoreMissingFiles" -> ignores, "spark.sql.files.ignoreCorruptFiles" -> ignores) {
           assert(same(table.selectExpr("max(c1)", "count(c2)")).error.isEmpty == ignores)
         }
     }
@@ -111,9 +108,7 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
   test("a file system with vectored reads and checksums gives Spark's rows and errors") {
     val folder = stored("parquet", 100000, 2, "parquet.block.size" -> "2000000")
     val mounted =
-      Map(
-        "fs.viewfs.mounttable.test.link./data" -> s"file://$folder",
-        "fs.viewfs.impl.disable.cache" -> "true")
+      Map("fs.viewfs.mounttable.test.link./data" -> s"file://$folder", "fs.viewfs.impl.disable.cache" -> "true")
     def maxima =
       spark.read.options(mounted).parquet("viewfs://test/data").selectExpr("max(c1)", "max(c8)")
     assert(native(maxima).metric("splitsReadBySpark") == 0)
@@ -149,8 +144,7 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
   }
 
   test("dictionaries and page indexes are fetched together") {
-    val small =
-      Seq("parquet.page.row.count.limit" -> "20", "parquet.page.size.row.check.min" -> "20")
+    val small = Seq("parquet.page.row.count.limit" -> "20", "parquet.page.size.row.check.min" -> "20")
     val folder = stored("parquet", 40000, 1, small: _*)
     val all = readsOf(read("parquet", folder).where("id = 12345 AND kind = '4'"))
     // The tail, the dictionary, the indexes, and at most a dictionary and a page of each column.
@@ -165,8 +159,7 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
         read("parquet", slow).union(read("parquet", quick)).selectExpr("max(c1)"),
         read =>
           if (!quickNames(read.file))
-            waitUntil(quickNames.subsetOf(reads.asScala.map(_.file).toSet))
-      )
+            waitUntil(quickNames.subsetOf(reads.asScala.map(_.file).toSet)))
     }
   }
 
@@ -177,14 +170,12 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
         read(format, folder).selectExpr("bit_xor(hash(*))"),
         read =>
           if (read.length > 1 && Thread.currentThread.getName == "firesteel-read")
-            if (failures.getAndDecrement() > 0) refuse()
-      )
+            if (failures.getAndDecrement() > 0) refuse())
       assert(failures.get <= 0)
     }
   }
 
-  private def inFiles(path: String): Unit =
-    rows(30000, 1).write.option("maxRecordsPerFile", 3000L).parquet(path)
+  private def inFiles(path: String): Unit = rows(30000, 1).write.option("maxRecordsPerFile", 3000L).parquet(path)
 
   test("a write leaves Spark's files and counts") {
     nativeWrite(inFiles, s"store://${newFolder()}")

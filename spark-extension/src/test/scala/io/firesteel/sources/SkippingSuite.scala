@@ -29,8 +29,7 @@ class SkippingSuite extends Differential {
     folder
   }
 
-  private def numbered(columns: String*): DataFrame =
-    spark.range(0, Rows.toLong, 1, 1).selectExpr("id" +: columns: _*)
+  private def numbered(columns: String*): DataFrame = spark.range(0, Rows.toLong, 1, 1).selectExpr("id" +: columns: _*)
 
   /** The ids that the query's scan gives when it runs alone, unless Spark plans no scan. */
   private def scanned(query: => DataFrame, enabled: Boolean): Option[Seq[Long]] =
@@ -67,8 +66,9 @@ class SkippingSuite extends Differential {
     }
 
   test("nothing is skipped by a filter that Spark's reader would not apply to the file") {
-    val instants = withConf("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS")(
-      written(numbered("timestamp_millis(id) AS at")))
+    val instants =
+      withConf("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS")(
+        written(numbered("timestamp_millis(id) AS at")))
     val asLocal = spark.read.schema("id BIGINT, at TIMESTAMP_NTZ").parquet(instants)
     same(asLocal.where("at < timestamp_ntz'1970-01-01 00:00:00.0005'").select("id"))
 
@@ -85,8 +85,7 @@ class SkippingSuite extends Differential {
     val rows = numbered("concat('k', id % 3 * 2, 'z') AS few", "xxhash64(id) AS many")
     val folder = written(rows, "parquet.bloom.filter.enabled#many" -> true)
     def without(aids: String*) =
-      spark.read.options(aids.map(aid => s"parquet.filter.$aid.enabled" -> "false").toMap)
-        .parquet(folder)
+      spark.read.options(aids.map(aid => s"parquet.filter.$aid.enabled" -> "false").toMap).parquet(folder)
     for (sources <- Seq("parquet", "")) withConf("spark.sql.sources.useV1SourceList" -> sources) {
       assert(readsAlike(without(), "id = 1234") == 100)
       assert(readsAlike(without("columnindex"), "id = 1234") == GroupRows)
@@ -109,17 +108,16 @@ class SkippingSuite extends Differential {
   }
 
   test("all kinds of column keep in step across skipped pages") {
-    val rows = numbered(
-      "if(id % 7 = 0, null, repeat(string(id), id % 40)) AS text",
-      "id % 3 = 0 AS flag",
-      "if(id % 5 = 0, null, array_repeat(map(id, string(id % 9)), int(id % 4))) AS maps",
-      "named_struct('key', id div 10, 'list', array(id, null)) AS pair"
-    )
+    val rows =
+      numbered(
+        "if(id % 7 = 0, null, repeat(string(id), id % 40)) AS text",
+        "id % 3 = 0 AS flag",
+        "if(id % 5 = 0, null, array_repeat(map(id, string(id % 9)), int(id % 4))) AS maps",
+        "named_struct('key', id div 10, 'list', array(id, null)) AS pair")
     for (version <- Seq("v1", "v2")) {
       val folder = written(rows, "parquet.writer.version" -> version, "parquet.page.size" -> 1000)
       val all = native(spark.read.parquet(folder)).metric("bytesRead")
-      val some = native(spark.read.parquet(folder).where(
-        "id IN (0, 450, 999, 3999) OR pair.key BETWEEN 190 AND 215"))
+      val some = native(spark.read.parquet(folder).where("id IN (0, 450, 999, 3999) OR pair.key BETWEEN 190 AND 215"))
       assert(some.rows.size == 264 && some.metric("splitsReadBySpark") == 0)
       assert(some.metric("bytesRead") < all / 2)
     }
@@ -127,8 +125,7 @@ class SkippingSuite extends Differential {
 
   test("columns that the file lacks, or declares otherwise") {
     val folder = written(numbered("binary(lpad(id, 5, '0')) AS bytes", "lpad(id, 5, '0') AS text"))
-    val table =
-      spark.read.schema("id long, bytes string, text binary, absent int").parquet(folder)
+    val table = spark.read.schema("id long, bytes string, text binary, absent int").parquet(folder)
     for (filter <- Seq("bytes < '00100'", "text < X'30'", "absent = 1", "absent = 1 OR id < 5"))
       assert(readsAlike(table, filter) == Rows)
     assert(readsAlike(table, "(absent = 1 AND id < 5) OR ID > 3990") == 200)
@@ -174,18 +171,14 @@ private object SkippingSuite {
     Seq(
       "spark.sql.parquet.writeLegacyFormat" -> true,
       "parquet.columnindex.truncate.length" -> 3,
-      "parquet.statistics.truncate.length" -> 3)
-  )
+      "parquet.statistics.truncate.length" -> 3))
 
   val Switches: Seq[(String, Any)] =
-    Seq("stats", "dictionary", "bloom", "columnindex").map(aid =>
-      s"parquet.filter.$aid.enabled" -> false) ++
+    Seq("stats", "dictionary", "bloom", "columnindex").map(aid => s"parquet.filter.$aid.enabled" -> false) ++
       Seq("", ".date", ".timestamp", ".decimal", ".stringPredicate").map(kind =>
         s"spark.sql.parquet.filterPushdown$kind" -> false) ++
       Seq(0, 2).map("spark.sql.parquet.pushdown.inFilterThreshold" -> _) ++
-      Seq(
-        "spark.sql.parquet.enableVectorizedReader" -> false,
-        "spark.sql.datetime.java8API.enabled" -> true)
+      Seq("spark.sql.parquet.enableVectorizedReader" -> false, "spark.sql.datetime.java8API.enabled" -> true)
 
   /** How each column's value is made from a number `#` below 400. */
   private val Values: Seq[(String, String)] = Seq(
@@ -205,8 +198,7 @@ private object SkippingSuite {
     "local" -> "timestamp_ntz'2020-01-01 00:00:00' + make_dt_interval(int(#))",
     "months" -> "make_ym_interval(0, int(#))",
     "span" -> "make_dt_interval(0, int(#))",
-    "`a.b`.inner" -> "# * 3L"
-  )
+    "`a.b`.inner" -> "# * 3L")
 
   /** All even, so that only dictionaries and Bloom filters can rule out the odd numbers between. */
   private val Numbers: Seq[String] =
@@ -216,11 +208,9 @@ private object SkippingSuite {
       "id div 1000 * 100",
       "id div 1000 * 60 + id % 3 * 100",
       "pmod(hash(id), 200) * 2",
-      "pmod(hash(id div 150), 200) * 2"
-    )
+      "pmod(hash(id div 150), 200) * 2")
 
-  private val Nulls: Seq[String] =
-    Seq("false", "false", "id div 250 % 5 = 1", "id % 301 = 0", "id div 1000 = 2")
+  private val Nulls: Seq[String] = Seq("false", "false", "id div 250 % 5 = 1", "id % 301 = 0", "id div 1000 = 2")
 
   def pick[T](random: Random, options: Seq[T]): T = options(random.nextInt(options.size))
 
@@ -234,11 +224,12 @@ private object SkippingSuite {
   def filter(random: Random, depth: Int): String = {
     def term = filter(random, depth - 1)
     if (depth == 0) comparison(random)
-    else pick(random, Seq("", "", "AND", "OR", "NOT")) match {
-      case "" => comparison(random)
-      case "NOT" => s"NOT ($term)"
-      case connective => s"($term $connective $term)"
-    }
+    else
+      pick(random, Seq("", "", "AND", "OR", "NOT")) match {
+        case "" => comparison(random)
+        case "NOT" => s"NOT ($term)"
+        case connective => s"($term $connective $term)"
+      }
   }
 
   private def comparison(random: Random): String = {
@@ -247,15 +238,13 @@ private object SkippingSuite {
     def value(offset: Int) = s"(${template.replace("#", math.min(near + offset, 399).toString)})"
     def list(size: Int) = Seq.fill(size)(value(random.nextInt(60) * 2)).mkString(", ")
     val digits = f"$near%03d"
-    val patterns =
-      Seq(s"k${digits.take(1)}%", s"k$digits%", "é%", s"%${digits.drop(1)}", s"%$digits%")
+    val patterns = Seq(s"k${digits.take(1)}%", s"k$digits%", "é%", s"%${digits.drop(1)}", s"%$digits%")
     random.nextInt(12) match {
       case 0 => s"$name IS ${pick(random, Seq("", "NOT"))} NULL"
       case 1 => s"$name IN (${list(3)})"
       case 2 if name != "flag" => s"$name IN (${list(15)}${pick(random, Seq("", ", null"))})"
       case 3 | 4 => s"text ${pick(random, Seq("", "NOT"))} LIKE '${pick(random, patterns)}'"
-      case _ =>
-        s"$name ${pick(random, Seq("=", "=", "<=>", "<>", "<", "<=", ">", ">="))} ${value(0)}"
+      case _ => s"$name ${pick(random, Seq("=", "=", "<=>", "<>", "<", "<=", ">", ">="))} ${value(0)}"
     }
   }
 }

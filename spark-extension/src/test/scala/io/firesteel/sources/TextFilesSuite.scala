@@ -12,15 +12,17 @@ import io.firesteel.testing.{Outcome, Writing}
 
 /** CSV, JSON and text files: what runs natively, codecs, and hostile input. */
 class TextFilesSuite extends Writing {
-  private def rows: DataFrame = spark.range(0, 20000, 1, 1).selectExpr(
-    "id",
-    "if(id % 7 = 0, null, concat(' \"é\", ', id)) AS text",
-    "cast(id / 7 AS decimal(9, 2)) AS paid",
-    "id / 3 AS real",
-    "id % 2 = 0 AS flag",
-    "date_add(date'2001-01-01', int(id % 900)) AS day",
-    "timestamp_millis(id * 86399001) AS moment"
-  )
+  private def rows: DataFrame =
+    spark
+      .range(0, 20000, 1, 1)
+      .selectExpr(
+        "id",
+        "if(id % 7 = 0, null, concat(' \"é\", ', id)) AS text",
+        "cast(id / 7 AS decimal(9, 2)) AS paid",
+        "id / 3 AS real",
+        "id % 2 = 0 AS flag",
+        "date_add(date'2001-01-01', int(id % 900)) AS day",
+        "timestamp_millis(id * 86399001) AS moment")
 
   private def file(text: String): String = {
     val folder = Files.createDirectory(Path.of(newFolder()))
@@ -36,8 +38,7 @@ class TextFilesSuite extends Writing {
 
   test("an option that is not known to be safe leaves the scan to Spark") {
     val folder = file("""{"id": 1234, "s": "abcdefghijklmnop", "n": {"a": {"b": 1}}}""")
-    def read(option: (String, String)) =
-      spark.read.schema("id INT, s STRING").options(Map(option)).json(folder)
+    def read(option: (String, String)) = spark.read.schema("id INT, s STRING").options(Map(option)).json(folder)
     for (option <- Seq("maxStringLen", "maxNumLen", "maxNestingDepth", "ofAVendor"))
       assert(same(read(option -> "2")).onSpark.exists(_.startsWith("Scan")), option)
     for (option <- Seq("header", "recursiveFileLookup", "fs.some.setting"))
@@ -59,11 +60,8 @@ class TextFilesSuite extends Writing {
       val written = sameText(rows.write.options(options).format(format).save)
       assert(written.isNative && written.outcome.twinRows == 0)
       for (v1 <- Seq(format, ""))
-        withConf(
-          "spark.sql.sources.useV1SourceList" -> v1,
-          "spark.sql.files.maxPartitionBytes" -> 100000) {
-          def read =
-            spark.read.schema(rows.schema).options(options).format(format).load(written.folder)
+        withConf("spark.sql.sources.useV1SourceList" -> v1, "spark.sql.files.maxPartitionBytes" -> 100000) {
+          def read = spark.read.schema(rows.schema).options(options).format(format).load(written.folder)
           allInRust(read)
           allInRust(read.where("paid > 100").selectExpr("input_file_name()"))
           allInRust(read.selectExpr("count(*)"))
@@ -80,15 +78,15 @@ class TextFilesSuite extends Writing {
   test("a spreadsheet's export, with several lines in a cell") {
     val folder = file("\uFEFFid;body\r\n1;\"Dear all,\n\nsay \"\"hi\"\"\"\r\n\r\n2;\r\n")
     val options = Map("header" -> "true", "sep" -> ";", "escape" -> "\"", "multiLine" -> "true")
-    assert(allInRust(
-      spark.read.schema("id int, body string").options(options).csv(folder)).rows.size == 2)
+    assert(allInRust(spark.read.schema("id int, body string").options(options).csv(folder)).rows.size == 2)
   }
 
   test("decimals and numeric dates in other locales") {
-    def read(locale: String, amounts: String) = spark.read
-      .schema("amount decimal(9, 2), day date")
-      .options(Map("sep" -> ";", "locale" -> locale, "dateFormat" -> "d.M.yyyy"))
-      .csv(file(amounts.split(' ').map(_ + ";1.12.2022").mkString("\n")))
+    def read(locale: String, amounts: String) =
+      spark.read
+        .schema("amount decimal(9, 2), day date")
+        .options(Map("sep" -> ";", "locale" -> locale, "dateFormat" -> "d.M.yyyy"))
+        .csv(file(amounts.split(' ').map(_ + ";1.12.2022").mkString("\n")))
     val german = allInRust(read("de-DE", "1.234,50 -0,07 12 -0,00 0,125 007"))
     assert(german.rows.head.get(0).toString == "1234.50")
     val odd = "1.5 1,5 1.2.3 1,2,3 1,234.5 1.234,5 ,5 5, 1..2 .1 1. +1 -,5 1E3 1e3 - 99999999"
@@ -106,21 +104,17 @@ class TextFilesSuite extends Writing {
 
   test("a header that does not fit the schema") {
     def read(header: String) =
-      spark.read.schema("a int, b int").option(
-        "header",
-        true).option("enforceSchema", false).csv(file(s"$header\n1,2"))
+      spark.read.schema("a int, b int").option("header", true).option("enforceSchema", false).csv(file(s"$header\n1,2"))
     allInRust(read("A,b"))
     assert(same(read("b,a")).error.isDefined)
   }
 
-  test(
-    "a record past a limit does not fail, and one that a pushed filter drops fails no other filter") {
+  test("a record past a limit does not fail, and one that a pushed filter drops fails no other filter") {
     val folder = file((1 to 30000).map(n => s"$n,${n % 5}\n").mkString + "oops,1\n")
     def read(mode: String) = spark.read.schema("id int, n int").option("mode", mode).csv(folder)
     assert(native(read("FAILFAST").limit(29990)).rows.size == 29990)
     assert(same(read("FAILFAST")).condition.exists(_.startsWith("MALFORMED")))
-    withConf(
-      "spark.sql.ansi.enabled" -> true)(native(read("PERMISSIVE").where("id div n > 7 AND n > 0")))
+    withConf("spark.sql.ansi.enabled" -> true)(native(read("PERMISSIVE").where("id div n > 7 AND n > 0")))
   }
 
   test("a cut-off gzip file gives Spark's error") {
@@ -132,12 +126,9 @@ class TextFilesSuite extends Writing {
   }
 
   test("the functions need no twin for ordinary values") {
-    table(
-      "texts",
-      rows.selectExpr("struct(*) AS row", "to_csv(struct(*)) AS csv", "to_json(struct(*)) AS json"))
+    table("texts", rows.selectExpr("struct(*) AS row", "to_csv(struct(*)) AS csv", "to_json(struct(*)) AS json"))
     val schema = rows.schema.toDDL
-    allInRust(spark.sql(
-      s"SELECT to_csv(row), from_csv(csv, '$schema'), from_csv(csv, '$schema').day FROM texts"))
+    allInRust(spark.sql(s"SELECT to_csv(row), from_csv(csv, '$schema'), from_csv(csv, '$schema').day FROM texts"))
     allInRust(spark.sql("SELECT json_tuple(json, 'text', 'id', 'absent') FROM texts"))
   }
 
@@ -148,25 +139,18 @@ class TextFilesSuite extends Writing {
     for ((format, schema, text) <- Seq(
         ("csv", "c0 int, c1 string", s"""1,a\n2,"$huge"\n3,b"""),
         ("json", "c0 int, c1 string", s"""{"c0":1}\n{"c1":"$huge"}\n{"c0":3}"""),
-        (
-          "json",
-          "c0 int, c1 string",
-          s"""{"c0":1,"c1":${"[" * 10000}${"]" * 10000}}\n{"c0":2}"""),
+        ("json", "c0 int, c1 string", s"""{"c0":1,"c1":${"[" * 10000}${"]" * 10000}}\n{"c0":2}"""),
         ("csv", "c0 int, c1 string", Seq.fill(30000)("1").mkString(",")),
         ("csv", wide, Seq.fill(20)((0 until 10000).mkString(",")).mkString("\n")),
-        ("json", wide, "{}\n" * 9000)
-      )) {
+        ("json", wide, "{}\n" * 9000))) {
       val folder = file(text)
-      same(spark.read.schema(schema).format(format).load(folder).selectExpr(
-        "sum(c0)",
-        "max(length(c1))"))
+      same(spark.read.schema(schema).format(format).load(folder).selectExpr("sum(c0)", "max(length(c1))"))
     }
     assert(NativeUsage.read().peakBytes - before < (500L << 20))
   }
 
   test("an option that is not implemented leaves the scan to Spark, and is named") {
-    val outcome =
-      same(spark.read.schema("n int").option("charToEscapeQuoteEscaping", "^").csv(file("1")))
+    val outcome = same(spark.read.schema("n int").option("charToEscapeQuoteEscaping", "^").csv(file("1")))
     val reasons = outcome.nodes.flatMap(_.getTagValue(Reasons.Tag))
     assert(reasons.exists(_.equalsIgnoreCase("the option charToEscapeQuoteEscaping is set")))
   }

@@ -24,8 +24,8 @@ class StreamsSuite extends Differential with Streaming {
     Files.setLastModifiedTime(file, FileTime.fromMillis(1700000000000L + minute * 1000))
   }
 
-  private def events(folder: String): DataFrame = spark.readStream.option("maxFilesPerTrigger", 1L)
-    .schema("id BIGINT, word STRING, at TIMESTAMP").json(folder)
+  private def events(folder: String): DataFrame =
+    spark.readStream.option("maxFilesPerTrigger", 1L).schema("id BIGINT, word STRING, at TIMESTAMP").json(folder)
 
   private lazy val input: String = {
     val folder = newFolder()
@@ -33,18 +33,20 @@ class StreamsSuite extends Differential with Streaming {
     folder
   }
 
-  private def counts(rows: DataFrame): DataFrame = rows.withWatermark("at", "20 seconds")
-    .groupBy(window(col("at"), "30 seconds"), col("word"))
-    .agg(
-      count("*").as("n"),
-      avg("id").as("mean"),
-      sort_array(collect_set(col("id") % 3)).as("kinds"))
+  private def counts(rows: DataFrame): DataFrame =
+    rows
+      .withWatermark("at", "20 seconds")
+      .groupBy(window(col("at"), "30 seconds"), col("word"))
+      .agg(count("*").as("n"), avg("id").as("mean"), sort_array(collect_set(col("id") % 3)).as("kinds"))
 
   test("files are parsed, filtered and written natively") {
     for (format <- Seq("parquet", "json"); keys <- Seq(Nil, Seq("word"))) {
       val work = streamed(format) {
-        events(input).where("id % 3 > 0 AND id > 20").withColumn("big", upper(col("word")))
-          .writeStream.partitionBy(keys: _*)
+        events(input)
+          .where("id % 3 > 0 AND id > 20")
+          .withColumn("big", upper(col("word")))
+          .writeStream
+          .partitionBy(keys: _*)
       }
       assert(work.writesNatively && work.result.onSpark.isEmpty, work.result.plan)
     }
@@ -63,8 +65,7 @@ class StreamsSuite extends Differential with Streaming {
         () => rows.join(broadcast(few), "k"),
         () => rows.join(broadcast(none), "k").union(rows.where("k = 1").select("k", "id")))
     } withConf("spark.sql.adaptive.enabled" -> adaptive) {
-      assert(streamed("parquet")(
-        query().writeStream).result.nodes.exists(_.nodeName == "NativeStreamScan"))
+      assert(streamed("parquet")(query().writeStream).result.nodes.exists(_.nodeName == "NativeStreamScan"))
     }
   }
 
@@ -75,17 +76,19 @@ class StreamsSuite extends Differential with Streaming {
 
   test("a limit keeps the watermark from the rows that it does not read") {
     streamed("parquet") {
-      events(input).withWatermark("at", "1 second").limit(40)
-        .groupBy(window(col("at"), "2 seconds")).count().writeStream
+      events(input)
+        .withWatermark("at", "1 second")
+        .limit(40)
+        .groupBy(window(col("at"), "2 seconds"))
+        .count()
+        .writeStream
     }
   }
 
   test("the watermark and the partial aggregate are native, and the state is Spark's") {
     val plan = streamed("parquet")(counts(events(input)).writeStream).queries.head
     val names = plan.nodes.map(_.nodeName)
-    assert(
-      Seq("NativeWatermark", "NativeStreamScan", "StateStoreSave").forall(names.contains),
-      names)
+    assert(Seq("NativeWatermark", "NativeStreamScan", "StateStoreSave").forall(names.contains), names)
     assert(names.count(_ == "NativeHashAggregate") == 1 && !plan.usesJvm)
   }
 
@@ -94,15 +97,14 @@ class StreamsSuite extends Differential with Streaming {
     for (query <- Seq[() => DataFrame](
         () => marked.dropDuplicates("word", "at").select("word", "at"),
         () => marked.groupBy(session_window(col("at"), "2 seconds"), col("id") % 100).count(),
-        () => marked.select("id", "at").join(marked.select("id", "at", "word"), Seq("id", "at"))
-      )) assert(streamed("parquet")(query().writeStream).result.usesNative)
+        () => marked.select("id", "at").join(marked.select("id", "at", "word"), Seq("id", "at"))))
+      assert(streamed("parquet")(query().writeStream).result.usesNative)
   }
 
   test("a checkpoint serves each engine in turn, after a failure too") {
     val folder = newFolder()
     var failing = false
-    def define =
-      counts(events(folder)).where(expr(s"assert_true(NOT $failing OR n < 0) IS NULL")).writeStream
+    def define = counts(events(folder)).where(expr(s"assert_true(NOT $failing OR n < 0) IS NULL")).writeStream
     val (ours, bySpark) = (new Stream("parquet")(define), new Stream("parquet")(define))
     for (minute <- 0 until 4) {
       addFile(folder, minute)

@@ -26,27 +26,28 @@ class DeltaSuite extends Lakehouse {
     twins
   }
 
-  private def folder(table: String): Path = Path.of(new java.net.URI(
-    onSpark(spark.sql(s"DESCRIBE DETAIL $table").select("location").head().getString(0))))
+  private def folder(table: String): Path =
+    Path.of(new java.net.URI(onSpark(spark.sql(s"DESCRIBE DETAIL $table").select("location").head().getString(0))))
 
   private def log(table: String): DataFrame = spark.read.json(s"${folder(table)}/_delta_log/*.json")
 
   /** Times and sizes differ. */
-  private def counts(table: String): DataFrame = spark.sql(s"DESCRIBE HISTORY $table")
-    .selectExpr("version", "operation", "explode(operationMetrics)")
-    .where("key LIKE '%Rows%' OR key LIKE '%DeletionVectors%'")
+  private def counts(table: String): DataFrame =
+    spark
+      .sql(s"DESCRIBE HISTORY $table")
+      .selectExpr("version", "operation", "explode(operationMetrics)")
+      .where("key LIKE '%Rows%' OR key LIKE '%DeletionVectors%'")
 
   for (mapping <- Seq("none", "name", "id"))
     test(s"deletion vectors, with column mapping '$mapping'") {
-      val table = created(
-        s"PARTITIONED BY (part) TBLPROPERTIES ($Vectors, 'delta.columnMapping.mode' = '$mapping')").ours
-      prepare(
-        s"DELETE FROM $table WHERE id % 3 = 0",
-        s"DELETE FROM $table WHERE id BETWEEN 100 AND 700")
-      if (mapping != "none") prepare(
-        s"ALTER TABLE $table RENAME COLUMN pair.b TO c",
-        s"ALTER TABLE $table DROP COLUMN flag",
-        s"ALTER TABLE $table ADD COLUMN flag BOOLEAN")
+      val table =
+        created(s"PARTITIONED BY (part) TBLPROPERTIES ($Vectors, 'delta.columnMapping.mode' = '$mapping')").ours
+      prepare(s"DELETE FROM $table WHERE id % 3 = 0", s"DELETE FROM $table WHERE id BETWEEN 100 AND 700")
+      if (mapping != "none")
+        prepare(
+          s"ALTER TABLE $table RENAME COLUMN pair.b TO c",
+          s"ALTER TABLE $table DROP COLUMN flag",
+          s"ALTER TABLE $table ADD COLUMN flag BOOLEAN")
       assert(scanned(s"SELECT * FROM $table").rows.size == 1599)
       scanned(s"SELECT name, _metadata.row_index, input_file_name() FROM $table WHERE id > 2000 AND part < 3")
       scanned(s"SELECT part, count(*) FROM $table GROUP BY part")
@@ -64,20 +65,20 @@ class DeltaSuite extends Lakehouse {
   }
 
   test("a vector counts rows of the whole file, whatever is split or skipped") {
-    val table =
-      withConf("parquet.block.size" -> 20000)(created(s"TBLPROPERTIES ($Vectors)", 20000)).ours
+    val table = withConf("parquet.block.size" -> 20000)(created(s"TBLPROPERTIES ($Vectors)", 20000)).ours
     prepare(s"DELETE FROM $table WHERE id % 13 = 0")
     withConf("spark.sql.files.maxPartitionBytes" -> 90000) {
-      assert(scanned(s"SELECT id, name FROM $table WHERE id BETWEEN 7000 AND 12000")
-        .metric("rowGroupsSkipped") > 0)
+      assert(scanned(s"SELECT id, name FROM $table WHERE id BETWEEN 7000 AND 12000").metric("rowGroupsSkipped") > 0)
     }
   }
 
   test("a lost or damaged vector fails the query") {
     val table = created(s"TBLPROPERTIES ($Vectors)").ours
     prepare(s"DELETE FROM $table WHERE id % 2 = 0")
-    val vectors = Using.resource(Files.list(folder(table)))(_.iterator.asScala.toList)
-      .filter(_.getFileName.toString.startsWith("deletion_vector"))
+    val vectors =
+      Using
+        .resource(Files.list(folder(table)))(_.iterator.asScala.toList)
+        .filter(_.getFileName.toString.startsWith("deletion_vector"))
     for (damage <- Seq[Path => Any](Files.write(_, new Array[Byte](9000)), Files.delete)) {
       vectors.foreach(damage)
       assert(run(spark.table(table), enabled = true).error.isDefined)
@@ -89,17 +90,15 @@ class DeltaSuite extends Lakehouse {
     this.table("wanted", spark.range(5).selectExpr("CAST(id AS INT) AS part", "id * 2 AS size"))
     val query = s"SELECT sum(id) FROM $table JOIN wanted USING (part) WHERE size = 4"
     def bytes = scanned(query).metric("bytesRead")
-    assert(
-      bytes < withConf("spark.sql.optimizer.dynamicPartitionPruning.enabled" -> false)(bytes) / 2)
-    assert(scanned(query).metric("numFiles") == run(
-      spark.sql(query),
-      enabled = false).metric("numFiles"))
+    assert(bytes < withConf("spark.sql.optimizer.dynamicPartitionPruning.enabled" -> false)(bytes) / 2)
+    assert(scanned(query).metric("numFiles") == run(spark.sql(query), enabled = false).metric("numFiles"))
   }
 
   test("widened types and row tracking") {
     val twins = new Twins("default")
-    twins.change("CREATE TABLE $T (id INT, small SMALLINT) USING delta TBLPROPERTIES " +
-      s"($Vectors, 'delta.enableTypeWidening' = 'true', 'delta.enableRowTracking' = 'true')")
+    twins.change(
+      "CREATE TABLE $T (id INT, small SMALLINT) USING delta TBLPROPERTIES " +
+        s"($Vectors, 'delta.enableTypeWidening' = 'true', 'delta.enableRowTracking' = 'true')")
     twins.write("INSERT INTO $T SELECT id, id FROM range(0, 500, 1, 1)")
     twins.change("ALTER TABLE $T ALTER COLUMN small TYPE INT")
     twins.write("UPDATE $T SET small = 100000 WHERE id % 4 = 0")
@@ -110,33 +109,33 @@ class DeltaSuite extends Lakehouse {
 
   for (vectors <- Seq(true, false))
     test(s"MERGE, UPDATE and DELETE, with deletion vectors $vectors") {
-      val twins = created(
-        s"PARTITIONED BY (part) TBLPROPERTIES ($Changes, 'delta.enableDeletionVectors' = '$vectors')")
+      val twins = created(s"PARTITIONED BY (part) TBLPROPERTIES ($Changes, 'delta.enableDeletionVectors' = '$vectors')")
       table("source", spark.sql(rows(2500, 3300)))
       val merge = twins.write("""MERGE INTO $T t USING source s ON t.id = s.id
       WHEN MATCHED AND s.id % 5 = 0 THEN DELETE
       WHEN MATCHED AND s.flag THEN UPDATE SET name = 'merged', part = 9
       WHEN NOT MATCHED AND s.id % 3 > 0 THEN INSERT *
       WHEN NOT MATCHED BY SOURCE AND t.id < 50 THEN UPDATE SET price = 0""")
-      val overTable = merge.queries.filter(_.nodes.exists(_.nodeName.contains("Scan")))
-        .filter(_.plan.get.toString.contains(twins.ours))
-      assert(overTable.size > 1 && !overTable.flatMap(
-        _.onSpark).exists(_.matches("Scan parquet.*|.*Join")))
+      val overTable =
+        merge.queries
+          .filter(_.nodes.exists(_.nodeName.contains("Scan")))
+          .filter(_.plan.get.toString.contains(twins.ours))
+      assert(overTable.size > 1 && !overTable.flatMap(_.onSpark).exists(_.matches("Scan parquet.*|.*Join")))
       assert(!merge.queries.exists(_.nodes.exists(_.simpleString(1000).contains("jvm(increment"))))
       twins.write("UPDATE $T SET price = price + 1 WHERE id % 17 = 0")
       twins.change("DELETE FROM $T WHERE name LIKE '%77%'")
       twins.write("MERGE INTO $T t USING source s ON t.id = s.id WHEN NOT MATCHED THEN INSERT *")
       twins.agreeOn(counts)
-      val feed =
-        "SELECT id, name, price, part, _change_type, _commit_version FROM table_changes('$T', 0)"
+      val feed = "SELECT id, name, price, part, _change_type, _commit_version FROM table_changes('$T', 0)"
       twins.agree(feed)
       // Delta plans the feed's scans as a query of its own, and hands its rows to this one.
       val read = Work.during(spark.sparkContext)(same(spark.sql(feed.replace("$T", twins.ours))))
       assert(read.scopes.exists(_.contains("Native")))
 
-      val twice = twins.change(
-        "MERGE INTO $T t USING (SELECT * FROM source UNION ALL SELECT * FROM source) s " +
-          "ON t.id = s.id WHEN MATCHED THEN UPDATE SET *")
+      val twice =
+        twins.change(
+          "MERGE INTO $T t USING (SELECT * FROM source UNION ALL SELECT * FROM source) s " +
+            "ON t.id = s.id WHEN MATCHED THEN UPDATE SET *")
       assert(twice.result.error.isDefined)
     }
 
@@ -146,8 +145,7 @@ class DeltaSuite extends Lakehouse {
       SELECT *, elt(CAST(id % 4 + 1 AS INT), '', 'a b/%20=', NULL, 'é') AS odd,
         timestamp_micros(id % 2 * 3600000001) AS hour FROM (${rows(0, 2000)})""")
     twins.write("INSERT OVERWRITE $T SELECT * FROM $T WHERE id > 5")
-    twins.agreeOn(
-      log(_).where("add IS NOT NULL AND add.stats LIKE '%\"id\":1_,%'").select("add.stats"))
+    twins.agreeOn(log(_).where("add IS NOT NULL AND add.stats LIKE '%\"id\":1_,%'").select("add.stats"))
     twins.agreeOn(log(_).where("add IS NOT NULL").select("add.partitionValues").distinct())
     val single = created("")
     single.agreeOn(log(_).where("add IS NOT NULL").select("add.stats"))
@@ -169,8 +167,7 @@ class DeltaSuite extends Lakehouse {
         insert("id", "nullif(id, 9)", "'x'"),
         insert("id", "id", "''")))
       assert(twins.change(bad).result.error.isDefined, bad)
-    twins.change(
-      "ALTER TABLE $T ADD CONSTRAINT past CHECK (timestamp_seconds(id) < current_timestamp())")
+    twins.change("ALTER TABLE $T ADD CONSTRAINT past CHECK (timestamp_seconds(id) < current_timestamp())")
     twins.write(insert("id", "id", "'y'"))
   }
 
@@ -179,23 +176,26 @@ class DeltaSuite extends Lakehouse {
     twins.changeBy { name =>
       val tables = Foreign.find("io.delta.tables.DeltaTable").get
       def column(name: String) = tables.columnBuilder(spark, name).dataType("BIGINT")
-      tables.create(spark).tableName(name).addColumn(column("id").build)
+      tables
+        .create(spark)
+        .tableName(name)
+        .addColumn(column("id").build)
         .addColumn(column("twice").generatedAlwaysAs("id * 2").build)
-        .addColumn(column("serial").generatedAlwaysAsIdentity().build).execute
+        .addColumn(column("serial").generatedAlwaysAsIdentity().build)
+        .execute
     }
-    for (_ <- 1 to 2) assert(twins.changeBy(
-      spark.range(0, 300, 1, 1).write.format("delta").mode("append").saveAsTable(_)).writesNatively)
+    for (_ <- 1 to 2)
+      assert(
+        twins.changeBy(spark.range(0, 300, 1, 1).write.format("delta").mode("append").saveAsTable(_)).writesNatively)
     assert(spark.table(twins.ours).select("serial").distinct().count() == 600)
     val wrong = spark.range(9).withColumn("twice", col("id"))
-    assert(twins.changeBy(
-      wrong.write.format("delta").mode("append").saveAsTable(_)).result.error.isDefined)
+    assert(twins.changeBy(wrong.write.format("delta").mode("append").saveAsTable(_)).result.error.isDefined)
   }
 
   test("compaction, optimised writes, limits on rows, and writes of nothing") {
     val twins = created("PARTITIONED BY (part)")
     def files(table: String) = spark.sql(s"DESCRIBE DETAIL $table").select("numFiles")
-    withConf("spark.sql.files.maxRecordsPerFile" -> 70)(
-      twins.write(s"INSERT INTO $$T ${rows(3000, 4000)}"))
+    withConf("spark.sql.files.maxRecordsPerFile" -> 70)(twins.write(s"INSERT INTO $$T ${rows(3000, 4000)}"))
     twins.agreeOn(files)
     twins.write("OPTIMIZE $T WHERE part < 2")
     twins.write("OPTIMIZE $T ZORDER BY (id, price)")
@@ -203,24 +203,19 @@ class DeltaSuite extends Lakehouse {
       twins.write(s"INSERT INTO $$T ${rows(4000, 4500)}"))
     twins.change("INSERT INTO $T SELECT * FROM $T WHERE name = 'nobody'")
     twins.agreeOn(files)
-    assert(created(
-      "",
-      size = 2).change("INSERT INTO $T SELECT * FROM $T WHERE id % 2 = 5").result.error.isEmpty)
+    assert(created("", size = 2).change("INSERT INTO $T SELECT * FROM $T WHERE id % 2 = 5").result.error.isEmpty)
   }
 
   test("a write that fails leaves the table as it was") {
     val twins = created("")
-    val failed =
-      twins.change("INSERT INTO $T SELECT * FROM $T WHERE assert_true(id < 2900) IS NULL")
+    val failed = twins.change("INSERT INTO $T SELECT * FROM $T WHERE assert_true(id < 2900) IS NULL")
     assert(failed.result.error.isDefined)
     twins.agreeOn(counts)
   }
 
   test("a commit that conflicts leaves the table as the other writer made it") {
     val table = created("", size = 100).ours
-    val log = Foreign.find("org.apache.spark.sql.delta.DeltaLog").get.forTable(
-      spark,
-      folder(table).toString)
+    val log = Foreign.find("org.apache.spark.sql.delta.DeltaLog").get.forTable(spark, folder(table).toString)
     val late = log.startTransaction(None, None)
     late.readWholeTable
     assert(late.className == "FiresteelTransaction")
@@ -233,26 +228,22 @@ class DeltaSuite extends Lakehouse {
 
   test("what is unknown is left to Delta") {
     val twins = created("")
-    val work =
-      withConf("parquet.writer.version" -> "v2")(twins.change(s"INSERT INTO $$T ${rows(0, 9)}"))
+    val work = withConf("parquet.writer.version" -> "v2")(twins.change(s"INSERT INTO $$T ${rows(0, 9)}"))
     assert(!work.writesNatively && work.result.error.isEmpty)
-    assert(Libraries.unknownDeltaRead(Foreign(DeltaSuite.Protocol(Set(
-      "deletionVectors",
-      "future"))))
-      .contains("the table has the feature future"))
+    assert(
+      Libraries
+        .unknownDeltaRead(Foreign(DeltaSuite.Protocol(Set("deletionVectors", "future"))))
+        .contains("the table has the feature future"))
   }
 
   test("a write's own Parquet options reach its files where Delta passes them on") {
     val twins = created("", size = 10)
-    def append(option: (String, String)): Work = twins.changeBy(
-      spark.sql(rows(10, 20)).write.format("delta").mode("append").options(Map(option)).saveAsTable)
+    def append(option: (String, String)): Work =
+      twins.changeBy(spark.sql(rows(10, 20)).write.format("delta").mode("append").options(Map(option)).saveAsTable)
     def layouts(table: String): Set[String] = onSpark(spark.table(table).inputFiles).map { file =>
-      val input = HadoopInputFile.fromPath(
-        new org.apache.hadoop.fs.Path(file),
-        spark.sparkContext.hadoopConfiguration)
+      val input = HadoopInputFile.fromPath(new org.apache.hadoop.fs.Path(file), spark.sparkContext.hadoopConfiguration)
       val columns = Using.resource(ParquetFileReader.open(input))(_.getRowGroups.get(0).getColumns)
-      columns.asScala.map(one =>
-        s"${one.getPrimitiveType} ${one.getEncodingStats.usesV2Pages}").mkString
+      columns.asScala.map(one => s"${one.getPrimitiveType} ${one.getEncodingStats.usesV2Pages}").mkString
     }.toSet
     assert(append("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS").writesNatively)
     append("parquet.writer.version" -> "v2")

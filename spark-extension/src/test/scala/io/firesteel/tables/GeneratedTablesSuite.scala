@@ -8,8 +8,7 @@ import io.firesteel.testing.Lakehouse
 /**
  * Applies random changes to two tables, of which only one is changed with Firesteel.
  *
- * `FIRESTEEL_TABLES` sets how many pairs are tried. Each depends only on its index and
- * `FIRESTEEL_SEED`.
+ * `FIRESTEEL_TABLES` sets how many pairs are tried. Each depends only on its index and `FIRESTEEL_SEED`.
  */
 @DoNotDiscover
 class GeneratedTablesSuite extends Lakehouse {
@@ -40,8 +39,7 @@ class GeneratedTablesSuite extends Lakehouse {
       "ratio" -> "IF(id % 23 = 0, double('NaN'), id % 41 / 2 - 5)",
       "price" -> "CAST(id % 1000 / 7 AS DECIMAL(9, 2))",
       "day" -> "date_add(DATE '1969-12-01', CAST(id % 70 AS INT))",
-      "pair" -> "IF(id % 9 = 0, NULL, named_struct('a', id % 50, 'b', array(string(id))))"
-    )
+      "pair" -> "IF(id % 9 = 0, NULL, named_struct('a', id % 50, 'b', array(string(id))))")
     private var added: Int = 0
     private var nextId: Int = 0
 
@@ -50,22 +48,18 @@ class GeneratedTablesSuite extends Lakehouse {
         if (isDelta) "part"
         else dice.pick("part", "bucket(3, id)", "months(day), truncate(1, text)")
       val properties =
-        if (isDelta) Seq(
-          "delta.columnMapping.mode" -> dice.pick("name", "id"),
-          "delta.enableDeletionVectors" -> dice.chance(60),
-          "delta.enableChangeDataFeed" -> dice.chance(30),
-          "delta.enableRowTracking" -> dice.chance(30)
-        )
+        if (isDelta)
+          Seq(
+            "delta.columnMapping.mode" -> dice.pick("name", "id"),
+            "delta.enableDeletionVectors" -> dice.chance(60),
+            "delta.enableChangeDataFeed" -> dice.chance(30),
+            "delta.enableRowTracking" -> dice.chance(30))
         else
           Seq("format-version" -> dice.pick(2, 3), "write.parquet.row-group-size-bytes" -> 4000) ++
-            Seq("delete", "update", "merge").map(of =>
-              s"write.$of.mode" -> dice.pick("copy-on-write", "merge-on-read"))
+            Seq("delete", "update", "merge").map(of => s"write.$of.mode" -> dice.pick("copy-on-write", "merge-on-read"))
       s"CREATE TABLE $$T USING ${if (isDelta) "delta" else "iceberg"} " +
         dice.maybe(60)(s"PARTITIONED BY ($partitions) ") +
-        properties.map { case (key, value) => s"'$key' = '$value'" }.mkString(
-          "TBLPROPERTIES (",
-          ", ",
-          ")") +
+        properties.map { case (key, value) => s"'$key' = '$value'" }.mkString("TBLPROPERTIES (", ", ", ")") +
         s" AS ${newRows(overlap = 0)}"
     }
 
@@ -78,18 +72,17 @@ class GeneratedTablesSuite extends Lakehouse {
       1 -> (() =>
         if (isDelta) "OPTIMIZE $T"
         else
-          "CALL ice.system.rewrite_data_files(table => '$T', options => map('rewrite-all', 'true'))")
-    )()
+          "CALL ice.system.rewrite_data_files(table => '$T', options => map('rewrite-all', 'true'))"))()
 
-    def condition(of: String): String = dice.pick(
-      s"${of}id % ${dice.between(2, 9)} = 1",
-      s"${of}id BETWEEN ${dice.between(0, nextId)} AND ${dice.between(0, nextId)}",
-      s"${of}part <=> ${dice.pick("0", "2", "NULL")}",
-      s"${of}text ${dice.pick("> '77'", "IS NULL", "LIKE '1%'", "= ''")}",
-      s"${of}ratio ${dice.pick("< 0", "= 0", "BETWEEN 3 AND 4")}",
-      s"${of}price < ${dice.between(0, 40)} AND ${of}day >= DATE '1970-01-01'",
-      s"${of}pair.a IN (1, 2, 49)"
-    )
+    def condition(of: String): String =
+      dice.pick(
+        s"${of}id % ${dice.between(2, 9)} = 1",
+        s"${of}id BETWEEN ${dice.between(0, nextId)} AND ${dice.between(0, nextId)}",
+        s"${of}part <=> ${dice.pick("0", "2", "NULL")}",
+        s"${of}text ${dice.pick("> '77'", "IS NULL", "LIKE '1%'", "= ''")}",
+        s"${of}ratio ${dice.pick("< 0", "= 0", "BETWEEN 3 AND 4")}",
+        s"${of}price < ${dice.between(0, 40)} AND ${of}day >= DATE '1970-01-01'",
+        s"${of}pair.a IN (1, 2, 49)")
 
     private def merge: String =
       s"MERGE INTO $$T t USING (${newRows(overlap = dice.between(0, nextId))}) s ON t.id = s.id " +
@@ -100,10 +93,11 @@ class GeneratedTablesSuite extends Lakehouse {
         dice.maybe(30)(s"WHEN NOT MATCHED BY SOURCE AND ${condition("t.")} THEN DELETE")
 
     /** Iceberg's reader may skip -0.0 for `= 0`, depending on where row groups end, so none is made. */
-    private def assignment(of: String): String = dice.pick(
-      s"text = concat(${of}text, 'é')",
-      s"part = CAST(${of}id % 3 AS INT)",
-      s"ratio = 0 - ${of}ratio, price = NULL")
+    private def assignment(of: String): String =
+      dice.pick(
+        s"text = concat(${of}text, 'é')",
+        s"part = CAST(${of}id % 3 AS INT)",
+        s"ratio = 0 - ${of}ratio, price = NULL")
 
     /** A name that was dropped may come back, without its old values. */
     private def alteration: String = columns.last match {

@@ -37,9 +37,13 @@ class IcebergSuite extends Lakehouse {
       val schema = table.schema.select(java.util.Arrays.asList(columns: _*))
       val ids = schema.columns.elements.map(_.fieldId.as[Int]).toArray
       val file = iceberg("io.OutputFileFactory").builderFor(table, 1, 1L).build.newOutputFile
-      val writer = iceberg("data.GenericFileWriterFactory$Builder").construct(table)
-        .equalityFieldIds(ids).equalityDeleteRowSchema(schema).build
-        .newEqualityDeleteWriter(file, table.spec, null)
+      val writer =
+        iceberg("data.GenericFileWriterFactory$Builder")
+          .construct(table)
+          .equalityFieldIds(ids)
+          .equalityDeleteRowSchema(schema)
+          .build
+          .newEqualityDeleteWriter(file, table.spec, null)
       for (key <- keys) {
         val record = iceberg("data.GenericRecord").create(schema)
         columns.zip(key).foreach { case (column, value) => record.setField(column, value) }
@@ -53,8 +57,7 @@ class IcebergSuite extends Lakehouse {
     null_value_counts, nan_value_counts, lower_bounds, upper_bounds, sort_order_id FROM $table.files""")
 
   private def summaries(table: String) =
-    spark.sql(s"SELECT operation, explode(summary) FROM $table.snapshots")
-      .where("key RLIKE 'records|deletes|rows'")
+    spark.sql(s"SELECT operation, explode(summary) FROM $table.snapshots").where("key RLIKE 'records|deletes|rows'")
 
   for (version <- 1 to 3) test(s"format version $version, with deletes and evolution") {
     val mode = if (version == 1) "copy-on-write" else "merge-on-read"
@@ -69,8 +72,7 @@ class IcebergSuite extends Lakehouse {
       s"ALTER TABLE $table ALTER COLUMN pair.a TYPE DOUBLE",
       s"ALTER TABLE $table ALTER COLUMN price TYPE DECIMAL(20, 2)",
       s"ALTER TABLE $table ADD PARTITION FIELD months(day)",
-      s"INSERT INTO $table SELECT * FROM $table WHERE id > 2900"
-    )
+      s"INSERT INTO $table SELECT * FROM $table WHERE id > 2900")
     assert(scanned(s"SELECT * FROM $table").rows.size == 1665)
     scanned(s"SELECT _file, _pos, _spec_id, _partition, input_file_name(), name FROM $table WHERE id > 2000")
     scanned(s"SELECT part, count(*) FROM $table WHERE price > 20 AND flag IS NULL GROUP BY part")
@@ -94,8 +96,7 @@ class IcebergSuite extends Lakehouse {
   test("files pass through the table's own FileIO") {
     prepare("CREATE NAMESPACE memory.db")
     val twins = new Twins("memory.db")
-    twins.write(
-      s"CREATE TABLE $$T USING iceberg ${properties(2, "merge-on-read")} AS ${rows(0, 900)}")
+    twins.write(s"CREATE TABLE $$T USING iceberg ${properties(2, "merge-on-read")} AS ${rows(0, 900)}")
     twins.change("DELETE FROM $T WHERE id % 3 = 0")
     assert(scanned(s"SELECT * FROM ${twins.ours}").rows.size == 600)
   }
@@ -103,24 +104,21 @@ class IcebergSuite extends Lakehouse {
   test("a lost delete file fails the query") {
     val table = created(properties(2, "merge-on-read")).ours
     prepare(s"DELETE FROM $table WHERE id % 2 = 0")
-    onSpark(spark.sql(s"SELECT file_path FROM $table.delete_files").collect())
-      .foreach(row => Files.delete(Path.of(row.getString(0))))
+    onSpark(spark.sql(s"SELECT file_path FROM $table.delete_files").collect()).foreach(row =>
+      Files.delete(Path.of(row.getString(0))))
     assert(run(spark.table(table), enabled = true).error.isDefined)
   }
 
   test("defaults and row lineage") {
     val twins = created(properties(3, "copy-on-write"), size = 600)
     twins.write("UPDATE $T SET name = 'new' WHERE id % 50 = 0")
-    twins.write(s"MERGE INTO $$T t USING (${rows(590, 610)}) s ON t.id = s.id " +
-      "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *")
+    twins.write(
+      s"MERGE INTO $$T t USING (${rows(590, 610)}) s ON t.id = s.id " +
+        "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *")
     twins.agree("SELECT id, IF(id < 600, _row_id, 0), _last_updated_sequence_number FROM $T")
     val text = iceberg("types.Types$StringType").get
-    change(twins.ours)(_.updateSchema.addColumn(
-      "extra",
-      text,
-      iceberg("expressions.Expressions").lit("old")).commit)
-    val read = scanned(
-      s"SELECT extra, _row_id, _last_updated_sequence_number FROM ${twins.ours} WHERE extra = 'old'")
+    change(twins.ours)(_.updateSchema.addColumn("extra", text, iceberg("expressions.Expressions").lit("old")).commit)
+    val read = scanned(s"SELECT extra, _row_id, _last_updated_sequence_number FROM ${twins.ours} WHERE extra = 'old'")
     assert(read.rows.size == 610)
   }
 
@@ -130,37 +128,31 @@ class IcebergSuite extends Lakehouse {
     prepare(
       s"CREATE TABLE ice.db.imported USING iceberg PARTITIONED BY (part) AS ${rows(0, 0)}",
       s"CALL ice.system.add_files('db.imported', '`parquet`.`$folder`')",
-      "ALTER TABLE ice.db.imported RENAME COLUMN name TO title"
-    )
+      "ALTER TABLE ice.db.imported RENAME COLUMN name TO title")
     assert(scanned("SELECT * FROM ice.db.imported WHERE part > 1 OR id < 10").rows.size == 544)
   }
 
   test("row groups are skipped, and belong to one split") {
-    val sizes =
-      Seq("'write.parquet.row-group-size-bytes' = '20000'", "'read.split.target-size' = '50000'")
+    val sizes = Seq("'write.parquet.row-group-size-bytes' = '20000'", "'read.split.target-size' = '50000'")
     val table = created(properties(3, "merge-on-read", sizes: _*), 20000).ours
     prepare(s"DELETE FROM $table WHERE id % 13 = 0")
     for (condition <-
         Seq("id BETWEEN 7000 AND 12000", "id IN (5, 6) OR at > '1970-08-01'", "NOT (price >= 3)"))
-      assert(
-        scanned(s"SELECT id, name FROM $table WHERE $condition").metric("rowGroupsSkipped") > 0)
+      assert(scanned(s"SELECT id, name FROM $table WHERE $condition").metric("rowGroupsSkipped") > 0)
   }
 
   test("runtime filters, and joins of tables that are partitioned alike") {
-    val (left, right) =
-      (created("PARTITIONED BY (part)").ours, created("PARTITIONED BY (part)", 3).ours)
+    val (left, right) = (created("PARTITIONED BY (part)").ours, created("PARTITIONED BY (part)", 3).ours)
     table("wanted", spark.range(5).selectExpr("CAST(id AS INT) AS part", "id * 2 AS size"))
     for (adaptive <- Seq(true, false)) withConf("spark.sql.adaptive.enabled" -> adaptive) {
       val pruned = scanned(s"SELECT sum(id) FROM $left JOIN wanted USING (part) WHERE size = 4")
-      assert(pruned.nodes.find(
-        _.nodeName == "NativeBatchScan").get.metrics("numOutputRows").value == 600)
+      assert(pruned.nodes.find(_.nodeName == "NativeBatchScan").get.metrics("numOutputRows").value == 600)
     }
     withConf(
       "spark.sql.sources.v2.bucketing.enabled" -> true,
       "spark.sql.sources.v2.bucketing.pushPartValues.enabled" -> true,
       "spark.sql.iceberg.planning.preserve-data-grouping" -> true,
-      "spark.sql.autoBroadcastJoinThreshold" -> -1
-    ) {
+      "spark.sql.autoBroadcastJoinThreshold" -> -1) {
       val joined = scanned(s"SELECT l.id, r.id FROM $left l LEFT JOIN $right r ON l.part = r.part")
       assert(!joined.nodes.exists(_.nodeName.contains("Exchange")), joined.plan)
     }
@@ -186,23 +178,27 @@ class IcebergSuite extends Lakehouse {
 
   test("rows that are not clustered are refused, unless a fanout is allowed") {
     val twins = created("PARTITIONED BY (part)", size = 10)
-    def append(fanout: Boolean) = twins.changeBy(spark.sql(rows(0, 100)).writeTo(_)
-      .option(
-        "use-table-distribution-and-ordering",
-        "false").option("fanout-enabled", fanout.toString).append())
+    def append(fanout: Boolean) =
+      twins.changeBy(
+        spark
+          .sql(rows(0, 100))
+          .writeTo(_)
+          .option("use-table-distribution-and-ordering", "false")
+          .option("fanout-enabled", fanout.toString)
+          .append())
     assert(append(fanout = false).result.error.isDefined)
     assert(append(fanout = true).writesNatively)
     twins.agreeOn(files)
   }
 
   test("files end at their target size, and compaction joins them") {
-    val twins =
-      created(properties(2, "merge-on-read", "'write.target-file-size-bytes' = '200000'"), 40000)
+    val twins = created(properties(2, "merge-on-read", "'write.target-file-size-bytes' = '200000'"), 40000)
     val sizes = onSpark(spark.sql(s"SELECT file_size_in_bytes FROM ${twins.ours}.files").collect())
     assert(sizes.length > 3 && sizes.forall(_.getLong(0) < 300000), sizes.toSeq)
     twins.change("DELETE FROM $T WHERE id % 10 = 1")
-    twins.write("CALL ice.system.rewrite_data_files(table => '$T', " +
-      "options => map('target-file-size-bytes', '100000000', 'rewrite-all', 'true'))")
+    twins.write(
+      "CALL ice.system.rewrite_data_files(table => '$T', " +
+        "options => map('target-file-size-bytes', '100000000', 'rewrite-all', 'true'))")
     assert(onSpark(spark.sql(s"SELECT count(*) FROM ${twins.ours}.data_files").head()) == Row(1))
   }
 
@@ -218,40 +214,45 @@ class IcebergSuite extends Lakehouse {
           WHEN NOT MATCHED AND s.id % 3 > 0 THEN INSERT *
           WHEN NOT MATCHED BY SOURCE AND t.id < 50 THEN UPDATE SET price = 0""",
         "UPDATE $T SET price = price + 1 WHERE id % 17 = 0",
-        "DELETE FROM $T WHERE name LIKE '%77%'"
-      )
+        "DELETE FROM $T WHERE name LIKE '%77%'")
       for (statement <- statements) {
         val work = if (mode == "copy-on-write") twins.write(statement) else twins.change(statement)
         assert(work.result.error.isEmpty && work.nodeNames.contains("NativeBatchScan"))
         assert(!work.nodeNames.exists(name => name == "MergeRows" || name.startsWith("BatchScan")))
       }
       twins.agreeOn(summaries)
-      val twice = twins.change(
-        "MERGE INTO $T t USING (SELECT * FROM source UNION ALL SELECT * FROM source) s " +
-          "ON t.id = s.id WHEN MATCHED THEN UPDATE SET *")
+      val twice =
+        twins.change(
+          "MERGE INTO $T t USING (SELECT * FROM source UNION ALL SELECT * FROM source) s " +
+            "ON t.id = s.id WHEN MATCHED THEN UPDATE SET *")
       assert(twice.result.condition.contains("MERGE_CARDINALITY_VIOLATION"))
     }
 
   test("a write that fails leaves no file") {
     val twins = created("PARTITIONED BY (part)", size = 10)
-    val folder =
-      Path.of(iceberg("spark.Spark3Util").loadIcebergTable(spark, twins.ours).location.as[String])
+    val folder = Path.of(iceberg("spark.Spark3Util").loadIcebergTable(spark, twins.ours).location.as[String])
     def count = Files.walk(folder).filter(_.toString.endsWith(".parquet")).count()
     val before = count
-    val late = spark.sql(rows(0, 60000)).coalesce(1).where("assert_true(id < 59000) IS NULL")
-      .selectExpr("*").withColumn(
-        "part",
-        org.apache.spark.sql.functions.expr("CAST(id DIV 9000 AS INT)"))
+    val late =
+      spark
+        .sql(rows(0, 60000))
+        .coalesce(1)
+        .where("assert_true(id < 59000) IS NULL")
+        .selectExpr("*")
+        .withColumn("part", org.apache.spark.sql.functions.expr("CAST(id DIV 9000 AS INT)"))
     val failed =
-      twins.changeBy(late.writeTo(_).option("use-table-distribution-and-ordering", "false")
-        .option("fanout-enabled", "false").append())
+      twins.changeBy(
+        late
+          .writeTo(_)
+          .option("use-table-distribution-and-ordering", "false")
+          .option("fanout-enabled", "false")
+          .append())
     assert(failed.writesNatively && failed.result.error.isDefined && count == before)
   }
 
   test("a truncated decimal that outgrows its type is refused") {
     val twins = new Twins("ice.db")
-    twins.change(
-      "CREATE TABLE $T (d DECIMAL(4, 2)) USING iceberg PARTITIONED BY (truncate(1000, d))")
+    twins.change("CREATE TABLE $T (d DECIMAL(4, 2)) USING iceberg PARTITIONED BY (truncate(1000, d))")
     twins.write("INSERT INTO $T VALUES (5.00), (-15.00), (NULL)")
     twins.agreeOn(files)
     assert(twins.change("INSERT INTO $T VALUES (-95.00), (5.00)").result.error.isDefined)
@@ -260,52 +261,49 @@ class IcebergSuite extends Lakehouse {
   test("columns that Iceberg spells alike are refused") {
     for (columns <-
         Seq("id AS `a-b`, id AS a_x2Db", "named_struct('a-b', id, 'a_x2Db', id) AS s")) {
-      val work = new Twins("ice.db")
-        .change(s"CREATE TABLE $$T USING iceberg AS SELECT $columns FROM range(3)")
+      val work = new Twins("ice.db").change(s"CREATE TABLE $$T USING iceberg AS SELECT $columns FROM range(3)")
       assert(work.result.error.isDefined && !work.writesNatively)
     }
   }
 
   test("full bounds are not cut") {
     val twins = new Twins("ice.db")
-    twins.write(
-      """CREATE TABLE $T USING iceberg TBLPROPERTIES ('write.metadata.metrics.default' = 'full')
+    twins.write("""CREATE TABLE $T USING iceberg TBLPROPERTIES ('write.metadata.metrics.default' = 'full')
       AS SELECT if(id = 1, NULL, concat(repeat('z', 9000), id)) AS s, binary(repeat('y', 2100)) AS b
       FROM range(0, 3, 1, 1)""")
     twins.agree("SELECT null_value_counts, lower_bounds, upper_bounds FROM $T.files")
   }
 
   test("parquet.compression is ignored, and a property may change during a write") {
-    val twins =
-      created("PARTITIONED BY (part) TBLPROPERTIES ('parquet.compression' = 'snappy')", 10)
-    def codecs(table: String) = onSpark(spark.sql(s"SELECT file_path FROM $table.files").collect())
-      .map(row => new org.apache.hadoop.fs.Path(row.getString(0)))
-      .map(HadoopInputFile.fromPath(_, spark.sparkContext.hadoopConfiguration))
-      .map(file =>
-        Using.resource(
-          ParquetFileReader.open(file))(_.getRowGroups.get(0).getColumns.get(0).getCodec))
-      .toSet
+    val twins = created("PARTITIONED BY (part) TBLPROPERTIES ('parquet.compression' = 'snappy')", 10)
+    def codecs(table: String) =
+      onSpark(spark.sql(s"SELECT file_path FROM $table.files").collect())
+        .map(row => new org.apache.hadoop.fs.Path(row.getString(0)))
+        .map(HadoopInputFile.fromPath(_, spark.sparkContext.hadoopConfiguration))
+        .map(file => Using.resource(ParquetFileReader.open(file))(_.getRowGroups.get(0).getColumns.get(0).getCodec))
+        .toSet
     assert(codecs(twins.ours) == codecs(twins.bySpark))
 
     val table = iceberg("spark.Spark3Util").loadIcebergTable(spark, twins.ours)
-    IcebergSuite.meanwhile = () =>
-      table.updateProperties.set(
-        "write.parquet.compression-codec",
-        "gzip").remove("parquet.compression").commit
+    IcebergSuite.meanwhile =
+      () => table.updateProperties.set("write.parquet.compression-codec", "gzip").remove("parquet.compression").commit
     spark.udf.register("altering", (id: Long) => { if (id == 20) IcebergSuite.meanwhile(); id })
     twins.write(s"INSERT INTO $$T SELECT * FROM (${rows(10, 40)}) WHERE altering(id) >= 0")
   }
 
   test("imported timestamps in milliseconds are not skipped by a finer bound") {
     val folder = newFolder()
-    withConf("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS")(onSpark(
-      spark.sql("SELECT id, timestamp_millis(1000) AS at FROM range(0, 3, 1, 1)").write
-        .option("parquet.enable.dictionary", false).parquet(folder)))
+    withConf("spark.sql.parquet.outputTimestampType" -> "TIMESTAMP_MILLIS")(
+      onSpark(
+        spark
+          .sql("SELECT id, timestamp_millis(1000) AS at FROM range(0, 3, 1, 1)")
+          .write
+          .option("parquet.enable.dictionary", false)
+          .parquet(folder)))
     prepare(
       "CREATE TABLE ice.db.millis (id BIGINT, at TIMESTAMP) USING iceberg",
       s"CALL ice.system.add_files('db.millis', '`parquet`.`$folder`')")
-    assert(same(spark.sql(
-      "SELECT id FROM ice.db.millis WHERE at < timestamp_micros(1000500)")).rows.size == 3)
+    assert(same(spark.sql("SELECT id FROM ice.db.millis WHERE at < timestamp_micros(1000500)")).rows.size == 3)
   }
 
   test("what is unknown is left to Iceberg") {
@@ -315,8 +313,7 @@ class IcebergSuite extends Lakehouse {
     twins.change("ALTER TABLE $T SET TBLPROPERTIES ('write.format.default' = 'avro')")
     assert(!twins.change(s"INSERT INTO $$T ${rows(0, 9)}").writesNatively)
     assert(reasons(spark.table(twins.ours)).contains("has AVRO files"))
-    assert(reasons(
-      spark.sql(s"SELECT record_count FROM ${twins.ours}.files")).contains("metadata table"))
+    assert(reasons(spark.sql(s"SELECT record_count FROM ${twins.ours}.files")).contains("metadata table"))
   }
 }
 

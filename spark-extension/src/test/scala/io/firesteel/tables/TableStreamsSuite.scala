@@ -11,15 +11,12 @@ class TableStreamsSuite extends Lakehouse with Streaming {
 
   test("from Delta to Delta") {
     val source = newFolder()
-    appends.foreach(sql =>
-      onSpark(spark.sql(sql).write.format("delta").mode("append").save(source)))
+    appends.foreach(sql => onSpark(spark.sql(sql).write.format("delta").mode("append").save(source)))
     def changes = spark.readStream.format("delta").option("maxFilesPerTrigger", 2L).load(source)
     val work = streamed("delta")(changes.where("id % 3 > 0").writeStream.partitionBy("part"))
     assert(work.writesNatively && work.result.onSpark.isEmpty, work.result.plan)
     val totals = streamed("delta") {
-      changes.withWatermark(
-        "at",
-        "1 hour").groupBy("part").count().writeStream.outputMode("complete")
+      changes.withWatermark("at", "1 hour").groupBy("part").count().writeStream.outputMode("complete")
     }
     assert(totals.writesNatively && totals.result.usesNative)
   }
@@ -35,10 +32,7 @@ class TableStreamsSuite extends Lakehouse with Streaming {
     prepare(
       s"CREATE TABLE ice.db.flow USING iceberg PARTITIONED BY (part) AS ${appends.head}",
       s"INSERT INTO ice.db.flow ${appends.last}")
-    val work =
-      streamed("parquet")(spark.readStream.table("ice.db.flow").where("id > 7").writeStream)
-    assert(
-      work.result.onSpark.isEmpty && work.result.metric("splitsReadBySpark") == 0,
-      work.result.plan)
+    val work = streamed("parquet")(spark.readStream.table("ice.db.flow").where("id > 7").writeStream)
+    assert(work.result.onSpark.isEmpty && work.result.metric("splitsReadBySpark") == 0, work.result.plan)
   }
 }

@@ -11,12 +11,14 @@ import org.apache.spark.SparkContext
 object ClassLoaders {
   private val seenInTask: AtomicReference[ClassLoader] = new AtomicReference
 
-  /**
-   * The jars of Delta and Iceberg, if a run has them. As with `--packages`, Firesteel's own loader
-   * lacks them.
-   */
-  val libraries: Seq[URL] = sys.props.get("firesteel.libraries").toSeq.flatMap(_.split(':'))
-    .filter(_.endsWith(".jar")).map(Path.of(_).toUri.toURL)
+  /** The jars of Delta and Iceberg, if a run has them. As with `--packages`, Firesteel's own loader lacks them. */
+  val libraries: Seq[URL] =
+    sys.props
+      .get("firesteel.libraries")
+      .toSeq
+      .flatMap(_.split(':'))
+      .filter(_.endsWith(".jar"))
+      .map(Path.of(_).toUri.toURL)
 
   /** Janino tries each name as a class, and every miss would search hundreds of jars. */
   val rememberingMisses: ClassLoader =

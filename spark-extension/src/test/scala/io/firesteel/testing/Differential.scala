@@ -26,8 +26,7 @@ abstract class Differential extends AnyFunSuite {
   /** Compares rows, types and errors, and returns Firesteel's outcome. */
   protected def same(query: => DataFrame, ordered: Boolean = false): Outcome = {
     val (expected, actual) = (run(query, enabled = false), run(query, enabled = true))
-    actual.difference(expected, ordered).foreach(problem =>
-      fail(s"$problem\n${actual.plan.getOrElse("")}"))
+    actual.difference(expected, ordered).foreach(problem => fail(s"$problem\n${actual.plan.getOrElse("")}"))
     actual
   }
 
@@ -71,13 +70,13 @@ abstract class Differential extends AnyFunSuite {
     val before = settings.map { case (key, _) => key -> spark.conf.getAll.get(key) }
     settings.foreach { case (key, value) => spark.conf.set(key, value.toString) }
     try body
-    finally before.foreach { case (key, value) =>
+    finally
+      before.foreach { case (key, value) =>
         value.fold(spark.conf.unset(key))(spark.conf.set(key, _))
       }
   }
 
-  protected def newFolder(): String =
-    Files.createTempDirectory(Differential.scratch, "data").resolve("t").toString
+  protected def newFolder(): String = Files.createTempDirectory(Differential.scratch, "data").resolve("t").toString
 
   /** Writes rows with Spark alone, and makes them a view over Parquet files. */
   protected def table(name: String, rows: => DataFrame): Unit =
@@ -96,8 +95,7 @@ object Differential {
   }
 
   private lazy val root: SparkSession =
-    ClassLoaders.using(ClassLoaders.rememberingMisses)(
-      builder.config(ofLibraries).config(ofFaults).getOrCreate())
+    ClassLoaders.using(ClassLoaders.rememberingMisses)(builder.config(ofLibraries).config(ofFaults).getOrCreate())
 
   private def ofFaults: Map[String, Any] = if (Faults.areOn) Faults.settings else Map.empty
 
@@ -122,11 +120,7 @@ object Differential {
     .config("spark.sql.artifact.isolation.enabled", false)
 }
 
-final case class Outcome(
-    rows: Seq[Row],
-    types: String,
-    error: Option[Throwable],
-    plan: Option[SparkPlan]) {
+final case class Outcome(rows: Seq[Row], types: String, error: Option[Throwable], plan: Option[SparkPlan]) {
 
   /** All nodes of the final plan, with those of its stages and subqueries. */
   lazy val nodes: Seq[SparkPlan] = {
@@ -164,8 +158,7 @@ final case class Outcome(
     caller.getClassName == classOf[NativeCall].getName && caller.getMethodName == "send"
   })
 
-  private def causes: Seq[Throwable] =
-    Iterator.iterate(error.orNull)(_.getCause).takeWhile(_ != null).toSeq
+  private def causes: Seq[Throwable] = Iterator.iterate(error.orNull)(_.getCause).takeWhile(_ != null).toSeq
 
   /** From the outermost error to the innermost. */
   @nowarn("cat=deprecation") // Spark 3.5 has only the older name.
@@ -174,12 +167,10 @@ final case class Outcome(
   }
 
   /** The condition of the innermost error that has one, or else the class of the root cause. */
-  def condition: Option[String] =
-    conditions.lastOption.orElse(causes.lastOption.map(_.getClass.getName))
+  def condition: Option[String] = conditions.lastOption.orElse(causes.lastOption.map(_.getClass.getName))
 
   def difference(expected: Outcome, ordered: Boolean): Option[String] = {
-    def texts(outcome: Outcome) =
-      if (ordered) outcome.rows.map(Outcome.text) else outcome.rows.map(Outcome.text).sorted
+    def texts(outcome: Outcome) = if (ordered) outcome.rows.map(Outcome.text) else outcome.rows.map(Outcome.text).sorted
     lazy val (wanted, got) = (texts(expected), texts(this))
     if (condition != expected.condition) {
       Some(s"Spark gives ${expected.condition.getOrElse("rows")}, not ${error.getOrElse("rows")}")
@@ -203,14 +194,14 @@ object Outcome {
     "ReusedExchange",
     "ReusedSubquery",
     "Subquery",
-    "SubqueryBroadcast"
-  )
+    "SubqueryBroadcast")
 
   /** Floats keep 12 digits, since the last bits of sums and transcendental functions may differ. */
   private def text(value: Any): String = value match {
     case row: Row => row.toSeq.map(text).mkString("(", ", ", ")")
     case bytes: Array[Byte] => bytes.mkString("bytes(", " ", ")")
-    case map: collection.Map[_, _] => map.toSeq.map { case (k, v) =>
+    case map: collection.Map[_, _] =>
+      map.toSeq.map { case (k, v) =>
         s"${text(k)}: ${text(v)}"
       }.sorted.mkString("{", ", ", "}")
     case items: collection.Seq[_] => items.map(text).mkString("[", ", ", "]")

@@ -19,10 +19,9 @@ object Example {
 
   /** By reflection, as Spark 4 moved the classes to another package. */
   def dataFrame(spark: SparkSession, analysed: LogicalPlan): DataFrame =
-    spark.emptyDataFrame.getClass.getConstructor(
-      spark.getClass,
-      classOf[LogicalPlan],
-      classOf[Encoder[_]]).newInstance(spark, analysed, Encoders.row(analysed.schema))
+    spark.emptyDataFrame.getClass
+      .getConstructor(spark.getClass, classOf[LogicalPlan], classOf[Encoder[_]])
+      .newInstance(spark, analysed, Encoders.row(analysed.schema))
 
   def all(function: ExpressionInfo): Seq[Example] = {
     // Those of `to_avro` pass only a null, so they would seem to run in Rust.
@@ -43,16 +42,16 @@ final class StoredInput(spark: SparkSession, parsed: Seq[LogicalPlan], newFolder
   private val literals: Seq[Literal] = parsed.flatMap(arguments).distinct
 
   /** One row, with a column for each constant. */
-  val constants: LogicalPlan =
-    store(literals.map(_.dataType), Seq(InternalRow.fromSeq(literals.map(_.value))))
+  val constants: LogicalPlan = store(literals.map(_.dataType), Seq(InternalRow.fromSeq(literals.map(_.value))))
 
   private val columns: Map[Literal, Attribute] = literals.zip(constants.output).toMap
 
-  private val tables: Seq[Table] = parsed
-    .filter(arguments(_).isEmpty)
-    .flatMap(plan => Try(analyse(plan)).toOption)
-    .flatMap(_.collectWithSubqueries(inlineTable))
-    .distinct
+  private val tables: Seq[Table] =
+    parsed
+      .filter(arguments(_).isEmpty)
+      .flatMap(plan => Try(analyse(plan)).toOption)
+      .flatMap(_.collectWithSubqueries(inlineTable))
+      .distinct
 
   /** Where the columns of each table start. The first column tells a row's table. */
   private val starts: Seq[Int] = tables.scanLeft(1)(_ + _._1.size)
@@ -62,32 +61,28 @@ final class StoredInput(spark: SparkSession, parsed: Seq[LogicalPlan], newFolder
     for (((types, rows), index) <- tables.zipWithIndex; row <- rows) yield {
       val empty = index +: Seq.fill[Any](starts.last - 1)(null)
       InternalRow.fromSeq(empty.patch(starts(index), row.toSeq(types), types.size))
-    }
-  )
+    })
 
   /** The analysed plan of a query, which reads from Parquet as much as Spark allows. */
   def apply(query: LogicalPlan): LogicalPlan = arguments(query) match {
     case Seq() if query.exists(_.isInstanceOf[OneRowRelation]) => reading(query, Nil)
-    case Seq() => analyse(analyse(query).transformUpWithSubqueries {
+    case Seq() =>
+      analyse(analyse(query).transformUpWithSubqueries {
         case leaf if inlineTable.isDefinedAt(leaf) => stored(leaf)
       })
     case all =>
       def works(moved: Seq[Literal]) = Try(reading(query, moved)).isSuccess
-      def grow(moved: Seq[Literal], next: Literal) =
-        if (works(moved :+ next)) moved :+ next else moved
+      def grow(moved: Seq[Literal], next: Literal) = if (works(moved :+ next)) moved :+ next else moved
       Try(reading(query, all)).getOrElse(reading(query, all.foldLeft(Seq.empty[Literal])(grow)))
   }
 
-  private def analyse(plan: LogicalPlan): LogicalPlan =
-    spark.sessionState.executePlan(plan).analyzed
+  private def analyse(plan: LogicalPlan): LogicalPlan = spark.sessionState.executePlan(plan).analyzed
 
-  private def isStorable(of: DataType): Boolean =
-    of != NullType && new ParquetFileFormat().supportDataType(of)
+  private def isStorable(of: DataType): Boolean = of != NullType && new ParquetFileFormat().supportDataType(of)
 
   /** The constants of the parts of a query that have no `FROM`. */
-  private def arguments(query: LogicalPlan): Seq[Literal] = query.collect {
-    case Project(list, _: OneRowRelation) =>
-      list.flatMap(_.collect { case literal: Literal if isStorable(literal.dataType) => literal })
+  private def arguments(query: LogicalPlan): Seq[Literal] = query.collect { case Project(list, _: OneRowRelation) =>
+    list.flatMap(_.collect { case literal: Literal if isStorable(literal.dataType) => literal })
   }.flatten
 
   private def reading(query: LogicalPlan, moved: Seq[Literal]): LogicalPlan = {

@@ -92,13 +92,9 @@ abstract class KernelChecks extends Differential {
   private def show(value: Any, of: DataType): String = (value, of) match {
     case (string: UTF8String, _) => show(string.getBytes, of)
     case (bytes: Array[Byte], _) =>
-      bytes.map(byte => if (byte >= ' ') s"${byte.toChar}" else f"<$byte%02X>").mkString(
-        "'",
-        "",
-        "'")
+      bytes.map(byte => if (byte >= ' ') s"${byte.toChar}" else f"<$byte%02X>").mkString("'", "", "'")
     case (variant: AnyRef, _) if of.typeName == "variant" =>
-      Seq("getValue", "getMetadata").map(part =>
-        show(variant.getClass.getMethod(part).invoke(variant), of)).mkString
+      Seq("getValue", "getMetadata").map(part => show(variant.getClass.getMethod(part).invoke(variant), of)).mkString
     case (items: ArrayData, array: ArrayType) =>
       (0 until items.numElements())
         .map(i => show(items.get(i, array.elementType), array.elementType))
@@ -107,9 +103,7 @@ abstract class KernelChecks extends Differential {
       show(pairs.keyArray(), ArrayType(map.keyType)) +
         show(pairs.valueArray(), ArrayType(map.valueType))
     case (row: InternalRow, struct: StructType) =>
-      struct.indices
-        .map(i => show(row.get(i, struct(i).dataType), struct(i).dataType))
-        .mkString("(", ", ", ")")
+      struct.indices.map(i => show(row.get(i, struct(i).dataType), struct(i).dataType)).mkString("(", ", ", ")")
     case _ => String.valueOf(value)
   }
 }

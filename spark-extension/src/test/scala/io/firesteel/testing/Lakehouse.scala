@@ -36,8 +36,8 @@ abstract class Lakehouse extends Differential {
 
   protected def prepare(statements: String*): Unit = onSpark(statements.foreach(spark.sql(_)))
 
-  protected def reasons(query: => DataFrame): String = same(query).nodes
-    .flatMap(_.getTagValue(Reasons.Tag)).mkString("\n")
+  protected def reasons(query: => DataFrame): String =
+    same(query).nodes.flatMap(_.getTagValue(Reasons.Tag)).mkString("\n")
 
   /** Rows with columns of most types, whose `id` is in a range. */
   protected def rows(from: Int, until: Int): String =
@@ -60,8 +60,7 @@ abstract class Lakehouse extends Differential {
     def change(sql: String): Work = changeBy(table => spark.sql(sql.replace("$T", table)))
 
     def changeBy(action: String => Any): Work = {
-      def attempt(table: String, enabled: Boolean) =
-        run({ action(table); spark.emptyDataFrame }, enabled)
+      def attempt(table: String, enabled: Boolean) = run({ action(table); spark.emptyDataFrame }, enabled)
       val expected = attempt(bySpark, enabled = false)
       val work = Work.during(spark.sparkContext)(attempt(ours, enabled = true))
       assert(work.result.condition == expected.condition, work.result.error.map(Work.trace))
@@ -101,8 +100,7 @@ object Lakehouse {
     "spark.sql.catalog.ice.warehouse" -> scratch.resolve("ice").toString,
     "spark.sql.catalog.memory" -> "org.apache.iceberg.spark.SparkCatalog",
     "spark.sql.catalog.memory.catalog-impl" -> "org.apache.iceberg.inmemory.InMemoryCatalog",
-    "spark.databricks.delta.snapshotPartitions" -> 1
-  )
+    "spark.databricks.delta.snapshotPartitions" -> 1)
 }
 
 /** What a statement ran: the plans of all its queries, and the names of its stages' parts. */
@@ -136,6 +134,5 @@ object Work {
     Work(result, plans, scopes.asScala.toSeq)
   }
 
-  def trace(error: Throwable): String =
-    org.apache.commons.lang3.exception.ExceptionUtils.getStackTrace(error)
+  def trace(error: Throwable): String = org.apache.commons.lang3.exception.ExceptionUtils.getStackTrace(error)
 }

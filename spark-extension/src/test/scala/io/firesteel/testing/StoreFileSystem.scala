@@ -69,8 +69,7 @@ final class StoreFileSystem extends RawLocalFileSystem {
     val watched = new FilterOutputStream(inner) {
       private var isOpen = true
 
-      override def write(bytes: Array[Byte], offset: Int, length: Int): Unit =
-        inner.write(bytes, offset, length)
+      override def write(bytes: Array[Byte], offset: Int, length: Int): Unit = inner.write(bytes, offset, length)
 
       override def close(): Unit = if (isOpen) {
         isOpen = false

@@ -21,8 +21,8 @@ trait Streaming extends Differential {
 
     def catchUp(enabled: Boolean): Work = Work.during(spark.sparkContext) {
       withConf(Settings.Enabled -> enabled) {
-        val query = define.format(format).option("checkpointLocation", checkpoint)
-          .trigger(Trigger.AvailableNow()).start(folder)
+        val query =
+          define.format(format).option("checkpointLocation", checkpoint).trigger(Trigger.AvailableNow()).start(folder)
         query.awaitTermination()
         progress ++= numbers(query)
         val plan = Foreign(query).streamingQuery.lastExecution.executedPlan

@@ -40,9 +40,8 @@ final class WatchedFileSystem extends LocalFileSystem {
 }
 
 object WatchedFileSystem {
-  val Options: Map[String, String] = Map(
-    "fs.file.impl" -> classOf[WatchedFileSystem].getName,
-    "fs.file.impl.disable.cache" -> "true")
+  val Options: Map[String, String] =
+    Map("fs.file.impl" -> classOf[WatchedFileSystem].getName, "fs.file.impl.disable.cache" -> "true")
 
   private val nowOpen: AtomicInteger = new AtomicInteger
   val mostOpen: AtomicInteger = new AtomicInteger

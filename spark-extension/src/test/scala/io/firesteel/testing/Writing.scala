@@ -24,11 +24,8 @@ import io.firesteel.Settings
 abstract class Writing extends Differential {
 
   /** Compares errors, files and the command's counts. `write` is given a path that does not exist. */
-  protected def sameWrite(
-      write: String => Any,
-      root: => String = newFolder()): (Written, Written) = {
-    val (expected, actual) =
-      (written(write, root, enabled = false), written(write, root, enabled = true))
+  protected def sameWrite(write: String => Any, root: => String = newFolder()): (Written, Written) = {
+    val (expected, actual) = (written(write, root, enabled = false), written(write, root, enabled = true))
     assert(actual.conditions == expected.conditions, actual.outcome.error)
     assert(actual.layout == expected.layout)
     assert(actual.counts == expected.counts)
@@ -57,8 +54,7 @@ abstract class Writing extends Differential {
   }
 
   protected def sameRows(expected: Written, actual: Written, filter: String): Unit = {
-    def read(written: Written): Outcome =
-      run(spark.read.parquet(written.folder).where(filter), enabled = false)
+    def read(written: Written): Outcome = run(spark.read.parquet(written.folder).where(filter), enabled = false)
     val (bySpark, ours) = (read(expected), read(actual))
     bySpark.error.foreach(fail(s"Spark cannot read its own files where $filter", _))
     ours.difference(bySpark, ordered = false).foreach(problem => fail(s"where $filter: $problem"))
@@ -67,8 +63,7 @@ abstract class Writing extends Differential {
   private def written(write: String => Any, folder: String, enabled: Boolean): Written = {
     val executions = new LinkedBlockingQueue[QueryExecution]
     val listener = new QueryExecutionListener {
-      override def onSuccess(name: String, run: QueryExecution, nanos: Long): Unit =
-        executions.put(run)
+      override def onSuccess(name: String, run: QueryExecution, nanos: Long): Unit = executions.put(run)
 
       override def onFailure(name: String, run: QueryExecution, error: Exception): Unit = ()
     }
@@ -78,9 +73,11 @@ abstract class Writing extends Differential {
       // Listeners hear of queries in order, so all others have arrived before this one.
       val marker = spark.emptyDataFrame.select()
       marker.collect()
-      val outcomes = Iterator.continually(executions.poll(1, TimeUnit.MINUTES))
-        .takeWhile(_ ne marker.queryExecution)
-        .map(execution => Outcome(Nil, "", error, Some(execution.executedPlan)))
+      val outcomes =
+        Iterator
+          .continually(executions.poll(1, TimeUnit.MINUTES))
+          .takeWhile(_ ne marker.queryExecution)
+          .map(execution => Outcome(Nil, "", error, Some(execution.executedPlan)))
       val writes = outcomes.filter(_.nodes.exists(_.isInstanceOf[DataWritingCommandExec])).toList
       Written(folder, writes.lastOption.getOrElse(Outcome(Nil, "", error, None)))
     } finally spark.listenerManager.unregister(listener)
@@ -102,9 +99,7 @@ final case class Written(folder: String, outcome: Outcome, reference: Option[Wri
     }
     val found = mutable.Buffer.empty[(String, Path)]
     def visit(path: Path, prefix: String): Unit = system.listStatus(path).foreach { entry =>
-      val name = prefix + entry.getPath.getName.replaceAll(
-        "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
-        "job")
+      val name = prefix + entry.getPath.getName.replaceAll("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "job")
       found += name -> entry.getPath
       if (entry.isDirectory) visit(entry.getPath, s"$name/")
     }
@@ -116,8 +111,7 @@ final case class Written(folder: String, outcome: Outcome, reference: Option[Wri
 
   def layout: Seq[String] = entries.map(_._1)
 
-  def dataFiles: Seq[Path] =
-    entries.map(_._2).filter(_.getName.matches("part-.*\\.(parquet|csv|json|txt).*"))
+  def dataFiles: Seq[Path] = entries.map(_._2).filter(_.getName.matches("part-.*\\.(parquet|csv|json|txt).*"))
 
   def isNative: Boolean = outcome.nodes.exists(_.nodeName == "NativeWriteFiles")
 
@@ -147,11 +141,7 @@ object Footer {
     for (group <- reader.getRowGroups.asScala.toSeq; chunk <- group.getColumns.asScala) yield {
       // Sizes of levels and strings are optional, and are not written.
       val index = Option(reader.readColumnIndex(chunk)).map { index =>
-        (
-          index.getNullCounts,
-          index.getBoundaryOrder,
-          index.getMinValues.hashCode,
-          index.getMaxValues.hashCode)
+        (index.getNullCounts, index.getBoundaryOrder, index.getMinValues.hashCode, index.getMaxValues.hashCode)
       }
       // parquet-java gives booleans a filter too, but puts nothing into it.
       val isBoolean = chunk.getPrimitiveType.getPrimitiveTypeName == PrimitiveTypeName.BOOLEAN

@@ -16,8 +16,8 @@ import io.firesteel.plan.NativeSupports
 import io.firesteel.testing.Differential
 
 /**
- * Runs the files of `sql-tests/inputs` in Spark's own test jar with Firesteel on and off.
- * `dev/spark-files` fetches that jar and starts this suite.
+ * Runs the files of `sql-tests/inputs` in Spark's own test jar with Firesteel on and off. `dev/spark-files` fetches
+ * that jar and starts this suite.
  */
 @DoNotDiscover
 class SparkFilesSuite extends Differential with BeforeAndAfterAll {
@@ -39,19 +39,16 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
       val copy = Files.copy(jar.getPath(s"/test-data/postgresql/$name.data"), Path.of(newFolder()))
       spark.read.schema(schema).option("sep", "\t").csv(copy.toString)
     }
-    val numbers =
-      "unique1 unique2 two four ten twenty hundred thousand twothousand fivethous tenthous odd even"
-    val wide =
-      numbers.replace(" ", " int, ") + " int, stringu1 string, stringu2 string, string4 string"
+    val numbers = "unique1 unique2 two four ten twenty hundred thousand twothousand fivethous tenthous odd even"
+    val wide = numbers.replace(" ", " int, ") + " int, stringu1 string, stringu2 string, string4 string"
     Seq(
       "testdata" -> spark.sql("SELECT int(id) AS key, string(id) AS value FROM range(1, 101)"),
-      "arraydata" -> spark.sql("SELECT a AS arraycol, array(a) AS nestedarraycol FROM VALUES (array(1, 2, 3)), (array(2, 3, 4)) t(a)"),
-      "mapdata" -> spark.sql(
-        "SELECT map(1, concat('a', id), int(id) + 2, 'b') AS mapcol FROM range(5)"),
+      "arraydata" -> spark.sql(
+        "SELECT a AS arraycol, array(a) AS nestedarraycol FROM VALUES (array(1, 2, 3)), (array(2, 3, 4)) t(a)"),
+      "mapdata" -> spark.sql("SELECT map(1, concat('a', id), int(id) + 2, 'b') AS mapcol FROM range(5)"),
       "aggtest" -> tsv("agg", "a int, b float"),
       "onek" -> tsv("onek", wide),
-      "tenk1" -> tsv("tenk", wide)
-    ).foreach { case (name, rows) => rows.coalesce(1).write.saveAsTable(name) }
+      "tenk1" -> tsv("tenk", wide)).foreach { case (name, rows) => rows.coalesce(1).write.saveAsTable(name) }
   }
 
   override def afterAll(): Unit = {
@@ -60,8 +57,7 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
     println(f"$share%6.1f%%  of the queries that read data and give rows have a native operator")
   }
 
-  private val files = Using.resource(
-    Files.walk(inputs))(_.iterator.asScala.map(inputs.relativize(_).toString).toVector)
+  private val files = Using.resource(Files.walk(inputs))(_.iterator.asScala.map(inputs.relativize(_).toString).toVector)
   private val chosen = sys.props("firesteel.files").r
 
   for {
@@ -92,21 +88,24 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
     val lines = new String(Files.readAllBytes(inputs.resolve(file)), "UTF-8").linesIterator.toSeq
     val preamble = lines.flatMap {
       case line if line.startsWith("--IMPORT ") => statements(line.drop(9).trim)
-      case line if line.startsWith("--SET ") =>
-        line.drop(6).split(',').toSeq.map(setting => s"SET $setting")
+      case line if line.startsWith("--SET ") => line.drop(6).split(',').toSeq.map(setting => s"SET $setting")
       case _ => Nil
     }
     val marker = "--QUERY-DELIMITER-(START|END)"
-    val code =
-      lines.filter(line => !line.trim.startsWith("--") || line.matches(marker)).mkString("\n")
-    preamble ++ code.split(marker).toSeq.zipWithIndex.flatMap { case (part, index) =>
-      if (index % 2 == 1) Seq(part) else part.split("(?<!\\\\);").toSeq
-    }.map(_.trim).filter(_.nonEmpty)
+    val code = lines.filter(line => !line.trim.startsWith("--") || line.matches(marker)).mkString("\n")
+    preamble ++ code
+      .split(marker)
+      .toSeq
+      .zipWithIndex
+      .flatMap { case (part, index) =>
+        if (index % 2 == 1) Seq(part) else part.split("(?<!\\\\);").toSeq
+      }
+      .map(_.trim)
+      .filter(_.nonEmpty)
   }
 
   private def mayRunNatively(node: SparkPlan): Boolean =
-    node.isInstanceOf[NativeSupports] || node.isInstanceOf[AdaptiveSparkPlanExec] ||
-      node.subqueries.nonEmpty
+    node.isInstanceOf[NativeSupports] || node.isInstanceOf[AdaptiveSparkPlanExec] || node.subqueries.nonEmpty
 
   /** Whether a query reads a table, a view of one, `VALUES` or a range. */
   private def reads(query: LogicalPlan): Boolean = query.collectWithSubqueries {
@@ -139,9 +138,7 @@ class SparkFilesSuite extends Differential with BeforeAndAfterAll {
         case None if !actual.usesNative => notNative
         case None if !readsData => count("queries of constants alone")
         case None => count(Native)
-        case Some(_)
-            if (1 to 3).exists(_ =>
-              outcome(false).difference(outcome(false), ordered = false).isDefined) =>
+        case Some(_) if (1 to 3).exists(_ => outcome(false).difference(outcome(false), ordered = false).isDefined) =>
           count("queries whose answer on Spark changes from run to run")
         case Some(problem) =>
           count("queries that differ")

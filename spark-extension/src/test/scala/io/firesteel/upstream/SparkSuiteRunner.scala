@@ -15,13 +15,12 @@ import sun.misc.Unsafe
 import io.firesteel.{FiresteelExtension, Settings}
 
 /**
- * Runs Spark's own suites for `dev/spark-suites`. Each line of input is a JSON request for one
- * suite, and each line of output has the outcomes of its tests.
+ * Runs Spark's own suites for `dev/spark-suites`. Each line of input is a JSON request for one suite, and each line of
+ * output has the outcomes of its tests.
  */
 object SparkSuiteRunner {
-  private val Switches: Map[String, String] = Map(
-    "spark.sql.extensions" -> classOf[FiresteelExtension].getName,
-    Settings.ForceNative -> "true")
+  private val Switches: Map[String, String] =
+    Map("spark.sql.extensions" -> classOf[FiresteelExtension].getName, Settings.ForceNative -> "true")
 
   @volatile private var recorder: SuiteRecorder = new SuiteRecorder(Set.empty)
 

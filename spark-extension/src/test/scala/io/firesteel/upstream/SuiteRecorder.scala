@@ -14,8 +14,8 @@ import io.firesteel.bridge.NativeUsage
 /**
  * Collects the outcomes of one of Spark's suites.
  *
- * Many tests examine the plan first and the rows after it. So a test goes on after an `assert` that
- * is known to fail, and only a check of its rows can then give it another outcome.
+ * Many tests examine the plan first and the rows after it. So a test goes on after an `assert` that is known to fail,
+ * and only a check of its rows can then give it another outcome.
  *
  * @param listed the places that are known to fail
  */
@@ -70,12 +70,12 @@ private object SuiteRecorder {
 
   /** The innermost line of a test's own code. */
   private def place(error: Throwable): String =
-    error.getStackTrace.find(caller =>
-      isInTestJar(caller) && !caller.getFileName.matches(SharedChecks))
+    error.getStackTrace
+      .find(caller => isInTestJar(caller) && !caller.getFileName.matches(SharedChecks))
       .fold("unknown")(caller => s"${caller.getFileName}:${caller.getLineNumber}")
 
   private def isInTestJar(caller: StackTraceElement): Boolean =
     caller.getClassName.startsWith("org.apache.spark.") && caller.getFileName != null &&
-      Try(Class.forName(caller.getClassName).getProtectionDomain.getCodeSource.getLocation)
-        .toOption.exists(_.getPath.matches(".*-tests(\\.jar|/)"))
+      Try(Class.forName(caller.getClassName).getProtectionDomain.getCodeSource.getLocation).toOption
+        .exists(_.getPath.matches(".*-tests(\\.jar|/)"))
 }

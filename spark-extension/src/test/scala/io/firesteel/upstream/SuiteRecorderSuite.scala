@@ -17,8 +17,9 @@ class SuiteRecorderSuite extends AnyFunSuite {
       test("passes")(succeed)
     }
     suite.run(None, Args(recorder)).waitUntilCompleted()
-    assert(recorder.outcomes.map(_.getOrDefault("error", "none")) ==
-      Seq("AssertionError", "AssertionError", "ArithmeticException", "none"))
+    assert(
+      recorder.outcomes.map(_.getOrDefault("error", "none")) ==
+        Seq("AssertionError", "AssertionError", "ArithmeticException", "none"))
   }
 
   test("an assert that is not listed ends its test") {

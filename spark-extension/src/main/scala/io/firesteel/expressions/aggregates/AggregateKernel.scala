@@ -32,18 +32,16 @@ object AggregateKernel {
     case declarative: DeclarativeAggregate => ofDeclarative(declarative).lift(declarative)
     case _ =>
       Seq(ofImperative, Bitmaps.aggregates, Sketches.aggregates, AggregatesAddedIn40.aggregates)
-        .reduce(_ orElse _).lift(function)
+        .reduce(_ orElse _)
+        .lift(function)
   }).filter(_.arguments.forall(argument => Types.isSupported(argument.dataType)))
 
   /** `collect_list` or `collect_set`, and what is then made of the array. */
-  def collecting(
-      name: String,
-      child: Expression)(value: Expression => Expression): AggregateKernel =
+  def collecting(name: String, child: Expression)(value: Expression => Expression): AggregateKernel =
     summary(name, child, ArrayType(child.dataType), typeOf(child))(value)
 
   /** The kernels for declarative aggregates output Spark's own buffers, so Spark's own expression computes the result. */
-  private def ofDeclarative(
-      function: DeclarativeAggregate): PartialFunction[DeclarativeAggregate, AggregateKernel] = {
+  private def ofDeclarative(function: DeclarativeAggregate): PartialFunction[DeclarativeAggregate, AggregateKernel] = {
     def over(name: String, arguments: Expression*): AggregateKernel =
       AggregateKernel(name, arguments, function.aggBufferAttributes, function.evaluateExpression)
     def overChildren(name: String): AggregateKernel = over(name, function.children: _*)
@@ -55,11 +53,8 @@ object AggregateKernel {
       case f: Sum if f.dataType == LongType && Kernel.mode(Shims.evalMode(f)) == EvalMode.TRY =>
         over("try_sum", Cast(f.child, LongType))
       case f: Sum if f.dataType == LongType =>
-        val addition =
-          Shims.addition(BoundReference(0, LongType, false), BoundReference(1, LongType, false), f)
-        over("sum", Cast(f.child, LongType)).copy(
-          mode = Kernel.mode(Shims.evalMode(f)),
-          overflowCheck = Some(addition))
+        val addition = Shims.addition(BoundReference(0, LongType, false), BoundReference(1, LongType, false), f)
+        over("sum", Cast(f.child, LongType)).copy(mode = Kernel.mode(Shims.evalMode(f)), overflowCheck = Some(addition))
       case f: Average if Types.isDecimal(f.dataType) => overChildren("average")
       case f: Average if f.dataType == DoubleType => over("average", Cast(f.child, DoubleType))
       case f: Min if Types.isComparable(f.dataType) => overChildren("min")
@@ -69,8 +64,7 @@ object AggregateKernel {
       case f: First => overChildren(if (f.ignoreNulls) "first_not_null" else "first")
       case f: Last => overChildren(if (f.ignoreNulls) "last_not_null" else "last")
       case _: CentralMomentAgg => overChildren("moments")
-      case _: Covariance | _: PearsonCorrelation | _: RegrSlope | _: RegrIntercept =>
-        overChildren("co_moments")
+      case _: Covariance | _: PearsonCorrelation | _: RegrSlope | _: RegrIntercept => overChildren("co_moments")
       case _: BitAndAgg => overChildren("bit_and")
       case _: BitOrAgg => overChildren("bit_or")
       case _: BitXorAgg => overChildren("bit_xor")
@@ -82,30 +76,26 @@ object AggregateKernel {
     case f: CollectList if Shims.skipsNulls(f) => collecting("collect_list", f.child)(identity)
     case f: CollectSet if Shims.skipsNulls(f) && hasKnownHash(f.child.dataType) =>
       collecting("collect_set", f.child)(identity)
-    case f: Percentile
-        if isPositive(f.frequencyExpression) && hasFractions(f.percentageExpression) =>
+    case f: Percentile if isPositive(f.frequencyExpression) && hasFractions(f.percentageExpression) =>
       percentiles("percentiles", f, f.reverse, f.frequencyExpression)
     case f: PercentileDisc if !f.legacyCalculation && hasFractions(f.percentageExpression) =>
       percentiles("discrete_percentiles", f, f.reverse, Literal(1L))
     case f: ApproximatePercentile if hasFractions(f.percentageExpression) =>
       val error = Literal(1.0 / long(f.accuracyExpression))
       val constants = Seq(doubles(fractions(f.percentageExpression)), error)
-      summary("approximate_percentiles", toDouble(f.child), Doubles, constants: _*)(
-        fromDoubles(f.dataType))
+      summary("approximate_percentiles", toDouble(f.child), Doubles, constants: _*)(fromDoubles(f.dataType))
     case f: HistogramNumeric if !Types.isDecimal(f.child.dataType) => histogram(f)
     case f: PivotFirst if hasKnownHash(f.pivotColumn.dataType) && isPlain(f) =>
       val values = f.pivotColumnValues
       val listed = Literal(new GenericArrayData(values), ArrayType(f.pivotColumn.dataType))
-      val place =
-        Coalesce(Seq(ArrayPosition(listed, f.pivotColumn), Literal(values.indexOf(null) + 1L)))
-      summary("pivot", f.valueColumn, f.dataType)(identity).copy(arguments =
-        Seq(f.valueColumn, place))
-    case f: HyperLogLogPlusPlus
-        if Types.isComparable(f.child.dataType) && registerBits(f) <= MaxRegisterBits =>
+      val place = Coalesce(Seq(ArrayPosition(listed, f.pivotColumn), Literal(values.indexOf(null) + 1L)))
+      summary("pivot", f.valueColumn, f.dataType)(identity).copy(arguments = Seq(f.valueColumn, place))
+    case f: HyperLogLogPlusPlus if Types.isComparable(f.child.dataType) && registerBits(f) <= MaxRegisterBits =>
       import HyperLogLogPlusPlusHelper.{BIAS_DATA, RAW_ESTIMATE_DATA, THRESHOLDS}
       val table = registerBits(f) - 4
-      val constants = Seq(Literal(registerBits(f)), Literal(THRESHOLDS(table))) ++
-        Seq(RAW_ESTIMATE_DATA, BIAS_DATA).map(tables => doubles(tables(table)))
+      val constants =
+        Seq(Literal(registerBits(f)), Literal(THRESHOLDS(table))) ++
+          Seq(RAW_ESTIMATE_DATA, BIAS_DATA).map(tables => doubles(tables(table)))
       summary("approximate_count", f.child, LongType, constants: _*)(identity)
   }
 
@@ -121,20 +111,9 @@ object AggregateKernel {
     AggregateKernel(name, Seq(argument), Seq(finished), value(finished), constants)
   }
 
-  private def percentiles(
-      name: String,
-      f: PercentileBase,
-      descends: Boolean,
-      weight: Expression): AggregateKernel = {
+  private def percentiles(name: String, f: PercentileBase, descends: Boolean, weight: Expression): AggregateKernel = {
     val wanted = doubles(fractions(f.percentageExpression))
-    summary(
-      name,
-      f.child,
-      Doubles,
-      typeOf(f.child),
-      wanted,
-      Literal(descends),
-      Literal(long(weight)))(
+    summary(name, f.child, Doubles, typeOf(f.child), wanted, Literal(descends), Literal(long(weight)))(
       fromDoubles(f.dataType))
   }
 
@@ -168,12 +147,18 @@ object AggregateKernel {
     case _ => LongType
   }
 
-  /** Whether the kernels know the JVM's hash of a type. They need it where a result follows the order of a hash table, as in `collect_set`. */
+  /**
+   * Whether the kernels know the JVM's hash of a type. They need it where a result follows the order of a hash table,
+   * as in `collect_set`.
+   */
   def hasKnownHash(dataType: DataType): Boolean =
     Types.isOrdinal(dataType) && !Types.isDecimal(dataType) || Intervals.isInterval(dataType) ||
       dataType == BooleanType || Types.isPlainString(dataType)
 
-  /** Spark evaluates a pivot's value only for rows that match a pivot column, so the kernel takes only a value that is a column already. */
+  /**
+   * Spark evaluates a pivot's value only for rows that match a pivot column, so the kernel takes only a value that is a
+   * column already.
+   */
   private def isPlain(f: PivotFirst): Boolean =
     f.valueColumn.isInstanceOf[Attribute] && f.pivotColumnValues.nonEmpty &&
       f.pivotColumnValues.distinct.size == f.pivotColumnValues.size
@@ -184,8 +169,7 @@ object AggregateKernel {
   /** Tells a kernel the type of its values, which the stage that merges cannot see. */
   def typeOf(child: Expression): Literal = Literal(null, child.dataType)
 
-  private def doubles(values: Array[Double]): Literal =
-    Literal(new GenericArrayData(values), Doubles)
+  private def doubles(values: Array[Double]): Literal = Literal(new GenericArrayData(values), Doubles)
 
   private def long(constant: Expression): Long = constant.eval().asInstanceOf[Number].longValue
 

@@ -21,16 +21,14 @@ object Bitmaps extends Family {
   }
 
   val aggregates: PartialFunction[AggregateFunction, AggregateKernel] = {
-    case f: BitmapConstructAgg =>
-      summary("bitmap_construct", CheckedBitPosition(f.child), BinaryType)(identity)
+    case f: BitmapConstructAgg => summary("bitmap_construct", CheckedBitPosition(f.child), BinaryType)(identity)
     case f: BitmapOrAgg => summary("bitmap_or", f.child, BinaryType)(identity)
     case Named("BitmapAndAgg", Seq(bitmap)) => summary("bitmap_and", bitmap, BinaryType)(identity)
   }
 }
 
 /** Gives its child's value, or throws Spark's own error if that position is outside the bitmap. */
-private final case class CheckedBitPosition(child: Expression) extends UnaryExpression
-    with CodegenFallback {
+private final case class CheckedBitPosition(child: Expression) extends UnaryExpression with CodegenFallback {
   override def dataType: DataType = LongType
 
   override protected def nullSafeEval(position: Any): Any = {

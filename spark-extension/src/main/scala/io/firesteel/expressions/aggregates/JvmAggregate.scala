@@ -12,27 +12,20 @@ import io.firesteel.bridge.{JvmCallback, CallbackFactory, RowChunks}
 import io.firesteel.proto.CallbackRequest
 
 /** Spark's own code for an aggregate function over `columns`, for groups that native code numbers. */
-final case class JvmAggregate(function: AggregateFunction, columns: Seq[Attribute])
-    extends CallbackFactory {
+final case class JvmAggregate(function: AggregateFunction, columns: Seq[Attribute]) extends CallbackFactory {
   override def open(partition: Int): JvmCallback = {
     val number = AttributeReference("number", IntegerType)()
     val accumulator = function match {
-      case declarative: DeclarativeAggregate =>
-        new DeclarativeAccumulator(declarative, number, columns, partition)
+      case declarative: DeclarativeAggregate => new DeclarativeAccumulator(declarative, number, columns, partition)
       case _ =>
-        val bound = BindReferences.bindReference(
-          function,
-          number +: columns).asInstanceOf[ImperativeAggregate]
-        new ImperativeAccumulator(
-          bound.withNewMutableAggBufferOffset(0).withNewInputAggBufferOffset(1),
-          partition)
+        val bound = BindReferences.bindReference(function, number +: columns).asInstanceOf[ImperativeAggregate]
+        new ImperativeAccumulator(bound.withNewMutableAggBufferOffset(0).withNewInputAggBufferOffset(1), partition)
     }
     new Groups(accumulator, function, columns.size)
   }
 }
 
-private final class Groups(accumulator: Accumulator, function: AggregateFunction, arguments: Int)
-    extends JvmCallback {
+private final class Groups(accumulator: Accumulator, function: AggregateFunction, arguments: Int) extends JvmCallback {
   private val width: Int = function.aggBufferAttributes.size
   private val buffers: ArrayBuffer[InternalRow] = ArrayBuffer.empty
   private var windowFrames: Option[WindowFrames] = None
@@ -82,8 +75,7 @@ private final class Groups(accumulator: Accumulator, function: AggregateFunction
     buffers(group)
   }
 
-  private def value(buffer: InternalRow): UnsafeRow =
-    valueToUnsafe(InternalRow(accumulator.value(buffer)))
+  private def value(buffer: InternalRow): UnsafeRow = valueToUnsafe(InternalRow(accumulator.value(buffer)))
 
   /** Aggregates window frames. One that only extends the one before it continues from that one's buffer. */
   private final class WindowFrames(bounds: IndexedSeq[Range]) {
@@ -110,7 +102,10 @@ private final class Groups(accumulator: Accumulator, function: AggregateFunction
   }
 }
 
-/** The steps of an aggregate. Each input row starts with the number of its group or position, which the function does not read. */
+/**
+ * The steps of an aggregate. Each input row starts with the number of its group or position, which the function does
+ * not read.
+ */
 private sealed trait Accumulator {
   def initialize(buffer: InternalRow): Unit
   def update(buffer: InternalRow, row: InternalRow): Unit
@@ -128,8 +123,7 @@ private final class DeclarativeAccumulator(
   private val joined = new JoinedRow
   private lazy val initial = projection(function.initialValues, Nil)
   private lazy val updating = projection(function.updateExpressions, number +: columns)
-  private lazy val merging =
-    projection(function.mergeExpressions, number +: function.inputAggBufferAttributes)
+  private lazy val merging = projection(function.mergeExpressions, number +: function.inputAggBufferAttributes)
   private lazy val evaluating = projection(Seq(function.evaluateExpression), Nil)
 
   private def projection(exprs: Seq[Expression], input: Seq[Attribute]): MutableProjection = {
@@ -139,10 +133,8 @@ private final class DeclarativeAccumulator(
   }
 
   override def initialize(buffer: InternalRow): Unit = initial.target(buffer)(buffer)
-  override def update(buffer: InternalRow, row: InternalRow): Unit =
-    updating.target(buffer)(joined(buffer, row))
-  override def merge(buffer: InternalRow, row: InternalRow): Unit =
-    merging.target(buffer)(joined(buffer, row))
+  override def update(buffer: InternalRow, row: InternalRow): Unit = updating.target(buffer)(joined(buffer, row))
+  override def merge(buffer: InternalRow, row: InternalRow): Unit = merging.target(buffer)(joined(buffer, row))
   override def serialized(buffer: InternalRow): InternalRow = buffer
   override def value(buffer: InternalRow): Any = evaluating(buffer).get(0, function.dataType)
 }

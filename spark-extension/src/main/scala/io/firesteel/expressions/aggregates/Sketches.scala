@@ -35,7 +35,9 @@ object Sketches {
   private def firstEstimate(bits: Int): Double = {
     val sketch = new HllSketch(bits, TgtHllType.HLL_8)
     val denseBytes = HllSketch.getMaxUpdatableSerializationBytes(bits, TgtHllType.HLL_8)
-    Iterator.from(0).takeWhile(_ => sketch.getUpdatableSerializationBytes < denseBytes)
+    Iterator
+      .from(0)
+      .takeWhile(_ => sketch.getUpdatableSerializationBytes < denseBytes)
       .foreach(value => sketch.update(value.toLong))
     sketch.getEstimate
   }

@@ -32,17 +32,14 @@ object DateCasts extends Family {
     case (from: DayTimeIntervalType, StringType) =>
       withTwin("day_time_to_string", e).and(Literal(from.startField), Literal(from.endField))
 
-    case (DateType, TimestampType | TimestampNTZType) =>
-      withTwin("start_of_day", e).and(zone(e, e.dataType))
-    case (from @ (TimestampType | TimestampNTZType), DateType) =>
-      withTwin("local_date", e).and(zone(e, from))
+    case (DateType, TimestampType | TimestampNTZType) => withTwin("start_of_day", e).and(zone(e, e.dataType))
+    case (from @ (TimestampType | TimestampNTZType), DateType) => withTwin("local_date", e).and(zone(e, from))
     case (TimestampType, TimestampNTZType) => withTwin("local_timestamp", e).and(zone(e))
     case (TimestampNTZType, TimestampType) => withTwin("instant", e).and(zone(e))
 
     case (from, TimestampType) if isNarrow(from) => secondsToMicros(e)
     case (BooleanType, TimestampType) => inUnits(e)
-    case (TimestampType, to) if Types.isIntegral(to) =>
-      inUnits(e, divisor = MICROS_PER_SECOND, floors = true)
+    case (TimestampType, to) if Types.isIntegral(to) => inUnits(e, divisor = MICROS_PER_SECOND, floors = true)
     case (TimestampType, DoubleType) => Kernel.total("timestamp_to_seconds", e)
     case (TimestampType, FloatType) => SameAs(e.withNewChildren(Seq(Cast(e.child, DoubleType))))
     case (TimestampType, _: DecimalType) if keepsMicros =>
@@ -57,8 +54,7 @@ object DateCasts extends Family {
       else inUnits(e, divisor = unit(to), factor = unit(to))
 
     case (from: ArrayType, to: ArrayType)
-        if Seq(from, to).exists(array => isTemporal(array.elementType)) &&
-          Kernel.mode(e.evalMode) != EvalMode.TRY =>
+        if Seq(from, to).exists(array => isTemporal(array.elementType)) && Kernel.mode(e.evalMode) != EvalMode.TRY =>
       SameAs(Elements.mapped(e.child)(element => e.copy(element, to.elementType)))
   }
 
@@ -74,8 +70,7 @@ object DateCasts extends Family {
   /** The length of an interval type's last field. */
   private def unit(interval: DataType): Long = interval match {
     case dayTime: DayTimeIntervalType =>
-      Seq(MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND)(
-        dayTime.endField.toInt)
+      Seq(MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND)(dayTime.endField.toInt)
     case YearMonthIntervalType(_, YearMonthIntervalType.YEAR) => 12
     case _ => 1
   }

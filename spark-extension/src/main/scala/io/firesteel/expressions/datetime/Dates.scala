@@ -16,8 +16,7 @@ object Dates extends Family {
 
   val Utc: Literal = Literal("UTC")
 
-  override def translations: PartialFunction[Expression, Translation] =
-    dates.orElse(timestamps).orElse(texts)
+  override def translations: PartialFunction[Expression, Translation] = dates.orElse(timestamps).orElse(texts)
 
   /** The zone in which an expression sees values of a type. */
   def zone(e: TimeZoneAwareExpression, of: DataType = TimestampType): Literal =
@@ -63,19 +62,16 @@ object Dates extends Family {
     case e: ConvertTimezone => withTwin("convert_timezone", e)
     case e: TruncTimestamp if isUnit(e.format, s"$DateUnits|$ClockUnits|DD") =>
       withTwin("truncate_timestamp", e).and(zone(e))
-    case e: TimeZoneAwareExpression if addsInterval(e) =>
-      withTwin("timestamp_add_interval", e).and(zone(e, e.dataType))
+    case e: TimeZoneAwareExpression if addsInterval(e) => withTwin("timestamp_add_interval", e).and(zone(e, e.dataType))
     case e: TimestampAdd if isArithmeticUnit(e.unit) =>
       withTwin("timestamp_add", e).and(Literal(e.unit), zone(e, e.dataType))
     case e: TimestampDiff if isArithmeticUnit(e.unit) =>
       withTwin("timestamp_difference", e).and(Literal(e.unit), zone(e, e.right.dataType))
-    case e: SubtractTimestamps if !e.legacyInterval =>
-      withTwin("subtract_timestamps", e).and(zone(e, e.left.dataType))
+    case e: SubtractTimestamps if !e.legacyInterval => withTwin("subtract_timestamps", e).and(zone(e, e.left.dataType))
     case e: MonthsBetween => withTwin("months_between", e).and(zone(e))
     case e: MakeTimestamp if e.timezone.isEmpty =>
       withTwin("make_timestamp", e, ansiIf(e.failOnError)).and(zone(e, e.dataType))
-    case e: MakeTimestamp if e.dataType == TimestampType =>
-      withTwin("make_timestamp", e, ansiIf(e.failOnError))
+    case e: MakeTimestamp if e.dataType == TimestampType => withTwin("make_timestamp", e, ansiIf(e.failOnError))
     case e: UnixSeconds => inUnits(e, divisor = MICROS_PER_SECOND, floors = true)
     case e: UnixMillis => inUnits(e, divisor = MICROS_PER_MILLIS, floors = true)
     case e: UnixMicros => SameAs(e.child)
@@ -88,17 +84,13 @@ object Dates extends Family {
   private def texts: PartialFunction[Expression, Translation] = {
     case e: DateFormatClass if e.left.dataType == TimestampType && DatePatterns.formats(e.right) =>
       withTwin("format_timestamp", e).and(zone(e))
-    case e: FromUnixTime if DatePatterns.formats(e.format) =>
-      withTwin("format_timestamp", e).and(zone(e))
-    case e: ToTimestamp
-        if e.left.dataType.isInstanceOf[StringType] && DatePatterns.parses(e.right) =>
+    case e: FromUnixTime if DatePatterns.formats(e.format) => withTwin("format_timestamp", e).and(zone(e))
+    case e: ToTimestamp if e.left.dataType.isInstanceOf[StringType] && DatePatterns.parses(e.right) =>
       val mode = ansiIf(e.failOnError || !DatePatterns.isCorrected)
       withTwin("parse_timestamp", e, mode).and(zone(e, e.dataType))
     // Spark evaluates the pattern only if the input is a string.
-    case e: ToTimestamp
-        if !e.left.dataType.isInstanceOf[StringType] && e.right.isInstanceOf[Literal] =>
-      val instant =
-        if (e.left.dataType == DateType) Cast(e.left, TimestampType, e.timeZoneId) else e.left
+    case e: ToTimestamp if !e.left.dataType.isInstanceOf[StringType] && e.right.isInstanceOf[Literal] =>
+      val instant = if (e.left.dataType == DateType) Cast(e.left, TimestampType, e.timeZoneId) else e.left
       if (e.dataType != LongType) SameAs(instant)
       else inUnits(e.withNewChildren(Seq(instant, e.right)), divisor = MICROS_PER_SECOND)
   }
@@ -112,12 +104,10 @@ object Dates extends Family {
     case _ => !unit.foldable
   }
 
-  private def isWeekday(name: Expression): Boolean = isUnit(
-    name,
-    "(MON?|TUE?|WED?|THU?|FRI?|SAT?|SUN?)|(MON|TUES|WEDNES|THURS|FRI|SATUR|SUN)DAY")
+  private def isWeekday(name: Expression): Boolean =
+    isUnit(name, "(MON?|TUE?|WED?|THU?|FRI?|SAT?|SUN?)|(MON|TUES|WEDNES|THURS|FRI|SATUR|SUN)DAY")
 
-  private def isArithmeticUnit(unit: String): Boolean =
-    unit.matches(s"(?i)$ClockUnits|WEEK|MONTH|QUARTER|YEAR")
+  private def isArithmeticUnit(unit: String): Boolean = unit.matches(s"(?i)$ClockUnits|WEEK|MONTH|QUARTER|YEAR")
 
   private def isWholeMicros(seconds: DataType): Boolean = seconds match {
     case decimal: DecimalType => decimal.precision <= 18 && decimal.scale <= 6

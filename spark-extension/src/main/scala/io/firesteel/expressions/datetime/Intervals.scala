@@ -46,12 +46,7 @@ object Intervals extends Family {
   }
 
   /** The first child of `e` as an integer, divided, reduced by a modulus if given, and multiplied. */
-  def inUnits(
-      e: Expression,
-      divisor: Long = 1,
-      modulus: Long = 0,
-      factor: Long = 1,
-      floors: Boolean = false): Kernel =
+  def inUnits(e: Expression, divisor: Long = 1, modulus: Long = 0, factor: Long = 1, floors: Boolean = false): Kernel =
     withTwin(if (floors) "floor_units" else "truncate_units", e)
       .and(Literal(divisor), Literal(modulus), Literal(factor))
 

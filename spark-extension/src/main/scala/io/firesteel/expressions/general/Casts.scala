@@ -15,12 +15,9 @@ object Casts extends Family {
     case e: Cast if isAlwaysNull(e.child) => SameAs(Literal(null, e.dataType))
     case e: Cast if isString(e.child.dataType) && isString(e.dataType) => SameAs(e.child)
     case e: Cast if isBytes(e.child.dataType) && isBytes(e.dataType) => SameAs(e.child)
-    case e: Cast
-        if e.dataType == StringType && e.child.dataType != DateType &&
-          isPrintable(e.child.dataType) =>
+    case e: Cast if e.dataType == StringType && e.child.dataType != DateType && isPrintable(e.child.dataType) =>
       over("cast_to_string", e, e.child, Literal(e.ansiEnabled), Literal("null"))
-    case e: Cast if hasKernel(e.child.dataType, e.dataType) =>
-      Kernel.withTwin("cast", e, Kernel.mode(e.evalMode))
+    case e: Cast if hasKernel(e.child.dataType, e.dataType) => Kernel.withTwin("cast", e, Kernel.mode(e.evalMode))
     case e: ToPrettyString if !e.child.nullable && isPretty(e.child.dataType) =>
       over("cast_to_string", e, e.child, Literal(true), Literal("NULL"))
     case e: ToPrettyString if isPretty(e.child.dataType) =>
@@ -34,12 +31,10 @@ object Casts extends Family {
     case _ => expr.isInstanceOf[Attribute] && expr.dataType == NullType
   }
 
-  private def isBytes(dataType: DataType): Boolean =
-    dataType == StringType || dataType == BinaryType
+  private def isBytes(dataType: DataType): Boolean = dataType == StringType || dataType == BinaryType
 
   /** Of any collation, but not `CHAR` or `VARCHAR`. */
-  private def isString(dataType: DataType): Boolean = dataType.getClass == classOf[StringType] ||
-    dataType == StringType
+  private def isString(dataType: DataType): Boolean = dataType.getClass == classOf[StringType] || dataType == StringType
 
   private def isNumberOrFlag(dataType: DataType): Boolean =
     dataType.isInstanceOf[NumericType] || dataType == BooleanType
@@ -52,10 +47,8 @@ object Casts extends Family {
   }
 
   private def isPrintable(dataType: DataType): Boolean = members(dataType) match {
-    case Seq() =>
-      isNumberOrFlag(dataType) || isBytes(dataType) || dataType == DateType || dataType == NullType
-    case all =>
-      !SQLConf.get.getConf(SQLConf.LEGACY_COMPLEX_TYPES_TO_STRING) && all.forall(isPrintable)
+    case Seq() => isNumberOrFlag(dataType) || isBytes(dataType) || dataType == DateType || dataType == NullType
+    case all => !SQLConf.get.getConf(SQLConf.LEGACY_COMPLEX_TYPES_TO_STRING) && all.forall(isPrintable)
   }
 
   /** `show` has its own styles for binary values. */

@@ -10,17 +10,14 @@ import io.firesteel.plan.Collations
 
 object Comparisons extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
-    case e: BinaryComparison if e.children.forall(Collations.hasKey) =>
-      SameAs(e.mapChildren(Collations.key))
+    case e: BinaryComparison if e.children.forall(Collations.hasKey) => SameAs(e.mapChildren(Collations.key))
     case e: BinaryComparison if Types.isComparable(e.left.dataType) && name.isDefinedAt(e) =>
       val kernel = Kernel.total(name(e), e)
       if (e.isInstanceOf[EqualNullSafe]) kernel.eager else kernel
-    case In(value, list)
-        if list.nonEmpty && list.forall(_.isInstanceOf[Literal]) && isSearchable(value) =>
+    case In(value, list) if list.nonEmpty && list.forall(_.isInstanceOf[Literal]) && isSearchable(value) =>
       member(value, list.map(_.eval()))
     case InSet(value, set) if set.nonEmpty && isSearchable(value) => member(value, set.toSeq)
-    case In(value, list)
-        if isShortAndCheap(value, list) => Kernel("or", list.map(EqualTo(value, _)))
+    case In(value, list) if isShortAndCheap(value, list) => Kernel("or", list.map(EqualTo(value, _)))
   }
 
   private final val MaxComparisons = 16

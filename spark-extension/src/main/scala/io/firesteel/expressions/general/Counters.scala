@@ -18,10 +18,8 @@ object Counters extends Family {
 
   override val translations: PartialFunction[Expression, Translation] = {
     case Counted(value, metrics) => counted(Literal.TrueLiteral, value, metrics)
-    case ObservedTime(time, millis) =>
-      Kernel("event_times", Seq(time), callback = Some(Observing(millis))).eager
-    case expr if expr.getClass.getName == s"$Delta.IncrementMetric" =>
-      ofDelta(Foreign(expr), Literal.TrueLiteral)
+    case ObservedTime(time, millis) => Kernel("event_times", Seq(time), callback = Some(Observing(millis))).eager
+    case expr if expr.getClass.getName == s"$Delta.IncrementMetric" => ofDelta(Foreign(expr), Literal.TrueLiteral)
     case expr if expr.getClass.getName == s"$Delta.ConditionalIncrementMetric" =>
       ofDelta(Foreign(expr), Foreign(expr).condition.as[Expression])
   }
@@ -49,7 +47,9 @@ object Counters extends Family {
 
 /** Is true, and adds the time of its child to an accumulator. A null counts as zero. */
 final case class ObservedTime(child: Expression, millis: AccumulatorV2[Long, _])
-    extends UnaryExpression with Nondeterministic with CodegenFallback {
+    extends UnaryExpression
+    with Nondeterministic
+    with CodegenFallback {
 
   override def dataType: DataType = BooleanType
 
@@ -62,13 +62,14 @@ final case class ObservedTime(child: Expression, millis: AccumulatorV2[Long, _])
     true
   }
 
-  override protected def withNewChildInternal(newChild: Expression): Expression =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(child = newChild)
 }
 
 /** Gives the value of its child, and adds one to each metric. */
 final case class Counted(child: Expression, metrics: Seq[SQLMetric])
-    extends UnaryExpression with Nondeterministic with CodegenFallback {
+    extends UnaryExpression
+    with Nondeterministic
+    with CodegenFallback {
 
   override def dataType: DataType = child.dataType
 
@@ -81,6 +82,5 @@ final case class Counted(child: Expression, metrics: Seq[SQLMetric])
     child.eval(input)
   }
 
-  override protected def withNewChildInternal(newChild: Expression): Expression =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(child = newChild)
 }

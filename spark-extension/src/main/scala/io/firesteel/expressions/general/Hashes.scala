@@ -11,8 +11,7 @@ import io.firesteel.expressions.kernel.{Family, Kernel, Translation}
 /** Hashes, digests and seeded random values. */
 object Hashes extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
-    case e @ Shims.Murmur3(seed) if isPlain(e) =>
-      Kernel("murmur3", Literal(seed) +: e.children).eager
+    case e @ Shims.Murmur3(seed) if isPlain(e) => Kernel("murmur3", Literal(seed) +: e.children).eager
     case e: XxHash64 if isPlain(e) => Kernel("xxhash64", Literal(e.seed) +: e.children).eager
     case e: Md5 => total("md5", e)
     case e: Sha1 => total("sha1", e)
@@ -23,8 +22,7 @@ object Hashes extends Family {
         if (0 to MaxRandomLength).contains(count) =>
       Kernel("randstr", Seq(seed(from), length))
     case e: Uuid if e.randomSeed.isDefined => Kernel("uuid", Seq(Literal(e.randomSeed.get)))
-    case e: Shuffle if e.randomSeed.isDefined =>
-      Kernel("shuffle", Seq(Literal(e.randomSeed.get), e.child))
+    case e: Shuffle if e.randomSeed.isDefined => Kernel("shuffle", Seq(Literal(e.randomSeed.get), e.child))
     case _: MonotonicallyIncreasingID => Kernel("increasing_id", Nil)
     case _: SparkPartitionID => Kernel("partition_id", Nil)
   }
@@ -32,8 +30,7 @@ object Hashes extends Family {
   /** Longer strings would make a batch very large, and a random kernel cannot hand rows over. */
   private final val MaxRandomLength = 4096
 
-  private def isPlain(e: Expression): Boolean =
-    e.children.forall(child => Types.isComparable(child.dataType))
+  private def isPlain(e: Expression): Boolean = e.children.forall(child => Types.isComparable(child.dataType))
 
   private def seed(constant: Expression): Literal =
     Literal(Option(constant.eval()).fold(0L)(_.asInstanceOf[Number].longValue))

@@ -33,8 +33,7 @@ object Logic extends Family with PredicateHelper {
   def filterTerms(condition: Expression): Seq[Expression] = {
     val (checks, terms) = nullChecksAndOthers(condition)
     val checked = AttributeSet(checks.flatMap(_.references))
-    val ordered = terms.flatMap(term =>
-      term.references.toSeq.filter(checked.contains).map(IsNotNull(_)) :+ term)
+    val ordered = terms.flatMap(term => term.references.toSeq.filter(checked.contains).map(IsNotNull(_)) :+ term)
     (ordered ++ checks).distinctBy {
       case IsNotNull(column: Attribute) => column.exprId
       case _ => new Object
@@ -42,8 +41,8 @@ object Logic extends Family with PredicateHelper {
   }
 
   /**
-   * The terms whose common parts a filter's whole-stage code computes once. It then computes all
-   * columns that they read first, and each part just before the first term that has it.
+   * The terms whose common parts a filter's whole-stage code computes once. It then computes all columns that they read
+   * first, and each part just before the first term that has it.
    */
   def termsSharingParts(condition: Expression, conf: SQLConf): Seq[Expression] = {
     val (_, terms) = nullChecksAndOthers(condition)
@@ -61,6 +60,5 @@ object Logic extends Family with PredicateHelper {
 final case class AllTrue(children: Seq[Expression]) extends Predicate with Unevaluable {
   override def nullable: Boolean = false
 
-  override protected def withNewChildrenInternal(newChildren: IndexedSeq[Expression]): Expression =
-    AllTrue(newChildren)
+  override protected def withNewChildrenInternal(newChildren: IndexedSeq[Expression]): Expression = AllTrue(newChildren)
 }

@@ -6,11 +6,10 @@ import org.apache.spark.sql.catalyst.expressions.codegen.{CodegenContext, ExprCo
 import org.apache.spark.sql.types.DataType
 
 /**
- * A column of an operator below, which is computed only where it is read. Subexpression elimination does not look into it, and `number` keeps two equal ones from being merged.
+ * A column of an operator below, which is computed only where it is read. Subexpression elimination does not look into
+ * it, and `number` keeps two equal ones from being merged.
  */
-final case class OnDemand(child: Expression, number: Int)
-    extends UnaryExpression
-    with ConditionalExpression {
+final case class OnDemand(child: Expression, number: Int) extends UnaryExpression with ConditionalExpression {
   override def dataType: DataType = child.dataType
 
   override def alwaysEvaluatedInputs: Seq[Expression] = Nil
@@ -24,9 +23,7 @@ final case class OnDemand(child: Expression, number: Int)
 
   override def toString: String = child.toString
 
-  override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode =
-    child.genCode(context)
+  override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode = child.genCode(context)
 
-  override protected def withNewChildInternal(newChild: Expression): Expression =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(child = newChild)
 }

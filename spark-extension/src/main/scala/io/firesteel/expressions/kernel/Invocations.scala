@@ -6,8 +6,8 @@ import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression, Li
 import io.firesteel.bridge.Types
 
 /**
- * Spark replaces many functions with calls of Java methods. These are matched by name, as are the
- * expressions that only some versions of Spark have.
+ * Spark replaces many functions with calls of Java methods. These are matched by name, as are the expressions that only
+ * some versions of Spark have.
  */
 object Invocations {
 
@@ -23,8 +23,7 @@ object Invocations {
   /** A call of a method without arguments on a string: its name, and the string. */
   object OnString {
     def unapply(expr: Expression): Option[(String, Expression)] = PartialFunction.condOpt(expr) {
-      case call: Invoke
-          if call.arguments.isEmpty && Types.isPlainString(call.targetObject.dataType) =>
+      case call: Invoke if call.arguments.isEmpty && Types.isPlainString(call.targetObject.dataType) =>
         (call.functionName, call.targetObject)
     }
   }
@@ -59,6 +58,5 @@ object Invocations {
 
   private def isSparkClass(of: Class[_]): Boolean = of.getName.startsWith("org.apache.spark.")
 
-  private def nameOf(of: Class[_]): String =
-    of.getName.substring(of.getName.lastIndexOf('.') + 1).stripSuffix("$")
+  private def nameOf(of: Class[_]): String = of.getName.substring(of.getName.lastIndexOf('.') + 1).stripSuffix("$")
 }

@@ -14,7 +14,10 @@ final case class JvmExpression(bound: Expression, fields: Int) extends CallbackF
 
   override def open(partition: Int): JvmCallback = new JvmCallback {
 
-    /** The projection between calls. It is compiled anew after an error, since native code may carry on, and the error may have left a half-built map in it. */
+    /**
+     * The projection between calls. It is compiled anew after an error, since native code may carry on, and the error
+     * may have left a half-built map in it.
+     */
     private var idle: Option[UnsafeProjection] = None
 
     override def answer(request: CallbackRequest, chunk: Array[Byte]): Array[Byte] = {
@@ -55,14 +58,13 @@ object JvmExpression {
 
   /** Divides an expression into its part for the JVM, and the arguments of that part. */
   def split(expr: Expression, nativeArguments: Boolean): (JvmExpression, Seq[Expression]) = {
-    val (outer, columns, arguments) =
-      extract(expr, if (nativeArguments) alwaysEvaluated(expr) else 0)
+    val (outer, columns, arguments) = extract(expr, if (nativeArguments) alwaysEvaluated(expr) else 0)
     (JvmExpression(BindReferences.bindReference(outer, columns), columns.size), arguments)
   }
 
   /**
-   * Replaces the first `count` children of `expr` with new columns. Returns the result, all columns
-   * that it reads, and what they stand for.
+   * Replaces the first `count` children of `expr` with new columns. Returns the result, all columns that it reads, and
+   * what they stand for.
    */
   def extract[E <: Expression](expr: E, count: Int): (E, Seq[Attribute], Seq[Expression]) = {
     val replaced = expr.children.zipWithIndex.map {
@@ -76,17 +78,13 @@ object JvmExpression {
     val outer = expr.withNewChildren(pairs.map { case (column, child) => column.getOrElse(child) })
     val meanings = pairs.collect { case (Some(column), child) => column.exprId -> child }.toMap
     val columns = outer.collect { case column: AttributeReference => column }.distinctBy(_.exprId)
-    (
-      outer.asInstanceOf[E],
-      columns,
-      columns.map(column => meanings.getOrElse(column.exprId, column)))
+    (outer.asInstanceOf[E], columns, columns.map(column => meanings.getOrElse(column.exprId, column)))
   }
 
   /** How many of the first children Spark evaluates for every row, letting their errors pass. */
   private def alwaysEvaluated(expr: Expression): Int = expr match {
     case _: ScalaUDF => expr.children.size
-    case _ if expr.getClass.getName == "org.apache.spark.sql.hive.HiveSimpleUDF" =>
-      expr.children.size
+    case _ if expr.getClass.getName == "org.apache.spark.sql.hive.HiveSimpleUDF" => expr.children.size
     case _: TryEval | _: TypeOf | _: DivModLike | _: Pmod | _: RoundBase | _: TruncInstant => 0
     case _: CheckOverflowInTableInsert => 0
     // These print a nested key with `toString`, which shows how it is held.

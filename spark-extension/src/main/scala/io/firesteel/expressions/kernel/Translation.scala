@@ -55,8 +55,7 @@ object Kernel {
     Kernel(name, expr.children, mode, twin = Some(expr.withNewChildren(columns)))
   }
 
-  def mode(sparkMode: catalyst.expressions.EvalMode.Value): EvalMode =
-    EvalMode.valueOf(sparkMode.toString)
+  def mode(sparkMode: catalyst.expressions.EvalMode.Value): EvalMode = EvalMode.valueOf(sparkMode.toString)
 
   def mode(expr: BinaryArithmetic): EvalMode = mode(Shims.evalMode(expr))
 

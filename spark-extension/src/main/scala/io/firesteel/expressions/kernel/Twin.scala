@@ -15,8 +15,7 @@ import io.firesteel.bridge.{JvmCallback, CallbackFactory, RowChunks}
 import io.firesteel.proto.CallbackRequest
 
 /** What a kernel can ask of the JVM: Spark's value for some rows, and the rules of time zones. */
-final case class Twin(expression: JvmExpression, rows: Option[SQLMetric] = None)
-    extends CallbackFactory {
+final case class Twin(expression: JvmExpression, rows: Option[SQLMetric] = None) extends CallbackFactory {
   override def prepare(): Unit = expression.prepare()
 
   override def countingTwinRows(metric: Option[SQLMetric]): CallbackFactory = copy(rows = metric)
@@ -46,8 +45,8 @@ object Twin {
   def zoneRules(name: Array[Byte]): Array[Byte] = zone(new String(name, UTF_8)).map(rules).orNull
 
   /**
-   * Longs, in seconds: when the transitions start to repeat, the first offset, and then each
-   * transition with its offset, until a whole cycle is past.
+   * Longs, in seconds: when the transitions start to repeat, the first offset, and then each transition with its
+   * offset, until a whole cycle is past.
    */
   private def rules(zone: ZoneId): Array[Byte] = {
     val rules = zone.getRules
@@ -55,7 +54,9 @@ object Twin {
     val cycleStart = listed.lastOption.fold(Instant.EPOCH)(_.getInstant).plus(MarginDays, DAYS)
     val end = cycleStart.plus(CycleDays + MarginDays, DAYS)
     val yearly = listed.lastOption.iterator.flatMap { last =>
-      Iterator.iterate(last)(previous => rules.nextTransition(previous.getInstant)).drop(1)
+      Iterator
+        .iterate(last)(previous => rules.nextTransition(previous.getInstant))
+        .drop(1)
         .takeWhile(next => next != null && next.getInstant.isBefore(end))
     }
     val bytes = new ByteArrayOutputStream

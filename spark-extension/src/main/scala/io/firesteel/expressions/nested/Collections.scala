@@ -13,13 +13,11 @@ import io.firesteel.proto.EvalMode
 
 /** Structs, arrays and maps. */
 object Collections extends Family {
-  override def translations: PartialFunction[Expression, Translation] =
-    structure.orElse(contents).orElse(maps)
+  override def translations: PartialFunction[Expression, Translation] = structure.orElse(contents).orElse(maps)
 
   /** Passes `spark.sql.mapKeyDedupPolicy` to a kernel that builds a map. The mode `ANSI` makes a repeated key an error. */
   def keyPolicy: EvalMode =
-    ansiIf(
-      SQLConf.get.getConfString(SQLConf.MAP_KEY_DEDUP_POLICY.key).equalsIgnoreCase("EXCEPTION"))
+    ansiIf(SQLConf.get.getConfString(SQLConf.MAP_KEY_DEDUP_POLICY.key).equalsIgnoreCase("EXCEPTION"))
 
   /** Whether Spark's hash tables and ours agree on the elements or keys of a collection. */
   def isHashable(collection: DataType): Boolean = {
@@ -28,8 +26,7 @@ object Collections extends Family {
       case struct: StructType => struct.exists(field => hasFloats(field.dataType))
       case _ => Types.isFloating(dataType)
     }
-    isOrdered(collection) && keyOf(collection).forall(key =>
-      Types.isFloating(key) || !hasFloats(key))
+    isOrdered(collection) && keyOf(collection).forall(key => Types.isFloating(key) || !hasFloats(key))
   }
 
   def isOrdered(collection: DataType): Boolean = keyOf(collection).exists(Types.isComparable)
@@ -43,14 +40,12 @@ object Collections extends Family {
     case e: CreateNamedStruct => Kernel("struct", e.valExprs).eager
     case e: GetStructField => Kernel("struct_field", Seq(e.child, Literal(e.ordinal)))
     case e: GetArrayStructFields => Kernel("field_of_elements", Seq(e.child, Literal(e.ordinal)))
-    case e @ (_: CreateArray | _: CreateMap) if e.children.isEmpty =>
-      SameAs(Literal(e.eval(), e.dataType))
+    case e @ (_: CreateArray | _: CreateMap) if e.children.isEmpty => SameAs(Literal(e.eval(), e.dataType))
     case e: CreateArray => total("array", e).eager
     case e: GetArrayItem => withTwin("array_item", e, ansiIf(e.failOnError))
     case e: ElementAt if isArray(e.left) && e.defaultValueOutOfBound.isEmpty =>
       withTwin("element_at", e, ansiIf(e.failOnError))
-    case e: Size if e.legacySizeOfNull =>
-      SameAs(Coalesce(Seq(Size(e.child, legacySizeOfNull = false), Literal(-1))))
+    case e: Size if e.legacySizeOfNull => SameAs(Coalesce(Seq(Size(e.child, legacySizeOfNull = false), Literal(-1))))
     case e: Size => total("size", e)
     case e: Concat if isArray(e) => withTwin("array_concat", e)
     case e: Reverse if isArray(e) => withTwin("array_reverse", e)
@@ -74,8 +69,7 @@ object Collections extends Family {
     case e: ArrayMax if isOrdered(e.child.dataType) => total("array_max", e)
     case e: SortArray if isOrdered(e.dataType) && e.ascendingOrder.foldable =>
       withTwin("sort_array", e).and(e.ascendingOrder)
-    case e @ (_: ArrayDistinct | _: ArrayUnion) if isHashable(e.dataType) =>
-      withTwin("array_union", e)
+    case e @ (_: ArrayDistinct | _: ArrayUnion) if isHashable(e.dataType) => withTwin("array_union", e)
     case e: ArrayIntersect if isHashable(e.dataType) => withTwin("array_intersect", e)
     case e: ArrayExcept if isHashable(e.dataType) => withTwin("array_except", e)
     case e: ArraysOverlap if isHashable(e.left.dataType) => withTwin("arrays_overlap", e)
@@ -90,8 +84,7 @@ object Collections extends Family {
     case e: CreateMap if isHashable(e.dataType) => withTwin("map", e, keyPolicy).eager
     case e: MapFromArrays if isHashable(e.dataType) => withTwin("map_from_arrays", e, keyPolicy)
     case e: MapFromEntries if isHashable(e.dataType) => withTwin("map_from_entries", e, keyPolicy)
-    case e: MapConcat if isHashable(e.dataType) && e.children.nonEmpty =>
-      withTwin("map_concat", e, keyPolicy)
+    case e: MapConcat if isHashable(e.dataType) && e.children.nonEmpty => withTwin("map_concat", e, keyPolicy)
   }
 
   private def isArray(e: Expression): Boolean = e.dataType.isInstanceOf[ArrayType]

@@ -27,9 +27,12 @@ object Lambdas extends Family {
     Kernel("attempt", captured, twin = twin, lambdas = Seq(Lambda(captured, body))).eager
   }
 
-  /** Whether a `try_` function builds a map. After a caught error Spark leaks the half-built map into the next row, which no kernel imitates. */
-  def catchesInMap(expr: Expression): Boolean = expr.isInstanceOf[TryEval] &&
-    expr.exists(part => part.children.nonEmpty && part.dataType.isInstanceOf[MapType])
+  /**
+   * Whether a `try_` function builds a map. After a caught error Spark leaks the half-built map into the next row,
+   * which no kernel imitates.
+   */
+  def catchesInMap(expr: Expression): Boolean =
+    expr.isInstanceOf[TryEval] && expr.exists(part => part.children.nonEmpty && part.dataType.isInstanceOf[MapType])
 
   private def higherOrder: PartialFunction[HigherOrderFunction, Translation] = {
     case e: ArrayTransform => kernel("transform", e, 2)
@@ -37,15 +40,12 @@ object Lambdas extends Family {
     case e: MapFilter => kernel("map_filter", e, 2)
     case e: ArrayExists if isRepeatable(e.function) =>
       kernel("exists", e, 2).copy(mode = ansiIf(e.followThreeValuedLogic))
-    case e: ArrayForAll if isRepeatable(e.function) =>
-      kernel("for_all", e, 2).copy(mode = EvalMode.ANSI)
+    case e: ArrayForAll if isRepeatable(e.function) => kernel("for_all", e, 2).copy(mode = EvalMode.ANSI)
     case e: ArrayAggregate => kernel("fold", e)
     case e: ZipWith => kernel("zip_with", e)
     // Spark's versions disagree on whether NaN keys match.
-    case e: MapZipWith if isHashable(e.dataType) && !Types.isFloating(e.keyType) =>
-      kernel("map_zip_with", e)
-    case e: TransformKeys if isHashable(e.dataType) =>
-      kernel("transform_keys", e).copy(mode = keyPolicy)
+    case e: MapZipWith if isHashable(e.dataType) && !Types.isFloating(e.keyType) => kernel("map_zip_with", e)
+    case e: TransformKeys if isHashable(e.dataType) => kernel("transform_keys", e).copy(mode = keyPolicy)
     case e: TransformValues => kernel("transform_values", e)
     case e: ArraySort if isOrdered(e.dataType) && isDefaultOrder(e.function) =>
       val sort = kernel("sort_array", e).copy(lambdas = Nil)

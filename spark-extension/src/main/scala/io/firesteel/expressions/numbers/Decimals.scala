@@ -20,14 +20,11 @@ object Decimals extends Family {
     case e: Remainder if isDecimal(e) => withTwin("decimal_remainder", e, mode(e)).divisorFirst
     case e: DecimalAddNoOverflowCheck => withTwin("decimal_add_unchecked", e)
     case e: MakeDecimal => withTwin("make_decimal", e)
-    case UnscaledValue(child) if child.dataType.asInstanceOf[DecimalType].precision <= 18 =>
-      SameAs(child)
+    case UnscaledValue(child) if child.dataType.asInstanceOf[DecimalType].precision <= 18 => SameAs(child)
     case e: CheckOverflow => withTwin("cast", e, EvalMode.ANSI)
-    case e @ Round(_, IntegerLiteral(places), _) if isDecimal(e) && places >= 0 =>
-      withTwin("cast", e, EvalMode.ANSI)
+    case e @ Round(_, IntegerLiteral(places), _) if isDecimal(e) && places >= 0 => withTwin("cast", e, EvalMode.ANSI)
     case e: CheckOverflowInSum => ofSum(withTwin("check_sum", e, ansiIf(!e.nullOnOverflow)))
-    case e: DecimalDivideWithOverflowCheck =>
-      ofSum(withTwin("divide_sum", e, ansiIf(!e.nullOnOverflow)))
+    case e: DecimalDivideWithOverflowCheck => ofSum(withTwin("divide_sum", e, ansiIf(!e.nullOnOverflow)))
   }
 
   private def isDecimal(e: Expression): Boolean = Types.isDecimal(e.dataType)
@@ -46,6 +43,5 @@ private final case class UncheckedSum(child: Expression, dataType: DecimalType)
   override protected def nullSafeEval(bytes: Any): Any =
     Decimal(new BigDecimal(new BigInteger(bytes.asInstanceOf[Array[Byte]]), dataType.scale))
 
-  override protected def withNewChildInternal(newChild: Expression): Expression =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(child = newChild)
 }

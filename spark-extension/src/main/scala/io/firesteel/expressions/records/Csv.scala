@@ -65,6 +65,5 @@ final case class FileLine(
   override protected def nullSafeEval(row: Any): Any =
     print(row.asInstanceOf[InternalRow]).map(UTF8String.fromString).orNull
 
-  override protected def withNewChildInternal(newChild: Expression): Expression =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(child = newChild)
 }

@@ -43,8 +43,7 @@ object CsvOptions {
     "preferDate",
     "quote",
     "quoteAll",
-    "sep"
-  )
+    "sep")
 
   /** Gives the reason if Spark refuses the options, and leaves the error to it. */
   def parse(
@@ -61,14 +60,13 @@ object CsvOptions {
     val fields = all.fieldNames.filter(_ != options.columnNameOfCorruptRecord)
     val places = fields.zipWithIndex.toMap
     val positions = wanted.fieldNames.map(places.get)
-    val prunes = options.columnPruning && !options.multiLine &&
-      !options.parameters.contains("columnPruning") && positions.flatten.length < fields.length
+    val prunes =
+      options.columnPruning && !options.multiLine &&
+        !options.parameters.contains("columnPruning") && positions.flatten.length < fields.length
     val trims = options.ignoreLeadingWhiteSpaceInRead || options.ignoreTrailingWhiteSpaceInRead
     for {
       _ <- requireColumns(wanted)(isScalar)
-      _ <- require(
-        places.size == fields.length && fields.nonEmpty,
-        "the columns have no names of their own")
+      _ <- require(places.size == fields.length && fields.nonEmpty, "the columns have no names of their own")
       _ <- require(fields.length < options.maxColumns, "the option maxColumns is too low")
       _ <- require(options.maxCharsPerColumn == -1, "the option maxCharsPerColumn is set")
       // With a separator of several characters, a stray quote makes Spark's parser carry state into the next record.
@@ -79,8 +77,9 @@ object CsvOptions {
       _ <- require(
         !options.ignoreTrailingWhiteSpaceInRead || options.ignoreLeadingWhiteSpaceInRead,
         "ignoreTrailingWhiteSpace is set without ignoreLeadingWhiteSpace")
-      charset <- Try(Charset.forName(options.charset)).toOption.filter(
-        extendsAscii).toRight(s"the encoding is ${options.charset}")
+      charset <- Try(Charset.forName(options.charset)).toOption
+        .filter(extendsAscii)
+        .toRight(s"the encoding is ${options.charset}")
       marks <- marks(options)
       times <- times(options.parameters, options.zoneId.getId, wanted, DatePatterns.parses)
       hasDecimals = wanted.exists(_.dataType.isInstanceOf[DecimalType])
@@ -97,20 +96,17 @@ object CsvOptions {
       "positiveInf" -> options.positiveInf,
       "negativeInf" -> options.negativeInf,
       "ignoreLeadingWhiteSpace" -> options.ignoreLeadingWhiteSpaceInRead,
-      "ignoreTrailingWhiteSpace" -> options.ignoreTrailingWhiteSpaceInRead
-    ).map { case (name, value) => name -> value.toString }
+      "ignoreTrailingWhiteSpace" -> options.ignoreTrailingWhiteSpaceInRead).map { case (name, value) =>
+      name -> value.toString
+    }
   }
 
   def forWriting(options: CSVOptions, schema: StructType): Resolved = for {
     _ <- requireColumns(schema)(isScalar)
-    _ <- require(
-      options.delimiter.length == 1 && options.delimiter != " ",
-      s"the separator is '${options.delimiter}'")
+    _ <- require(options.delimiter.length == 1 && options.delimiter != " ", s"the separator is '${options.delimiter}'")
     _ <- require(options.escapeQuotes, "the option escapeQuotes is off")
     _ <- require(options.quote != 0 && options.escape != 0, "quoting or escaping is off")
-    _ <- require(
-      Try(Charset.forName(options.charset)).toOption.contains(UTF_8),
-      s"the encoding is ${options.charset}")
+    _ <- require(Try(Charset.forName(options.charset)).toOption.contains(UTF_8), s"the encoding is ${options.charset}")
     marks <- marks(options)
     times <- times(options.parameters, options.zoneId.getId, schema, DatePatterns.formats)
   } yield Map("comment" -> "#") ++ times ++ marks ++ Map(
@@ -119,16 +115,12 @@ object CsvOptions {
     "quoteAll" -> options.quoteAll.toString,
     "lineSep" -> options.lineSeparatorInWrite.getOrElse("\n"),
     "ignoreLeadingWhiteSpace" -> options.ignoreLeadingWhiteSpaceFlagInWrite.toString,
-    "ignoreTrailingWhiteSpace" -> options.ignoreTrailingWhiteSpaceFlagInWrite.toString
-  )
+    "ignoreTrailingWhiteSpace" -> options.ignoreTrailingWhiteSpaceFlagInWrite.toString)
 
   /** The characters that give a record its structure. */
   private def marks(options: CSVOptions): Resolved = {
     val comment = if (options.isCommentSet) options.comment else 0.toChar
-    val single = Map(
-      "quote" -> options.quote,
-      "escape" -> options.escape,
-      "comment" -> comment).filter(_._2 != 0)
+    val single = Map("quote" -> options.quote, "escape" -> options.escape, "comment" -> comment).filter(_._2 != 0)
     val all = options.delimiter.distinct + Seq(options.quote, options.escape).distinct.mkString + comment
     val used = all.filter(_ != 0)
     val areDistinctAscii = used.distinct == used && used.forall(mark => mark < 128 && !"\r\n".contains(mark))
@@ -144,30 +136,26 @@ object CsvOptions {
   private def decimalMarks(locale: Locale): Resolved = {
     val symbols = new DecimalFormatSymbols(locale)
     val (point, grouping) = (symbols.getDecimalSeparator, symbols.getGroupingSeparator)
-    def isRead(text: String): Boolean = text.forall(_ < 128) &&
-      Try(ExprUtils.getDecimalParser(locale)(text).doubleValue).toOption.contains(-1234.5)
+    def isRead(text: String): Boolean =
+      text.forall(_ < 128) && Try(ExprUtils.getDecimalParser(locale)(text).doubleValue).toOption.contains(-1234.5)
     if (locale == Locale.US) Right(Map.empty)
     else if (!isRead(s"-1234${point}5")) Left("the option locale is set")
-    else Right(Map(
-      "decimalPoint" -> point.toString,
-      "grouping" -> (if (isRead(s"-1${grouping}234${point}5")) grouping.toString else "")))
+    else
+      Right(
+        Map(
+          "decimalPoint" -> point.toString,
+          "grouping" -> (if (isRead(s"-1${grouping}234${point}5")) grouping.toString else "")))
   }
 
   /** Whether a byte below 128 always stands for that ASCII character. */
   private def extendsAscii(charset: Charset): Boolean =
-    Seq(
-      UTF_8,
-      US_ASCII,
-      ISO_8859_1).contains(charset) || charset.name.matches("ISO-8859-\\d+|windows-125\\d")
+    Seq(UTF_8, US_ASCII, ISO_8859_1).contains(charset) || charset.name.matches("ISO-8859-\\d+|windows-125\\d")
 
   /** What Spark's own writer makes of a field, between two others. */
   private def asWritten(field: UTF8String, options: CSVOptions): String = {
     def line(fields: UTF8String*): String = {
       val schema = StructType(fields.indices.map(index => StructField(s"_$index", StringType)))
-      new UnivocityGenerator(
-        schema,
-        new StringWriter,
-        options).writeToString(InternalRow(fields: _*))
+      new UnivocityGenerator(schema, new StringWriter, options).writeToString(InternalRow(fields: _*))
     }
     val neighbour = UTF8String.fromString("x")
     val margin = line(neighbour).length + 1

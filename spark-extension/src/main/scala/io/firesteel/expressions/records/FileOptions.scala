@@ -5,8 +5,8 @@ import java.util.Locale
 import org.apache.spark.sql.execution.firesteel.SparkText
 
 /**
- * Tells the options that are known to be safe for native code from all others. Spark's own lists of
- * a format's options are not complete, so an option that nobody here has heard of is not safe.
+ * Tells the options that are known to be safe for native code from all others. Spark's own lists of a format's options
+ * are not complete, so an option that nobody here has heard of is not safe.
  */
 object FileOptions {
 
@@ -26,8 +26,7 @@ object FileOptions {
     "timeFormat",
     "timestampFormat",
     "timestampNTZFormat",
-    "timeZone"
-  )
+    "timeZone")
 
   /** Spark uses these before a file is opened: to list files, to run a stream, or to commit. */
   private val OfFiles: Set[String] = Set(
@@ -60,12 +59,10 @@ object FileOptions {
     "recursiveFileLookup",
     "retention",
     "sourceArchiveDir",
-    "transient_lastDdlTime"
-  )
+    "transient_lastDdlTime")
 
   private val AlwaysSafe: Set[String] = lower(OfFormats ++ OfFiles)
-  private val OfTextFormats: Set[String] =
-    lower(SparkText.csvOptionNames ++ SparkText.jsonOptionNames)
+  private val OfTextFormats: Set[String] = lower(SparkText.csvOptionNames ++ SparkText.jsonOptionNames)
 
   /**
    * @param known those that the native code honours, or that cannot matter to an ordinary record

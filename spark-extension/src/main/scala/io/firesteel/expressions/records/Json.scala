@@ -24,9 +24,7 @@ object Json extends Family {
     case e: GetJsonObject if isSimplePath(e.path) => withTwin("get_json_object", e).eager
     case e @ Static("JsonExpressionUtils.lengthOfJsonArray", _) => withTwin("json_array_length", e)
     case e @ Static("JsonExpressionUtils.jsonObjectKeys", _) => withTwin("json_object_keys", e)
-    case e @ Static(
-          "VariantExpressionEvalUtils.parseJson",
-          Seq(_, _, Literal(fails: Boolean, _))) =>
+    case e @ Static("VariantExpressionEvalUtils.parseJson", Seq(_, _, Literal(fails: Boolean, _))) =>
       withTwin("parse_json", e, ansiIf(fails))
     case e @ Static("VariantExpressionEvalUtils.isVariantNull", _) => withTwin("is_variant_null", e)
     case e @ Static("SchemaOfVariant.schemaOfVariant", _) => withTwin("schema_of_variant", e)
@@ -42,7 +40,9 @@ object Json extends Family {
           "StructsToJsonEvaluator",
           Seq(options: Map[String, String] @unchecked, _, Some(zone: String)),
           Seq(value)) if JsonOptions.isWritable(value.dataType) && isValid(options) =>
-      JsonOptions.forWriting(options, zone, value.dataType).toOption
+      JsonOptions
+        .forWriting(options, zone, value.dataType)
+        .toOption
         .map(options => over("to_json", e, value).and(asArguments(options): _*))
     case e: JsonFields => Some(withTwin("from_json", e))
     case _ => None
@@ -51,8 +51,7 @@ object Json extends Family {
   /** The mode matters only for documents that do not fit, and those are handed over. */
   private def isReadable(call: JsonToStructs): Boolean = {
     val options = CaseInsensitiveMap(call.options)
-    val corruptColumn =
-      options.getOrElse("columnNameOfCorruptRecord", SQLConf.get.columnNameOfCorruptRecord)
+    val corruptColumn = options.getOrElse("columnNameOfCorruptRecord", SQLConf.get.columnNameOfCorruptRecord)
     val keepsCorruptRecords = call.dataType match {
       case struct: StructType => struct.fieldNames.contains(corruptColumn)
       case _ => false
@@ -75,8 +74,7 @@ object Json extends Family {
 }
 
 /** The one row of a `json_tuple` whose keys are constant, as a struct. */
-final case class JsonFields(child: Expression, keys: Seq[String]) extends UnaryExpression
-    with CodegenFallback {
+final case class JsonFields(child: Expression, keys: Seq[String]) extends UnaryExpression with CodegenFallback {
   @transient private lazy val generator: JsonTuple =
     JsonTuple(BoundReference(0, child.dataType, nullable = false) +: keys.map(Literal(_)))
 
@@ -87,6 +85,5 @@ final case class JsonFields(child: Expression, keys: Seq[String]) extends UnaryE
     rows.head
   }
 
-  override protected def withNewChildInternal(newChild: Expression): Expression =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(child = newChild)
 }

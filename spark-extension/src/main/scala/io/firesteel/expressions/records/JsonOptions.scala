@@ -12,7 +12,10 @@ import io.firesteel.expressions.records.RecordOptions._
 /** Turns a user's options into those of the native JSON parser and printer. */
 object JsonOptions {
 
-  /** The options that are safe. The native parser reads only strict JSON, which the `allow` options do not change. It honours `ignoreNullFields`, and the others affect only schema inference. */
+  /**
+   * The options that are safe. The native parser reads only strict JSON, which the `allow` options do not change. It
+   * honours `ignoreNullFields`, and the others affect only schema inference.
+   */
   private val Known: Set[String] = Set(
     "allowBackslashEscapingAnyCharacter",
     "allowComments",
@@ -25,15 +28,16 @@ object JsonOptions {
     "ignoreNullFields",
     "inferTimestamp",
     "prefersDecimal",
-    "primitivesAsString"
-  )
+    "primitivesAsString")
 
   def forReading(user: Map[String, String], zone: String, of: DataType): Resolved =
     checked(user).flatMap(_ => times(user, zone, of, DatePatterns.parses))
 
   def forWriting(user: Map[String, String], zone: String, of: DataType): Resolved = {
-    val skipsNulls = CaseInsensitiveMap(user).get("ignoreNullFields")
-      .fold(SQLConf.get.jsonGeneratorIgnoreNullFields)(_.equalsIgnoreCase("true"))
+    val skipsNulls =
+      CaseInsensitiveMap(user)
+        .get("ignoreNullFields")
+        .fold(SQLConf.get.jsonGeneratorIgnoreNullFields)(_.equalsIgnoreCase("true"))
     checked(user)
       .flatMap(_ => times(user, zone, of, DatePatterns.formats))
       .map(_ + ("ignoreNullFields" -> skipsNulls.toString))
@@ -50,10 +54,8 @@ object JsonOptions {
 
   def isWritable(dataType: DataType): Boolean = dataType match {
     case array: ArrayType => isWritable(array.elementType)
-    case map: MapType =>
-      (map.keyType == StringType || Types.isIntegral(map.keyType)) && isWritable(map.valueType)
-    case struct: StructType =>
-      struct.forall(field => !hasDefault(field) && isWritable(field.dataType))
+    case map: MapType => (map.keyType == StringType || Types.isIntegral(map.keyType)) && isWritable(map.valueType)
+    case struct: StructType => struct.forall(field => !hasDefault(field) && isWritable(field.dataType))
     case _ => isScalar(dataType) || dataType == BinaryType
   }
 

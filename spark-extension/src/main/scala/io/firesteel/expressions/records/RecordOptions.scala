@@ -27,8 +27,7 @@ object RecordOptions {
   def asArguments(options: Map[String, String]): Seq[Expression] =
     options.toSeq.sorted.flatMap { case (name, value) => Seq(Literal(name), Literal(value)) }
 
-  def require(condition: Boolean, otherwise: => String): Either[String, Unit] =
-    Either.cond(condition, (), otherwise)
+  def require(condition: Boolean, otherwise: => String): Either[String, Unit] = Either.cond(condition, (), otherwise)
 
   /**
    * The options for dates and times.
@@ -36,16 +35,11 @@ object RecordOptions {
    * @param zone the one to use unless the user has named another
    * @param isKnown whether the native code reads or writes a pattern as Spark does
    */
-  def times(
-      user: Map[String, String],
-      zone: String,
-      of: DataType,
-      isKnown: Expression => Boolean): Resolved = {
+  def times(user: Map[String, String], zone: String, of: DataType, isKnown: Expression => Boolean): Resolved = {
     val options = CaseInsensitiveMap(user)
     val leaves = Fields.leaves(StructField("", of)).map(_.dataType)
-    val formats = TimeFormats.zip(Seq(DateType, TimestampType, TimestampNTZType)).flatMap {
-      case (name, itsType) =>
-        options.get(name).filter(_ => leaves.contains(itsType)).map(name -> _)
+    val formats = TimeFormats.zip(Seq(DateType, TimestampType, TimestampNTZType)).flatMap { case (name, itsType) =>
+      options.get(name).filter(_ => leaves.contains(itsType)).map(name -> _)
     }
     val unknown = formats.find { case (name, pattern) =>
       val letters = pattern.replaceAll("'[^']*'", "")
@@ -70,13 +64,11 @@ object RecordOptions {
     case _ => false
   }
 
-  def hasDefault(field: StructField): Boolean =
-    Seq("EXISTS_DEFAULT", "CURRENT_DEFAULT").exists(field.metadata.contains)
+  def hasDefault(field: StructField): Boolean = Seq("EXISTS_DEFAULT", "CURRENT_DEFAULT").exists(field.metadata.contains)
 
   def requireColumns(schema: StructType)(isNative: DataType => Boolean): Either[String, Unit] =
     schema.collectFirst {
       case field if hasDefault(field) => s"the column ${field.name} has a default value"
-      case field if !isNative(field.dataType) =>
-        s"the column ${field.name} has the type ${field.dataType.simpleString}"
+      case field if !isNative(field.dataType) => s"the column ${field.name} has the type ${field.dataType.simpleString}"
     }.toLeft(())
 }

@@ -27,7 +27,7 @@ object Xml extends Family {
       over("xpath", e, xml, Literal(path.toString))
   }
 
-  private def isFollowed(path: String, call: Expression): Boolean = path.length <= MaxPath &&
-    (path.matches(Path) ||
+  private def isFollowed(path: String, call: Expression): Boolean =
+    path.length <= MaxPath && (path.matches(Path) ||
       call.dataType.isInstanceOf[NumericType] && path.matches(raw"(?:sum|count)\($Path\)"))
 }

@@ -17,8 +17,7 @@ object Ciphers extends Family {
   override val translations: PartialFunction[Expression, Translation] = {
     case e @ Static("ExpressionImplUtils.aesEncrypt", _) => withTwin("aes_encrypt", e)
     case e @ Static(Decrypt, _) => withTwin("aes_decrypt", e)
-    case e @ TryEval(call @ Static(Decrypt, _)) if Lambdas.canAttempt(e) =>
-      Lambdas.attempt(e, DecryptedOrNull(call))
+    case e @ TryEval(call @ Static(Decrypt, _)) if Lambdas.canAttempt(e) => Lambdas.attempt(e, DecryptedOrNull(call))
     case DecryptedOrNull(call) =>
       val kernel = withTwin("aes_decrypt", call, EvalMode.TRY)
       kernel.copy(twin = kernel.twin.map(TryEval))
@@ -26,8 +25,7 @@ object Ciphers extends Family {
 }
 
 /** Decrypts to null if the key is wrong. An error would make `try_aes_decrypt` hand the whole batch to Spark. */
-private final case class DecryptedOrNull(child: Expression) extends UnaryExpression
-    with CodegenFallback {
+private final case class DecryptedOrNull(child: Expression) extends UnaryExpression with CodegenFallback {
   override def dataType: DataType = child.dataType
 
   override def nullable: Boolean = true

@@ -16,8 +16,7 @@ object Encodings extends Family {
     case e @ Static("StringDecode.decode", _) => withTwin("decode", e)
     case e @ OnString("isValid", _) => total("is_valid_utf8", e)
     case e @ OnString("makeValid", _) => withTwin("make_valid_utf8", e)
-    case e @ Static("ExpressionImplUtils.validateUTF8String", _) =>
-      withTwin("validate_utf8", e, EvalMode.ANSI)
+    case e @ Static("ExpressionImplUtils.validateUTF8String", _) => withTwin("validate_utf8", e, EvalMode.ANSI)
     case e @ Static("ExpressionImplUtils.tryValidateUTF8String", _) => total("validate_utf8", e)
     case e @ Static("Base64.encode", Seq(_, _: Literal)) => withTwin("base64", e)
     case e: UnBase64 => withTwin("unbase64", e)
@@ -32,8 +31,7 @@ object Encodings extends Family {
     case e: FormatString if isFormattable(e) => withTwin("format_string", e).eager
     case e: FormatNumber => withTwin("format_number", e)
     case e: ToCharacter if isSimpleFormat(e.right) => withTwin("to_char", e)
-    case e @ (_: ToNumber | _: TryToNumber) if isSimpleFormat(e.children(1)) =>
-      withTwin("to_number", e)
+    case e @ (_: ToNumber | _: TryToNumber) if isSimpleFormat(e.children(1)) => withTwin("to_number", e)
   }
 
   /** Spark evaluates no value for a null format, and the kernel cannot tell Java's objects apart. */

@@ -23,11 +23,7 @@ object Patterns extends Family {
     case e: StringToMap if e.children.tail.forall(isRegular) => withTwin("str_to_map", e)
   }
 
-  private def several(
-      name: String,
-      e: UnaryExpression,
-      patterns: Seq[AnyRef],
-      negated: Boolean): Kernel = {
+  private def several(name: String, e: UnaryExpression, patterns: Seq[AnyRef], negated: Boolean): Kernel = {
     val constants = Seq[Any](negated, patterns.contains(null)) ++ patterns.filter(_ != null)
     over(name, e, e.child +: constants.map(Literal(_)): _*)
   }
@@ -38,8 +34,8 @@ object Patterns extends Family {
   private val KnownEscapes = """\\([^\p{Alnum}]|[AbBdDsSwWtnrfaeuxzZEk1-9]|[pP](L|\{\w+\}))""".r
 
   /**
-   * Keeps a constant pattern that needs Java's engine away from the kernels, so that the plan shows
-   * it. Exactness does not rest on this: the kernels hand over whatever they cannot translate.
+   * Keeps a constant pattern that needs Java's engine away from the kernels, so that the plan shows it. Exactness does
+   * not rest on this: the kernels hand over whatever they cannot translate.
    */
   private def isRegular(pattern: Expression): Boolean = pattern match {
     case StringLiteral(text) =>

@@ -17,10 +17,11 @@ object Strings extends Family {
     withoutCollations(searches.orElse(slicesAndJoins).orElse(characters))
 
   /** Narrows translations to the expressions that neither take nor give a collated string. */
-  def withoutCollations(translations: PartialFunction[Expression, Translation])
-      : PartialFunction[Expression, Translation] = Function.unlift { expr =>
-    translations.lift(expr).filter(_ => (expr +: expr.children).forall(e => isPlain(e.dataType)))
-  }
+  def withoutCollations(
+      translations: PartialFunction[Expression, Translation]): PartialFunction[Expression, Translation] =
+    Function.unlift { expr =>
+      translations.lift(expr).filter(_ => (expr +: expr.children).forall(e => isPlain(e.dataType)))
+    }
 
   private def isPlain(dataType: DataType): Boolean = dataType match {
     case _: StringType => Types.isPlainString(dataType)
@@ -69,18 +70,15 @@ object Strings extends Family {
     case e: Empty2Null => total("empty_to_null", e)
     case e @ Static("CharVarcharCodegenUtils.readSidePadding", _) => withTwin("read_char", e)
     case e @ Static("CharVarcharCodegenUtils.charTypeWriteSideCheck", _) => withTwin("write_char", e)
-    case e @ Static("CharVarcharCodegenUtils.varcharTypeWriteSideCheck", _) =>
-      withTwin("write_varchar", e)
+    case e @ Static("CharVarcharCodegenUtils.varcharTypeWriteSideCheck", _) => withTwin("write_varchar", e)
     case e: Elt if e.failOnError && e.children.tail.forall(isNullLiteral) =>
       over("elt_out_of_range", e, e.children.head)
     case e: Elt if e.children.head.deterministic => SameAs(choice(e))
   }
 
-  private def fitsKernel(e: Expression): Boolean =
-    e.dataType != BinaryType || Shims.slicesBinaryAsKernels
+  private def fitsKernel(e: Expression): Boolean = e.dataType != BinaryType || Shims.slicesBinaryAsKernels
 
-  private def isBytes(dataType: DataType): Boolean =
-    dataType == BinaryType || dataType.isInstanceOf[StringType]
+  private def isBytes(dataType: DataType): Boolean = dataType == BinaryType || dataType.isInstanceOf[StringType]
 
   private def isNullLiteral(expr: Expression): Boolean = expr match {
     case literal: Literal => literal.value == null

@@ -31,8 +31,7 @@ private[firesteel] object AvroFormat extends Format {
     "recordName",
     "recordNamespace",
     "recursiveFieldMaxDepth",
-    "stableIdentifierPrefixForUnionType"
-  )
+    "stableIdentifierPrefixForUnionType")
 
   override def standsFor(format: FileFormat): Boolean =
     format.getClass.getName == "org.apache.spark.sql.avro.AvroFileFormat"
@@ -42,46 +41,38 @@ private[firesteel] object AvroFormat extends Format {
       PublicMembers.pushedFiltersOfAvro(scan)
   }
 
-  override def rowFilters(read: FileRead): Seq[Filter] =
-    if (read.conf.avroFilterPushDown) read.pushed() else Nil
+  override def rowFilters(read: FileRead): Seq[Filter] = if (read.conf.avroFilterPushDown) read.pushed() else Nil
 
   /** A file starts with its schema, and is whole if it ends with the marker of a block. */
-  override def readPattern: ReadPattern =
-    ReadPattern.InSequence(headBytes = 64 << 10, tailBytes = 16)
+  override def readPattern: ReadPattern = ReadPattern.InSequence(headBytes = 64 << 10, tailBytes = 16)
 
   override def obstacle(read: FileRead): Option[String] =
     if (new FileSourceOptions(read.options).ignoreCorruptFiles)
       Some("ignoreCorruptFiles is set")
     else if (read.hadoop.getBoolean("avro.mapred.ignore.inputs.without.extension", false))
       Some("avro.mapred.ignore.inputs.without.extension is set")
-    else FileOptions.requireKnown(read.options, Known)
-      .flatMap(_ => RecordOptions.requireColumns(read.data)(_ => true)).left.toOption
+    else
+      FileOptions
+        .requireKnown(read.options, Known)
+        .flatMap(_ => RecordOptions.requireColumns(read.data)(_ => true))
+        .left
+        .toOption
 
   override def column(field: StructField, read: FileRead): ScanColumn.Builder =
     ScanColumn.newBuilder().setField(Fields.toProto(field))
 
-  override def describe(
-      read: FileRead,
-      scan: proto.Scan.Builder,
-      builder: FragmentBuilder): Unit = {
-    val mode = CaseInsensitiveMap(read.options)
-      .getOrElse(
-        "datetimeRebaseMode",
-        read.conf.getConfString("spark.sql.avro.datetimeRebaseModeInRead"))
-    val headers = AvroHeaders(
-      read.data,
-      read.conf.caseSensitiveAnalysis,
-      FromJulian.calendar(mode.toUpperCase(Locale.ROOT)))
-    scan.getAvroBuilder.setCallback(
-      builder.callback(headers)).setRebaseCallback(builder.callback(FromJulian))
+  override def describe(read: FileRead, scan: proto.Scan.Builder, builder: FragmentBuilder): Unit = {
+    val mode =
+      CaseInsensitiveMap(read.options)
+        .getOrElse("datetimeRebaseMode", read.conf.getConfString("spark.sql.avro.datetimeRebaseModeInRead"))
+    val headers =
+      AvroHeaders(read.data, read.conf.caseSensitiveAnalysis, FromJulian.calendar(mode.toUpperCase(Locale.ROOT)))
+    scan.getAvroBuilder.setCallback(builder.callback(headers)).setRebaseCallback(builder.callback(FromJulian))
   }
 }
 
 /** @param ifUnmarked the calendar of a file that Spark has not written */
-private final case class AvroHeaders(
-    wanted: StructType,
-    isCaseSensitive: Boolean,
-    ifUnmarked: Calendar)
+private final case class AvroHeaders(wanted: StructType, isCaseSensitive: Boolean, ifUnmarked: Calendar)
     extends CallbackFactory {
 
   override def open(partition: Int): JvmCallback = { (request, bytes) =>
@@ -96,14 +87,13 @@ private final case class AvroHeaders(
       val isOld = version < "3.0.0" || entry("org.apache.spark.legacyDateTime").isDefined
       if (isOld) Calendar.JULIAN else Calendar.GREGORIAN
     }
-    val file = AvroFile
-      .newBuilder()
-      .setCodec(entry(DataFileConstants.CODEC).getOrElse(DataFileConstants.NULL_CODEC))
-      .setCalendar(calendar)
-      .setTimeZone(entry("org.apache.spark.timeZone").getOrElse(""))
-    new AvroSchemaMatcher(isCaseSensitive).ofRecord(
-      header.getSchema,
-      wanted).fold(file.setObstacle, file.setRecord)
+    val file =
+      AvroFile
+        .newBuilder()
+        .setCodec(entry(DataFileConstants.CODEC).getOrElse(DataFileConstants.NULL_CODEC))
+        .setCalendar(calendar)
+        .setTimeZone(entry("org.apache.spark.timeZone").getOrElse(""))
+    new AvroSchemaMatcher(isCaseSensitive).ofRecord(header.getSchema, wanted).fold(file.setObstacle, file.setRecord)
     file.build().toByteArray
   }
 }

@@ -41,29 +41,19 @@ private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
     (schema.getType, wanted) match {
       case _ if parts > MaxParts || depth > MaxDepth => Left("the schema is too large")
       case (UNION, _) if wanted.isEmpty || isNullable(schema) =>
-        around(schema.getTypes.asScala.toSeq.map(branch =>
-          inner(branch, wanted.filter(_ => branch.getType != NULL))))
+        around(schema.getTypes.asScala.toSeq.map(branch => inner(branch, wanted.filter(_ => branch.getType != NULL))))
       case (ARRAY, None | Some(_: ArrayType)) =>
-        around(Seq(inner(
-          schema.getElementType,
-          wanted.collect { case array: ArrayType => array.elementType })))
+        around(Seq(inner(schema.getElementType, wanted.collect { case array: ArrayType => array.elementType })))
       case (MAP, None | Some(MapType(StringType, _, _))) =>
-        around(Seq(inner(
-          schema.getValueType,
-          wanted.collect { case map: MapType => map.valueType })))
-      case (RECORD, None) =>
-        around(schema.getFields.asScala.toSeq.map(field => inner(field.schema, None)))
+        around(Seq(inner(schema.getValueType, wanted.collect { case map: MapType => map.valueType })))
+      case (RECORD, None) => around(schema.getFields.asScala.toSeq.map(field => inner(field.schema, None)))
       case (RECORD, Some(struct: StructType)) =>
         targets(schema, struct).flatMap { targets =>
           around(schema.getFields.asScala.toSeq.zip(targets).map { case (field, target) =>
-            inner(field.schema, target.map(struct(_).dataType)).map(shape =>
-              target.fold(shape)(shape.setTarget))
+            inner(field.schema, target.map(struct(_).dataType)).map(shape => target.fold(shape)(shape.setTarget))
           })
         }
-      case _ => Either.cond(
-          wanted.forall(reads(schema, _)),
-          own,
-          s"$schema is read as ${wanted.get.simpleString}")
+      case _ => Either.cond(wanted.forall(reads(schema, _)), own, s"$schema is read as ${wanted.get.simpleString}")
     }
   }
 
@@ -75,13 +65,11 @@ private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
     def key(name: String): String = if (isCaseSensitive) name else name.toLowerCase(Locale.ROOT)
     val places = wanted.fieldNames.map(key).zipWithIndex.toMap
     val found = record.getFields.asScala.toSeq.map(field => places.get(key(field.name)))
-    val isUnambiguous =
-      places.size == wanted.size && found.flatten.distinct.size == found.flatten.size
+    val isUnambiguous = places.size == wanted.size && found.flatten.distinct.size == found.flatten.size
     Either.cond(isUnambiguous, found, "several fields have one name")
   }
 
-  private def logicalName(schema: Schema): String =
-    Option(schema.getLogicalType).fold("")(_.getName)
+  private def logicalName(schema: Schema): String = Option(schema.getLogicalType).fold("")(_.getName)
 
   private def reads(schema: Schema, wanted: DataType): Boolean =
     (schema.getType, logicalName(schema), wanted) match {

@@ -22,8 +22,7 @@ import io.firesteel.sources.storage.ReadPattern
 import io.firesteel.sources.{FileRead, Format, FromJulian}
 
 object ParquetFormat extends Format {
-  override def standsFor(format: FileFormat): Boolean =
-    format.getClass == classOf[ParquetFileFormat]
+  override def standsFor(format: FileFormat): Boolean = format.getClass == classOf[ParquetFileFormat]
 
   override val pushedFilters: PartialFunction[Scan, Seq[Filter]] = {
     case scan: ParquetScan if scan.pushedAggregate.isEmpty => scan.pushedFilters.toSeq
@@ -50,19 +49,15 @@ object ParquetFormat extends Format {
   override def column(field: StructField, read: FileRead): ScanColumn.Builder =
     if (isRowIndex(field)) ScanColumn.newBuilder().setRole(ScanColumn.Role.ROW_INDEX)
     else {
-      def id(part: StructField): Option[Int] = Option.when(
-        read.conf.parquetFieldIdReadEnabled && ParquetUtils.hasFieldId(part))(
-        ParquetUtils.getFieldId(part))
+      def id(part: StructField): Option[Int] =
+        Option.when(read.conf.parquetFieldIdReadEnabled && ParquetUtils.hasFieldId(part))(ParquetUtils.getFieldId(part))
       val column = ScanColumn.newBuilder().setField(Fields.toProto(field, id))
       val default = ResolveDefaultColumns.existenceDefaultValues(StructType(Seq(field))).head
       if (default == null) column
       else column.setDefaultValue(RowChunks.ofValue(default, field.dataType))
     }
 
-  override def describe(
-      read: FileRead,
-      scan: proto.Scan.Builder,
-      builder: FragmentBuilder): Unit = {
+  override def describe(read: FileRead, scan: proto.Scan.Builder, builder: FragmentBuilder): Unit = {
     val options = new ParquetOptions(read.options, read.conf)
     val stored = StructType(read.data.filterNot(isRowIndex))
     val skipping = new PushedFilters(stored, read.conf).describe(read.pushed(), read.hadoop)
@@ -77,20 +72,20 @@ object ParquetFormat extends Format {
       .setVerifiesPages(read.hadoop.getBoolean("parquet.page.verify-checksum.enabled", false))
   }
 
-  def isRowIndex(field: StructField): Boolean =
-    field.name == ROW_INDEX_TEMPORARY_COLUMN_NAME
+  def isRowIndex(field: StructField): Boolean = field.name == ROW_INDEX_TEMPORARY_COLUMN_NAME
 
   private def isHarmless(read: FileRead): Boolean = read.conditions.forall(Harmless(_))
 
   private def isVectorised(read: FileRead): Boolean =
     ParquetUtils.isBatchReadSupportedForSchema(read.conf, StructType(read.partitions ++ read.data))
 
-  private def abilities(read: FileRead): Abilities.Builder = Abilities
-    .newBuilder()
-    .setIsVectorised(isVectorised(read))
-    .setWidens(Shims.widensParquetTypes)
-    .setDecodesByteStreamSplit(!isVectorised(read) || hasVectorisedByteStreamSplit)
-    .setKeepsEmptyStructs(Shims.keepsEmptyParquetStructs(read.conf))
+  private def abilities(read: FileRead): Abilities.Builder =
+    Abilities
+      .newBuilder()
+      .setIsVectorised(isVectorised(read))
+      .setWidens(Shims.widensParquetTypes)
+      .setDecodesByteStreamSplit(!isVectorised(read) || hasVectorisedByteStreamSplit)
+      .setKeepsEmptyStructs(Shims.keepsEmptyParquetStructs(read.conf))
 
   private lazy val hasVectorisedByteStreamSplit: Boolean =
     classOf[ParquetFileFormat].getResource("VectorizedByteStreamSplitValuesReader.class") != null

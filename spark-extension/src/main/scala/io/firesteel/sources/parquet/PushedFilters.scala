@@ -21,8 +21,8 @@ import io.firesteel.proto.PushedFilter
 import io.firesteel.proto.PushedFilter.{Kind, ValueKind}
 
 /**
- * Describes the filters that Spark pushes to its Parquet reader, as far as its settings let that
- * reader use them. What depends on the file is decided by the native scan.
+ * Describes the filters that Spark pushes to its Parquet reader, as far as its settings let that reader use them. What
+ * depends on the file is decided by the native scan.
  */
 private[firesteel] final class PushedFilters(data: StructType, conf: SQLConf) {
   private val unknown: PushedFilter = PushedFilter.getDefaultInstance
@@ -120,11 +120,9 @@ private[firesteel] final class PushedFilters(data: StructType, conf: SQLConf) {
     case BinaryType => Some(ValueKind.BINARY)
     case DateType => Option.when(conf.parquetFilterPushDownDate)(ValueKind.NUMBER)
     case TimestampType => Option.when(conf.parquetFilterPushDownTimestamp)(ValueKind.NUMBER)
-    case TimestampNTZType =>
-      Option.when(conf.parquetFilterPushDownTimestamp)(ValueKind.LOCAL_TIMESTAMP)
+    case TimestampNTZType => Option.when(conf.parquetFilterPushDownTimestamp)(ValueKind.LOCAL_TIMESTAMP)
     case _: DecimalType => Option.when(conf.parquetFilterPushDownDecimal)(ValueKind.NUMBER)
-    case BooleanType | _: NumericType | _: YearMonthIntervalType | _: DayTimeIntervalType =>
-      Some(ValueKind.NUMBER)
+    case BooleanType | _: NumericType | _: YearMonthIntervalType | _: DayTimeIntervalType => Some(ValueKind.NUMBER)
     case _ => None
   }
 
@@ -138,14 +136,10 @@ private[firesteel] final class PushedFilters(data: StructType, conf: SQLConf) {
       case (DoubleType, double: Double) => number(doubleToLongBits(double))
       case (wanted: DecimalType, decimal: java.math.BigDecimal) =>
         Option.when(decimal.scale == wanted.scale)(decimal.unscaledValue.toByteArray)
-      case (
-            _: StringType | BinaryType | BooleanType | FloatType | DoubleType | _: DecimalType,
-            _) =>
-        None
+      case (_: StringType | BinaryType | BooleanType | FloatType | DoubleType | _: DecimalType, _) => None
       case _ =>
         Option(CatalystTypeConverters.convertToCatalyst(value)).flatMap {
-          case whole @ (_: Byte | _: Short | _: Int | _: Long) =>
-            number(whole.asInstanceOf[Number].longValue)
+          case whole @ (_: Byte | _: Short | _: Int | _: Long) => number(whole.asInstanceOf[Number].longValue)
           case _ => None
         }
     }

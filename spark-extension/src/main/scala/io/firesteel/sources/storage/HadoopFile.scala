@@ -28,8 +28,10 @@ private[firesteel] final class HadoopFile(
   override def openForSpans(): FileStream = new Stream(system match {
     // A filter's `openFile` goes past any `open` that it has of its own.
     case _: FilterFileSystem => system.open(path)
-    case _ => TaskThreads.await(
-        system.openFile(path)
+    case _ =>
+      TaskThreads.await(
+        system
+          .openFile(path)
           .opt("fs.option.openfile.length", listedSize.toString)
           .opt("fs.option.openfile.read.policy", "random")
           // The name of the same option before Hadoop 3.3.5.
@@ -41,8 +43,7 @@ private[firesteel] final class HadoopFile(
 
   private final class Stream(stream: FSDataInputStream) extends FileStream {
     private val isVectored: Boolean =
-      stream.hasCapability("in:readvectored") &&
-        settings.getBoolean("parquet.hadoop.vectored.io.enabled", true)
+      stream.hasCapability("in:readvectored") && settings.getBoolean("parquet.hadoop.vectored.io.enabled", true)
 
     override def spansAtOnce: Int = if (isVectored) VectoredSpans else 1
 

@@ -20,8 +20,7 @@ object LocalFiles {
     def othersVerify = !isExecutor && conf.getBoolean("fs.file.checksum.verify", true)
     val known = Try(FileSystem.get(URI.create("file:///"), conf)).collect {
       case raw: RawLocalFileSystem if isPlain(raw) => Access.LOCAL
-      case local: LocalFileSystem
-          if isPlainWithChecksums(local) && LocalChecksums.obstacle.isEmpty =>
+      case local: LocalFileSystem if isPlainWithChecksums(local) && LocalChecksums.obstacle.isEmpty =>
         if (LocalChecksums.areVerified(local) || othersVerify) Access.LOCAL_WITH_CRC else Access.LOCAL
     }
     known.getOrElse(Access.THROUGH_CALLBACK)

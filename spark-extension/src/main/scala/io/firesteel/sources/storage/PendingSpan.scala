@@ -16,9 +16,8 @@ private final class PendingSpan(val span: Span) {
   def abandon(): Unit = bytes.obtrudeValue(Array.emptyByteArray)
 
   /**
-   * Up to `length` bytes. Gives none if the span could not be read. The trouble may lie in a part
-   * of it that Spark would not have read, so the caller tries again with just the bytes that it
-   * needs.
+   * Up to `length` bytes. Gives none if the span could not be read. The trouble may lie in a part of it that Spark
+   * would not have read, so the caller tries again with just the bytes that it needs.
    */
   def read(start: Long, length: Int): Option[Array[Byte]] =
     try {
@@ -33,7 +32,8 @@ private object PendingSpan {
   /** Completes the parts that are still wanted, with their bytes or with any failure. */
   def complete(parts: Seq[PendingSpan])(read: Seq[Span] => Seq[Array[Byte]]): Unit = {
     val wanted = parts.filterNot(_.bytes.isDone)
-    try if (wanted.nonEmpty)
+    try
+      if (wanted.nonEmpty)
         wanted.zip(read(wanted.map(_.span))).foreach { case (part, bytes) =>
           part.bytes.complete(bytes)
         }

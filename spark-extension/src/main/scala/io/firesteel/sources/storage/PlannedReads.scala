@@ -3,16 +3,14 @@ package io.firesteel.sources.storage
 import java.util.TreeMap
 
 /**
- * The spans that a reader has announced, in groups such as Parquet's row groups. Like Spark's
- * reader, this keeps those of the group that is being read on the heap.
+ * The spans that a reader has announced, in groups such as Parquet's row groups. Like Spark's reader, this keeps those
+ * of the group that is being read on the heap.
  *
  * @param isInOrder all groups will be read, so later ones are fetched as far as there is room
  */
 private final class PlannedReads(groups: Seq[Seq[Span]], isInOrder: Boolean, fetcher: SpanFetcher) {
   private val parts: Vector[(PendingSpan, Int)] =
-    groups.zipWithIndex.flatMap { case (spans, group) =>
-      spans.map(new PendingSpan(_) -> group)
-    }.toVector
+    groups.zipWithIndex.flatMap { case (spans, group) => spans.map(new PendingSpan(_) -> group) }.toVector
 
   private val byStart: TreeMap[Long, (PendingSpan, Int)] = new TreeMap
   parts.foreach { case entry @ (part, _) => byStart.put(part.span.start, entry) }
@@ -78,6 +76,5 @@ private object PlannedReads {
       case (earlier, next) => next :: earlier
     }
     .reverse
-    .flatMap(span =>
-      (span.start until span.end by MaxSpan).map(at => Span(at, math.min(at + MaxSpan, span.end))))
+    .flatMap(span => (span.start until span.end by MaxSpan).map(at => Span(at, math.min(at + MaxSpan, span.end))))
 }

@@ -8,8 +8,7 @@ import io.firesteel.runtime.TaskThreads
 /**
  * A split that is read through the JVM. What its reader wants first is fetched at once.
  *
- * @param fetchesMinimum whether to fetch no bytes that Spark's reader would not, since a limit may need
- *   few
+ * @param fetchesMinimum whether to fetch no bytes that Spark's reader would not, since a limit may need few
  */
 private[firesteel] final class RemoteFile(
     file: StoredFile,
@@ -24,12 +23,9 @@ private[firesteel] final class RemoteFile(
   private val fetcher: SpanFetcher = new SpanFetcher(file, threads)
   private var planned: PlannedReads = new PlannedReads(Nil, isInOrder = false, fetcher)
 
-  private val sequence: Option[SequentialReads] = Option.when(pattern != ReadPattern.FromFooter)(
-    new SequentialReads(
-      file,
-      Span(place.getStart, place.getStart + place.getLength),
-      size,
-      threads))
+  private val sequence: Option[SequentialReads] =
+    Option.when(pattern != ReadPattern.FromFooter)(
+      new SequentialReads(file, Span(place.getStart, place.getStart + place.getLength), size, threads))
 
   /** These are kept until the file is closed. */
   private val firstParts: Seq[PendingSpan] =
@@ -37,8 +33,7 @@ private[firesteel] final class RemoteFile(
   fetcher.start(firstParts)
 
   /** Whether the reader can start without waiting, and will then have more to fetch. */
-  def isWorthOpeningAhead: Boolean =
-    firstParts.forall(_.hasArrived) && firstParts.map(_.span.bytes).sum < size
+  def isWorthOpeningAhead: Boolean = firstParts.forall(_.hasArrived) && firstParts.map(_.span.bytes).sum < size
 
   def isPastFirstGroup: Boolean = planned.isPastFirstGroup
 
@@ -60,11 +55,13 @@ private[firesteel] final class RemoteFile(
   /** Gives fewer bytes at the end of the file or of a fetched part. */
   def read(start: Long, length: Int): Array[Byte] =
     if (start < 0 || start >= size) Array.emptyByteArray
-    else firstParts.find(_.span.holds(start))
-      .orElse(planned.find(start))
-      .orElse(sequence.map(_.at(start)))
-      .flatMap(_.read(start, length))
-      .getOrElse(readNow(start, length))
+    else
+      firstParts
+        .find(_.span.holds(start))
+        .orElse(planned.find(start))
+        .orElse(sequence.map(_.at(start)))
+        .flatMap(_.read(start, length))
+        .getOrElse(readNow(start, length))
 
   /** Fetches ahead as far as there is `room`, and returns what is left of it for later files. */
   def fetchAhead(room: Long, isBeingRead: Boolean): Long = {
@@ -79,7 +76,10 @@ private[firesteel] final class RemoteFile(
     sequence.foreach(_.close())
   }
 
-  /** Joins spans across small gaps, to save requests. Bytes that may never be read are fetched only if they fit the task's buffer. */
+  /**
+   * Joins spans across small gaps, to save requests. Bytes that may never be read are fetched only if they fit the
+   * task's buffer.
+   */
   private def requestsFor(spans: Seq[Span], willBeRead: Boolean): Seq[Span] = {
     val (exact, room) = (PlannedReads.merged(spans, maxGap = 0), TaskThreads.bufferBytes)
     val withGaps = PlannedReads.merged(spans, CheapBytes)

@@ -9,8 +9,8 @@ import scala.util.Try
 import io.firesteel.runtime.TaskThreads
 
 /**
- * Reads a split from its start on through one stream, and so in one request, a little ahead of its
- * reader. The reader may go on past the split, to the end of its last record.
+ * Reads a split from its start on through one stream, and so in one request, a little ahead of its reader. The reader
+ * may go on past the split, to the end of its last record.
  */
 private final class SequentialReads(file: StoredFile, split: Span, size: Long, threads: Executor)
     extends AutoCloseable {
@@ -18,8 +18,7 @@ private final class SequentialReads(file: StoredFile, split: Span, size: Long, t
 
   private val stream: CompletableFuture[FileStream] =
     CompletableFuture.supplyAsync(() => file.openForSequence(), threads)
-  private val isLonger: CompletableFuture[Boolean] =
-    after(stream)(TaskThreads.await(stream).goesOnAfter(size))
+  private val isLonger: CompletableFuture[Boolean] = after(stream)(TaskThreads.await(stream).goesOnAfter(size))
 
   /** The last step that uses the stream. The next one waits for it, since a stream serves one thread at a time. */
   private var latestUse: CompletableFuture[_] = isLonger
@@ -41,8 +40,8 @@ private final class SequentialReads(file: StoredFile, split: Span, size: Long, t
   }
 
   /**
-   * Starts the parts that fit into `room`. Returns what is left of it for later files, which is
-   * nothing while this one's request is open but idle, since a client has few connections.
+   * Starts the parts that fit into `room`. Returns what is left of it for later files, which is nothing while this
+   * one's request is open but idle, since a client has few connections.
    */
   def fetchAhead(room: Long, isBeingRead: Boolean): Long = {
     def heldBytes = parts.headOption.fold(0L)(next - _.span.start)

@@ -6,8 +6,8 @@ import scala.collection.mutable
 import scala.util.Try
 
 /**
- * Fetches spans of one file side by side. A stream serves only a few requests at once, so a slow
- * store gets several streams, each with a thread.
+ * Fetches spans of one file side by side. A stream serves only a few requests at once, so a slow store gets several
+ * streams, each with a thread.
  */
 private final class SpanFetcher(file: StoredFile, threads: Executor) extends AutoCloseable {
   import SpanFetcher._
@@ -56,8 +56,7 @@ private final class SpanFetcher(file: StoredFile, threads: Executor) extends Aut
     }
   }
 
-  private def nextParts(): Seq[PendingSpan] =
-    Vector.fill(math.min(spansAtOnce, waiting.size))(waiting.dequeue())
+  private def nextParts(): Seq[PendingSpan] = Vector.fill(math.min(spansAtOnce, waiting.size))(waiting.dequeue())
 
   private def work(first: Seq[PendingSpan]): Unit = {
     var parts = first
@@ -82,8 +81,7 @@ private final class SpanFetcher(file: StoredFile, threads: Executor) extends Aut
 
   /** A stream that has failed may still have requests under way, so it is not used again. */
   private def withStream[T](use: FileStream => T): T = {
-    val stream =
-      synchronized(Option.when(idle.nonEmpty)(idle.remove(0))).getOrElse(file.openForSpans())
+    val stream = synchronized(Option.when(idle.nonEmpty)(idle.remove(0))).getOrElse(file.openForSpans())
     var isReusable = false
     try {
       val result = use(stream)

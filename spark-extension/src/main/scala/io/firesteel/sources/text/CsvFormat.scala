@@ -39,23 +39,19 @@ private[firesteel] object CsvFormat extends RecordFormat(Syntax.CSV) {
   override protected def sparkParser(read: FileRead): SparkParser =
     new CsvParser(optionsOf(read).toOption.get, read.whole, read.data, read.pushed())
 
-  private def optionsOf(read: FileRead): Either[String, CSVOptions] = CsvOptions.parse(
-    read.options,
-    read.conf.csvColumnPruning,
-    read.conf.sessionLocalTimeZone,
-    read.conf.columnNameOfCorruptRecord)
+  private def optionsOf(read: FileRead): Either[String, CSVOptions] =
+    CsvOptions.parse(
+      read.options,
+      read.conf.csvColumnPruning,
+      read.conf.sessionLocalTimeZone,
+      read.conf.columnNameOfCorruptRecord)
 }
 
-private final class CsvParser(
-    options: CSVOptions,
-    whole: StructType,
-    wanted: StructType,
-    filters: Seq[Filter])
+private final class CsvParser(options: CSVOptions, whole: StructType, wanted: StructType, filters: Seq[Filter])
     extends SparkParser {
 
   /** This is read on the driver, since the map within the options is transient. */
-  private val prunes: Boolean =
-    options.parameters.get("columnPruning").fold(options.columnPruning)(_.toBoolean)
+  private val prunes: Boolean = options.parameters.get("columnPruning").fold(options.columnPruning)(_.toBoolean)
 
   private def corruptColumn: String = options.columnNameOfCorruptRecord
 
@@ -64,11 +60,7 @@ private final class CsvParser(
     // The tokenizer drops a byte order mark from the first line that it sees. That need not be the split's first, so it
     // is given a dummy line.
     parser.tokenizer.parseLine("x")
-    val safe = new FailureSafeParser[String](
-      parser.parse(_).toList,
-      options.parseMode,
-      wanted,
-      corruptColumn)
+    val safe = new FailureSafeParser[String](parser.parse(_).toList, options.parseMode, wanted, corruptColumn)
     line => safe.parse(new String(line, options.charset))
   }
 
@@ -78,12 +70,12 @@ private final class CsvParser(
     SparkText.checkCsvHeader(new String(line, options.charset), newParser(), checker, wanted)
   }
 
-  private def newParser(): UnivocityParser = new UnivocityParser(
-    fieldsOf(whole),
-    fieldsOf(wanted),
-    options,
-    filters.filterNot(_.references.contains(corruptColumn)))
+  private def newParser(): UnivocityParser =
+    new UnivocityParser(
+      fieldsOf(whole),
+      fieldsOf(wanted),
+      options,
+      filters.filterNot(_.references.contains(corruptColumn)))
 
-  private def fieldsOf(schema: StructType): StructType =
-    StructType(schema.filterNot(_.name == corruptColumn))
+  private def fieldsOf(schema: StructType): StructType = StructType(schema.filterNot(_.name == corruptColumn))
 }

@@ -45,16 +45,17 @@ private[firesteel] object JsonFormat extends RecordFormat(Syntax.JSON) {
   override protected def sparkParser(read: FileRead): SparkParser =
     new JsonParser(new JsonReadOptions(read.options, read.conf), read.data, read.pushed())
 
-  /** How a value that is no string is read into a string column. Spark keeps its exact text only if it has the bytes, and with an encoding Jackson reads characters instead. */
+  /**
+   * How a value that is no string is read into a string column. Spark keeps its exact text only if it has the bytes,
+   * and with an encoding Jackson reads characters instead.
+   */
   private def nonStrings(read: FileRead): String = {
-    val isExact =
-      read.conf.isModifiable(ExactStrings) && read.conf.getConfString(ExactStrings).trim.toBoolean
+    val isExact = read.conf.isModifiable(ExactStrings) && read.conf.getConfString(ExactStrings).trim.toBoolean
     val hasEncoding = Seq("encoding", "charset").exists(CaseInsensitiveMap(read.options).contains)
     if (isExact && !hasEncoding) "verbatim" else "copied"
   }
 }
 
-private final class JsonParser(options: JsonReadOptions, wanted: StructType, filters: Seq[Filter])
-    extends SparkParser {
+private final class JsonParser(options: JsonReadOptions, wanted: StructType, filters: Seq[Filter]) extends SparkParser {
   override def open(): Array[Byte] => Iterator[InternalRow] = options.newParser(wanted, filters)
 }

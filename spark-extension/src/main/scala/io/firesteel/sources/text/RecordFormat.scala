@@ -36,10 +36,7 @@ private[firesteel] abstract class RecordFormat(syntax: Syntax) extends Format {
   override def column(field: StructField, read: FileRead): ScanColumn.Builder =
     ScanColumn.newBuilder().setField(Fields.toProto(field))
 
-  override def describe(
-      read: FileRead,
-      scan: proto.Scan.Builder,
-      builder: FragmentBuilder): Unit = {
+  override def describe(read: FileRead, scan: proto.Scan.Builder, builder: FragmentBuilder): Unit = {
     val Dialect(options, separator, hasHeader, isMultiLine) = dialect(read).toOption.get
     val hadoop = builder.sparkContext.broadcast(new SerializableConfiguration(read.hadoop))
     val twin = RecordTwin(sparkParser(read), read.data.map(_.dataType), separator, hadoop)

@@ -23,7 +23,8 @@ import io.firesteel.proto.RecordRead.Lines
 import io.firesteel.proto.{CallbackRequest, FileSplit}
 
 /**
- * What a native reader of text asks of Spark: the rows of records that it cannot parse exactly, and the lines of files that only Hadoop can decompress or split.
+ * What a native reader of text asks of Spark: the rows of records that it cannot parse exactly, and the lines of files
+ * that only Hadoop can decompress or split.
  */
 private final case class RecordTwin(
     parser: SparkParser,
@@ -34,15 +35,12 @@ private final case class RecordTwin(
     extends CallbackFactory {
   import RecordTwin._
 
-  override def countingTwinRows(metric: Option[SQLMetric]): CallbackFactory =
-    copy(handedOver = metric)
+  override def countingTwinRows(metric: Option[SQLMetric]): CallbackFactory = copy(handedOver = metric)
 
   override def open(partition: Int): JvmCallback = new JvmCallback {
-    private lazy val codecs: CompressionCodecFactory =
-      new CompressionCodecFactory(hadoop.value.value)
+    private lazy val codecs: CompressionCodecFactory = new CompressionCodecFactory(hadoop.value.value)
     private var opened: Option[Array[Byte] => Iterator[InternalRow]] = None
-    private lazy val toUnsafe: UnsafeProjection =
-      UnsafeProjection.create((types :+ IntegerType).toArray)
+    private lazy val toUnsafe: UnsafeProjection = UnsafeProjection.create((types :+ IntegerType).toArray)
     private var split: FileSplit = FileSplit.getDefaultInstance
     private var lines: Option[HadoopFileLinesReader] = None
 
@@ -56,8 +54,7 @@ private final case class RecordTwin(
         case CallbackRequest.CHECK_HEADER =>
           parser.checkHeader(payload, split.getName)
           null
-        case CallbackRequest.PARSE_RECORDS =>
-          parseRecords(ByteBuffer.wrap(payload).order(ByteOrder.LITTLE_ENDIAN))
+        case CallbackRequest.PARSE_RECORDS => parseRecords(ByteBuffer.wrap(payload).order(ByteOrder.LITTLE_ENDIAN))
         case _ => Twin.zoneRules(payload)
       }
 
@@ -68,19 +65,14 @@ private final case class RecordTwin(
     }
 
     private def file: PartitionedFile =
-      PartitionedFile(
-        InternalRow.empty,
-        SparkPath.fromUrlString(split.getName),
-        split.getStart,
-        split.getLength)
+      PartitionedFile(InternalRow.empty, SparkPath.fromUrlString(split.getName), split.getStart, split.getLength)
 
     private def origin: Lines = {
       val isWhole = split.getLength == split.getFileSize
       Option(codecs.getCodec(file.toPath)) match {
         case Some(codec) if codec.getClass == classOf[GzipCodec] && isWhole => Lines.GZIP
         case Some(_) => Lines.FROM_JVM
-        case None if OtherSuffixes.exists(split.getName.toLowerCase(Locale.ROOT).endsWith) =>
-          Lines.FROM_JVM
+        case None if OtherSuffixes.exists(split.getName.toLowerCase(Locale.ROOT).endsWith) => Lines.FROM_JVM
         // A longer separator may lie across the border of two splits.
         case None => if (isWhole || separator.forall(_.length == 1)) Lines.PLAIN else Lines.FROM_JVM
       }
@@ -98,10 +90,7 @@ private final case class RecordTwin(
       if (chunk.size == 0) null else chunk.toByteArray
     }
 
-    /**
-     * An error is not passed on. Spark's reader is given the split instead, and raises it in its
-     * own words.
-     */
+    /** An error is not passed on. Spark's reader is given the split instead, and raises it in its own words. */
     private def parseRecords(chunk: ByteBuffer): Array[Byte] = {
       // As on Spark, each split has a parser of its own.
       val parse = opened.getOrElse(parser.open())

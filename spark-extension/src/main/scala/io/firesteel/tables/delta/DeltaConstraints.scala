@@ -30,7 +30,8 @@ private object DeltaConstraints extends PredicateHelper {
   private final case class BoundCheck(check: Expression)
 
   private final case class RaiseViolation(children: Seq[Expression], checks: Seq[BoundCheck])
-      extends Expression with CodegenFallback {
+      extends Expression
+      with CodegenFallback {
 
     @transient private lazy val asDelta: Projection = UnsafeProjection.create(checks.map(_.check))
 
@@ -43,7 +44,6 @@ private object DeltaConstraints extends PredicateHelper {
       true
     }
 
-    override protected def withNewChildrenInternal(all: IndexedSeq[Expression]): Expression =
-      copy(children = all)
+    override protected def withNewChildrenInternal(all: IndexedSeq[Expression]): Expression = copy(children = all)
   }
 }

@@ -30,7 +30,9 @@ object DeltaSource {
   val sources: PartialFunction[SparkPlan, Either[String, ScanSource]] = {
     case scan: FileSourceScanExec if Files.standsFor(scan.relation.fileFormat) =>
       val format = Foreign(scan.relation.fileFormat)
-      Libraries.unknownDelta(format).orElse(Libraries.unknownDeltaRead(format.protocol))
+      Libraries
+        .unknownDelta(format)
+        .orElse(Libraries.unknownDeltaRead(format.protocol))
         .orElse(Option.when(Streams.isSource(scan) && scan.output.exists(_.name == IsDeleted))(
           "the stream's progress counts the rows that deletion vectors mark"))
         .toLeft(source(scan, format))
@@ -39,29 +41,29 @@ object DeltaSource {
   /** Whether a plan is one of Delta's own queries over its log. They are too small to gain. */
   def readsLog(plan: SparkPlan): Boolean = plan.exists {
     case stage: QueryStageExec => readsLog(stage.plan)
-    case scan: FileSourceScanExec =>
-      scan.relation.location.getClass.getName == s"$Package.DeltaLogFileIndex"
+    case scan: FileSourceScanExec => scan.relation.location.getClass.getName == s"$Package.DeltaLogFileIndex"
     case scan: RDDScanExec => scan.nodeName.contains("Delta Table State")
     case _ => false
   }
 
   private def source(scan: FileSourceScanExec, format: Foreign): ScanSource = {
     val logical = FileSource.readOf(scan)
-    val read = logical.copy(
-      data = format.prepareSchemaForRead(logical.data).as[StructType],
-      pushed = () => format.prepareFiltersForRead(logical.pushed()).as[Seq[Filter]])
-    val stored =
-      read.data.filterNot(field => field.name == RowIndex || ParquetFormat.isRowIndex(field))
-    val vectors = Some(stored.indexWhere(_.name == IsDeleted)).filter(_ >= 0)
-      .map(new DeletionVectors(format.tablePath.as[Option[String]], _))
+    val read =
+      logical.copy(
+        data = format.prepareSchemaForRead(logical.data).as[StructType],
+        pushed = () => format.prepareFiltersForRead(logical.pushed()).as[Seq[Filter]])
+    val stored = read.data.filterNot(field => field.name == RowIndex || ParquetFormat.isRowIndex(field))
+    val vectors =
+      Some(stored.indexWhere(_.name == IsDeleted))
+        .filter(_ >= 0)
+        .map(new DeletionVectors(format.tablePath.as[Option[String]], _))
     new FileSource(Files, read, FileSource.metadataOf(scan), () => scan.inputRDD, vectors)
   }
 
   private object Files extends Format {
     override def readPattern: ReadPattern = ParquetFormat.readPattern
 
-    override def standsFor(format: FileFormat): Boolean =
-      format.getClass.getName == s"$Package.DeltaParquetFileFormat"
+    override def standsFor(format: FileFormat): Boolean = format.getClass.getName == s"$Package.DeltaParquetFileFormat"
 
     override val pushedFilters: PartialFunction[Scan, Seq[Filter]] = PartialFunction.empty
 
@@ -78,10 +80,7 @@ object DeltaSource {
       if (field.name == RowIndex) ScanColumn.newBuilder().setRole(ScanColumn.Role.ROW_INDEX)
       else ParquetFormat.column(field, read)
 
-    override def describe(
-        read: FileRead,
-        scan: proto.Scan.Builder,
-        builder: FragmentBuilder): Unit = {
+    override def describe(read: FileRead, scan: proto.Scan.Builder, builder: FragmentBuilder): Unit = {
       val stored = StructType(read.data.filter(_.name != RowIndex))
       ParquetFormat.describe(read.copy(data = stored), scan, builder)
     }

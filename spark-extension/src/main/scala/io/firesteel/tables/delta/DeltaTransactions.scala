@@ -15,27 +15,25 @@ import io.firesteel.tables.Libraries
 /**
  * Gives Delta's commands transactions that write their files natively, and commit as always.
  *
- * Delta plans and writes within `writeFiles`, where no rule of Spark's reaches. But it lets an
- * observer of each thread choose the transaction.
+ * Delta plans and writes within `writeFiles`, where no rule of Spark's reaches. But it lets an observer of each thread
+ * choose the transaction.
  *
  * @param observers Delta's `TransactionExecutionObserver`
  */
-final class DeltaTransactions private (observers: Foreign, isWanted: Dataset[_] => Boolean)
-    extends Logging {
+final class DeltaTransactions private (observers: Foreign, isWanted: Dataset[_] => Boolean) extends Logging {
   import DeltaTransactions._
 
   private val idle: Foreign = observers.module(s"$Package.NoOpTransactionExecutionObserver")
 
-  private val observer: Foreign = observers.sibling(Observer).implement(idle) {
-    case ("startingTransaction", Seq(start)) =>
+  private val observer: Foreign =
+    observers.sibling(Observer).implement(idle) { case ("startingTransaction", Seq(start)) =>
       val plain = Foreign(start.as[() => Any]())
       def native = Libraries.unknownDeltaWriter(plain).toLeft(replace(plain))
       if (Settings.enabled(SQLConf.get)) orReported(native).getOrElse(plain) else plain
-  }
+    }
 
   /** Installs the observer on this thread, unless it has one already, such as that of another accelerator. */
-  def observeThread(): Unit =
-    if (observers.getObserver.as[AnyRef] eq idle.as[AnyRef]) observers.setObserver(observer)
+  def observeThread(): Unit = if (observers.getObserver.as[AnyRef] eq idle.as[AnyRef]) observers.setObserver(observer)
 
   private def orReported[T](attempt: => Either[String, T]): Option[T] = {
     val outcome = Fallback.whilePlanning(attempt)(Left(_))
@@ -60,11 +58,7 @@ final class DeltaTransactions private (observers: Foreign, isWanted: Dataset[_] 
       def actions = possible.map(_.run(constraints.elements))
       (if (isWanted(data)) Fallback.whileRunning(actions)(None) else None).orNull
     }
-    subclasses.get(plain.toClass).construct(
-      plain.deltaLog,
-      plain.catalogTable,
-      plain.snapshot,
-      write)
+    subclasses.get(plain.toClass).construct(plain.deltaLog, plain.catalogTable, plain.snapshot, write)
   }
 }
 
@@ -78,10 +72,15 @@ object DeltaTransactions {
    * @param isWanted whether Firesteel is to run a query. A thread may serve several sessions.
    */
   def find(isWanted: Dataset[_] => Boolean): Option[DeltaTransactions] =
-    Foreign.find(Observer).filter(Libraries.unknownDelta(_).isEmpty)
+    Foreign
+      .find(Observer)
+      .filter(Libraries.unknownDelta(_).isEmpty)
       .map(found => new DeltaTransactions(found.module(Observer), isWanted))
 
-  /** The subclass of each class of transaction. It is compiled at run time, since the jar is built without Delta. If `write` returns null, Delta's own method writes the files. */
+  /**
+   * The subclass of each class of transaction. It is compiled at run time, since the jar is built without Delta. If
+   * `write` returns null, Delta's own method writes the files.
+   */
   private val subclasses = new ClassValue[Foreign] {
     override def computeValue(transaction: Class[_]): Foreign = {
       val seq = classOf[Seq[_]].getName

@@ -25,8 +25,8 @@ import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics}
 import io.firesteel.sinks.{ParquetFiles, ParquetWriteFormat, TaskRunner, WriteTask, WrittenFile}
 
 /**
- * The root that Delta's file writer is given. It checks and sorts the rows, encodes them, and
- * computes the aggregates from which Delta makes its statistics.
+ * The root that Delta's file writer is given. It checks and sorts the rows, encodes them, and computes the aggregates
+ * from which Delta makes its statistics.
  *
  * @param tested the columns as the constraints see them, with null for an empty partition value
  * @param checks Delta's `CheckDeltaInvariant` for each constraint
@@ -46,10 +46,12 @@ private final class DeltaWriteFilesExec(
     val job = spec.description
     val builder = new FragmentBuilder(this)
     val data = fromAttributes(job.dataColumns)
-    val write = proto.FileWrite.newBuilder()
-      .addAllColumns(data.map(Fields.toProto(_)).asJava)
-      .setMaxRowsPerFile(math.max(job.maxRecordsPerFile, 0))
-      .setParquet(ParquetWriteFormat.describeFiles(data, job.serializableHadoopConf.value, builder))
+    val write =
+      proto.FileWrite
+        .newBuilder()
+        .addAllColumns(data.map(Fields.toProto(_)).asJava)
+        .setMaxRowsPerFile(math.max(job.maxRecordsPerFile, 0))
+        .setParquet(ParquetWriteFormat.describeFiles(data, job.serializableHadoopConf.value, builder))
     val buffers = job.statsTrackers.map(addSummaries(_, write, builder)).toVector
     val runner = new DeltaTaskRunner(buffers)
     val segments = builder.above(arranged(job, builder))(_.setFileWrite(write))
@@ -64,8 +66,7 @@ private final class DeltaWriteFilesExec(
       if (withNulls.isEmpty) checked(builder)
       else builder.project(checked(builder), columns, withNulls)
     val isSorted = withNulls.isEmpty && V1WritesUtils.isOrderingMatched(keys, ordering)
-    val sorted =
-      if (isSorted) rows else builder.sort(rows, columns, keys.map(SortOrder(_, Ascending)))
+    val sorted = if (isSorted) rows else builder.sort(rows, columns, keys.map(SortOrder(_, Ascending)))
     builder.project(sorted, columns, job.dataColumns ++ keys)
   }
 
@@ -91,8 +92,8 @@ private final class DeltaWriteFilesExec(
       builder: FragmentBuilder): Option[Seq[DataType]] =
     Option.unless(tracker.isInstanceOf[BasicWriteJobStatsTracker]) {
       val columns = builder.over(Foreign(tracker).dataCols.as[Seq[Attribute]])
-      val aggregates = Foreign(tracker).statsColExpr.as[Expression].collect {
-        case aggregate: AggregateExpression => aggregate.copy(mode = Partial)
+      val aggregates = Foreign(tracker).statsColExpr.as[Expression].collect { case aggregate: AggregateExpression =>
+        aggregate.copy(mode = Partial)
       }
       aggregates.foreach(aggregate => write.addSummaries(Aggregates.call(aggregate, columns, Nil)))
       Types.of(aggregates.flatMap(_.aggregateFunction.aggBufferAttributes))
@@ -104,8 +105,7 @@ private final class DeltaWriteFilesExec(
  *
  * @param buffers for each tracker, the types of its part of a file's summary
  */
-private final class DeltaTaskRunner(buffers: Seq[Option[Seq[DataType]]])
-    extends TaskRunner {
+private final class DeltaTaskRunner(buffers: Seq[Option[Seq[DataType]]]) extends TaskRunner {
 
   override def run(
       job: WriteJobDescription,
@@ -114,7 +114,8 @@ private final class DeltaTaskRunner(buffers: Seq[Option[Seq[DataType]]])
       rows: Iterator[InternalRow]): WriterCommitMessage = {
     val task = TaskContext.get()
     val keyTypes = job.partitionColumns.map(key => key.name -> key.dataType).toMap
-    Foreign(committer).module("org.apache.spark.sql.delta.files.DeltaFileFormatWriter")
+    Foreign(committer)
+      .module("org.apache.spark.sql.delta.files.DeltaFileFormatWriter")
       .executeTask(
         job,
         trackerId,
@@ -130,11 +131,12 @@ private final class DeltaTaskRunner(buffers: Seq[Option[Seq[DataType]]])
 
   override def report(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile): Unit =
     if (buffers(index).isEmpty) super.report(tracker, index, file)
-    else for (summary <- file.summary) {
-      val types = buffers.flatten.flatten
-      val values = RowChunks.read(summary, types.size).next().toSeq(types)
-      val ofEarlierTrackers = buffers.take(index).flatten.flatten.size
-      val own = values.slice(ofEarlierTrackers, ofEarlierTrackers + buffers(index).get.size)
-      Foreign(tracker).submittedFiles.update(file.path, InternalRow.fromSeq(own))
-    }
+    else
+      for (summary <- file.summary) {
+        val types = buffers.flatten.flatten
+        val values = RowChunks.read(summary, types.size).next().toSeq(types)
+        val ofEarlierTrackers = buffers.take(index).flatten.flatten.size
+        val own = values.slice(ofEarlierTrackers, ofEarlierTrackers + buffers(index).get.size)
+        Foreign(tracker).submittedFiles.update(file.path, InternalRow.fromSeq(own))
+      }
 }

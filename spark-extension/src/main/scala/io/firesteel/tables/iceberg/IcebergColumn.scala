@@ -15,8 +15,7 @@ final class IcebergColumn(val field: Foreign) {
 
   def name: String = field.name.as[String]
 
-  def dataType: DataType =
-    field.sibling("org.apache.iceberg.spark.SparkSchemaUtil").convert(field.`type`).as[DataType]
+  def dataType: DataType = field.sibling("org.apache.iceberg.spark.SparkSchemaUtil").convert(field.`type`).as[DataType]
 
   def role: Role = id match {
     case FileId | SpecId | PartitionId => Role.CONSTANT
@@ -33,9 +32,10 @@ final class IcebergColumn(val field: Foreign) {
   def obstacle: Option[String] =
     if (role != Role.STORED || id == RowId || id == LastUpdateId) None
     else if (isMetadata) Some(s"the query asks for $name")
-    else typeOutside(KnownTypes).orElse(descendants.find(_.default.isDefined).map { nested =>
-      s"the nested field ${nested.name} has a default value"
-    })
+    else
+      typeOutside(KnownTypes).orElse(descendants.find(_.default.isDefined).map { nested =>
+        s"the nested field ${nested.name} has a default value"
+      })
 
   /** Why the library must write it. It alone checks the length of a fixed value. */
   def unwrittenType: Option[String] = typeOutside(KnownTypes - "FIXED")
@@ -43,8 +43,7 @@ final class IcebergColumn(val field: Foreign) {
   def describe: proto.ScanColumn.Builder = {
     val column = proto.ScanColumn.newBuilder().setRole(role)
     if (role == Role.STORED) column.setField(toField(forReading = true))
-    default.foreach(value =>
-      column.setDefaultValue(RowChunks.ofValue(toSpark(value.as[Any]), dataType)))
+    default.foreach(value => column.setDefaultValue(RowChunks.ofValue(toSpark(value.as[Any]), dataType)))
     column
   }
 
@@ -60,7 +59,9 @@ final class IcebergColumn(val field: Foreign) {
     if (field.`type`.isNestedType.as[Boolean]) all(field.`type`.fields) else Nil
 
   private def typeOutside(known: Set[String]): Option[String] =
-    (this +: descendants).map(_.field.`type`).find(of => !known(of.typeId.toString))
+    (this +: descendants)
+      .map(_.field.`type`)
+      .find(of => !known(of.typeId.toString))
       .map(of => s"$name has Iceberg's type $of")
 
   /** A file that is read may lack a required field, if that has a default. */

@@ -28,8 +28,7 @@ import io.firesteel.sinks.{OutputFile, ParquetFile}
  * @param output Iceberg's `OutputFile`
  */
 private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends OutputFile {
-  private val leaves: IndexedSeq[PrimitiveType] =
-    layout.parquetType.getColumns.asScala.map(_.getPrimitiveType).toVector
+  private val leaves: IndexedSeq[PrimitiveType] = layout.parquetType.getColumns.asScala.map(_.getPrimitiveType).toVector
 
   private val floats: mutable.Map[Int, FloatMetrics] = mutable.Map.empty
   private var leaf: Int = -1
@@ -56,12 +55,17 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
   def describe(dataFile: Foreign, metricsConfig: Foreign): Foreign = {
     val footer = shadedFooter
     val ofFloats = floats.values.toSeq.map(_.result(layout.schema).as[Any]).asJava.stream
-    val metrics = output.sibling("org.apache.iceberg.parquet.ParquetMetrics")
-      .metrics(layout.schema, layout.shadedType, metricsConfig, footer, ofFloats)
+    val metrics =
+      output
+        .sibling("org.apache.iceberg.parquet.ParquetMetrics")
+        .metrics(layout.schema, layout.shadedType, metricsConfig, footer, ofFloats)
     val offsets = output.sibling("org.apache.iceberg.parquet.ParquetUtil").getSplitOffsets(footer)
-    dataFile.withPath(
-      output.location).withFormat("parquet").withFileSizeInBytes(stream.getByteCount)
-      .withMetrics(metrics).withSplitOffsets(offsets)
+    dataFile
+      .withPath(output.location)
+      .withFormat("parquet")
+      .withFileSizeInBytes(stream.getByteCount)
+      .withMetrics(metrics)
+      .withSplitOffsets(offsets)
   }
 
   private def shadedFooter: Foreign = {
@@ -75,13 +79,15 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
     footer
   }
 
-  /** Serialising a footer drops the least and greatest values if they are long. Iceberg's own writer uses the footer in memory, and a table may ask for full bounds, so they are put back. */
+  /**
+   * Serialising a footer drops the least and greatest values if they are long. Iceberg's own writer uses the footer in
+   * memory, and a table may ask for full bounds, so they are put back.
+   */
   private def restoreBounds(footer: Foreign): Unit = {
     val ours = file.footer.getBlocks.asScala.flatMap(_.getColumns.asScala)
     val theirs = footer.getBlocks.elements.flatMap(_.getColumns.elements)
     for ((whole, stored) <- ours.map(_.getStatistics).zip(theirs.map(_.getStatistics)))
-      if (whole.hasNonNullValue && !stored.hasNonNullValue.as[Boolean] && whole.isInstanceOf[
-          BinaryStatistics]) {
+      if (whole.hasNonNullValue && !stored.hasNonNullValue.as[Boolean] && whole.isInstanceOf[BinaryStatistics]) {
         stored.setMinMaxFromBytes(whole.getMinBytes, whole.getMaxBytes)
         stored.setNumNulls(whole.getNumNulls)
       }
@@ -121,14 +127,9 @@ private final class FloatMetrics(leaf: PrimitiveType) {
     def boxed(bound: Option[Double]): AnyRef =
       bound.map(value => if (isFloat) Float.box(value.toFloat) else Double.box(value)).orNull
     val id = leaf.getId.intValue
-    schema.sibling("org.apache.iceberg.FieldMetrics").construct(
-      id,
-      values,
-      nulls,
-      nans,
-      boxed(bounds.headOption),
-      boxed(bounds.lastOption),
-      schema.findType(id))
+    schema
+      .sibling("org.apache.iceberg.FieldMetrics")
+      .construct(id, values, nulls, nans, boxed(bounds.headOption), boxed(bounds.lastOption), schema.findType(id))
   }
 
   private def decode(bound: ByteString): Double = {

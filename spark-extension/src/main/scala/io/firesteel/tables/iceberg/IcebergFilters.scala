@@ -22,10 +22,14 @@ private final class IcebergFilters(columns: Set[String]) {
     case operation => column(condition).fold(unknown)(test(operation, _, condition))
   }
 
-  private def column(condition: Foreign): Option[String] = Some(condition)
-    .filter(_.isA("org.apache.iceberg.expressions.UnboundPredicate")).map(_.term)
-    .filter(_.isA("org.apache.iceberg.expressions.NamedReference"))
-    .map(_.name.as[String]).filter(columns).map(quoteIdentifier)
+  private def column(condition: Foreign): Option[String] =
+    Some(condition)
+      .filter(_.isA("org.apache.iceberg.expressions.UnboundPredicate"))
+      .map(_.term)
+      .filter(_.isA("org.apache.iceberg.expressions.NamedReference"))
+      .map(_.name.as[String])
+      .filter(columns)
+      .map(quoteIdentifier)
 
   private def test(operation: String, column: String, condition: Foreign): Filter = {
     def value: Any = condition.literal.value.as[Any]

@@ -23,8 +23,7 @@ private final class IcebergLayout(write: Foreign, val properties: Map[String, St
   val schema: Foreign = write.read("writeSchema")
 
   /** The library has its own copy of parquet-java, under other names. */
-  val shadedType: Foreign =
-    write.sibling("org.apache.iceberg.parquet.ParquetSchemaUtil").convert(schema, "table")
+  val shadedType: Foreign = write.sibling("org.apache.iceberg.parquet.ParquetSchemaUtil").convert(schema, "table")
 
   lazy val parquetType: MessageType = MessageTypeParser.parseMessageType(shadedType.toString)
 
@@ -41,15 +40,17 @@ private final class IcebergLayout(write: Foreign, val properties: Map[String, St
   def obstacle: Option[String] = {
     def isKnown(key: String) = translate(key).isDefined || Irrelevant(key.stripPrefix(Prefix))
     def unknownSetting = properties.keys.find(key => key.startsWith(Prefix) && !isKnown(key))
-    repeatedName(parquetType).map(name => s"Iceberg spells several columns as $name")
+    repeatedName(parquetType)
+      .map(name => s"Iceberg spells several columns as $name")
       .orElse(unknownSetting.map(key => s"$key is set"))
       .orElse(settings.obstacle)
-      .orElse(Option.when(Try(settings.describe).isFailure)(
-        s"the codec ${properties.getOrElse(Codec, "")} has no native form"))
+      .orElse(Option
+        .when(Try(settings.describe).isFailure)(s"the codec ${properties.getOrElse(Codec, "")} has no native form"))
   }
 
-  def describe: ParquetWrite.Builder = settings.describe.addAllLeaves(
-    parquetType.getColumns.asScala.map(ParquetWriteFormat.describeLeaf(_, settings).build()).asJava)
+  def describe: ParquetWrite.Builder =
+    settings.describe.addAllLeaves(
+      parquetType.getColumns.asScala.map(ParquetWriteFormat.describeLeaf(_, settings).build()).asJava)
 
   /** Iceberg escapes the characters that Avro forbids in a name, and the result may equal another column's name. */
   private def repeatedName(group: GroupType): Option[String] = {
@@ -61,15 +62,15 @@ private final class IcebergLayout(write: Foreign, val properties: Map[String, St
 
   private def translate(key: String): Option[String] = key.stripPrefix(Prefix) match {
     case _ if !key.startsWith(Prefix) => None
-    case "compression-level" if properties.get(Codec).exists("zstd".equalsIgnoreCase) =>
-      Some(ParquetSettings.ZstdLevel)
+    case "compression-level" if properties.get(Codec).exists("zstd".equalsIgnoreCase) => Some(ParquetSettings.ZstdLevel)
     case OfColumn(setting, column) => ForColumns.get(setting).map(_ + "#" + pathOf(column))
     case setting => ForFiles.get(setting)
   }
 
-  private def pathOf(name: String): String = parquetType.getColumns.asScala
-    .find(leaf => schema.findColumnName(leaf.getPrimitiveType.getId.intValue).as[String] == name)
-    .fold("")(_.getPath.mkString("."))
+  private def pathOf(name: String): String =
+    parquetType.getColumns.asScala
+      .find(leaf => schema.findColumnName(leaf.getPrimitiveType.getId.intValue).as[String] == name)
+      .fold("")(_.getPath.mkString("."))
 }
 
 private object IcebergLayout {
@@ -78,12 +79,10 @@ private object IcebergLayout {
   private val OfColumn = """([^.]+)\.column\.(.+)""".r
 
   /** Of parquet-java's own settings among a table's properties, Iceberg ignores all others. */
-  private val PassedOn: Seq[String] =
-    Seq(COLUMN_INDEX_TRUNCATE_LENGTH, ENABLE_DICTIONARY, ParquetSettings.ZstdLevel)
+  private val PassedOn: Seq[String] = Seq(COLUMN_INDEX_TRUNCATE_LENGTH, ENABLE_DICTIONARY, ParquetSettings.ZstdLevel)
 
   /** Iceberg's defaults, where they differ from parquet-java's. */
-  private val Defaults: Map[String, String] =
-    Map(Codec -> "gzip", Prefix + "dict-size-bytes" -> (2 << 20).toString)
+  private val Defaults: Map[String, String] = Map(Codec -> "gzip", Prefix + "dict-size-bytes" -> (2 << 20).toString)
 
   private val ForFiles: Map[String, String] = Map(
     "bloom-filter-max-bytes" -> BLOOM_FILTER_MAX_BYTES,
@@ -92,15 +91,13 @@ private object IcebergLayout {
     "page-row-limit" -> PAGE_ROW_COUNT_LIMIT,
     "page-size-bytes" -> PAGE_SIZE,
     "page-version" -> WRITER_VERSION,
-    "row-group-size-bytes" -> BLOCK_SIZE
-  )
+    "row-group-size-bytes" -> BLOCK_SIZE)
 
   private val ForColumns: Map[String, String] = Map(
     "bloom-filter-enabled" -> BLOOM_FILTER_ENABLED,
     "bloom-filter-fpp" -> BLOOM_FILTER_FPP,
     "bloom-filter-ndv" -> BLOOM_FILTER_EXPECTED_NDV,
-    "dict-encoding-enabled" -> ENABLE_DICTIONARY
-  )
+    "dict-encoding-enabled" -> ENABLE_DICTIONARY)
 
   /** These concern variants, or only how the library goes about its work. */
   private val Irrelevant: Set[String] = Set(
@@ -110,8 +107,8 @@ private object IcebergLayout {
     "variant-inference-buffer-size")
 
   /** The layout that follows from the table's present properties. */
-  def of(write: Foreign, table: Foreign): IcebergLayout = new IcebergLayout(
-    write,
-    Seq(table.properties, write.read("writeProperties"))
-      .flatMap(_.as[java.util.Map[String, String]].asScala).toMap)
+  def of(write: Foreign, table: Foreign): IcebergLayout =
+    new IcebergLayout(
+      write,
+      Seq(table.properties, write.read("writeProperties")).flatMap(_.as[java.util.Map[String, String]].asScala).toMap)
 }

@@ -41,34 +41,42 @@ private[firesteel] final class IcebergSource(plan: DataSourceV2ScanExecBase) ext
     deletes.flatMap(IcebergSplit.keyIds).distinct.sorted.map(id => known.find(_.id == id))
   }
 
-  private def unselectedKeys: Seq[IcebergColumn] =
-    keys.flatten.filterNot(key => columns.exists(_.id == key.id))
+  private def unselectedKeys: Seq[IcebergColumn] = keys.flatten.filterNot(key => columns.exists(_.id == key.id))
 
   /** The ids of the columns whose value may come from a file's partition. */
-  private lazy val partitionSources: Set[Int] = table.specs.values.elements
-    .flatMap(_.fields.elements).filter(_.transform.isIdentity.as[Boolean])
-    .map(_.sourceId.as[Int]).toSet
+  private lazy val partitionSources: Set[Int] =
+    table.specs.values.elements
+      .flatMap(_.fields.elements)
+      .filter(_.transform.isIdentity.as[Boolean])
+      .map(_.sourceId.as[Int])
+      .toSet
 
-  override def obstacle: Option[String] = columns.flatMap(_.obstacle).headOption
-    .orElse(Option.when(columns.map(_.name) != plan.output.map(_.name))(
-      "the scan has columns of an unknown kind"))
-    .orElse(columns.filterNot(_.isMetadata).flatMap(_.descendants).find(f => partitionSources(f.id))
-      .map(nested => s"the table is partitioned by the nested field ${nested.name}"))
-    .orElse(tasks.iterator.flatMap(taskObstacle).nextOption())
-    .orElse(keys.flatMap(keyObstacle).headOption)
+  override def obstacle: Option[String] =
+    columns
+      .flatMap(_.obstacle)
+      .headOption
+      .orElse(Option.when(columns.map(_.name) != plan.output.map(_.name))("the scan has columns of an unknown kind"))
+      .orElse(
+        columns
+          .filterNot(_.isMetadata)
+          .flatMap(_.descendants)
+          .find(f => partitionSources(f.id))
+          .map(nested => s"the table is partitioned by the nested field ${nested.name}"))
+      .orElse(tasks.iterator.flatMap(taskObstacle).nextOption())
+      .orElse(keys.flatMap(keyObstacle).headOption)
 
   override def describe(native: proto.Scan.Builder, builder: FragmentBuilder): Unit = {
     columns.foreach(column => native.addColumns(column.describe))
     for (key <- unselectedKeys)
       native.addKeyColumnsBuilder().setColumn(key.describe).setType(Types.toProto(key.dataType))
-    val parquet = native.getParquetBuilder
-      .setSkipping(skipping)
-      .setCaseSensitive(true)
-      .setRequiresIds(true)
-      .setRebaseCallback(builder.callback(FromJulian))
-      .setTableRules(rules)
-    parquet.getAbilitiesBuilder.setIsVectorised(
-      true).setWidens(true).setDecodesByteStreamSplit(true)
+    val parquet =
+      native.getParquetBuilder
+        .setSkipping(skipping)
+        .setCaseSensitive(true)
+        .setRequiresIds(true)
+        .setRebaseCallback(builder.callback(FromJulian))
+        .setTableRules(rules)
+    parquet.getAbilitiesBuilder.setIsVectorised(true).setWidens(true).setDecodesByteStreamSplit(true)
   }
 
   override def readPattern: ReadPattern = ParquetFormat.readPattern
@@ -88,18 +96,15 @@ private[firesteel] final class IcebergSource(plan: DataSourceV2ScanExecBase) ext
     val stored = columns.zip(plan.schema).filter(_._1.role == Role.STORED)
     // A file's statistics do not tell of values that come from elsewhere, nor always of NaN.
     val usable = stored.collect {
-      case (column, field)
-          if !column.isMetadata && !partitionSources(column.id) &&
-            !Types.isFloating(field.dataType) => field.name
+      case (column, field) if !column.isMetadata && !partitionSources(column.id) && !Types.isFloating(field.dataType) =>
+        field.name
     }
     val conditions =
       if (!plan.isInstanceOf[BatchScanExec] || !Queries(plan.scan.getClass.getSimpleName)) Nil
       else if (scan.has("filterExpressions")) scan.filterExpressions.elements
       else scan.filters.elements
     new PushedFilters(StructType(stored.map(_._2)), plan.conf)
-      .describe(
-        conditions.map(new IcebergFilters(usable.toSet).translate),
-        new Configuration(false))
+      .describe(conditions.map(new IcebergFilters(usable.toSet).translate), new Configuration(false))
       .setByPageIndex(false)
       .setRules(proto.ParquetRead.Skipping.Rules.ICEBERG)
   }
@@ -113,8 +118,7 @@ private[firesteel] final class IcebergSource(plan: DataSourceV2ScanExecBase) ext
     }
     val properties = table.properties.as[java.util.Map[String, String]]
     for (json <- Option(properties.get("schema.name-mapping.default")))
-      add(
-        table.sibling("org.apache.iceberg.mapping.NameMappingParser").fromJson(json).asMappedFields)
+      add(table.sibling("org.apache.iceberg.mapping.NameMappingParser").fromJson(json).asMappedFields)
     rules
   }
 }
@@ -132,8 +136,7 @@ private[firesteel] object IcebergSource {
   val sources: PartialFunction[SparkPlan, Either[String, ScanSource]] = {
     case plan: DataSourceV2ScanExecBase if Scans(plan.scan.getClass.getName) =>
       val scan = Foreign(plan.scan)
-      Libraries.unknownIceberg(scan).orElse(Libraries.unknownIcebergTable(scan.table))
-        .toLeft(new IcebergSource(plan))
+      Libraries.unknownIceberg(scan).orElse(Libraries.unknownIcebergTable(scan.table)).toLeft(new IcebergSource(plan))
   }
 
   /** The columns of a scan, or of one of its partitions. The name depends on Spark's version. */
@@ -143,12 +146,12 @@ private[firesteel] object IcebergSource {
   private def taskObstacle(task: Foreign): Option[String] =
     if (!task.isFileScanTask.as[Boolean] || task.isDataTask.as[Boolean])
       Some(s"Iceberg has planned a ${task.toClass.getSimpleName}")
-    else Some(task.file.format.toString).filter(_ != "PARQUET")
-      .map(format => s"the Iceberg table has $format files")
+    else Some(task.file.format.toString).filter(_ != "PARQUET").map(format => s"the Iceberg table has $format files")
 
   private def keyObstacle(key: Option[IcebergColumn]): Option[String] = key match {
     case None => Some("rows are deleted by the value of a nested field")
-    case Some(column) => column.obstacle.orElse(
+    case Some(column) =>
+      column.obstacle.orElse(
         Option.when(Types.isNested(column.dataType) || Types.isFloating(column.dataType))(
           s"rows are deleted by the value of ${column.name}, which is a ${column.dataType.sql}"))
   }

@@ -49,11 +49,7 @@ private final class IcebergSplits(
 }
 
 /** One task. The library's own reader supplies its files, constants and deletes. */
-private final class IcebergSplit(
-    scan: IcebergSplits,
-    group: Foreign,
-    task: Foreign,
-    context: TaskContext)
+private final class IcebergSplit(scan: IcebergSplits, group: Foreign, task: Foreign, context: TaskContext)
     extends Split {
   import IcebergSplit._
 
@@ -62,25 +58,29 @@ private final class IcebergSplit(
 
   private val reader: Foreign = {
     val alone =
-      group.sibling("org.apache.iceberg.BaseScanTaskGroup")
-        .construct(Collections.singletonList(task.as[AnyRef]))
+      group.sibling("org.apache.iceberg.BaseScanTaskGroup").construct(Collections.singletonList(task.as[AnyRef]))
     // Only the release for Spark 3.5 has a branch here, and wants its schema.
-    val whole = Option.when(group.has("branch"))(
-      group.sibling("org.apache.iceberg.util.SnapshotUtil").schemaFor(group.table, group.branch))
-    val arguments = Seq(group.table, group.io, alone) ++ whole ++
-      Seq(projection, group.isCaseSensitive, group.cacheDeleteFilesOnExecutors)
+    val whole =
+      Option.when(group.has("branch"))(
+        group.sibling("org.apache.iceberg.util.SnapshotUtil").schemaFor(group.table, group.branch))
+    val arguments =
+      Seq(group.table, group.io, alone) ++ whole ++
+        Seq(projection, group.isCaseSensitive, group.cacheDeleteFilesOnExecutors)
     group.sibling(s"$Package.RowDataReader").construct(arguments: _*)
   }
 
   private lazy val input: Foreign = reader.getInputFile(location)
 
   private lazy val fileSystem: Option[FileSystem] =
-    Option.when(input.className == "org.apache.iceberg.hadoop.HadoopInputFile")(
-      input.getFileSystem.as[FileSystem])
+    Option.when(input.className == "org.apache.iceberg.hadoop.HadoopInputFile")(input.getFileSystem.as[FileSystem])
 
   override def locate(): FileSplit.Builder = {
-    val split = FileSplit.newBuilder().setFileSize(input.getLength.as[Long])
-      .setStart(task.start.as[Long]).setLength(task.length.as[Long])
+    val split =
+      FileSplit
+        .newBuilder()
+        .setFileSize(input.getLength.as[Long])
+        .setStart(task.start.as[Long])
+        .setLength(task.length.as[Long])
     for (system <- fileSystem if system.getUri.getScheme == "file") {
       split.setPath(system.makeQualified(input.getPath.as[Path]).toUri.getPath)
       split.setAccess(LocalFiles.access(input.getConf.as[Configuration], isExecutor = true))
@@ -123,18 +123,15 @@ private final class IcebergSplit(
   private def addConstants(split: FileSplit.Builder): Unit = {
     val known = reader.constantsMap(task, projection).as[java.util.Map[Int, Any]].asScala
     val (ids, types) = scan.constants.unzip
-    split.setConstants(ByteString.copyFrom(
-      RowChunks.write(Seq(InternalRow.fromSeq(ids.map(known))), types)))
+    split.setConstants(ByteString.copyFrom(RowChunks.write(Seq(InternalRow.fromSeq(ids.map(known))), types)))
     val hasLineage = known.contains(IcebergColumn.RowId)
     for (((id, of), column) <- scan.stored.zipWithIndex) {
       def substitute(rows: Rows, value: Any): Unit =
         if (Try(Literal(value, of)).isFailure) split.setDeclined("its partition has another type")
-        else split.addSubstitutesBuilder().setColumn(column).setRows(rows)
-          .setValue(RowChunks.ofValue(value, of))
+        else split.addSubstitutesBuilder().setColumn(column).setRows(rows).setValue(RowChunks.ofValue(value, of))
       id match {
         case IcebergColumn.RowId if hasLineage => substitute(Rows.NULLS_COUNTING, known(id))
-        case IcebergColumn.LastUpdateId if hasLineage && known(id) != null =>
-          substitute(Rows.NULLS, known(id))
+        case IcebergColumn.LastUpdateId if hasLineage && known(id) != null => substitute(Rows.NULLS, known(id))
         case IcebergColumn.RowId | IcebergColumn.LastUpdateId => substitute(Rows.ALL, null)
         case _ => known.get(id).foreach(substitute(Rows.ALL, _))
       }
@@ -142,8 +139,10 @@ private final class IcebergSplit(
   }
 
   private def addDeletes(split: FileSplit.Builder): Unit = {
-    val deletes = reader.sibling(s"$Package.BaseReader$$SparkDeleteFilter")
-      .construct(reader, location, task.deletes, reader.counter, true)
+    val deletes =
+      reader
+        .sibling(s"$Package.BaseReader$$SparkDeleteFilter")
+        .construct(reader, location, task.deletes, reader.counter, true)
     val marked = new MarkedRows
     val mark: java.util.function.LongConsumer = marked.add(_)
     deletes.deletedRowPositions.ifPresent.foreach(_.forEach(mark))
@@ -155,13 +154,9 @@ private final class IcebergSplit(
     else for ((ids, files) <- byKey.groupBy(keyIds(_).toSet)) addKeys(deletes, ids, files, split)
   }
 
-  private def addKeys(
-      deletes: Foreign,
-      ids: Set[Int],
-      files: Seq[Foreign],
-      split: FileSplit.Builder): Unit = {
-    val schema = deletes.sibling("org.apache.iceberg.types.TypeUtil")
-      .selectInIdOrder(deletes.requiredSchema, ids.asJava)
+  private def addKeys(deletes: Foreign, ids: Set[Int], files: Seq[Foreign], split: FileSplit.Builder): Unit = {
+    val schema =
+      deletes.sibling("org.apache.iceberg.types.TypeUtil").selectInIdOrder(deletes.requiredSchema, ids.asJava)
     val keys = IcebergColumn.all(schema.columns)
     val places = keys.map(key => scan.stored.indexWhere(_._1 == key.id))
     if (places.contains(-1)) split.setDeclined("it has equality deletes that were not planned")
@@ -174,7 +169,9 @@ private final class IcebergSplit(
           toSpark(Foreign(key).get(index, classOf[Object]).as[Any])
         }))
       }
-      split.addDeletedKeysBuilder().addAllColumns(places.map(Int.box).asJava)
+      split
+        .addDeletedKeysBuilder()
+        .addAllColumns(places.map(Int.box).asJava)
         .setRows(ByteString.copyFrom(RowChunks.write(rows)))
     }
   }

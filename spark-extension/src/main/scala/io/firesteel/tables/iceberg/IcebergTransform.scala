@@ -9,17 +9,14 @@ import org.apache.spark.sql.types.{DataType, Decimal, DecimalType, StringType}
 import org.apache.spark.unsafe.types.UTF8String
 
 /**
- * A partition value, which the library's own function computes. A truncated decimal may have more
- * digits than its type. It travels as text, so that the library sees it and refuses the write.
+ * A partition value, which the library's own function computes. A truncated decimal may have more digits than its type.
+ * It travels as text, so that the library sees it and refuses the write.
  */
-private final case class IcebergTransform(
-    child: Expression,
-    function: JavaFunction[Any, Any],
-    resultType: DataType)
-    extends UnaryExpression with CodegenFallback {
+private final case class IcebergTransform(child: Expression, function: JavaFunction[Any, Any], resultType: DataType)
+    extends UnaryExpression
+    with CodegenFallback {
 
-  override def dataType: DataType =
-    if (resultType.isInstanceOf[DecimalType]) StringType else resultType
+  override def dataType: DataType = if (resultType.isInstanceOf[DecimalType]) StringType else resultType
 
   override def nullable: Boolean = true
 
@@ -27,19 +24,16 @@ private final case class IcebergTransform(
     function(IcebergTransform.toIceberg(input)) match {
       case text: CharSequence => UTF8String.fromString(text.toString)
       case number: java.math.BigDecimal => UTF8String.fromString(number.toString)
-      case bytes: ByteBuffer =>
-        Array.tabulate(bytes.remaining)(at => bytes.get(bytes.position() + at))
+      case bytes: ByteBuffer => Array.tabulate(bytes.remaining)(at => bytes.get(bytes.position() + at))
       case plain => plain
     }
 
-  override protected def withNewChildInternal(newChild: Expression): Expression =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: Expression): Expression = copy(child = newChild)
 }
 
 private object IcebergTransform {
   def partitionValue(key: Any, wanted: Class[_]): Any = key match {
-    case digits: UTF8String if wanted == classOf[java.math.BigDecimal] =>
-      new java.math.BigDecimal(digits.toString)
+    case digits: UTF8String if wanted == classOf[java.math.BigDecimal] => new java.math.BigDecimal(digits.toString)
     case _ => toIceberg(key)
   }
 

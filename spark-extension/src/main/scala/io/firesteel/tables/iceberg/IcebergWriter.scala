@@ -42,8 +42,12 @@ private final class IcebergWriter(
   private val spec: Foreign = IcebergWriteExec.specOf(factory, table)
   private val layout: IcebergLayout = new IcebergLayout(factory, properties)
 
-  private val outputs: Foreign = iceberg("io.OutputFileFactory").builderFor(table, partition, task)
-    .format(factory.read("format")).operationId(s"${factory.read("queryId")}-0").build
+  private val outputs: Foreign =
+    iceberg("io.OutputFileFactory")
+      .builderFor(table, partition, task)
+      .format(factory.read("format"))
+      .operationId(s"${factory.read("queryId")}-0")
+      .build
 
   private val locations: mutable.Buffer[Foreign] = mutable.Buffer.empty
   private val finished: mutable.Buffer[AnyRef] = mutable.Buffer.empty
@@ -84,9 +88,10 @@ private final class IcebergWriter(
     finishFile()
     uploads.makeRoom()
     val values = partitionOf(keys)
-    if (!seen.add(keys) && !latest.contains(keys)) throw new IllegalStateException(
-      s"The rows are not clustered by partition: ${spec.partitionToPath(values)} comes up again. " +
-        "Cluster them, or enable Iceberg's fanout writer.")
+    if (!seen.add(keys) && !latest.contains(keys))
+      throw new IllegalStateException(
+        s"The rows are not clustered by partition: ${spec.partitionToPath(values)} comes up again. " +
+          "Cluster them, or enable Iceberg's fanout writer.")
     latest = Some(keys)
     val dataFile = iceberg("DataFiles").builder(spec).withSortOrder(sortOrder)
     val output =
@@ -108,9 +113,7 @@ private final class IcebergWriter(
   }
 
   private def sortOrder: Any =
-    table.sortOrders.as[java.util.Map[Int, Any]].asScala.getOrElse(
-      factory.read("sortOrderId").as[Int],
-      null)
+    table.sortOrders.as[java.util.Map[Int, Any]].asScala.getOrElse(factory.read("sortOrderId").as[Int], null)
 
   private def partitionOf(keys: ByteString): Foreign = {
     val values = iceberg("PartitionKey").construct(spec, layout.schema)

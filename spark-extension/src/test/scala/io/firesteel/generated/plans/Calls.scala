@@ -63,8 +63,7 @@ final class Calls(draft: Draft, input: Relation) {
       call.copy(sql = s"${call.sql} FILTER (WHERE $condition)")
     }
 
-  def sortKey(): String =
-    scope.term(draft.kind()).sql + dice.pick("", "", " DESC", " NULLS LAST", " DESC NULLS FIRST")
+  def sortKey(): String = scope.term(draft.kind()).sql + dice.pick("", "", " DESC", " NULLS LAST", " DESC NULLS FIRST")
 
   /** Functions over one window, since two could number rows that are alike in different ways. */
   def windows(): Seq[Term] = {
@@ -76,8 +75,7 @@ final class Calls(draft: Draft, input: Relation) {
     def over(call: Term, window: String): Term = call.copy(sql = s"${call.sql} OVER ($window)")
     def windowFrame: String = {
       val start = dice.pick("UNBOUNDED PRECEDING", "2 PRECEDING", "CURRENT ROW")
-      val ends =
-        Seq("CURRENT ROW", "1 FOLLOWING") ++ Seq("UNBOUNDED FOLLOWING").filter(_ => isSmall)
+      val ends = Seq("CURRENT ROW", "1 FOLLOWING") ++ Seq("UNBOUNDED FOLLOWING").filter(_ => isSmall)
       s"BETWEEN $start AND ${dice.oneOf(ends)}"
     }
     def ranking: Term = Term(dice.pick("rank()", "dense_rank()"), Small)

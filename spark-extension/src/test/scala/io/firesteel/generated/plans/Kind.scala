@@ -7,11 +7,7 @@ package io.firesteel.generated.plans
  * @param fromInt makes one from the integer `#`
  * @param toInt makes a small integer from `#`
  */
-sealed abstract class Kind(
-    val letter: Char,
-    val fromInt: String,
-    val toInt: String,
-    val literals: String*)
+sealed abstract class Kind(val letter: Char, val fromInt: String, val toInt: String, val literals: String*)
 
 object Kind {
 
@@ -31,12 +27,7 @@ object Kind {
   case object Ints extends Kind('a', "array_repeat(#, 2)", "size(#)", "array(1, 2)", "array(0)")
 
   /** Text that ignores case. Which of two equal values is kept is open, so only `lower` shows it. */
-  case object Caseless
-      extends Kind(
-        'c',
-        "collate(string(#), 'UTF8_LCASE')",
-        "length(#)",
-        "collate('a', 'UTF8_LCASE')")
+  case object Caseless extends Kind('c', "collate(string(#), 'UTF8_LCASE')", "length(#)", "collate('a', 'UTF8_LCASE')")
 
   val all: Seq[Kind] = Seq(Small, Big, Real, Money, Text, Truth, Ints, Caseless)
 }

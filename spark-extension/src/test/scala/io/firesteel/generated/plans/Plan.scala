@@ -22,8 +22,7 @@ final case class Plan(
     hazards: Int) {
 
   override def toString: String =
-    (s"-- plan $index" +: settings.map { case (key, value) => s"SET $key=$value;" } :+ s"$sql;")
-      .mkString("\n")
+    (s"-- plan $index" +: settings.map { case (key, value) => s"SET $key=$value;" } :+ s"$sql;").mkString("\n")
 }
 
 object Plan {
@@ -36,8 +35,7 @@ object Plan {
 
     val shown = top.columns.filter(column => column == top.columns.last || dice.chance(85)).map {
       case Term(sql, Kind.Caseless, _) => s"lower($sql)"
-      case Term(sql, _, guards) if guards.nonEmpty && dice.chance(50) =>
-        s"CASE WHEN ${Scope.all(guards)} THEN $sql END"
+      case Term(sql, _, guards) if guards.nonEmpty && dice.chance(50) => s"CASE WHEN ${Scope.all(guards)} THEN $sql END"
       case column => column.sql
     }
     val filter = dice.maybe(if (top.guards.isEmpty) 0 else 40)(s" WHERE ${Scope.all(top.guards)}")
@@ -60,8 +58,7 @@ object Plan {
       isSorted,
       countOnly = isCut && top.order != Order.Fixed,
       stopsEarly = isCut || draft.stopsEarly,
-      draft.hazards
-    )
+      draft.hazards)
   }
 
   /** Sizes at run time are estimates, so no threshold for them is near those of the tables. */
@@ -76,6 +73,5 @@ object Plan {
     "spark.sql.files.minPartitionNum" -> dice.pick(1, 2),
     Settings.KeyFilterMinSize -> dice.pick("64m", "64m", "0"),
     Settings.MemoryLimit -> dice.weighted(8 -> "256m", 1 -> "64k", 1 -> "1k"),
-    "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch" -> dice.chance(60)
-  )
+    "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch" -> dice.chance(60))
 }

@@ -23,15 +23,13 @@ final class Queries(draft: Draft) {
         8 -> (() => generate(below)),
         9 -> (() => subquery(left, relation(aside))),
         4 -> (() => combine(left, relation(aside))),
-        4 -> (() => limit(below))
-      )()
+        4 -> (() => limit(below)))()
     }
 
   def sortKeys(input: Relation): String =
     (dice.several(0, 1)(new Calls(draft, input).sortKey()) ++ input.tieBreakers).mkString(", ")
 
-  def limitClause(): String =
-    s"LIMIT ${dice.pick(1, 2, 3, 5, 10)}${dice.maybe(15)(s" OFFSET ${dice.between(1, 3)}")}"
+  def limitClause(): String = s"LIMIT ${dice.pick(1, 2, 3, 5, 10)}${dice.maybe(15)(s" OFFSET ${dice.between(1, 3)}")}"
 
   private def scan(table: Table): Relation = {
     val alias = draft.name("r")
@@ -50,35 +48,28 @@ final class Queries(draft: Draft) {
   }
 
   /**
-   * A subquery with the properties of `like`. The guard of a term often becomes a column, by which
-   * an operator above can keep Spark from the rows that fail.
+   * A subquery with the properties of `like`. The guard of a term often becomes a column, by which an operator above
+   * can keep Spark from the rows that fail.
    */
-  private def select(
-      like: Relation,
-      terms: Seq[Term],
-      rest: String,
-      hint: String = ""): Relation = {
+  private def select(like: Relation, terms: Seq[Term], rest: String, hint: String = ""): Relation = {
     val alias = draft.name("r")
     val outputs = terms.distinct
     val guards = outputs.filter(_.guards.nonEmpty && dice.chance(80)).map(t => Scope.all(t.guards))
     val names = (outputs.map(_.sql) ++ guards).distinct.map(_ -> draft.name("c"))
     val renamed = names.map { case (sql, name) => sql -> s"$alias.$name" }.toMap
-    def column(term: Term): Term =
-      Term(renamed(term.sql), term.kind, renamed.get(Scope.all(term.guards)).toList)
+    def column(term: Term): Term = Term(renamed(term.sql), term.kind, renamed.get(Scope.all(term.guards)).toList)
     val list = names.map { case (sql, name) => s"$sql $name" }.mkString(", ")
     like.copy(
       source = s"(SELECT $hint$list FROM $rest)",
       alias = alias,
       columns = outputs.map(column).distinct,
-      unique = if (like.unique.forall(outputs.contains)) like.unique.map(column) else Nil
-    )
+      unique = if (like.unique.forall(outputs.contains)) like.unique.map(column) else Nil)
   }
 
   private def project(input: Relation): Relation = {
     val over = scope(input.columns)
     // Spark moves no filter below a projection that is not deterministic.
-    val barrier =
-      Seq(Term("(monotonically_increasing_id() >= 0)", Truth)).filter(_ => dice.chance(8))
+    val barrier = Seq(Term("(monotonically_increasing_id() >= 0)", Truth)).filter(_ => dice.chance(8))
     val hint = dice.maybe(5)(dice.pick("REPARTITION(2)", "REBALANCE", "COALESCE(1)"))
     val terms = someOf(input.columns) ++ dice.several(1, 3)(over.any()) ++ barrier
     if (hint.isEmpty) select(input, terms, input.from)
@@ -120,52 +111,44 @@ final class Queries(draft: Draft) {
     val risk = if (firstMatchEnds && right.order != Order.Fixed) 0 else draft.risk
     val both = new Scope(draft, left.columns ++ right.columns, risk)
     val (ours, theirs) = (scope(left.columns).column(Small), scope(right.columns).column(Small))
-    val compared =
-      s"${ours.sql} + ${both.term(Small).sql} ${dice.pick("<", ">", "<>")} ${theirs.sql}"
+    val compared = s"${ours.sql} + ${both.term(Small).sql} ${dice.pick("<", ">", "<>")} ${theirs.sql}"
     if (left.guards.isEmpty || dice.chance(40)) compared
     else s"if(${Scope.all(left.guards)}, $compared, false)"
   }
 
   private def join(left: Relation, wanted: Relation): Relation = {
     val right = partner(left, wanted)
-    val how =
-      dice.weighted(8 -> "INNER", 4 -> "LEFT", 2 -> "RIGHT", 2 -> "FULL", 2 -> "SEMI", 2 -> "ANTI")
+    val how = dice.weighted(8 -> "INNER", 4 -> "LEFT", 2 -> "RIGHT", 2 -> "FULL", 2 -> "SEMI", 2 -> "ANTI")
     val leftOnly = how == "SEMI" || how == "ANTI"
-    val keys =
-      if (dice.chance(85)) dice.several(1, dice.pick(1, 1, 2))(equality(left, right)) else Nil
+    val keys = if (dice.chance(85)) dice.several(1, dice.pick(1, 1, 2))(equality(left, right)) else Nil
     val others = dice.several(if (keys.isEmpty) 1 else 0, 1)(comparison(left, right, leftOnly))
-    val strategy = dice.weighted(
-      4 -> "",
-      6 -> "BROADCAST",
-      3 -> "SHUFFLE_HASH",
-      3 -> "MERGE",
-      1 -> "SHUFFLE_REPLICATE_NL")
+    val strategy =
+      dice.weighted(4 -> "", 6 -> "BROADCAST", 3 -> "SHUFFLE_HASH", 3 -> "MERGE", 1 -> "SHUFFLE_REPLICATE_NL")
     val built = if (dice.chance(80)) right else left
     val hint = if (strategy.isEmpty) "" else s"/*+ $strategy(${built.alias}) */ "
-    val streams = strategy == "BROADCAST" && built == right && how != "RIGHT" && how != "FULL" &&
-      left.order == Order.Fixed && right.order == Order.Fixed
+    val streams =
+      strategy == "BROADCAST" && built == right && how != "RIGHT" && how != "FULL" &&
+        left.order == Order.Fixed && right.order == Order.Fixed
     val joined = left.copy(
       rows = if (leftOnly) left.rows else left.rows * right.rows / (1 + keys.size) + left.rows,
       longest = left.longest.max(right.longest),
       order = if (streams) Order.Streamed else Order.Open,
-      unique = if (leftOnly) left.unique else Nil
-    )
+      unique = if (leftOnly) left.unique else Nil)
     val visible = if (leftOnly) left.columns else left.columns ++ right.columns
     val terms = someOf(visible) ++ dice.several(0, 1)(scope(visible).any())
-    select(
-      joined,
-      terms,
-      s"${left.from} $how JOIN ${right.from} ON ${Scope.all(keys ++ others)}",
-      hint)
+    select(joined, terms, s"${left.from} $how JOIN ${right.from} ON ${Scope.all(keys ++ others)}", hint)
   }
 
   private def aggregate(input: Relation): Relation = {
-    val keys = dice.weighted(
-      2 -> Nil,
-      5 -> Seq(input.columns.head),
-      2 -> Seq(dice.oneOf(input.columns)),
-      2 -> Seq(input.columns.head, dice.oneOf(input.columns))
-    ).map(_.copy(guards = Nil)).distinct
+    val keys =
+      dice
+        .weighted(
+          2 -> Nil,
+          5 -> Seq(input.columns.head),
+          2 -> Seq(dice.oneOf(input.columns)),
+          2 -> Seq(input.columns.head, dice.oneOf(input.columns)))
+        .map(_.copy(guards = Nil))
+        .distinct
     val calls = new Calls(draft, input)
     val inOrder = input.order == Order.Fixed && dice.chance(50)
     val values = dice.several(1, 3)(calls.aggregate(inOrder))
@@ -182,8 +165,7 @@ final class Queries(draft: Draft) {
       rows = if (keys.isEmpty) 1 else input.rows,
       longest = if (collects) input.longest.max(input.rows) else input.longest,
       order = Order.Open,
-      unique = if (rollsUp) Nil else keys
-    )
+      unique = if (rollsUp) Nil else keys)
     // Without an aggregate function or a key, this would be a projection.
     select(grouped, if (keys.isEmpty) values.head +: terms else terms, input.from + grouping)
   }
@@ -213,8 +195,7 @@ final class Queries(draft: Draft) {
       }
       val made = names.map(name => Term(s"$view.$name", Small))
       val terms = someOf(input.columns) ++ made ++ dice.several(0, 1)(over.any())
-      val rest = s"${input.from} LATERAL VIEW ${dice.maybe(25)("OUTER ")}$call $view AS " +
-        names.mkString(", ")
+      val rest = s"${input.from} LATERAL VIEW ${dice.maybe(25)("OUTER ")}$call $view AS " + names.mkString(", ")
       val like = input.copy(rows = input.rows * input.longest, unique = Nil)
       if (like.rows * like.longest <= MaxItems) select(like, terms, rest)
       else {
@@ -234,21 +215,16 @@ final class Queries(draft: Draft) {
     def correlated: String = s" WHERE ${key(inner)} = ${key(outer)}"
     def test(predicate: String): Relation = dice.between(0, 5) match {
       case 0 => select(like, terms :+ Term(s"($predicate)", Truth), outer.from)
-      case 1 =>
-        select(
-          like,
-          terms,
-          s"${outer.from} WHERE ${scope(outer.columns).condition().sql} OR $predicate")
+      case 1 => select(like, terms, s"${outer.from} WHERE ${scope(outer.columns).condition().sql} OR $predicate")
       case _ => select(like, terms, s"${outer.from} WHERE $predicate")
     }
     dice.between(0, 9) match {
       case 0 | 1 | 2 =>
-        val conditions = dice.several(0, 1)(s"${key(inner)} = ${key(outer)}") :+
-          comparison(outer, inner, firstMatchEnds = true)
+        val conditions =
+          dice.several(0, 1)(s"${key(inner)} = ${key(outer)}") :+ comparison(outer, inner, firstMatchEnds = true)
         test(s"${not}EXISTS (SELECT 1 FROM ${inner.from} WHERE ${Scope.all(conditions)})")
       case 3 | 4 | 5 =>
-        val (value, candidate) =
-          (scope(outer.columns).term(Small), scope(inner.columns).term(Small))
+        val (value, candidate) = (scope(outer.columns).term(Small), scope(inner.columns).term(Small))
         test(s"${value.sql} ${not}IN (SELECT ${candidate.sql} FROM ${inner.from})")
       case _ =>
         val call = new Calls(draft, inner).orderless()
@@ -260,20 +236,16 @@ final class Queries(draft: Draft) {
 
   private def combine(first: Relation, wanted: Relation): Relation = {
     val second = partner(first, wanted)
-    val like = first.copy(
-      rows = first.rows + second.rows,
-      longest = first.longest.max(second.longest),
-      order = Order.Open,
-      unique = Nil)
+    val like =
+      first.copy(
+        rows = first.rows + second.rows,
+        longest = first.longest.max(second.longest),
+        order = Order.Open,
+        unique = Nil)
     val terms = someOf(first.columns) ++ dice.several(0, 1)(scope(first.columns).any())
     val distinct = terms.map(term => Term(term.sql, term.kind)).distinct
     val others = distinct.map(term => scope(second.columns).term(term.kind).sql).mkString(", ")
-    val how = dice.weighted(
-      6 -> "UNION ALL",
-      2 -> "UNION",
-      1 -> "INTERSECT",
-      1 -> "EXCEPT",
-      1 -> "EXCEPT ALL")
+    val how = dice.weighted(6 -> "UNION ALL", 2 -> "UNION", 1 -> "INTERSECT", 1 -> "EXCEPT", 1 -> "EXCEPT ALL")
     select(like, distinct, s"${first.from} $how SELECT $others FROM ${second.from}")
   }
 

@@ -41,8 +41,7 @@ final class Referee(spark: SparkSession) {
         def natively: Outcome = run(query, enabled = true)
         val actual = faults.fold(natively)(_.during(spark.sparkContext)(natively))
         val expected = run(query, enabled = false)
-        def agreeOnAnotherRun: Boolean =
-          !compare(plan, run(query, enabled = false), actual).isInstanceOf[Differs]
+        def agreeOnAnotherRun: Boolean = !compare(plan, run(query, enabled = false), actual).isInstanceOf[Differs]
         compare(plan, expected, actual) match {
           case _: Differs if Iterator.fill(Retries)(agreeOnAnotherRun).contains(true) => Unsteady
           case finding => finding
@@ -102,8 +101,7 @@ private[firesteel] object Referee {
     "INVALID_INDEX_OF_ZERO",
     "INVALID_PARAMETER_VALUE.START",
     "NUMERIC_VALUE_OUT_OF_RANGE",
-    "USER_RAISED_EXCEPTION"
-  )
+    "USER_RAISED_EXCEPTION")
 
   private def withoutSignedZeros(row: Row): Row = Row.fromSeq(row.toSeq.map {
     case number: Double => number + 0.0

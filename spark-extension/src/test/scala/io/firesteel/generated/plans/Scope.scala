@@ -103,8 +103,7 @@ final class Scope(draft: Draft, columns: Seq[Term], risk: Int, inLambda: Boolean
           else numbered.getOrElseUpdate(found.matched, operand(letter, false, form.guard.nonEmpty))
         operands += chosen
         java.util.regex.Matcher.quoteReplacement(chosen.sql)
-      }
-    )
+      })
     val sql = filled(form.text)
     val guards = operands.flatMap(_.guards).toList ++ form.guard.map(filled)
     Term(sql, form.kind, guards.distinct)

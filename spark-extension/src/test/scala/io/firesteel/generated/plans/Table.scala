@@ -27,12 +27,13 @@ final case class Table(
 
   def write(spark: SparkSession, folder: String): Unit = {
     val dice = new Dice(0, name.hashCode.toLong)
-    val writer = spark
-      .createDataFrame((1 to rows).map(row(dice, _)).asJava, Table.schema)
-      .coalesce(1)
-      .write
-      .option("maxRecordsPerFile", (rows / files).toLong)
-      .option("parquet.page.row.count.limit", 500L)
+    val writer =
+      spark
+        .createDataFrame((1 to rows).map(row(dice, _)).asJava, Table.schema)
+        .coalesce(1)
+        .write
+        .option("maxRecordsPerFile", (rows / files).toLong)
+        .option("parquet.page.row.count.limit", 500L)
     (if (partitioned) writer.partitionBy("ok") else writer).parquet(s"$folder/$name")
   }
 
@@ -60,8 +61,7 @@ final case class Table(
         orNull(dice.between(1, 12).toString),
         if (isLong) word * (20 * longest / word.length) else orNull(word),
         if (isLong) items(longest) else orNull(items(dice.between(2, 3))),
-        true
-      )
+        true)
     }
   }
 }
@@ -77,15 +77,13 @@ object Table {
     ("raw", "STRING", Text),
     ("word", "STRING", Text),
     ("items", "ARRAY<INT>", Ints),
-    ("ok", "BOOLEAN", Truth)
-  )
+    ("ok", "BOOLEAN", Truth))
 
   private val schema: StructType =
     StructType.fromDDL(fields.map { case (name, sql, _) => s"$name $sql" }.mkString(", "))
 
   /** The first is a skewed key, and the second is unique. */
-  def columns(alias: String): Seq[Term] =
-    fields.map { case (name, _, kind) => Term(s"$alias.$name", kind) }
+  def columns(alias: String): Seq[Term] = fields.map { case (name, _, kind) => Term(s"$alias.$name", kind) }
 
   /** Whether a term reads a column whose zeros or words make most expressions fail. */
   def showsBadRows(term: Term): Boolean = term.sql.matches(""".*\.(n|raw)\b.*""")
@@ -101,6 +99,5 @@ object Table {
     Table("parted", 4, rows = 20, _ % 5 == 0, partitioned = true),
     Table("bulky", 3, rows = 5, _ == 5, longest = 2000),
     Table("lengthy", 2, rows = 9000, _ == 8500),
-    vacant
-  )
+    vacant)
 }

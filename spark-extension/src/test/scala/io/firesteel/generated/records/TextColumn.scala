@@ -15,8 +15,7 @@ final case class TextColumn(sql: String, ordinary: Dice => String, odd: Seq[Stri
 object TextColumn {
   private val OddNumbers: Seq[String] =
     ("+7 -0 007 7. .5 . - 1e3 1.5E-2 1e400 0x1F 12d 1,250 128 -129 255 2147483648 9223372036854775808 " +
-      "0.125 99999.995 NaN nan Inf -Inf Infinity ４２ 0.1234567890123456789012345 true x").split(
-      ' ').toSeq ++
+      "0.125 99999.995 NaN nan Inf -Inf Infinity ４２ 0.1234567890123456789012345 true x").split(' ').toSeq ++
       Seq(" 7", "7 ", "")
 
   private val OddTimes: Seq[String] = Seq(
@@ -36,28 +35,10 @@ object TextColumn {
     "14/03/2021",
     "1615712887",
     " 2021-03-14",
-    ""
-  )
+    "")
 
   private val Snippets: Seq[String] =
-    Seq(
-      "a",
-      "word",
-      "NA",
-      " ",
-      " ",
-      ",",
-      ";",
-      "|",
-      "\t",
-      "\"",
-      "\"",
-      "'",
-      "\\",
-      "#",
-      "é",
-      "🔥",
-      "\n")
+    Seq("a", "word", "NA", " ", " ", ",", ";", "|", "\t", "\"", "\"", "'", "\\", "#", "é", "🔥", "\n")
 
   def text(dice: Dice): String = dice.several(0, 5)(dice.oneOf(Snippets)).mkString
 
@@ -81,21 +62,16 @@ object TextColumn {
     TextColumn("int", _.between(-99999, 99999).toString, OddNumbers),
     TextColumn("bigint", dice => (dice.between(-99999, 99999) * 92233720368547L).toString, OddNumbers),
     TextColumn("float", fraction, OddNumbers),
-    TextColumn(
-      "double",
-      dice => fraction(dice) + dice.maybe(20)(s"E${dice.between(-30, 30)}"),
-      OddNumbers),
+    TextColumn("double", dice => fraction(dice) + dice.maybe(20)(s"E${dice.between(-30, 30)}"), OddNumbers),
     TextColumn("decimal(7, 2)", fraction, OddNumbers),
     TextColumn("decimal(30, 12)", fraction, OddNumbers :+ "0.000000001"),
     TextColumn("date", day, OddTimes),
     TextColumn(
       "timestamp",
-      dice =>
-        day(dice) + dice.pick(" ", "T") + time(dice) + dice.pick("", "", ".25", "Z", ".5-03:00"),
+      dice => day(dice) + dice.pick(" ", "T") + time(dice) + dice.pick("", "", ".25", "Z", ".5-03:00"),
       OddTimes),
     TextColumn(
       "timestamp_ntz",
       dice => day(dice) + dice.pick(" ", "T") + time(dice) + dice.pick("", ".123456"),
-      OddTimes)
-  )
+      OddTimes))
 }

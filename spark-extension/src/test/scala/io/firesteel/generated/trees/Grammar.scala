@@ -16,16 +16,11 @@ import io.firesteel.expressions.nested.Lambdas
 /** A kind of operand, with its values and the columns that hold them. */
 final case class Slot(name: String, sqlType: String, closed: Boolean, values: Seq[Literal]) {
   val dataType: DataType = values.head.dataType
-  val columns: Seq[Attribute] =
-    (0 to 2).map(index => AttributeReference(s"${name}_$index", dataType)())
+  val columns: Seq[Attribute] = (0 to 2).map(index => AttributeReference(s"${name}_$index", dataType)())
 }
 
 /** An analysed expression whose operands are still to be chosen. */
-final case class Template(
-    text: String,
-    approximate: Boolean,
-    expression: Expression,
-    operands: Seq[(Attribute, Slot)])
+final case class Template(text: String, approximate: Boolean, expression: Expression, operands: Seq[(Attribute, Slot)])
 
 sealed trait Tree {
   def expression: Expression
@@ -54,15 +49,13 @@ final case class Branch(template: Template, children: Seq[Tree]) extends Tree {
 
   override def sql: String = {
     val operands = children.iterator.map(child => s"(${child.sql})")
-    Grammar.Operand.replaceAllIn(
-      template.text,
-      _ => scala.util.matching.Regex.quoteReplacement(operands.next()))
+    Grammar.Operand.replaceAllIn(template.text, _ => scala.util.matching.Regex.quoteReplacement(operands.next()))
   }
 }
 
 /**
- * The templates of `resources/generated`, under the session's current settings. Each is analysed
- * once, so that a tree costs no more than its substitutions.
+ * The templates of `resources/generated`, under the session's current settings. Each is analysed once, so that a tree
+ * costs no more than its substitutions.
  */
 final class Grammar(spark: SparkSession) {
   import Grammar._
@@ -84,35 +77,45 @@ final class Grammar(spark: SparkSession) {
 
   val columns: Seq[Attribute] = id +: slots.flatMap(_.columns)
 
-  val templates: Seq[Template] = Families.flatMap(read).flatMap(ifKnown { line =>
-    val texts = expand(line.stripPrefix("~ "))
-    val named = texts.map { text =>
-      val positions = Iterator.from(0)
-      val used = Operand.findAllMatchIn(text).zipWithIndex.map { case (found, position) =>
-        (s"${found.group(1)}_$position", slot(found.group(1)))
+  val templates: Seq[Template] = Families
+    .flatMap(read)
+    .flatMap(ifKnown { line =>
+      val texts = expand(line.stripPrefix("~ "))
+      val named = texts.map { text =>
+        val positions = Iterator.from(0)
+        val used = Operand.findAllMatchIn(text).zipWithIndex.map { case (found, position) =>
+          (s"${found.group(1)}_$position", slot(found.group(1)))
+        }
+        (used.toSeq, Operand.replaceAllIn(text, found => s"${found.group(1)}_${positions.next()}"))
       }
-      (used.toSeq, Operand.replaceAllIn(text, found => s"${found.group(1)}_${positions.next()}"))
-    }
-    val attributes = named.flatMap(_._1).distinctBy(_._1).map { case (name, of) =>
-      name -> AttributeReference(name, of.dataType)()
-    }.toMap
-    analyse(named.map(_._2), attributes.values.toSeq).zip(texts).zip(named).map {
-      case ((expression, text), (used, _)) =>
-        val operands = used.map { case (name, of) => (attributes(name), of) }
-        Template(text, line.startsWith("~ "), expression, operands)
-    }
-  }).filter(template => !isOtherSpark || Translator.jvmParts(template.expression).isEmpty)
+      val attributes =
+        named
+          .flatMap(_._1)
+          .distinctBy(_._1)
+          .map { case (name, of) =>
+            name -> AttributeReference(name, of.dataType)()
+          }
+          .toMap
+      analyse(named.map(_._2), attributes.values.toSeq).zip(texts).zip(named).map {
+        case ((expression, text), (used, _)) =>
+          val operands = used.map { case (name, of) => (attributes(name), of) }
+          Template(text, line.startsWith("~ "), expression, operands)
+      }
+    })
+    .filter(template => !isOtherSpark || Translator.jvmParts(template.expression).isEmpty)
 
-  private val giving: Map[String, Seq[Template]] = slots.filterNot(_.closed).map { slot =>
-    slot.name -> templates.filter(template =>
-      !template.approximate && DataType.equalsIgnoreNullability(
-        template.expression.dataType,
-        slot.dataType))
-  }.toMap.filter(_._2.nonEmpty)
+  private val giving: Map[String, Seq[Template]] =
+    slots
+      .filterNot(_.closed)
+      .map { slot =>
+        slot.name -> templates.filter(template =>
+          !template.approximate && DataType.equalsIgnoreNullability(template.expression.dataType, slot.dataType))
+      }
+      .toMap
+      .filter(_._2.nonEmpty)
 
   def rows(random: Random, count: Int): Seq[InternalRow] = (0 until count).map { row =>
-    InternalRow.fromSeq(row +: slots.flatMap(slot =>
-      slot.columns.map(_ => any(random, slot.values).value)))
+    InternalRow.fromSeq(row +: slots.flatMap(slot => slot.columns.map(_ => any(random, slot.values).value)))
   }
 
   /** A template over columns alone. */
@@ -127,12 +130,11 @@ final class Grammar(spark: SparkSession) {
     Iterator.continually(grow(random, any(random, templates), depth)).filter(hasAnswer).next()
 
   /**
-   * Spark cannot plan a tree whose nullability depends on a constant that fails. Nor can a row be
-   * judged on its own if it depends on the one before.
+   * Spark cannot plan a tree whose nullability depends on a constant that fails. Nor can a row be judged on its own if
+   * it depends on the one before.
    */
   private def hasAnswer(tree: Tree): Boolean =
-    Try(tree.expression.foreach(_.nullable)).isSuccess &&
-      !tree.expression.exists(Lambdas.catchesInMap)
+    Try(tree.expression.foreach(_.nullable)).isSuccess && !tree.expression.exists(Lambdas.catchesInMap)
 
   private def grow(random: Random, template: Template, depth: Int): Branch =
     Branch(
@@ -142,8 +144,7 @@ final class Grammar(spark: SparkSession) {
           case Some(choices) => grow(random, any(random, choices), depth - 1)
           case None => Leaf(any(random, if (random.nextInt(5) == 0) slot.values else slot.columns))
         }
-      }
-    )
+      })
 
   private def slot(name: String): Slot =
     slots.find(_.name == name).getOrElse(throw new IllegalArgumentException(s"no slot $name"))
@@ -151,8 +152,7 @@ final class Grammar(spark: SparkSession) {
   private def expand(line: String): Seq[String] = line match {
     case Binding(variable, names, rest) =>
       names.split(",").toSeq.flatMap { name =>
-        val filled =
-          rest.replace(s"{$variable", s"{$name").replace(s"#$variable", slot(name).sqlType)
+        val filled = rest.replace(s"{$variable", s"{$name").replace(s"#$variable", slot(name).sqlType)
         expand(filled.stripPrefix(": "))
       }
     case Choice(before, choices, after) =>
@@ -164,8 +164,7 @@ final class Grammar(spark: SparkSession) {
     val parsed = texts.map(text => Alias(spark.sessionState.sqlParser.parseExpression(text), "e")())
     val analysed = spark.sessionState.executePlan(Project(parsed, LocalRelation(columns))).analyzed
     val rules = Seq(ReplaceExpressions, SimplifyCasts, ConstantFolding)
-    rules.foldLeft[LogicalPlan](
-      analysed)((plan, rule) => rule(plan)).expressions.map(_.children.head)
+    rules.foldLeft[LogicalPlan](analysed)((plan, rule) => rule(plan)).expressions.map(_.children.head)
   }
 }
 
@@ -179,7 +178,8 @@ object Grammar {
   private def any[T](random: Random, choices: Seq[T]): T = choices(random.nextInt(choices.size))
 
   private def read(name: String): Seq[String] =
-    Using.resource(Source.fromResource(s"generated/$name.txt")(scala.io.Codec.UTF8))(_.mkString)
+    Using
+      .resource(Source.fromResource(s"generated/$name.txt")(scala.io.Codec.UTF8))(_.mkString)
       .replace("\n  ", " ")
       .linesIterator
       .filter(line => line.nonEmpty && !line.startsWith("#"))

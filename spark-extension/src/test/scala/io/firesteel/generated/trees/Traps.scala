@@ -15,8 +15,7 @@ final class Traps(grammar: Grammar) {
   }
 
   private val always = GreaterThanOrEqual(grammar.id, Literal(0))
-  private val failure =
-    IsNull(Remainder(Literal(1), Subtract(grammar.id, grammar.id), EvalMode.ANSI))
+  private val failure = IsNull(Remainder(Literal(1), Subtract(grammar.id, grammar.id), EvalMode.ANSI))
 
   val trees: Seq[Branch] = for {
     template <- templates if template.operands.size > 1
@@ -29,8 +28,7 @@ final class Traps(grammar: Grammar) {
       case (operand, `failing`) => nullIf(failure, operand)
       case (operand, `absent`) => nullIf(always, operand)
       case (operand, _) => operand
-    }
-  )
+    })
 
   /** Most versions of Spark interpret what lies inside a lambda. */
   def inLambda(tree: Branch): Branch = {

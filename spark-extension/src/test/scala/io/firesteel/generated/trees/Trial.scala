@@ -19,8 +19,8 @@ import io.firesteel.rules.{NativeRule, Reasons}
 /**
  * Compares trees with Spark over up to 64 rows, many in one job and without the planner.
  *
- * Spark evaluates each row on its own first. Native code then gets the rows that succeeded, behind
- * an `IF` that must keep it from the others, and one that failed, where it must fail too.
+ * Spark evaluates each row on its own first. Native code then gets the rows that succeeded, behind an `IF` that must
+ * keep it from the others, and one that failed, where it must fail too.
  *
  * @param compiled whether the oracle is Spark's generated code, which is slow to make
  */
@@ -28,8 +28,7 @@ final class Trial(grammar: Grammar, rows: Seq[InternalRow], compiled: Boolean) {
   private val input: AttributeSeq = grammar.columns
 
   /** The trees that differ, and how. */
-  def differences(trees: Seq[Branch]): Seq[(Branch, String)] =
-    compare(trees.map(tree => tree -> expected(tree)))
+  def differences(trees: Seq[Branch]): Seq[(Branch, String)] = compare(trees.map(tree => tree -> expected(tree)))
 
   private def compare(cases: Seq[(Branch, Seq[Try[Any]])]): Seq[(Branch, String)] =
     Try(natively(cases.flatMap { case (tree, outcomes) => probes(tree, outcomes) })) match {
@@ -66,31 +65,26 @@ final class Trial(grammar: Grammar, rows: Seq[InternalRow], compiled: Boolean) {
     val succeeding = rows.indices.filter(outcomes(_).isSuccess).map(1L << _).sum
     def only(mask: Long, value: Expression): Expression =
       CaseWhen(Seq(EqualTo(BitwiseGet(Literal(mask), grammar.id), Literal(1.toByte)) -> value))
-    val failing = if (outcomes.forall(_.isSuccess)) Literal(null, BooleanType)
-    else only(java.lang.Long.lowestOneBit(~succeeding), TryEval(IsNull(tree.expression)))
+    val failing =
+      if (outcomes.forall(_.isSuccess)) Literal(null, BooleanType)
+      else only(java.lang.Long.lowestOneBit(~succeeding), TryEval(IsNull(tree.expression)))
     Seq(only(succeeding, tree.expression), failing)
   }
 
   private def natively(exprs: Seq[Expression]): Seq[InternalRow] = {
     // A projection alone would not be worth converting the rows for.
-    val scan =
-      SparkSession.active.sessionState.planner.plan(LocalRelation(grammar.columns, rows)).next()
+    val scan = SparkSession.active.sessionState.planner.plan(LocalRelation(grammar.columns, rows)).next()
     val sorted = SortExec(Seq(SortOrder(grammar.id, Ascending)), global = false, scan)
     val plan = NativeRule(ProjectExec(exprs.map(Alias(_, "e")()), sorted), Passes.conversion(SparkSession.active))
     assert(plan.isInstanceOf[NativeSupports], plan.getTagValue(Reasons.Tag))
     SQLExecution.withSQLConfPropagated(plan.session)(plan.executeCollect().toSeq)
   }
 
-  private def difference(
-      tree: Branch,
-      spark: Try[Any],
-      row: InternalRow,
-      at: Int): Option[String] = {
+  private def difference(tree: Branch, spark: Try[Any], row: InternalRow, at: Int): Option[String] = {
     val dataType = tree.expression.dataType
     val value = if (row.isNullAt(at)) null else row.get(at, dataType)
     spark match {
-      case Failure(error) =>
-        Option.unless(row.isNullAt(at + 1))(s"succeeds where Spark raises $error")
+      case Failure(error) => Option.unless(row.isNullAt(at + 1))(s"succeeds where Spark raises $error")
       case Success(wanted: Double) if tree.template.approximate && isClose(wanted, value) => None
       case Success(wanted) =>
         val (ours, theirs) = (show(value, dataType), show(wanted, dataType))
@@ -99,8 +93,7 @@ final class Trial(grammar: Grammar, rows: Seq[InternalRow], compiled: Boolean) {
   }
 
   private def isClose(wanted: Double, value: Any): Boolean = value match {
-    case number: Double =>
-      java.lang.Double.isFinite(wanted) && (number - wanted).abs <= 4 * math.ulp(wanted)
+    case number: Double => java.lang.Double.isFinite(wanted) && (number - wanted).abs <= 4 * math.ulp(wanted)
     case _ => false
   }
 
@@ -115,13 +108,14 @@ final class Trial(grammar: Grammar, rows: Seq[InternalRow], compiled: Boolean) {
     case (null, _) => "null"
     case (array: ArrayData, ArrayType(element, _)) =>
       (0 until array.numElements())
-        .map(index =>
-          if (array.isNullAt(index)) "null" else show(array.get(index, element), element))
+        .map(index => if (array.isNullAt(index)) "null" else show(array.get(index, element), element))
         .mkString("[", ", ", "]")
     case (map: MapData, MapType(key, item, _)) =>
       show(map.keyArray(), ArrayType(key)) + " -> " + show(map.valueArray(), ArrayType(item))
     case (row: InternalRow, struct: StructType) =>
-      struct.map(_.dataType).zipWithIndex
+      struct
+        .map(_.dataType)
+        .zipWithIndex
         .map { case (field, index) =>
           if (row.isNullAt(index)) "null" else show(row.get(index, field), field)
         }

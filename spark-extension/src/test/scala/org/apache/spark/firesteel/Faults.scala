@@ -69,11 +69,9 @@ object Faults {
     "spark.executor.heartbeat.maxFailures" -> Int.MaxValue,
     "spark.plugins" -> classOf[FailingTasks].getName,
     "spark.shuffle.manager" -> classOf[FaultyShuffleManager].getName,
-    "spark.stage.maxConsecutiveAttempts" -> 20
-  )
+    "spark.stage.maxConsecutiveAttempts" -> 20)
 
-  private[firesteel] def of(task: TaskContext): Option[Faults] =
-    Option(task.getLocalProperty(Key)).flatMap(running.get)
+  private[firesteel] def of(task: TaskContext): Option[Faults] = Option(task.getLocalProperty(Key)).flatMap(running.get)
 }
 
 /** Fails some tasks after they have done all of their work. */
@@ -101,8 +99,7 @@ private[spark] final class FaultyShuffleManager(conf: SparkConf) extends SortShu
       metrics: ShuffleReadMetricsReporter): ShuffleReader[K, C] = {
     val faults = Faults.of(task)
     faults.foreach(_.beforeRead(handle.shuffleId))
-    val reader =
-      super.getReader[K, C](handle, firstMap, endMap, firstPartition, endPartition, task, metrics)
+    val reader = super.getReader[K, C](handle, firstMap, endMap, firstPartition, endPartition, task, metrics)
     () => faults.foldLeft(reader.read())((records, one) => one.failing(records, task))
   }
 

@@ -17,13 +17,13 @@ object Shuffles {
     case narrow => below(narrow.rdd)
   }.distinct
 
-  def checksums(shuffle: Int): Seq[Long] =
-    statuses(shuffle).map(Foreign(_).checksumValue.as[Long])
+  def checksums(shuffle: Int): Seq[Long] = statuses(shuffle).map(Foreign(_).checksumValue.as[Long])
 
   /** Deletes the files of the chosen map tasks, and has the driver forget them. */
   def lose(shuffle: Int)(isLost: Int => Boolean): Int = {
-    val files = Foreign(org.apache.spark.sql.execution.firesteel.Shims.shuffleManager)
-      .shuffleBlockResolver.as[IndexShuffleBlockResolver]
+    val files =
+      Foreign(org.apache.spark.sql.execution.firesteel.Shims.shuffleManager).shuffleBlockResolver
+        .as[IndexShuffleBlockResolver]
     val lost = statuses(shuffle).zipWithIndex.filter { case (status, index) =>
       status != null && isLost(index)
     }

@@ -19,36 +19,32 @@ import org.apache.spark.sql.vectorized.ColumnarBatch
 import org.apache.spark.{JobArtifactSet, SparkEnv, TaskContext}
 
 /**
- * Runs the Python functions of one node through Spark's own runners, on input that is encoded
- * already. It is made on the driver, and used in tasks.
+ * Runs the Python functions of one node through Spark's own runners, on input that is encoded already. It is made on
+ * the driver, and used in tasks.
  *
  * @param node has the metrics of Spark's node among its own
  */
-final class PythonWorkers(udfs: Seq[PythonUDF], evalType: Int, node: SparkPlan)
-    extends Serializable {
+final class PythonWorkers(udfs: Seq[PythonUDF], evalType: Int, node: SparkPlan) extends Serializable {
   import PythonWorkers._
 
-  private val setup: RunnerSetup = RunnerSetup(
-    udfs.map(udf => (ChainedPythonFunctions(chain(udf)), udf.resultId.id)).toVector,
-    evalType,
-    node.conf.sessionLocalTimeZone,
-    node.conf.arrowUseLargeVarTypes,
-    ArrowPythonRunner.getPythonRunnerConfMap(node.conf),
-    node.metrics,
-    JobArtifactSet.getCurrentJobArtifactState.map(_.uuid),
-    Option.when(node.conf.pythonWorkerLoggingEnabled)(node.session.sessionUUID),
-    node.conf.pythonUDFProfiler
-  )
+  private val setup: RunnerSetup =
+    RunnerSetup(
+      udfs.map(udf => (ChainedPythonFunctions(chain(udf)), udf.resultId.id)).toVector,
+      evalType,
+      node.conf.sessionLocalTimeZone,
+      node.conf.arrowUseLargeVarTypes,
+      ArrowPythonRunner.getPythonRunnerConfMap(node.conf),
+      node.metrics,
+      JobArtifactSet.getCurrentJobArtifactState.map(_.uuid),
+      Option.when(node.conf.pythonWorkerLoggingEnabled)(node.session.sessionUUID),
+      node.conf.pythonUDFProfiler)
 
   private val returnTypes: Seq[DataType] = udfs.map(_.dataType).toVector
 
   def arrowSchema(schema: StructType): Schema = PythonRunners.arrowSchema(schema, setup)
 
   /** Gives a column for each UDF. */
-  def evaluate(
-      schema: StructType,
-      places: Array[Array[ArgumentMetadata]],
-      input: Encoded): Iterator[ColumnarBatch] = {
+  def evaluate(schema: StructType, places: Array[Array[ArgumentMetadata]], input: Encoded): Iterator[ColumnarBatch] = {
     val declared = returnTypes.map(_.transformRecursively { case defined: UserDefinedType[_] =>
       defined.sqlType
     })
@@ -65,20 +61,13 @@ final class PythonWorkers(udfs: Seq[PythonUDF], evalType: Int, node: SparkPlan)
       def actual: DataType = batch.column(0).dataType
       if (SQLConf.get.pysparkArrowValidateSchema &&
         !DataType.equalsIgnoreCompatibleNullability(actual, returnTypes.head))
-        throw arrowDataTypeMismatchError(
-          PythonEvalType.toString(evalType),
-          returnTypes,
-          Seq(actual))
+        throw arrowDataTypeMismatchError(PythonEvalType.toString(evalType), returnTypes, Seq(actual))
     }
 
   def apply(schema: StructType, offsets: Array[Int], input: Encoded): Iterator[ColumnarBatch] =
     PythonRunners.ofBatches(setup, schema, offsets).run(input, setup)
 
-  def applyToPairs(
-      left: StructType,
-      right: StructType,
-      offsets: Array[Int],
-      input: Encoded): Iterator[ColumnarBatch] =
+  def applyToPairs(left: StructType, right: StructType, offsets: Array[Int], input: Encoded): Iterator[ColumnarBatch] =
     PythonRunners.ofPairs(setup, left, right, offsets).run(input, setup)
 }
 
@@ -141,9 +130,7 @@ private trait EncodedInput[In] extends BasePythonRunner[In, ColumnarBatch] {
 }
 
 /** Spark's Arrow runners allocate vectors for their input rows. They get none here, so the vectors are freed at once. */
-private trait EncodedArrowInput
-    extends RowInputArrowPythonRunner
-    with EncodedInput[Iterator[InternalRow]] {
+private trait EncodedArrowInput extends RowInputArrowPythonRunner with EncodedInput[Iterator[InternalRow]] {
   root.close()
   allocator.close()
 }

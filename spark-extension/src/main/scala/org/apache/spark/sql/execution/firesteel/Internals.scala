@@ -12,11 +12,7 @@ import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.errors.QueryExecutionErrors
-import org.apache.spark.sql.execution.datasources.{
-  FileFormatWriter,
-  WriteJobDescription,
-  WriteTaskResult
-}
+import org.apache.spark.sql.execution.datasources.{FileFormatWriter, WriteJobDescription, WriteTaskResult}
 import org.apache.spark.sql.types.{DataType, UserDefinedType}
 import org.apache.spark.sql.util.ArrowUtils
 import org.apache.spark.storage.TempLocalBlockId
@@ -38,30 +34,28 @@ object Internals {
 
   def encryptsLocalFiles: Boolean = SparkEnv.get.serializerManager.encryptionEnabled
 
-  def offHeapBytes: Option[Long] = Some(SparkEnv.get.conf)
-    .filter(_.get(config.MEMORY_OFFHEAP_ENABLED))
-    .map(_.get(config.MEMORY_OFFHEAP_SIZE))
+  def offHeapBytes: Option[Long] =
+    Some(SparkEnv.get.conf).filter(_.get(config.MEMORY_OFFHEAP_ENABLED)).map(_.get(config.MEMORY_OFFHEAP_SIZE))
 
   def excludesFailingExecutors: Boolean =
-    Seq("enabled", "application.enabled", "taskAndStage.enabled")
-      .exists(key => SparkEnv.get.conf.getBoolean(s"spark.excludeOnFailure.$key", false))
+    Seq("enabled", "application.enabled", "taskAndStage.enabled").exists(key =>
+      SparkEnv.get.conf.getBoolean(s"spark.excludeOnFailure.$key", false))
 
   def memoryManager(task: TaskContext): TaskMemoryManager = task.taskMemoryManager()
 
   /**
-   * Takes heap from Spark's storage, which may evict cached blocks as a broadcast would. With the
-   * bytes `held` already, it takes no more than half, so that Spark's own operators keep theirs.
+   * Takes heap from Spark's storage, which may evict cached blocks as a broadcast would. With the bytes `held` already,
+   * it takes no more than half, so that Spark's own operators keep theirs.
    */
   def acquireHeap(bytes: Long, held: Long): Option[AutoCloseable] = {
     val manager = SparkEnv.get.memoryManager
-    val granted = held + bytes <= manager.maxOnHeapStorageMemory / 2 &&
-      manager.acquireStorageMemory(TempLocalBlockId(UUID.randomUUID()), bytes, MemoryMode.ON_HEAP)
-    Option.when[AutoCloseable](granted)(() =>
-      manager.releaseStorageMemory(bytes, MemoryMode.ON_HEAP))
+    val granted =
+      held + bytes <= manager.maxOnHeapStorageMemory / 2 &&
+        manager.acquireStorageMemory(TempLocalBlockId(UUID.randomUUID()), bytes, MemoryMode.ON_HEAP)
+    Option.when[AutoCloseable](granted)(() => manager.releaseStorageMemory(bytes, MemoryMode.ON_HEAP))
   }
 
-  def withClassLoader[T](loader: ClassLoader)(work: => T): T =
-    Utils.withContextClassLoader(loader)(work)
+  def withClassLoader[T](loader: ClassLoader)(work: => T): T = Utils.withContextClassLoader(loader)(work)
 
   /** New nodes belong to the active session. */
   def withActive[T](session: SparkSession)(work: => T): T = session.withActive(work)
@@ -70,15 +64,13 @@ object Internals {
 
   def post(context: SparkContext, event: SparkListenerEvent): Unit = context.listenerBus.post(event)
 
-  def daemonTimer(name: String): ScheduledExecutorService =
-    ThreadUtils.newDaemonSingleThreadScheduledExecutor(name)
+  def daemonTimer(name: String): ScheduledExecutorService = ThreadUtils.newDaemonSingleThreadScheduledExecutor(name)
 
   /** Where the cores of an executor are not set, it has all of the machine's. */
   def taskSlots: Int = {
     val conf = SparkEnv.get.conf
     val cores = conf.get("spark.master", "") match {
-      case master if master == "local" || master.startsWith("local[") =>
-        SparkContext.numDriverCores(master)
+      case master if master == "local" || master.startsWith("local[") => SparkContext.numDriverCores(master)
       case _ => conf.getInt(config.EXECUTOR_CORES.key, Runtime.getRuntime.availableProcessors)
     }
     math.max((cores / conf.getDouble(config.CPUS_PER_TASK.key, 1)).toInt, 1)
@@ -127,11 +119,9 @@ object Internals {
   def writeAttempt(task: TaskContext): Int = task.taskAttemptId().toInt & Int.MaxValue
 
   /** Whether the types are the same, but for names and for nulls that only `to` allows. */
-  def fitsInto(from: DataType, to: DataType): Boolean =
-    DataType.equalsIgnoreNameAndCompatibleNullability(from, to)
+  def fitsInto(from: DataType, to: DataType): Boolean = DataType.equalsIgnoreNameAndCompatibleNullability(from, to)
 
   def mergeCardinalityError(): Throwable = QueryExecutionErrors.mergeCardinalityViolationError()
 
-  def countSpill(bytes: Long): Unit =
-    Option(TaskContext.get()).foreach(_.taskMetrics().incDiskBytesSpilled(bytes))
+  def countSpill(bytes: Long): Unit = Option(TaskContext.get()).foreach(_.taskMetrics().incDiskBytesSpilled(bytes))
 }

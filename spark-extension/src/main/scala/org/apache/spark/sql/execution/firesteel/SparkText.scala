@@ -15,11 +15,7 @@ import org.apache.spark.unsafe.types.UTF8String
 
 /** The parts of Spark's CSV and JSON code that it shows only to its own packages. */
 object SparkText {
-  def checkCsvHeader(
-      line: String,
-      parser: UnivocityParser,
-      checker: CSVHeaderChecker,
-      schema: StructType): Unit =
+  def checkCsvHeader(line: String, parser: UnivocityParser, checker: CSVHeaderChecker, schema: StructType): Unit =
     UnivocityParser.parseIterator(Iterator.single(line), parser, checker, schema).foreach(_ => ())
 
   def csvOptionNames: Set[String] = CSVOptions.getAllOptions.toSet
@@ -37,19 +33,13 @@ object SparkText {
 
     def lineSeparator: Option[Array[Byte]] = parsed.lineSeparatorInRead
 
-    def newParser(
-        schema: StructType,
-        filters: Seq[Filter]): Array[Byte] => Iterator[InternalRow] = {
+    def newParser(schema: StructType, filters: Seq[Filter]): Array[Byte] => Iterator[InternalRow] = {
       val fields = StructType(schema.filterNot(_.name == corruptColumn))
       val parser = new JacksonParser(fields, parsed, allowArrayAsStructs = true, filters)
-      def open(factory: JsonFactory, line: Text) = parsed.encoding.fold(
-        CreateJacksonParser.text(factory, line))(CreateJacksonParser.text(_, factory, line))
+      def open(factory: JsonFactory, line: Text) =
+        parsed.encoding.fold(CreateJacksonParser.text(factory, line))(CreateJacksonParser.text(_, factory, line))
       def asString(line: Text): UTF8String = UTF8String.fromBytes(line.getBytes, 0, line.getLength)
-      val safe = new FailureSafeParser[Text](
-        parser.parse(_, open, asString),
-        parsed.parseMode,
-        schema,
-        corruptColumn)
+      val safe = new FailureSafeParser[Text](parser.parse(_, open, asString), parsed.parseMode, schema, corruptColumn)
       line => safe.parse(new Text(line))
     }
   }

@@ -9,18 +9,17 @@ final class TaskFile private (name: UTF8String, start: Long, length: Long) {
   /** Whether the thread's input file has not been set since, not even to an equal one. */
   def isCurrent: Boolean = InputFileBlockHolder.getInputFilePath eq name
 
-  def restore(): Unit =
-    if (start < 0) TaskFile.unset() else TaskFile.set(name.toString, start, length)
+  def restore(): Unit = if (start < 0) TaskFile.unset() else TaskFile.set(name.toString, start, length)
 }
 
 object TaskFile {
-  def current: TaskFile = new TaskFile(
-    InputFileBlockHolder.getInputFilePath,
-    InputFileBlockHolder.getStartOffset,
-    InputFileBlockHolder.getLength)
+  def current: TaskFile =
+    new TaskFile(
+      InputFileBlockHolder.getInputFilePath,
+      InputFileBlockHolder.getStartOffset,
+      InputFileBlockHolder.getLength)
 
-  def set(name: String, start: Long, length: Long): Unit =
-    InputFileBlockHolder.set(name, start, length)
+  def set(name: String, start: Long, length: Long): Unit = InputFileBlockHolder.set(name, start, length)
 
   def unset(): Unit = InputFileBlockHolder.unset()
 }

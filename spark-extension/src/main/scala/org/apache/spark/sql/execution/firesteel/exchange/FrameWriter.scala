@@ -9,9 +9,9 @@ import org.apache.spark.sql.execution.metric.{SQLMetric, SQLShuffleWriteMetricsR
 import org.apache.spark.{SparkEnv, TaskContext}
 
 /**
- * Reports each block of a map task at about the size that Spark's rows would have had. Adaptive
- * execution merges and splits partitions by these sizes, and should give tasks and files about as
- * many rows as on Spark. Readers take the sizes as hints only, since Spark itself rounds them.
+ * Reports each block of a map task at about the size that Spark's rows would have had. Adaptive execution merges and
+ * splits partitions by these sizes, and should give tasks and files about as many rows as on Spark. Readers take the
+ * sizes as hints only, since Spark itself rounds them.
  *
  * A task deserialises its RDD and its writer together, so both see the same copy of this object.
  */
@@ -33,8 +33,9 @@ private final class FrameWriter(partitions: Int, columns: Int, metrics: Map[Stri
     new SQLShuffleWriteMetricsReporter(context.taskMetrics().shuffleWriteMetrics, metrics)
 
   /**
-   * Estimates the size of Spark's rows from that of the frames. The values take about as much in both, once the bytes that packing saved are added back. Spark adds a
-   * length, null bits and a word for each column to every row, however well its values compress.
+   * Estimates the size of Spark's rows from that of the frames. The values take about as much in both, once the bytes
+   * that packing saved are added back. Spark adds a length, null bits and a word for each column to every row, however
+   * well its values compress.
    */
   override protected def revise(written: MapStatus): MapStatus = written match {
     case _: CompressedMapStatus | _: HighlyCompressedMapStatus =>

@@ -13,31 +13,15 @@ import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.io.CompressionCodec
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{
-  BoundReference,
-  Expression,
-  IsNull,
-  PlanExpression
-}
+import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression, IsNull, PlanExpression}
 import org.apache.spark.sql.catalyst.plans.logical.Statistics
-import org.apache.spark.sql.catalyst.plans.physical.{
-  BroadcastMode,
-  BroadcastPartitioning,
-  Partitioning
-}
+import org.apache.spark.sql.catalyst.plans.physical.{BroadcastMode, BroadcastPartitioning, Partitioning}
 import org.apache.spark.sql.errors.QueryExecutionErrors
 import org.apache.spark.sql.execution.adaptive.BroadcastQueryStageExec
 import org.apache.spark.sql.execution.debug.DebugExec
-import org.apache.spark.sql.execution.exchange.{
-  BroadcastExchangeExec,
-  BroadcastExchangeLike,
-  ReusedExchangeExec
-}
+import org.apache.spark.sql.execution.exchange.{BroadcastExchangeExec, BroadcastExchangeLike, ReusedExchangeExec}
 import org.apache.spark.sql.execution.firesteel.Shims
-import org.apache.spark.sql.execution.joins.{
-  HashedRelationBroadcastMode,
-  HashedRelationWithAllNullKeys
-}
+import org.apache.spark.sql.execution.joins.{HashedRelationBroadcastMode, HashedRelationWithAllNullKeys}
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.execution.{SQLExecution, SparkPlan}
 
@@ -51,8 +35,7 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
     extends BroadcastExchangeLike
     with NativeSupports {
 
-  override lazy val metrics: Map[String, SQLMetric] =
-    NativeMetrics.create(sparkContext, Metric.DATA_SIZE)
+  override lazy val metrics: Map[String, SQLMetric] = NativeMetrics.create(sparkContext, Metric.DATA_SIZE)
 
   @transient private lazy val done: Promise[Broadcast[Any]] = Promise()
 
@@ -94,9 +77,9 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
     tableNames.getOrElseUpdate(keys.map(_.canonicalized), UUID.randomUUID().toString)
 
   /** About what such a table takes, once the rows have been collected. */
-  def tableBytes: Option[Long] = Option.when(frames != null)(
-    metrics(
-      "dataSize").value + NativeBroadcastExchangeExec.IndexBytes * metrics("numOutputRows").value)
+  def tableBytes: Option[Long] =
+    Option.when(frames != null)(
+      metrics("dataSize").value + NativeBroadcastExchangeExec.IndexBytes * metrics("numOutputRows").value)
 
   /** An input that gives every task all rows. */
   def read(builder: FragmentBuilder): Fragment = {
@@ -123,7 +106,10 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
   override protected def doExecute(): RDD[InternalRow] =
     throw QueryExecutionErrors.executeCodePathUnsupportedError(nodeName)
 
-  /** Leaves out the child's demand. Dynamic pruning's copy of the child was planned to keep its order, and must still equal the join's copy to be reused. */
+  /**
+   * Leaves out the child's demand. Dynamic pruning's copy of the child was planned to keep its order, and must still
+   * equal the join's copy to be reused.
+   */
   override protected def doCanonicalize(): SparkPlan = copy(
     mode.canonicalized,
     child match {
@@ -131,8 +117,7 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
       case _ => child.canonicalized
     })
 
-  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = copy(child = newChild)
 
   private def collect(): Broadcast[Any] = {
     sparkContext.addJobTag(jobTag)
@@ -153,8 +138,7 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
 
   private def collected(builder: FragmentBuilder): Fragment = {
     val callback = builder.callback(BroadcastFrames(frames))
-    builder.node(
-      Types.of(output))(_.getInputBuilder.setCallback(callback).setEncoding(Encoding.FRAMES))
+    builder.node(Types.of(output))(_.getInputBuilder.setCallback(callback).setEncoding(Encoding.FRAMES))
   }
 
   private def hasNullKey: Boolean = mode match {
@@ -174,9 +158,7 @@ final case class NativeBroadcastExchangeExec(mode: BroadcastMode, child: SparkPl
       case timeout: TimeoutException =>
         sparkContext.cancelJobsWithTag(jobTag)
         relationFuture.cancel(true)
-        throw QueryExecutionErrors.executeBroadcastTimeoutError(
-          conf.broadcastTimeout,
-          Some(timeout))
+        throw QueryExecutionErrors.executeBroadcastTimeoutError(conf.broadcastTimeout, Some(timeout))
     }
 }
 
@@ -201,13 +183,11 @@ object NativeBroadcastExchangeExec {
 }
 
 /** Frames travel compressed, since they count towards the driver's limit on results. */
-private final case class BroadcastFrames(frames: Broadcast[Array[Array[Byte]]])
-    extends CallbackFactory {
+private final case class BroadcastFrames(frames: Broadcast[Array[Array[Byte]]]) extends CallbackFactory {
   override def open(partition: Int): JvmCallback = {
     val codec = CompressionCodec.createCodec(SparkEnv.get.conf)
     JvmCallback.of(frames.value.iterator.map { packed =>
-      Using.resource(
-        codec.compressedInputStream(new ByteArrayInputStream(packed)))(_.readAllBytes())
+      Using.resource(codec.compressedInputStream(new ByteArrayInputStream(packed)))(_.readAllBytes())
     })
   }
 }

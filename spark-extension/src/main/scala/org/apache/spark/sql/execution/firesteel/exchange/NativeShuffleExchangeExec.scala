@@ -68,39 +68,29 @@ final case class NativeShuffleExchangeExec(
   def shuffleId: Int = dependency.shuffleId
 
   override def runtimeStatistics: Statistics =
-    writing.fold(
-      _.runtimeStatistics,
-      _ => Statistics(metrics("dataSize").value, Some(metrics("numOutputRows").value)))
+    writing.fold(_.runtimeStatistics, _ => Statistics(metrics("dataSize").value, Some(metrics("numOutputRows").value)))
 
   override def getShuffleRDD(specs: Array[ShufflePartitionSpec]): RDD[InternalRow] =
     writing.fold(
       _.getShuffleRDD(specs),
-      frames =>
-        new NativeRDD(
-          Shuffle.read(new FragmentBuilder(this), frames, output, specs, transferMetrics)))
+      frames => new NativeRDD(Shuffle.read(new FragmentBuilder(this), frames, output, specs, transferMetrics)))
 
   override protected def doExecute(): RDD[InternalRow] =
     getShuffleRDD(Array.tabulate(numPartitions)(index => CoalescedPartitionSpec(index, index + 1)))
 
-  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan =
-    copy(child = newChild)
+  override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = copy(child = newChild)
 }
 
 object NativeShuffleExchangeExec {
   def from(original: ShuffleExchangeExec, child: SparkPlan): NativeShuffleExchangeExec =
-    apply(
-      original.outputPartitioning,
-      child,
-      original.shuffleOrigin,
-      original.advisoryPartitionSize)
+    apply(original.outputPartitioning, child, original.shuffleOrigin, original.advisoryPartitionSize)
 
   def obstacle(original: ShuffleExchangeExec): Option[String] = original.outputPartitioning match {
     case _ if Shims.isPipelined(original) => Some("the exchange is pipelined")
     case SinglePartition | _: HashPartitioning => None
     case RangePartitioning(order, _) => TypeObstacles.ofKeys(order)
     case _: RoundRobinPartitioning =>
-      Option.when(
-        !original.conf.sortBeforeRepartition)("spark.sql.execution.sortBeforeRepartition is false")
+      Option.when(!original.conf.sortBeforeRepartition)("spark.sql.execution.sortBeforeRepartition is false")
     case other => Some(s"${other.getClass.getSimpleName} has no native form")
   }
 }

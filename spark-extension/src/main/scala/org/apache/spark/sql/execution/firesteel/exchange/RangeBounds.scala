@@ -24,8 +24,8 @@ private object RangeBounds {
   }
 
   /**
-   * Keys, each with the number of rows that it stands for. A first pass takes equally many from
-   * every partition. Those whose size deserves more are sampled again.
+   * Keys, each with the number of rows that it stands for. A first pass takes equally many from every partition. Those
+   * whose size deserves more are sampled again.
    */
   private def sample(keys: RDD[InternalRow], wanted: Double): ArrayBuffer[(InternalRow, Float)] = {
     val copies = keys.mapPartitionsInternal(_.map(_.copy()))

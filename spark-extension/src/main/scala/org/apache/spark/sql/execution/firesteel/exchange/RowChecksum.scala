@@ -5,8 +5,8 @@ import io.firesteel.proto.PhysicalPlanNode
 /**
  * Has a map task compute the checksum by which Spark notices that a retry gave other rows.
  *
- * A partial aggregate ends groups early when memory is short, so a retry may output
- * other rows that merge to the same result. Its input is summed instead.
+ * A partial aggregate ends groups early when memory is short, so a retry may output other rows that merge to the same
+ * result. Its input is summed instead.
  */
 private object RowChecksum {
   def add(write: PhysicalPlanNode): PhysicalPlanNode = belowPartialAggregate(write.getChildren(0)) match {

@@ -25,8 +25,8 @@ import io.firesteel.proto.Encoding
 import io.firesteel.runtime.{CallRDD, Fragment, FragmentBuilder, NativeRDD}
 
 /**
- * Sends native frames through Spark's own shuffle, each as the bytes of one UnsafeRow. So it works
- * with any shuffle manager, and with encryption, checksums and retries.
+ * Sends native frames through Spark's own shuffle, each as the bytes of one UnsafeRow. So it works with any shuffle
+ * manager, and with encryption, checksums and retries.
  */
 object Shuffle {
   type Dependency = ShuffleDependency[Int, InternalRow, InternalRow]
@@ -36,7 +36,10 @@ object Shuffle {
   /** With more partitions than this, writing a file for each costs more than sorting the frames. */
   private val FewPartitions: Int = 16
 
-  /** A native record has a header with the partition, then the frame, and then a trailer with the bytes that packing saved and the checksum. */
+  /**
+   * A native record has a header with the partition, then the frame, and then a trailer with the bytes that packing
+   * saved and the checksum.
+   */
   private val HeaderBytes: Int = 4
   private val TrailerBytes: Int = 12
 
@@ -133,15 +136,10 @@ object Shuffle {
       joined(new FrameRDD(dependency, metrics, specs, builder.conf.fetchShuffleBlocksInBatch)))
 
   /** Brings all rows together, after `reduce` has thinned each partition if there are several. */
-  def toOnePartition(
-      builder: FragmentBuilder,
-      input: Fragment,
-      columns: Seq[Attribute])(reduce: Fragment => Fragment): Fragment =
+  def toOnePartition(builder: FragmentBuilder, input: Fragment, columns: Seq[Attribute])(
+      reduce: Fragment => Fragment): Fragment =
     input.inputs.head._2.rdd.getNumPartitions match {
-      case 0 => builder.input(
-          Types.of(columns),
-          Encoding.FRAMES,
-          builder.sparkContext.parallelize(Seq.empty, 1))
+      case 0 => builder.input(Types.of(columns), Encoding.FRAMES, builder.sparkContext.parallelize(Seq.empty, 1))
       case 1 => input
       case _ =>
         val unshown = metrics(builder.sparkContext)
@@ -163,8 +161,8 @@ object Shuffle {
 }
 
 /**
- * Spark passes `fetchShuffleBlocksInBatch` to tasks as a property of the thread that makes the RDD.
- * It is lost if another thread runs the job, and each small block is then opened by itself.
+ * Spark passes `fetchShuffleBlocksInBatch` to tasks as a property of the thread that makes the RDD. It is lost if
+ * another thread runs the job, and each small block is then opened by itself.
  */
 private final class FrameRDD(
     frames: Shuffle.Dependency,
