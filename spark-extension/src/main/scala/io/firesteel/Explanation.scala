@@ -47,7 +47,7 @@ object Explanation {
     NativeRule.obstacle(plan).fold(causes)(Seq(_)).distinct.toArray
   }
 
-  /** Adaptive execution converts each stage only as it runs, so for a plan that has not run this predicts the result. */
+  /** Adaptive execution converts each stage only as it runs, so until then this predicts the plan. */
   private def expected(plan: SparkPlan): SparkPlan = plan match {
     case adaptive: AdaptiveSparkPlanExec if !adaptive.isFinalPlan =>
       val current = adaptive.executedPlan

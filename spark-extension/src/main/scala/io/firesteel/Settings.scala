@@ -21,25 +21,29 @@ object Settings {
 
   private val DefaultKeyFilterMinSize: String = "64m"
 
-  /** Key, default and meaning. The table in `docs/settings.md` is made from these. */
-  private[firesteel] val described: Seq[(String, String, String)] = Seq(
-    (Enabled, "`true`", "`false` gives Spark's own plan. Read for each query."),
-    (
+  private[firesteel] final case class Description(key: String, default: String, meaning: String)
+
+  /** The table in `docs/settings.md` is made from these. */
+  private[firesteel] val described: Seq[Description] = Seq(
+    Description(Enabled, "`true`", "`false` gives Spark's own plan. Read for each query."),
+    Description(
       MemoryLimit,
       "See [Memory](production.md#memory)",
       "What the native operators of one executor may hold before they spill. Read for each query."),
-    (
+    Description(
       KeyFilterMinSize,
       s"`$DefaultKeyFilterMinSize`",
       "One side of a join is filtered by the other's keys only if it reads a table of this size. Read for each query."),
-    (
+    Description(
       ForceNative,
       "`false`",
-      "`true` runs an operator natively even where that gains nothing, to check answers on small data. Read for each query."),
-    (
+      "`true` runs an operator natively even where that gains nothing, to check answers on small data. " +
+        "Read for each query."),
+    Description(
       Plugins,
       "None",
-      "[Plug-in](plugins.md) libraries, separated by commas; `text` names [the one in the jar](text.md). Read when a session is created."))
+      "[Plug-in](plugins.md) libraries, separated by commas; `text` names [the one in the jar](text.md). " +
+        "Read when a session is created."))
 
   def enabled(conf: SQLConf): Boolean = read(conf, Enabled, "true or false")(_.toBoolean).getOrElse(true)
 

@@ -4,7 +4,7 @@ import io.firesteel.testing.{Differential, GeneratedDocs}
 
 class SettingsSuite extends Differential {
   test("the table of settings is current") {
-    val rows = Settings.described.map { case (key, default, meaning) =>
+    val rows = Settings.described.map { case Settings.Description(key, default, meaning) =>
       s"| `$key` | $default | $meaning |"
     }
     GeneratedDocs.check(

@@ -31,15 +31,13 @@ abstract class PythonOperator[P <: SparkPlan: ClassTag] extends Operator[P] {
 
   protected def asArrow(conf: SQLConf, asStruct: Boolean = false): PythonInput.Builder = {
     val maxRows = Some(conf.arrowMaxRecordsPerBatch).filter(_ > 0).getOrElse(Int.MaxValue)
-    PythonInput
-      .newBuilder()
-      .setArrow(
-        PythonInput.Arrow
-          .newBuilder()
-          .setMaxRows(maxRows)
-          .setMaxBytes(conf.arrowMaxBytesPerBatch)
-          .setLargeOffsets(conf.arrowUseLargeVarTypes)
-          .setAsStruct(asStruct))
+    val input = PythonInput.newBuilder()
+    input.getArrowBuilder
+      .setMaxRows(maxRows)
+      .setMaxBytes(conf.arrowMaxBytesPerBatch)
+      .setLargeOffsets(conf.arrowUseLargeVarTypes)
+      .setAsStruct(asStruct)
+    input
   }
 
   protected def sent(context: OperatorContext, rows: Fragment, how: PythonInput.Builder): RDD[PythonRecord] =

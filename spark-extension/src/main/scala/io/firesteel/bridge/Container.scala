@@ -26,7 +26,7 @@ private[firesteel] object Container {
    */
   private val UntouchedShare: Int = 4
 
-  /** If the process is larger than estimated, at most one part in this many of the heap is borrowed to cover the excess. */
+  /** If the process outgrows the estimate, at most one part in this many of the heap is borrowed to cover that. */
   private val UnforeseenShare: Int = 4
 
   private val TickMillis: Long = 50
@@ -73,7 +73,7 @@ private[firesteel] object Container {
       Footprint.ofHeap + overhead - others - Margin
     }
 
-  /** Broadcast tables cannot spill, so they get only room that the JVM will not take back, less a share for the tasks. */
+  /** Broadcast tables cannot spill, so they get only room that the JVM will not take back, and not all of it. */
   def roomForTables(limit: NativeLimit): Long =
     certainRoom(limit) / 3 * 2 + (if (HeapLoan.isOffered) Footprint.ofHeap / 2 else 0)
 

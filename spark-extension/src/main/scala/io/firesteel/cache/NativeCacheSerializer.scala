@@ -31,7 +31,7 @@ final class NativeCacheSerializer extends DefaultCachedBatchSerializer {
     case native: NativeRDD if schema.forall(canFill) && conf.columnBatchSize > 0 =>
       val fill = CacheFill.newBuilder().setMaxRows(conf.columnBatchSize).setCompresses(conf.useCompression)
       val types = Types.of(schema).map(Internals.storedType)
-      CallRDD.of(native.fragment.below(_.setCacheFill(fill))) { call =>
+      CallRDD.of(native.fragment.withRoot(_.setCacheFill(fill))) { call =>
         new Records(call).iterator[CachedBatch] { (bytes, start, size) =>
           toBatch(CachedColumns.parser().parseFrom(bytes, start, size), types)
         }

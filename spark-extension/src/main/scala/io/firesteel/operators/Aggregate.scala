@@ -111,7 +111,7 @@ object Aggregate extends Operator[BaseAggregateExec] {
       case _ => 0
     })
 
-  /** Whether a later aggregate merges this one's groups. Those are exactly the aggregates that require no distribution. */
+  /** Whether a later aggregate merges this one's groups. Only such an aggregate requires no distribution. */
   private def isPartial(plan: BaseAggregateExec): Boolean =
     plan.requiredChildDistributionExpressions.isEmpty &&
       plan.aggregateExpressions.forall(call => call.mode == Partial || call.mode == PartialMerge)

@@ -15,7 +15,7 @@ import io.firesteel.bridge.{Container, NativeLimit}
 private object BroadcastRoom {
   private val known: WeakHashMap[SparkContext, TrieMap[NativeLimit, Long]] = new WeakHashMap
 
-  /** Adds the size of the join's table to the known sizes of those below it in its stage, since a task holds them all. */
+  /** Counts the join's table and the known ones below it in its stage, since a task holds them all at once. */
   def obstacle(join: SparkPlan): Option[String] = {
     val own = tables(join.children.flatMap(NativeBroadcastExchangeExec.behind))
     val ownBytes = own.values.sum

@@ -21,7 +21,7 @@ private final class CollatedGrouping(grouping: Seq[Expression], finishes: Boolea
     AggregateExpression(first, if (finishes) Complete else Partial, isDistinct = false)
   }
 
-  /** The native aggregate's output, given Spark's. Collation keys replace the grouping strings, which move to the end. */
+  /** The native aggregate's output: Spark's, with keys in place of the collated strings, which come last. */
   def ownColumns(columns: Seq[Attribute]): Seq[Attribute] = {
     val withKeys = places.foldLeft(columns)(_.updated(_, AttributeReference("key", BinaryType)()))
     def restOfBuffer = if (finishes) Nil else Seq(AttributeReference("isSet", BooleanType)())

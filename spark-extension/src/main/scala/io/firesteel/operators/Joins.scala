@@ -126,7 +126,7 @@ object ShuffledHashJoin extends JoinOperator[ShuffledJoin] {
     }
   }
 
-  /** Spark tries no more candidates once a row has a match. That matters if the condition could fail for a later one. */
+  /** Spark tries no more candidates once a row has a match. That matters if a later one could fail. */
   private def stopsAtFirstMatch(plan: ShuffledJoin): Boolean =
     LeftExistence.unapply(plan.joinType).isDefined && !plan.condition.forall(Harmless(_))
 

@@ -121,7 +121,7 @@ private final class Deferral(below: SparkPlan => SparkPlan) {
     })
   }
 
-  /** As in Spark, a subexpression that several columns share is computed at once, even if those columns are deferred. */
+  /** As in Spark, a subexpression that several columns share is computed at once, even if they are deferred. */
   private def ofProject(project: ProjectExec, optional: AttributeSet): Deferred = {
     val child = input(project, optional)
     val columns = project.projectList.map(child.inline)

@@ -19,8 +19,12 @@ import io.firesteel.sinks.NativeWriteFilesExec
 object FileSinkRule extends Logging {
   def apply(plan: LogicalPlan): LogicalPlan = plan match {
     case stream: WriteToStream if stream.sink.getClass == classOf[Shims.FileSink] =>
-      FileSinks.obstacle.foreach(reason => logInfo(s"The stream's files are written by Spark: $reason"))
-      if (FileSinks.obstacle.isDefined) plan else stream.copy(sink = new NativeFileSink(stream.sink.asInstanceOf[Sink]))
+      FileSinks.obstacle match {
+        case Some(reason) =>
+          logInfo(s"The stream's files are written by Spark: $reason")
+          plan
+        case None => stream.copy(sink = new NativeFileSink(stream.sink.asInstanceOf[Sink]))
+      }
     case _ => plan
   }
 }

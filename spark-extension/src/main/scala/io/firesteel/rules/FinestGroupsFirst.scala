@@ -55,7 +55,7 @@ object FinestGroupsFirst {
 
   private def isPlain(value: Expression): Boolean = value.isInstanceOf[Attribute] || value.isInstanceOf[Literal]
 
-  /** The rewrite evaluates arguments less often, which would change a random one, or the side effects of one in the JVM. */
+  /** The rewrite evaluates arguments less often, so none may be random or run in the JVM. */
   private def mergesInAnyOrder(call: AggregateExpression): Boolean =
     isAssociative(call.aggregateFunction) && call.mode == Partial && !call.isDistinct &&
       call.deterministic && Aggregates.jvmParts(call).isEmpty

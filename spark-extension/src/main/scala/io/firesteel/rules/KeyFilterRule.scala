@@ -77,7 +77,7 @@ private final class KeyFilters(root: SparkPlan, minScanSize: Long, excluded: Set
     case _ => plan.mapChildren(rewrite)
   }
 
-  /** A filter may empty a partition of one side. The join then skips the other side, whose `observe` would miss rows. */
+  /** If a filter empties a partition of one side, the join skips the other, whose `observe` would miss rows. */
   private def isObserved(join: BaseJoinExec): Boolean = join.exists(_.isInstanceOf[CollectMetricsExec])
 
   private def rewriteJoin(join: BaseJoinExec): SparkPlan = {

@@ -17,10 +17,10 @@ final case class Fragment(
   def program: Program = Program(plan.toByteArray, callbacks, metrics, memoryLimit)
 
   def outputAs(encoding: Encoding, metricsId: Long = 0): Fragment =
-    below(_.setMetricsId(metricsId).setOutputAs(Output.newBuilder().setEncoding(encoding)))
+    withRoot(_.setMetricsId(metricsId).setOutputAs(Output.newBuilder().setEncoding(encoding)))
 
   /** Puts this plan below a new root, which stands for no node of Spark's. */
-  def below(root: PhysicalPlanNode.Builder => PhysicalPlanNode.Builder): Fragment = {
+  def withRoot(root: PhysicalPlanNode.Builder => PhysicalPlanNode.Builder): Fragment = {
     val above = PhysicalPlanNode.newBuilder().addAllOutput(plan.getOutputList).addChildren(plan)
     copy(plan = root(above).build())
   }

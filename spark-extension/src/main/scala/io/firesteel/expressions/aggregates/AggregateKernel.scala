@@ -40,7 +40,7 @@ object AggregateKernel {
   def collecting(name: String, child: Expression)(value: Expression => Expression): AggregateKernel =
     summary(name, child, ArrayType(child.dataType), typeOf(child))(value)
 
-  /** The kernels for declarative aggregates output Spark's own buffers, so Spark's own expression computes the result. */
+  /** These kernels output Spark's own buffers, so Spark's own expression computes the result. */
   private def ofDeclarative(function: DeclarativeAggregate): PartialFunction[DeclarativeAggregate, AggregateKernel] = {
     def over(name: String, arguments: Expression*): AggregateKernel =
       AggregateKernel(name, arguments, function.aggBufferAttributes, function.evaluateExpression)

@@ -5,7 +5,7 @@ import org.apache.spark.sql.catalyst.expressions.{Expression, Literal}
 import io.firesteel.expressions.kernel.{Family, Kernel, Translation}
 import io.firesteel.plugins.PluginCall
 
-/** Calls of plug-ins. The kernel never hands a row to its twin, which exists only to carry the library to the executors. */
+/** Calls of plug-ins. The kernel's twin gets no rows, and exists only to carry the library to the executors. */
 object PluginCalls extends Family {
   override val translations: PartialFunction[Expression, Translation] = { case call: PluginCall =>
     val name = if (call.function.deterministic) "plugin" else "volatile_plugin"

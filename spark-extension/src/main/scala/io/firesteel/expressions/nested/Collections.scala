@@ -15,7 +15,7 @@ import io.firesteel.proto.EvalMode
 object Collections extends Family {
   override def translations: PartialFunction[Expression, Translation] = structure.orElse(contents).orElse(maps)
 
-  /** Passes `spark.sql.mapKeyDedupPolicy` to a kernel that builds a map. The mode `ANSI` makes a repeated key an error. */
+  /** Passes `spark.sql.mapKeyDedupPolicy` to a kernel that builds a map: `ANSI` makes a repeated key an error. */
   def keyPolicy: EvalMode =
     ansiIf(SQLConf.get.getConfString(SQLConf.MAP_KEY_DEDUP_POLICY.key).equalsIgnoreCase("EXCEPTION"))
 

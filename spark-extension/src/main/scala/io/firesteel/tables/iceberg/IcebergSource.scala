@@ -51,19 +51,16 @@ private[firesteel] final class IcebergSource(plan: DataSourceV2ScanExecBase) ext
       .map(_.sourceId.as[Int])
       .toSet
 
-  override def obstacle: Option[String] =
-    columns
-      .flatMap(_.obstacle)
-      .headOption
-      .orElse(Option.when(columns.map(_.name) != plan.output.map(_.name))("the scan has columns of an unknown kind"))
-      .orElse(
-        columns
-          .filterNot(_.isMetadata)
-          .flatMap(_.descendants)
-          .find(f => partitionSources(f.id))
-          .map(nested => s"the table is partitioned by the nested field ${nested.name}"))
+  override def obstacle: Option[String] = {
+    def ofColumns = columns.flatMap(_.obstacle).headOption
+    def hasUnknownColumns = columns.map(_.name) != plan.output.map(_.name)
+    def nestedSource = columns.filterNot(_.isMetadata).flatMap(_.descendants).find(field => partitionSources(field.id))
+    ofColumns
+      .orElse(Option.when(hasUnknownColumns)("the scan has columns of an unknown kind"))
+      .orElse(nestedSource.map(nested => s"the table is partitioned by the nested field ${nested.name}"))
       .orElse(tasks.iterator.flatMap(taskObstacle).nextOption())
       .orElse(keys.flatMap(keyObstacle).headOption)
+  }
 
   override def describe(native: proto.Scan.Builder, builder: FragmentBuilder): Unit = {
     columns.foreach(column => native.addColumns(column.describe))

@@ -129,7 +129,7 @@ private trait EncodedInput[In] extends BasePythonRunner[In, ColumnarBatch] {
   }
 }
 
-/** Spark's Arrow runners allocate vectors for their input rows. They get none here, so the vectors are freed at once. */
+/** Spark's Arrow runners allocate vectors for their input rows. They get no rows here, so those are freed. */
 private trait EncodedArrowInput extends RowInputArrowPythonRunner with EncodedInput[Iterator[InternalRow]] {
   root.close()
   allocator.close()

@@ -55,7 +55,7 @@ object Shuffle {
       metrics: Map[String, SQLMetric]): Dependency = {
     val write = proto.ShuffleWrite.newBuilder().setPartitions(partitioning.numPartitions)
     val rows = partitioning match {
-      // Spark evaluates the keys even for a single partition, which shows if one fails.
+      // Spark evaluates the keys even for a single partition, and so raises their errors.
       case keyed: Expression if partitioning.numPartitions == 1 =>
         val keys = keyed.children.map {
           case order: SortOrder => order.child
