@@ -315,13 +315,6 @@
       </activation>
       <properties><protoc.platform>linux-aarch_64</protoc.platform></properties>
     </profile>
-    <profile>
-      <id>macosx-aarch64</id>
-      <activation>
-        <os><family>mac</family><arch>aarch64</arch></os>
-      </activation>
-      <properties><protoc.platform>osx-aarch_64</protoc.platform></properties>
-    </profile>
     <!-- -Dspark.line=3.5 chooses a Spark other than 4.1. -->
     <profile>
       <id>spark-3.5</id>

@@ -21,7 +21,7 @@ def main() -> None:
         "Spark's SQL test files",
         "-q",
         "test",
-        "-Dsuites=io.firesteel.SparkFilesSuite",
+        "-Dsuites=io.firesteel.upstream.SparkFilesSuite",
         f"-Dfiresteel.sparkTests={suites.spark_test_jar()}",
         f"-Dfiresteel.files={options.pattern}",
         f"-Dfiresteel.ansi={MODES[options.ansi]}",

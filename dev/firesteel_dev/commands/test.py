@@ -20,8 +20,16 @@ from firesteel_dev.toolchain import bundle, emulation, jar, maven, prerequisites
 from firesteel_dev.toolchain.cargo import WORKSPACES, claim_target
 
 USUAL_PARTS = [*parts.PARTS, "versions", "lakehouse", "faults", "suites"]
-LAKEHOUSE_SET = ("Delta", "Iceberg", "GeneratedTables", "TableStreams")
-QUICK_SET = ("SqlCases", "Tpch", "Explanation", "Writes", "Cache", "Streams", "Retries")
+LAKEHOUSE_SET = ("tables.Delta", "tables.Iceberg", "tables.GeneratedTables", "tables.TableStreams")
+QUICK_SET = (
+    "queries.SqlCases",
+    "queries.Tpch",
+    "rules.Explanation",
+    "sinks.Writes",
+    "cache.Cache",
+    "streams.Streams",
+    "faults.Retries",
+)
 LONG_RUN = {
     "FIRESTEEL_LONG": "1",
     "FIRESTEEL_PLANS": "20000",
@@ -110,7 +118,7 @@ def _scala() -> None:
 
 def _cases(name: str | None) -> None:
     os.environ["FIRESTEEL_CASES"] = name or ""
-    maven.run("SQL cases", "test", "-Dsuites=io.firesteel.SqlCasesSuite")
+    maven.run("SQL cases", "test", "-Dsuites=io.firesteel.queries.SqlCasesSuite")
 
 
 def _versions(spark_lines: list[str]) -> None:
@@ -128,7 +136,7 @@ def _versions(spark_lines: list[str]) -> None:
 
 
 def _faults(line: str) -> None:
-    options = [f"-Dspark.line={line}", "-Dsuites=io.firesteel.GeneratedPlansSuite"]
+    options = [f"-Dspark.line={line}", "-Dsuites=io.firesteel.generated.GeneratedPlansSuite"]
     maven.run(f"Plans with faults on Spark {line}", "test", *options, "-Dfiresteel.faults=true")
 
 

@@ -126,7 +126,7 @@ class Worker:
         command = [
             *("java", *JVM_OPTIONS),
             *(f"-Djava.io.tmpdir={self._home / 'tmp'}", f"-Dspark.test.home={self._home}"),
-            *("-cp", classes, "io.firesteel.SparkSuiteRunner"),
+            *("-cp", classes, "io.firesteel.upstream.SparkSuiteRunner"),
         ]
         # The executors of a local cluster inherit the environment, and look for Spark's folder.
         (self._home / "jars").mkdir()

@@ -43,10 +43,10 @@ pub fn refuse(request: Request, _: &[u8]) -> Result<Option<Vec<u8>>> {
     internal_err!("{request:?} needs Spark")
 }
 
-/// Hands out one piece of input.
-pub fn giving(piece: Vec<u8>) -> impl Fn(Request, &[u8]) -> Result<Option<Vec<u8>>> + Send + Sync {
-    let piece = Mutex::new(Some(piece));
-    move |_, _| Ok(piece.lock().unwrap_or_else(PoisonError::into_inner).take())
+/// Hands out one chunk of input.
+pub fn giving(chunk: Vec<u8>) -> impl Fn(Request, &[u8]) -> Result<Option<Vec<u8>>> + Send + Sync {
+    let chunk = Mutex::new(Some(chunk));
+    move |_, _| Ok(chunk.lock().unwrap_or_else(PoisonError::into_inner).take())
 }
 
 pub fn node(output: &[SparkType], children: Vec<Plan>) -> Node {

@@ -11,7 +11,7 @@ use firesteel_columns::SparkType;
 use firesteel_columns::columnar::Field;
 use firesteel_formats::parquet::read::flat;
 use firesteel_formats::parquet::write::ParquetEncoder;
-use firesteel_formats::write::{FileEncoder, Pieces};
+use firesteel_formats::write::{FileEncoder, Segments};
 use firesteel_proto::parquet_leaf::Storage;
 use firesteel_proto::{ParquetLeaf, ParquetWrite};
 use parquet::arrow::ArrowWriter;
@@ -100,7 +100,7 @@ pub fn decoding(criterion: &mut Criterion) -> Result<()> {
     Ok(())
 }
 
-fn encode(of: &SparkType, storage: Storage, column: &ArrayRef) -> Result<Pieces> {
+fn encode(of: &SparkType, storage: Storage, column: &ArrayRef) -> Result<Segments> {
     let how = ParquetWrite {
         leaves: vec![ParquetLeaf { storage: storage.into(), has_dictionary: true, ..ParquetLeaf::default() }],
         row_group_bytes: 128 << 20,
@@ -111,14 +111,14 @@ fn encode(of: &SparkType, storage: Storage, column: &ArrayRef) -> Result<Pieces>
         ..ParquetWrite::default()
     };
     let mut encoder = ParquetEncoder::new(&how, vec![Field::new("column", of)], &jvm(Vec::new()))?;
-    let mut pieces = Pieces::new();
+    let mut segments = Segments::new();
     let mut first = 0;
     while first < ROWS {
         let rows = BATCH_ROWS.min(ROWS - first);
-        first += encoder.write(&[column.slice(first, rows)], rows, &mut pieces)?;
+        first += encoder.write(&[column.slice(first, rows)], rows, &mut segments)?;
     }
-    encoder.flush(&mut pieces)?;
-    Ok(pieces)
+    encoder.flush(&mut segments)?;
+    Ok(segments)
 }
 
 pub fn encoding(criterion: &mut Criterion) -> Result<()> {

@@ -2,9 +2,9 @@
 
 use arrow::array::{ArrayRef, AsArray};
 use datafusion_common::Result;
-use firesteel_proto::{FilePiece, file_piece};
+use firesteel_proto::{FileSegment, file_segment};
 
-use crate::write::{FileEncoder, OUTPUT_BYTES, Pieces};
+use crate::write::{FileEncoder, OUTPUT_BYTES, Segments};
 
 /// Appends a separator to each line. A null counts as a row, but writes no line.
 pub struct LineEncoder {
@@ -12,7 +12,7 @@ pub struct LineEncoder {
 }
 
 impl FileEncoder for LineEncoder {
-    fn write(&mut self, columns: &[ArrayRef], _: usize, out: &mut Pieces) -> Result<usize> {
+    fn write(&mut self, columns: &[ArrayRef], _: usize, out: &mut Segments) -> Result<usize> {
         let mut text = Vec::new();
         let mut rows = 0;
         for line in columns[0].as_binary_view() {
@@ -25,11 +25,11 @@ impl FileEncoder for LineEncoder {
                 break;
             }
         }
-        out.push_back(FilePiece { rows: rows as u64, kind: Some(file_piece::Kind::Text(text)) });
+        out.push_back(FileSegment { rows: rows as u64, kind: Some(file_segment::Kind::Text(text)) });
         Ok(rows)
     }
 
-    fn flush(&mut self, _: &mut Pieces) -> Result<()> {
+    fn flush(&mut self, _: &mut Segments) -> Result<()> {
         Ok(())
     }
 

@@ -94,6 +94,6 @@ impl ReadFailure {
     }
 
     fn fault_message(&self, split: &str) -> String {
-        format!("Firesteel's reader failed on {split}: {self}. This is a fault of Firesteel; please report it.")
+        format!("Firesteel's reader failed on {split}: {self}. This is a fault of Firesteel, not of the file.")
     }
 }

@@ -11,7 +11,7 @@ use arrow::datatypes::DataType;
 use datafusion_common::Result;
 use firesteel_columns::SparkType;
 use firesteel_columns::rows::{RowWriter, estimated_size};
-use firesteel_proto::{FilePiece, Message, file_piece};
+use firesteel_proto::{FileSegment, Message, file_segment};
 use firesteel_runtime::memory::Reservation;
 use firesteel_runtime::output::Records;
 use firesteel_runtime::{Node, Operator, Plan, Source, schema};
@@ -24,15 +24,15 @@ pub(crate) const OUTPUT_BYTES: usize = 256 << 10;
 /// Near its target size, a file is measured after this many rows.
 const ROWS_PER_MEASUREMENT: usize = 1000;
 
-pub type Pieces = VecDeque<FilePiece>;
+pub type Segments = VecDeque<FileSegment>;
 
 /// Encodes one file after another.
 pub trait FileEncoder: Send {
     /// Encodes a prefix of the rows, at least one, and returns how many it took.
-    fn write(&mut self, columns: &[ArrayRef], rows: usize, out: &mut Pieces) -> Result<usize>;
+    fn write(&mut self, columns: &[ArrayRef], rows: usize, out: &mut Segments) -> Result<usize>;
 
     /// Outputs all rows that it has taken. The file may end here, or go on.
-    fn flush(&mut self, out: &mut Pieces) -> Result<()>;
+    fn flush(&mut self, out: &mut Segments) -> Result<()>;
 
     /// The memory that a flush would free.
     fn held_bytes(&self) -> usize;
@@ -63,7 +63,7 @@ impl FileWrite {
                 reservation,
                 runs: VecDeque::new(),
                 file: None,
-                pieces: Pieces::new(),
+                segments: Segments::new(),
             })
         })
     }
@@ -77,7 +77,7 @@ struct FileWriteOperator {
     /// The input that is still to be written. All rows within one range have the same keys.
     runs: VecDeque<(RecordBatch, Range<usize>)>,
     file: Option<OpenFile>,
-    pieces: Pieces,
+    segments: Segments,
 }
 
 struct OpenFile {
@@ -85,7 +85,7 @@ struct OpenFile {
     keys: Vec<u8>,
     /// How many more rows the file may take.
     rows_left: usize,
-    /// The total size of the file's pieces so far.
+    /// The total size of the file's segments so far.
     bytes: usize,
 }
 
@@ -121,19 +121,19 @@ impl FileWriteOperator {
             offered = offered.min(ROWS_PER_MEASUREMENT);
         }
         let columns: Vec<_> = columns.iter().map(|column| column.slice(rows.start, offered)).collect();
-        let earlier = self.pieces.len();
-        let taken = self.settings.encoder.write(&columns, offered, &mut self.pieces)?;
+        let earlier = self.segments.len();
+        let taken = self.settings.encoder.write(&columns, offered, &mut self.segments)?;
         self.settings.summary.add(&batch.slice(rows.start, taken))?;
         if taken < rows.len() {
             self.runs.push_front((batch, rows.start + taken..rows.end));
         }
-        // The reservation is not resized while pieces wait for output, so it still covers the memory that they took
+        // The reservation is not resized while segments wait for output, so it still covers the memory that they took
         // in the encoder. If it cannot grow, the encoder is flushed early.
-        if self.pieces.is_empty() && !self.reservation.resize(self.settings.encoder.held_bytes())? {
-            self.settings.encoder.flush(&mut self.pieces)?;
+        if self.segments.is_empty() && !self.reservation.resize(self.settings.encoder.held_bytes())? {
+            self.settings.encoder.flush(&mut self.segments)?;
         }
         file.rows_left -= taken;
-        file.bytes += self.pieces.range(earlier..).map(Message::encoded_len).sum::<usize>();
+        file.bytes += self.segments.range(earlier..).map(Message::encoded_len).sum::<usize>();
         self.file = Some(file);
         Ok(())
     }
@@ -144,14 +144,14 @@ impl FileWriteOperator {
     }
 
     fn start_file(&mut self, keys: Vec<u8>) -> OpenFile {
-        self.pieces.push_back(FilePiece { rows: 0, kind: Some(file_piece::Kind::NextFile(keys.clone())) });
+        self.segments.push_back(FileSegment { rows: 0, kind: Some(file_segment::Kind::NextFile(keys.clone())) });
         OpenFile { keys, rows_left: self.settings.max_rows_per_file.unwrap_or(usize::MAX), bytes: 0 }
     }
 
     fn end_file(&mut self) -> Result<()> {
-        self.settings.encoder.flush(&mut self.pieces)?;
+        self.settings.encoder.flush(&mut self.segments)?;
         if let Some(buffers) = self.settings.summary.take()? {
-            self.pieces.push_back(FilePiece { rows: 0, kind: Some(file_piece::Kind::Summary(buffers)) });
+            self.segments.push_back(FileSegment { rows: 0, kind: Some(file_segment::Kind::Summary(buffers)) });
         }
         Ok(())
     }
@@ -159,10 +159,10 @@ impl FileWriteOperator {
     fn output(&mut self) -> Result<RecordBatch> {
         let mut records = Records::default();
         while records.bytes.len() < OUTPUT_BYTES
-            && let Some(piece) = self.pieces.pop_front()
+            && let Some(segment) = self.segments.pop_front()
         {
-            records.bytes.reserve(piece.encoded_len());
-            piece.encode_raw(&mut records.bytes);
+            records.bytes.reserve(segment.encoded_len());
+            segment.encode_raw(&mut records.bytes);
             records.end_record()?;
         }
         records.finish(&self.node)
@@ -171,14 +171,14 @@ impl FileWriteOperator {
 
 impl Operator for FileWriteOperator {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        while self.pieces.is_empty() {
+        while self.segments.is_empty() {
             if let Some((batch, rows)) = self.runs.pop_front() {
                 self.write(batch, rows)?;
             } else if !self.read().await? {
                 if self.file.take().is_some() {
                     self.end_file()?;
                 }
-                if self.pieces.is_empty() {
+                if self.segments.is_empty() {
                     return Ok(None);
                 }
             }

@@ -11,7 +11,7 @@ use firesteel_columns::SparkType;
 use firesteel_columns::rows::RowWriter;
 use firesteel_expressions::order::SortKey;
 use firesteel_expressions::{Expr, Rows};
-use firesteel_proto::{PythonPiece, python_input};
+use firesteel_proto::{PythonRecordKind, python_input};
 use firesteel_runtime::memory::Reservation;
 use firesteel_runtime::output::Records;
 use firesteel_runtime::rebatch::Rebatcher;
@@ -93,7 +93,7 @@ struct Sending {
     done: bool,
 }
 
-fn end_piece(records: &mut Records, kind: PythonPiece) -> Result<()> {
+fn end_record(records: &mut Records, kind: PythonRecordKind) -> Result<()> {
     records.bytes.push(kind as u8);
     records.end_record()
 }
@@ -102,7 +102,7 @@ impl Sending {
     fn take_in(&mut self, batch: RecordBatch, records: &mut Records) -> Result<()> {
         if let Some(held) = self.how.held_columns {
             frames::encode(&batch.project(&Vec::from_iter(0..held))?, &mut records.bytes)?;
-            end_piece(records, PythonPiece::HeldFrame)?;
+            end_record(records, PythonRecordKind::HeldFrame)?;
         }
         let Some(groups) = &mut self.groups else {
             self.runs.push_back(KeyGroup { rows: batch, starts_group: false });
@@ -123,7 +123,7 @@ impl Sending {
             let keys = RowWriter::new(&columns[self.sent.end..], &types[self.sent.end..])?.chunk([0])?;
             self.send_waiting(false, records)?;
             records.bytes.extend(keys);
-            end_piece(records, PythonPiece::GroupStart)?;
+            end_record(records, PythonRecordKind::GroupStart)?;
         }
         if let Some(arrow) = &mut self.arrow {
             arrow.waiting.push(&run.rows.project(&Vec::from_iter(self.sent.clone()))?)?;
@@ -133,7 +133,7 @@ impl Sending {
         let mut rows = 0..run.rows.num_rows();
         while !rows.is_empty() {
             records.bytes.extend(writer.bounded_chunk(&mut rows)?);
-            end_piece(records, PythonPiece::RowChunk)?;
+            end_record(records, PythonRecordKind::RowChunk)?;
         }
         Ok(())
     }
@@ -142,7 +142,7 @@ impl Sending {
         let Some(arrow) = &mut self.arrow else { return Ok(()) };
         while let Some(batch) = arrow.waiting.next(more_follow)? {
             arrow.encoder.append(&batch, &mut records.bytes)?;
-            end_piece(records, PythonPiece::ArrowBatch)?;
+            end_record(records, PythonRecordKind::ArrowBatch)?;
         }
         // Spark's batch limits decide how much is held here. It cannot spill, so only other operators react.
         self.reservation.resize(arrow.waiting.held_bytes())?;

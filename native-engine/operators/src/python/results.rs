@@ -5,7 +5,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion_common::{Result, internal_datafusion_err};
 use firesteel_columns::{SparkType, rows};
 use firesteel_jvm::JvmCallback;
-use firesteel_proto::PythonPiece;
+use firesteel_proto::PythonRecordKind;
 use firesteel_runtime::batch::{Slices, assemble, slices};
 use firesteel_runtime::{Node, Operator, Plan, frames, schema};
 
@@ -64,21 +64,21 @@ fn take_front(place: &mut Option<RecordBatch>, batch: RecordBatch, rows: usize) 
 impl Receiving {
     /// Returns false at the end.
     fn receive(&mut self) -> Result<bool> {
-        let Some(mut piece) = self.node.next_chunk(&self.callback)? else { return Ok(false) };
-        let kind = piece.pop().and_then(|kind| PythonPiece::try_from(i32::from(kind)).ok());
+        let Some(mut record) = self.node.next_chunk(&self.callback)? else { return Ok(false) };
+        let kind = record.pop().and_then(|kind| PythonRecordKind::try_from(i32::from(kind)).ok());
         let (columns, rows) = match kind {
-            Some(PythonPiece::HeldFrame) => {
-                self.frames.append(&piece)?;
+            Some(PythonRecordKind::HeldFrame) => {
+                self.frames.append(&record)?;
                 self.held = Some(self.frames.finish()?);
                 return Ok(true);
             }
-            Some(PythonPiece::RowChunk) => rows::read(piece, &self.types)?,
-            Some(PythonPiece::ArrowBatch) => {
+            Some(PythonRecordKind::RowChunk) => rows::read(record, &self.types)?,
+            Some(PythonRecordKind::ArrowBatch) => {
                 let new = || ipc::Decoder::new(ipc::fields(&self.types, self.large_offsets)?);
                 let decoder = self.arrow.take().map_or_else(new, Ok)?;
-                self.arrow.insert(decoder).read(piece, &self.types)?
+                self.arrow.insert(decoder).read(record, &self.types)?
             }
-            _ => return Err(internal_datafusion_err!("a piece from Python is of an unknown kind")),
+            _ => return Err(internal_datafusion_err!("a record from Python is of an unknown kind")),
         };
         self.results = slices(assemble(&self.schema, columns, rows)?);
         Ok(true)

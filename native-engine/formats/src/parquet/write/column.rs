@@ -6,8 +6,8 @@ use std::ops::Range;
 use datafusion_common::{Result, exec_datafusion_err};
 use firesteel_proto::ParquetLeaf;
 use firesteel_proto::parquet_leaf::Storage as Physical;
-use firesteel_proto::parquet_piece::page::Kind as PageKind;
-use firesteel_proto::parquet_piece::{Column, Kind, Page};
+use firesteel_proto::parquet_segment::page::Kind as PageKind;
+use firesteel_proto::parquet_segment::{Column, Kind, Page};
 use parquet::bloom_filter::Sbbf;
 
 use super::codec::Compressor;
@@ -198,7 +198,7 @@ impl ColumnChunkWriter {
         }
     }
 
-    /// Returns the chunk's pieces, and resets the writer for the next row group.
+    /// Returns the chunk's segments, and resets the writer for the next row group.
     pub fn finish(&mut self, compressor: &mut Compressor) -> Result<Vec<Kind>> {
         if self.page.rows > 0 {
             self.finish_page(compressor)?;
@@ -215,12 +215,12 @@ impl ColumnChunkWriter {
             // parquet-java takes the user's maximum as the size, even if the last block is not whole.
             column.bloom_filter.resize(self.leaf.bloom_filter_bytes as usize, 0);
         }
-        let mut pieces = vec![Kind::Column(column)];
+        let mut segments = vec![Kind::Column(column)];
         if entries_used > 0 {
-            pieces.push(Kind::Page(compressed(PageKind::Dictionary, entries, entries_used, compressor)?));
+            segments.push(Kind::Page(compressed(PageKind::Dictionary, entries, entries_used, compressor)?));
         }
-        pieces.extend(pages.into_iter().map(Kind::Page));
-        Ok(pieces)
+        segments.extend(pages.into_iter().map(Kind::Page));
+        Ok(segments)
     }
 }
 

@@ -2,7 +2,7 @@
 //! headers, checksums and indexes, and writes the footer.
 //!
 //! ```text
-//! column ─ levels ─▶ leaves ─ plain ─▶ values ─ column ─▶ dictionary and pages ─ codec ─▶ pieces
+//! column ─ levels ─▶ leaves ─ plain ─▶ values ─ column ─▶ dictionary and pages ─ codec ─▶ segments
 //! ```
 
 mod bounds;
@@ -23,13 +23,13 @@ use firesteel_columns::columnar::Field;
 use firesteel_columns::rows::estimated_size;
 use firesteel_jvm::rebase::Rebase;
 use firesteel_jvm::{Jvm, JvmCallback};
-use firesteel_proto::parquet_piece::Kind;
-use firesteel_proto::{FilePiece, ParquetPiece, ParquetWrite, file_piece};
+use firesteel_proto::parquet_segment::Kind;
+use firesteel_proto::{FileSegment, ParquetSegment, ParquetWrite, file_segment};
 
 use self::codec::Compressor;
 use self::column::{ColumnChunkWriter, PageLimits};
 use self::plain::LeafEncoder;
-use crate::write::{FileEncoder, Pieces};
+use crate::write::{FileEncoder, Segments};
 
 pub struct ParquetEncoder {
     fields: Vec<Field>,
@@ -80,12 +80,12 @@ impl ParquetEncoder {
     }
 }
 
-fn piece(rows: usize, kind: Kind) -> FilePiece {
-    FilePiece { rows: rows as u64, kind: Some(file_piece::Kind::Parquet(ParquetPiece { kind: Some(kind) })) }
+fn segment(rows: usize, kind: Kind) -> FileSegment {
+    FileSegment { rows: rows as u64, kind: Some(file_segment::Kind::Parquet(ParquetSegment { kind: Some(kind) })) }
 }
 
 impl FileEncoder for ParquetEncoder {
-    fn write(&mut self, columns: &[ArrayRef], rows: usize, out: &mut Pieces) -> Result<usize> {
+    fn write(&mut self, columns: &[ArrayRef], rows: usize, out: &mut Segments) -> Result<usize> {
         let rows = self.rows_that_fit(columns, rows);
         let mut writers = self.chunks.iter_mut().zip(&self.leaf_encoders);
         for (field, column) in self.fields.iter().zip(columns) {
@@ -101,14 +101,14 @@ impl FileEncoder for ParquetEncoder {
         Ok(rows)
     }
 
-    fn flush(&mut self, out: &mut Pieces) -> Result<()> {
+    fn flush(&mut self, out: &mut Segments) -> Result<()> {
         let rows = std::mem::take(&mut self.rows);
         if rows > 0 {
-            out.push_back(piece(0, Kind::RowGroupOf(rows as u64)));
+            out.push_back(segment(0, Kind::RowGroupOf(rows as u64)));
             for chunk in &mut self.chunks {
-                out.extend(chunk.finish(&mut self.compressor)?.into_iter().map(|kind| piece(0, kind)));
+                out.extend(chunk.finish(&mut self.compressor)?.into_iter().map(|kind| segment(0, kind)));
             }
-            out.push_back(piece(rows, Kind::RowGroupEnd(true)));
+            out.push_back(segment(rows, Kind::RowGroupEnd(true)));
         }
         Ok(())
     }

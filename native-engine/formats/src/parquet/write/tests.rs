@@ -10,9 +10,9 @@ use firesteel_columns::columnar::Field;
 use firesteel_columns::primitive::Primitive;
 use firesteel_expressions::XorShift;
 use firesteel_proto::parquet_leaf::Storage as Physical;
-use firesteel_proto::parquet_piece::page::Kind as PageKind;
-use firesteel_proto::parquet_piece::{Kind, Page};
-use firesteel_proto::{FilePiece, Message, ParquetLeaf, ParquetWrite, file_piece};
+use firesteel_proto::parquet_segment::page::Kind as PageKind;
+use firesteel_proto::parquet_segment::{Kind, Page};
+use firesteel_proto::{FileSegment, Message, ParquetLeaf, ParquetWrite, file_segment};
 use firesteel_runtime::testing;
 use parquet::basic::Encoding;
 use parquet::column::page::{Page as CratePage, PageMetadata, PageReader};
@@ -80,12 +80,12 @@ fn settings(random: &mut XorShift, storage: Physical) -> ParquetWrite {
     }
 }
 
-fn pieces(
+fn segments(
     how: &ParquetWrite,
     types: &[SparkType],
     columns: &[ArrayRef],
     max_rows_per_file: Option<usize>,
-) -> Vec<FilePiece> {
+) -> Vec<FileSegment> {
     let encoder = ParquetEncoder::new(how, vec![Field::new("column", &types[0])], &testing::jvm(Vec::new())).unwrap();
     let write = FileWrite {
         encoder: Box::new(encoder),
@@ -96,7 +96,7 @@ fn pieces(
     };
     let node = testing::node_over(types, vec![testing::source(columns, types, 700)]);
     let records = testing::collect(&write.plan(node).unwrap()).unwrap();
-    records.column(0).as_binary::<i32>().iter().map(|record| FilePiece::decode(record.unwrap()).unwrap()).collect()
+    records.column(0).as_binary::<i32>().iter().map(|record| FileSegment::decode(record.unwrap()).unwrap()).collect()
 }
 
 /// The repetition levels, the definition levels and the values of a column with one leaf.
@@ -106,9 +106,9 @@ fn reread<T: DataType>(
     of: SparkType,
     column: ArrayRef,
 ) -> (Vec<i16>, Vec<i16>, Vec<T::T>) {
-    let page = |piece: FilePiece| match piece.kind? {
-        file_piece::Kind::Parquet(piece) => {
-            if let Kind::Page(page) = piece.kind? {
+    let page = |segment: FileSegment| match segment.kind? {
+        file_segment::Kind::Parquet(segment) => {
+            if let Kind::Page(page) = segment.kind? {
                 Some(page)
             } else {
                 None
@@ -116,7 +116,7 @@ fn reread<T: DataType>(
         }
         _ => None,
     };
-    let pages: VecDeque<_> = pieces(how, &[of], &[column], None).into_iter().filter_map(page).collect();
+    let pages: VecDeque<_> = segments(how, &[of], &[column], None).into_iter().filter_map(page).collect();
     assert!(pages.iter().all(|page| page.rows <= how.page_rows));
     assert_eq!(pages.iter().map(|page| page.rows as usize).sum::<usize>(), ROWS);
 
@@ -179,9 +179,9 @@ fn a_file_ends_where_its_keys_change_or_it_is_full() {
     let keys = i64::collect((0..2000).map(|row| Some(row / 900).filter(|key| *key > 0)));
     let how = settings(&mut XorShift::new(3), Physical::Int64);
     let mut files = Vec::new();
-    for piece in pieces(&how, &[SparkType::Long, SparkType::Long], &[keys.clone(), keys], Some(450)) {
-        files.extend(matches!(piece.kind, Some(file_piece::Kind::NextFile(_))).then_some(0));
-        *files.last_mut().unwrap() += piece.rows;
+    for segment in segments(&how, &[SparkType::Long, SparkType::Long], &[keys.clone(), keys], Some(450)) {
+        files.extend(matches!(segment.kind, Some(file_segment::Kind::NextFile(_))).then_some(0));
+        *files.last_mut().unwrap() += segment.rows;
     }
     assert_eq!(files, [450, 450, 450, 450, 200]);
 }

@@ -16,7 +16,7 @@ import org.apache.spark.sql.execution.firesteel.PythonWorkers
 import org.apache.spark.sql.types.DataType
 
 import io.firesteel.bridge.RowChunks
-import io.firesteel.proto.PythonPiece
+import io.firesteel.proto.PythonRecordKind
 
 /** Puts batches into streams of Arrow's IPC format, laid out as Spark's runners send them to a worker. */
 final class ArrowStreams(schema: Schema) {
@@ -43,7 +43,7 @@ final class ArrowStreams(schema: Schema) {
   /** Takes the start of a group and its batches. */
   private def ofGroup(records: BufferedIterator[PythonRecord]): Iterator[Array[Byte]] = {
     records.next()
-    def inGroup: Boolean = records.headOption.exists(_.kind != PythonPiece.GROUP_START)
+    def inGroup: Boolean = records.headOption.exists(_.kind != PythonRecordKind.GROUP_START)
     one(Iterator.continually(inGroup).takeWhile(identity).map(_ => records.next().bytes))
   }
 }

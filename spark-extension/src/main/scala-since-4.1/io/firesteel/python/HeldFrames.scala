@@ -6,7 +6,7 @@ import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.execution.python.HybridRowQueue
 import org.apache.spark.unsafe.Platform
 
-import io.firesteel.proto.PythonPiece
+import io.firesteel.proto.PythonRecordKind
 
 /**
  * The columns that wait while a Python function computes more. It may read all of its input first, so they wait in
@@ -22,7 +22,7 @@ final class HeldFrames(task: TaskContext) {
 
   /** Keeps the frames as they come, and passes on the rest. */
   def takenFrom(records: Iterator[PythonRecord]): Iterator[Array[Byte]] = records.flatMap { record =>
-    if (record.kind != PythonPiece.HELD_FRAME) Some(record.bytes)
+    if (record.kind != PythonRecordKind.HELD_FRAME) Some(record.bytes)
     else {
       val frame = new UnsafeRow(0)
       frame.pointTo(record.bytes, record.bytes.length)
@@ -41,7 +41,7 @@ final class HeldFrames(task: TaskContext) {
   private def nextFrame(): Array[Byte] = {
     val frame = queue.remove()
     unmatched -= Platform.getInt(frame.getBaseObject, frame.getBaseOffset)
-    PythonRecord.encode(PythonPiece.HELD_FRAME, frame.getSizeInBytes)(
+    PythonRecord.encode(PythonRecordKind.HELD_FRAME, frame.getSizeInBytes)(
       frame.writeToMemory(_, Platform.BYTE_ARRAY_OFFSET.toLong))
   }
 }

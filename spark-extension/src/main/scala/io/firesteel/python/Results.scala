@@ -16,7 +16,7 @@ import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.vectorized.{ArrowColumnVector, ColumnVector, ColumnarBatch}
 
 import io.firesteel.bridge.{RowChunks, Types}
-import io.firesteel.proto.PythonPiece
+import io.firesteel.proto.PythonRecordKind
 
 /** A record for `PythonResults`, and the number of its rows. */
 final class Result(val record: Array[Byte], val rows: Int)
@@ -51,7 +51,7 @@ final class Results(output: Seq[Attribute], largeOffsets: Boolean) {
     ofChunks(RowChunks.growing(rows, Types.of(output), Int.MaxValue))
 
   private def ofChunks(chunks: Iterator[Array[Byte]]): Iterator[Result] = chunks.map { chunk =>
-    val record = PythonRecord.encode(PythonPiece.ROW_CHUNK, chunk.length)(chunk.copyToArray(_))
+    val record = PythonRecord.encode(PythonRecordKind.ROW_CHUNK, chunk.length)(chunk.copyToArray(_))
     new Result(record, RowChunks.read(chunk, output.size).size)
   }
 }
@@ -77,7 +77,7 @@ private[firesteel] object Results {
     val root = new VectorSchemaRoot(vectors.map(_.getField).asJava, vectors.asJava, rows)
     Using.resource(new VectorUnloader(root).getRecordBatch) { batch =>
       val size = write(batch)(bytes => bytes.position(bytes.limit))
-      PythonRecord.encode(PythonPiece.ARROW_BATCH, size.toInt) { record =>
+      PythonRecord.encode(PythonRecordKind.ARROW_BATCH, size.toInt) { record =>
         val filling = ByteBuffer.wrap(record)
         write(batch)(filling.put(_))
       }

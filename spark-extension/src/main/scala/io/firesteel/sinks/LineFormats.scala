@@ -23,7 +23,7 @@ import org.apache.spark.sql.types.{StringType, StructType}
 import io.firesteel.expressions.records.RecordOptions.{require, requireColumns}
 import io.firesteel.expressions.records.{CsvOptions, FileLine, FileOptions, JsonOptions}
 import io.firesteel.proto
-import io.firesteel.proto.FilePiece
+import io.firesteel.proto.FileSegment
 import io.firesteel.runtime.FragmentBuilder
 
 /** An expression makes each row's line, with Spark's own generator as its twin. Hadoop compresses the file. */
@@ -42,7 +42,7 @@ private final case class LineFiles(header: Array[Byte]) extends FileCreator {
     val stream = CodecStreams.createOutputStream(context, new Path(path))
     stream.write(header)
     new OutputFile {
-      override def append(segment: FilePiece): Unit = segment.getText.writeTo(stream)
+      override def append(segment: FileSegment): Unit = segment.getText.writeTo(stream)
 
       override def close(): Unit = stream.close()
     }

@@ -20,8 +20,8 @@ import org.apache.parquet.io.api.Binary
 import org.apache.parquet.io.{OutputFile => Destination, PositionOutputStream}
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName._
 
-import io.firesteel.proto.FilePiece
-import io.firesteel.proto.ParquetPiece.{Column, KindCase, Page}
+import io.firesteel.proto.FileSegment
+import io.firesteel.proto.ParquetSegment.{Column, KindCase, Page}
 import io.firesteel.reflection.PrivateMembers.BloomFilters
 
 /**
@@ -39,7 +39,7 @@ private[firesteel] final class ParquetFile(destination: Destination, context: Wr
 
   writer.start()
 
-  override def append(fileSegment: FilePiece): Unit = {
+  override def append(fileSegment: FileSegment): Unit = {
     val segment = fileSegment.getParquet
     segment.getKindCase match {
       case KindCase.ROW_GROUP_OF =>

@@ -8,7 +8,7 @@ import scala.util.matching.Regex
 
 import org.apache.spark.TaskContext
 
-import io.firesteel.proto.FilePiece
+import io.firesteel.proto.FileSegment
 import io.firesteel.runtime.TaskThreads
 
 /**
@@ -76,16 +76,16 @@ private[firesteel] final class Uploads(explain: (String, Throwable) => Throwable
 
   private def raiseFailure(): Unit = Option(failure.get).foreach(throw _)
 
-  private def weight(segment: FilePiece): Int =
+  private def weight(segment: FileSegment): Int =
     math.min(segment.getSerializedSize.toLong + SegmentOverhead, bufferBytes.toLong).toInt
 
   private final class Upload(location: String, file: OutputFile) extends OutputFile {
-    private val segments: LinkedBlockingQueue[Option[FilePiece]] = new LinkedBlockingQueue
+    private val segments: LinkedBlockingQueue[Option[FileSegment]] = new LinkedBlockingQueue
 
     val steps: mutable.Buffer[() => Unit] = mutable.Buffer.empty
     val closed: CompletableFuture[Void] = CompletableFuture.runAsync(() => writeAll(), threads)
 
-    override def append(segment: FilePiece): Unit = {
+    override def append(segment: FileSegment): Unit = {
       raiseFailure()
       buffer.acquire(weight(segment))
       segments.add(Some(segment))

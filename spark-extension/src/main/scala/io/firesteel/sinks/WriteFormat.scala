@@ -6,7 +6,7 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, NamedExpression}
 import org.apache.spark.sql.execution.datasources.{FileFormat, WriteFilesExec}
 
 import io.firesteel.proto
-import io.firesteel.proto.FilePiece
+import io.firesteel.proto.FileSegment
 import io.firesteel.runtime.FragmentBuilder
 
 /** How the files of one format are written natively. To add one, list it in `WriteFormat.all`. */
@@ -44,7 +44,7 @@ trait FileCreator extends Serializable {
  * unless its last segment is still to come.
  */
 trait OutputFile extends AutoCloseable {
-  def append(segment: FilePiece): Unit
+  def append(segment: FileSegment): Unit
 }
 
 /**

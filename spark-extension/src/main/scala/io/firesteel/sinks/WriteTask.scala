@@ -16,7 +16,7 @@ import org.apache.spark.sql.execution.firesteel.{Internals, Shims}
 import org.apache.spark.sql.types.{IntegerType, StructType}
 
 import io.firesteel.bridge.{NativeCall, Records, RowChunks}
-import io.firesteel.proto.FilePiece
+import io.firesteel.proto.FileSegment
 import io.firesteel.runtime.{CallRDD, Fragment}
 
 /**
@@ -41,7 +41,7 @@ private[firesteel] class TaskRunner extends Serializable {
   }
 }
 
-/** @param summary see `FilePiece.summary`. A file without rows has none. */
+/** @param summary see `FileSegment.summary`. A file without rows has none. */
 private[firesteel] final case class WrittenFile(path: String, rows: Long, summary: Option[Array[Byte]])
 
 /** Runs Spark's own writing task over the segments of natively encoded files. */
@@ -55,7 +55,7 @@ private[firesteel] final case class WriteTask(
   private val trackerId: String = Internals.jobTrackerId(new Date)
 
   override def apply(call: NativeCall): Iterator[WriterCommitMessage] = {
-    val segments = new Records(call).iterator(FilePiece.parser().parseFrom(_: Array[Byte], _: Int, _: Int))
+    val segments = new Records(call).iterator(FileSegment.parser().parseFrom(_: Array[Byte], _: Int, _: Int))
     Iterator.single(run(segments))
   }
 
@@ -66,7 +66,7 @@ private[firesteel] final case class WriteTask(
     else context.parallelize(Seq(this), 1).map(_.run(Iterator.empty))
   }
 
-  private def run(segments: Iterator[FilePiece]): WriterCommitMessage = {
+  private def run(segments: Iterator[FileSegment]): WriterCommitMessage = {
     val files = new FileRelay(segments, job, creator, runner)
     runner.run(files.description, trackerId, committer, files)
   }
@@ -79,7 +79,7 @@ private[firesteel] final case class WriteTask(
  * trackers. The file is filled while Spark asks for the next row.
  */
 private final class FileRelay(
-    segments: Iterator[FilePiece],
+    segments: Iterator[FileSegment],
     job: WriteJobDescription,
     creator: FileCreator,
     runner: TaskRunner)
@@ -130,7 +130,7 @@ private final class FileRelay(
     keys
   }
 
-  private def take(segment: FilePiece): Unit =
+  private def take(segment: FileSegment): Unit =
     if (segment.hasNextFile)
       upcoming = RowChunks.read(segment.getNextFile.toByteArray, description.allColumns.size).nextOption()
     else current.get.append(segment)
@@ -148,7 +148,7 @@ private final class FileRelay(
   private final class Writer(location: String, file: OutputFile) extends OutputWriter {
     var written: WrittenFile = WrittenFile(location, 0, None)
 
-    def append(segment: FilePiece): Unit =
+    def append(segment: FileSegment): Unit =
       if (segment.hasSummary) written = written.copy(summary = Some(segment.getSummary.toByteArray))
       else {
         try file.append(segment)

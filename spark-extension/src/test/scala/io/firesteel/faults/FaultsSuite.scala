@@ -21,7 +21,7 @@ import io.firesteel.Settings
 import io.firesteel.bridge.NativeUsage
 import io.firesteel.testing.{Differential, StoreFileSystem}
 
-/** Kills and leaks. Retries need a cluster, so `tests/test_cluster.py` covers them. */
+/** Kills and leaks. Retries need a cluster, so `tests/deployment/test_cluster.py` covers them. */
 class FaultsSuite extends Differential {
   private def soon(check: => Any): Unit = eventually(timeout(30.seconds), interval(50.millis))(check)
 

@@ -11,7 +11,7 @@ import org.scalatest.concurrent.Eventually.{eventually, timeout}
 import io.firesteel.bridge.{Container, NativeLimit, NativeTasks, NativeUsage}
 import io.firesteel.testing.Differential
 
-/** What an executor's tasks share. `tests/test_container.py` has what depends on the collector. */
+/** What an executor's tasks share. `tests/deployment/test_container.py` has what depends on the collector. */
 class ExecutorMemorySuite extends Differential {
   import ExecutorMemorySuite._
 

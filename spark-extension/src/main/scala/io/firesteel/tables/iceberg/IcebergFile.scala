@@ -17,8 +17,8 @@ import org.apache.parquet.io.{DelegatingPositionOutputStream, OutputFile => Dest
 import org.apache.parquet.schema.PrimitiveType
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName.{DOUBLE, FLOAT}
 
-import io.firesteel.proto.FilePiece
-import io.firesteel.proto.ParquetPiece.Page
+import io.firesteel.proto.FileSegment
+import io.firesteel.proto.ParquetSegment.Page
 import io.firesteel.reflection.Foreign
 import io.firesteel.sinks.{OutputFile, ParquetFile}
 
@@ -41,7 +41,7 @@ private final class IcebergFile(output: Foreign, layout: IcebergLayout) extends 
     new ParquetFile(new Stream, context, layout.settings)
   }
 
-  override def append(segment: FilePiece): Unit = {
+  override def append(segment: FileSegment): Unit = {
     file.append(segment)
     val parquet = segment.getParquet
     if (parquet.hasColumn) leaf = (leaf + 1) % leaves.size

@@ -11,7 +11,7 @@ import org.apache.spark.sql.connector.write.{DataWriter, DataWriterFactory, Writ
 import org.apache.spark.sql.types.DataType
 
 import io.firesteel.bridge.RowChunks
-import io.firesteel.proto.FilePiece
+import io.firesteel.proto.FileSegment
 import io.firesteel.reflection.Foreign
 import io.firesteel.sinks.{OutputFile, Uploads}
 
@@ -59,7 +59,7 @@ private final class IcebergWriter(
   private var latest: Option[ByteString] = None
 
   override def write(row: InternalRow): Unit = {
-    val segment = FilePiece.parseFrom(row.getBinary(0))
+    val segment = FileSegment.parseFrom(row.getBinary(0))
     if (segment.hasNextFile) startFile(segment.getNextFile) else current.get.output.append(segment)
   }
 
