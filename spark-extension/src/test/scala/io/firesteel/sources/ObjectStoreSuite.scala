@@ -132,15 +132,19 @@ class ObjectStoreSuite extends Writing with BeforeAndAfterAll with BeforeAndAfte
 
   test("the next file's columns are fetched before this one's rows are out") {
     val folder = stored("parquet", 200000, 2, "parquet.block.size" -> "1000000")
+    // Tells whether a row comes out before a second file's first row group is fetched. It gives the fetch time to start.
     spark.udf.register(
-      "held",
+      "isEarly",
       (value: Long) => {
-        Thread.sleep(if (reads.asScala.count(_.start < 1000000) < 2) 1 else 0)
-        value
+        val isEarly = reads.asScala.filter(_.start < 1000000).map(_.file).toSet.size < 2
+        if (isEarly && value % 500 == 0) Thread.sleep(50)
+        isEarly
       })
-    val all = readsOf(read("parquet", folder).selectExpr("max(held(c4))"))
-    val (first, second) = all.zipWithIndex.partition(_._1.file == all.head.file)
-    assert(first.size > 4 && second.size > 4 && first.map(_._2).max > second.map(_._2).min, all)
+    val all = readsOf(read("parquet", folder).selectExpr("max(c4)"))
+    assert(all.groupBy(_.file).values.map(_.size > 4).toSeq == Seq(true, true), all)
+    reads.clear()
+    val early = withConf(Settings.Enabled -> true)(read("parquet", folder).where("isEarly(c4)").count())
+    assert(early < 50000)
   }
 
   test("dictionaries and page indexes are fetched together") {
