@@ -217,7 +217,7 @@
         <version>2.2.0</version>
         <configuration>
           <argLine>
-            ${firesteel.jvm} -Xmx3g -Xss4m -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseParallelGC
+            ${firesteel.jvm} -Xmx4g -Xss4m -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseParallelGC
             --add-opens=java.base/java.lang=ALL-UNNAMED
             --add-opens=java.base/java.lang.invoke=ALL-UNNAMED
             --add-opens=java.base/java.io=ALL-UNNAMED

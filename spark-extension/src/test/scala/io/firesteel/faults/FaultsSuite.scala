@@ -144,10 +144,11 @@ class FaultsSuite extends Differential {
       assert(
         held.zip(before).zip(slack).forall { case ((now, was), more) => now <= was + more },
         s"$before became $held"))
-    soon {
-      // Spark deletes a shuffle's files once its dependency has been collected.
+    // Spark deletes a shuffle's files once its dependency has been collected. Its cleaner may first have earlier suites'
+    // shuffles to delete, and cannot run during a collection, so it is given time between them.
+    eventually(timeout(2.minutes)) {
       System.gc()
-      assert((localFiles() -- filesBefore).isEmpty)
+      eventually(timeout(10.seconds), interval(50.millis))(assert((localFiles() -- filesBefore).isEmpty))
     }
     info(s"bytes, open files, our threads and JNI references: $before, then $held")
   }

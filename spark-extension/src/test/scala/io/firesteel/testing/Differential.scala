@@ -116,6 +116,7 @@ object Differential {
     .config("spark.sql.codegen.cache.maxEntries", 1000L)
     .config("spark.ui.retainedJobs", 100L)
     .config("spark.ui.retainedStages", 100L)
+    .config("spark.sql.ui.retainedExecutions", 20L)
     // Or else each session would compile the same code anew, and ask the driver for each class.
     .config("spark.sql.artifact.isolation.enabled", false)
 }
