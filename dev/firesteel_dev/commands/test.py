@@ -114,6 +114,7 @@ def _rust() -> None:
 
 def _scala() -> None:
     maven.run("Scala tests", "test")
+    maven.run("Kills and leaks", "test", "-Dsuites=io.firesteel.faults.FaultsSuite")
 
 
 def _cases(name: str | None) -> None:

@@ -15,13 +15,19 @@ import org.apache.commons.io.FileUtils
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.execution.firesteel.Internals
 import org.apache.spark.sql.functions.udf
+import org.scalatest.DoNotDiscover
 import org.scalatest.concurrent.Eventually.{eventually, interval, timeout}
 
 import io.firesteel.Settings
 import io.firesteel.bridge.NativeUsage
 import io.firesteel.testing.{Differential, StoreFileSystem}
 
-/** Kills and leaks. Retries need a cluster, so `tests/deployment/test_cluster.py` covers them. */
+/**
+ * Kills and leaks. Retries need a cluster, so `tests/deployment/test_cluster.py` covers them.
+ *
+ * It measures what the whole process holds, so `dev/test scala` gives it a JVM of its own.
+ */
+@DoNotDiscover
 class FaultsSuite extends Differential {
   private def soon(check: => Any): Unit = eventually(timeout(30.seconds), interval(50.millis))(check)
 
@@ -144,11 +150,10 @@ class FaultsSuite extends Differential {
       assert(
         held.zip(before).zip(slack).forall { case ((now, was), more) => now <= was + more },
         s"$before became $held"))
-    // Spark deletes a shuffle's files once its dependency has been collected. Its cleaner may first have earlier suites'
-    // shuffles to delete, and cannot run during a collection, so it is given time between them.
-    eventually(timeout(2.minutes)) {
+    soon {
+      // Spark deletes a shuffle's files once its dependency has been collected.
       System.gc()
-      eventually(timeout(10.seconds), interval(50.millis))(assert((localFiles() -- filesBefore).isEmpty))
+      assert((localFiles() -- filesBefore).isEmpty)
     }
     info(s"bytes, open files, our threads and JNI references: $before, then $held")
   }
