@@ -64,18 +64,20 @@ def _cluster(parser: argparse.ArgumentParser) -> None:
     add("--bandwidth", type=positive, default=80.0, help="of each request, in MB/s (default: 80)")
 
 
+def _add_scale_and_runs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scale", type=positive, default=1.0, help="of TPC-H (default: 1)")
+    parser.add_argument("--runs", type=count, default=3, help="timed runs (default: 3)")
+
+
 def _sources(parser: argparse.ArgumentParser) -> None:
     """Time queries over CSV, JSON, Avro and ORC beside Spark and DuckDB."""
-    add = parser.add_argument
-    add("--scale", type=positive, default=1.0, help="of TPC-H (default: 1)")
-    add("--runs", type=count, default=3, help="timed runs (default: 3)")
-    add("--only", type=words, default=[], help="such as csv,avro (default: all)")
+    _add_scale_and_runs(parser)
+    parser.add_argument("--only", type=words, default=[], help="such as csv,avro (default: all)")
 
 
 def _writes(parser: argparse.ArgumentParser) -> None:
     """Time flat, nested, partitioned and sorted writes of Parquet beside Spark and DuckDB."""
-    parser.add_argument("--scale", type=positive, default=1.0, help="of TPC-H (default: 1)")
-    parser.add_argument("--runs", type=count, default=3, help="timed runs (default: 3)")
+    _add_scale_and_runs(parser)
 
 
 def _lakehouse(parser: argparse.ArgumentParser) -> None:
@@ -89,10 +91,10 @@ def _lakehouse(parser: argparse.ArgumentParser) -> None:
 
 def _jobs(parser: argparse.ArgumentParser) -> None:
     """Time Python functions, the cache, a stream and toPandas beside Spark."""
-    add = parser.add_argument
-    add("--scale", type=positive, default=1.0, help="of TPC-H (default: 1)")
-    add("--runs", type=count, default=3, help="timed runs (default: 3)")
-    add("--only", type=words, default=[], help="such as pandas_udf,cache (default: all)")
+    _add_scale_and_runs(parser)
+    parser.add_argument(
+        "--only", type=words, default=[], help="such as pandas_udf,cache (default: all)"
+    )
 
 
 def _text(parser: argparse.ArgumentParser) -> None:
