@@ -1,10 +1,11 @@
-"""Plain Spark, PyArrow and DuckDB read from our Parquet files what they read from Spark's."""
+"""Plain Spark, PyArrow and DuckDB read from our files what they read from Spark's."""
 
 import re
 from pathlib import Path
 
 import duckdb
 import pyarrow.compute as pc
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
@@ -14,6 +15,7 @@ from random_tables import random_table
 
 JOB_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 OPERATORS = ["=", "<", ">="]
+PARQUET = ds.ParquetFileFormat(page_checksum_verification=True)
 
 
 def layout(folder: Path) -> dict[str, object]:
@@ -45,13 +47,14 @@ def on_spark(session: Session, folder: Path, probes: dict[str, int]) -> object:
     ).answer.rows
 
 
-def on_pyarrow(folder: Path, probes: dict[str, int]) -> object:
-    def rows(condition: pc.Expression | None) -> str:
-        table = pq.read_table(folder, filters=condition, page_checksum_verification=True)
-        # As text, NaN equals itself.
-        return repr(table.sort_by("id").to_pylist())
+def on_pyarrow(folder: Path, probes: dict[str, int], form: ds.FileFormat = PARQUET) -> object:
+    files = ds.dataset(folder, format=form, partitioning="hive")
 
-    everything = pq.read_table(folder).sort_by("id")
+    def rows(condition: pc.Expression | None) -> str:
+        # As text, NaN equals itself.
+        return repr(files.to_table(filter=condition).sort_by("id").to_pylist())
+
+    everything = files.to_table().sort_by("id")
     found = [rows(None)]
     for column, row in probes.items():
         field, value = pc.field(column), everything[column][row]
@@ -92,6 +95,24 @@ def test_random_tables(firesteel, tmp_path, seed):
     assert on_duckdb(ours, probes) == on_duckdb(sparks, probes)
     with session.unaccelerated():
         assert on_spark(session, ours, probes) == on_spark(session, sparks, probes)
+
+
+@pytest.mark.sampled(8)
+@pytest.mark.parametrize("seed", range(100))
+def test_random_orc_tables(firesteel, tmp_path, seed):
+    table, session = random_table(seed), firesteel.get()
+    sparks, ours = tmp_path / "spark", tmp_path / "firesteel"
+    codec = ["zstd", "snappy", "zlib", "lz4", "none"][seed % 5]
+    options = f"compression '{codec}', orc.row.index.stride 1000, orc.stripe.size 30000"
+    clauses = table.clauses.replace("USING parquet", f"USING orc OPTIONS ({options})")
+    assert_native_write(session.write(table.query, ours, clauses).plan)
+    with session.unaccelerated():
+        session.write(table.query, sparks, clauses)
+
+    rows = ds.dataset(sparks, format="orc").count_rows()
+    probes = {column: (seed + 37 * index) % rows for index, column in enumerate(table.flat[:3])}
+    orc = ds.OrcFileFormat()
+    assert on_pyarrow(ours, probes, orc) == on_pyarrow(sparks, probes, orc)
 
 
 def assert_native_write(plan):

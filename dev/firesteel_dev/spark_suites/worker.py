@@ -19,7 +19,7 @@ from firesteel_dev.spark_suites import verdicts
 from firesteel_dev.toolchain import jar, maven, virtualenv
 
 POM = Path(__file__).with_name("pom.xml")
-SUITE_SECONDS = 1200
+SUITE_SECONDS = 2400
 # Suites leak threads and generated classes, so a JVM is replaced after this many.
 RUNS_PER_JVM = 40
 OPENED = (

@@ -9,6 +9,7 @@ pub mod repeated;
 pub mod rows;
 mod string_view;
 mod types;
+pub mod varint;
 
 pub use prefetch::prefetch;
 pub use string_view::{StringView, ViewDictionary};

@@ -12,6 +12,7 @@ pub mod csv;
 pub mod error;
 pub mod hive;
 pub mod inference;
+mod java_strings;
 pub mod json;
 pub mod orc;
 pub mod parquet;

@@ -38,7 +38,7 @@ pub fn run(input: &[u8]) -> Outcome {
         }
         _ => in_utc(request, payload),
     });
-    let format = Orc { types: types(), callback: callback.into() };
+    let format = Orc { types: types(), callback: callback.into(), has_plain_times: false };
     engine::scan(format, &engine::fields(), &engine::whole_file(file.len()), file)
 }
 

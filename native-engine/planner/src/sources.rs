@@ -107,6 +107,7 @@ impl Planner {
             scan::Format::Orc(spec) => Box::new(Orc {
                 types: fields.into_iter().map(|field| field.of).collect(),
                 callback: self.callback(spec.callback).into(),
+                has_plain_times: spec.has_plain_times,
             }),
             scan::Format::Records(spec) => Box::new(RecordFormat::new(spec, &fields, self.callback(spec.twin))),
         })

@@ -3,12 +3,13 @@
 use datafusion_common::{Result, internal_datafusion_err};
 use firesteel_formats::orc::write::OrcEncoder;
 use firesteel_formats::parquet::write::ParquetEncoder;
-use firesteel_formats::parquet::write::variants::{Layout, VariantEncoder};
+use firesteel_formats::parquet::write::variants::{LayOut, Layout, VariantEncoder};
 use firesteel_formats::records::write::LineEncoder;
 use firesteel_formats::write::{DeletionColumns, FileAggregates, FileEncoder, FileWrite};
 use firesteel_jvm::{JvmCallback, Request};
 use firesteel_runtime::Plan;
 
+use crate::proto::parquet_write::Variants;
 use crate::proto::{self, Message, file_write};
 use crate::{NodeRequest, Planner, required, types};
 
@@ -20,14 +21,9 @@ impl Planner {
         let fields = spec.columns.iter().zip(&types).map(|(field, of)| types::field(field, of));
         let fields = fields.collect::<Result<_>>()?;
         let encoder: Box<dyn FileEncoder> = match required(&spec.format, "a format")? {
-            file_write::Format::Parquet(parquet @ proto::ParquetWrite { layout_callback: Some(id), .. }) => {
-                let callback = self.callback(*id);
-                Box::new(VariantEncoder::new(
-                    parquet,
-                    types,
-                    &self.task.jvm,
-                    Box::new(move |rows| layout(&callback, rows)),
-                ))
+            file_write::Format::Parquet(parquet @ proto::ParquetWrite { variants: Some(variants), .. }) => {
+                let layouts = self.variant_layouts(variants)?;
+                Box::new(VariantEncoder::new(parquet, types, &self.task.jvm, layouts))
             }
             file_write::Format::Parquet(parquet) => Box::new(ParquetEncoder::new(parquet, fields, &self.task.jvm)?),
             file_write::Format::Orc(orc) => Box::new(OrcEncoder::new(orc, &types, &self.task.jvm)?),
@@ -45,12 +41,24 @@ impl Planner {
         };
         write.plan(self.node(request, request.columns)?)
     }
+
+    fn variant_layouts(&mut self, variants: &Variants) -> Result<LayOut> {
+        Ok(match variants {
+            Variants::Layout(fixed) => LayOut::Fixed(layout(fixed.clone())?),
+            Variants::LayoutCallback(id) => {
+                let callback = self.callback(*id);
+                LayOut::Inferred(Box::new(move |rows| inferred_layout(&callback, rows)))
+            }
+        })
+    }
 }
 
-fn layout(callback: &JvmCallback, first_rows: &[u8]) -> Result<Layout> {
+fn inferred_layout(callback: &JvmCallback, first_rows: &[u8]) -> Result<Layout> {
     let answer = callback.send(Request::LayOutFile, first_rows)?.unwrap_or_default();
-    let layout =
-        proto::ParquetLayout::decode(answer.as_slice()).map_err(|error| internal_datafusion_err!("{error}"))?;
+    layout(proto::ParquetLayout::decode(answer.as_slice()).map_err(|error| internal_datafusion_err!("{error}"))?)
+}
+
+fn layout(layout: proto::ParquetLayout) -> Result<Layout> {
     let fields = layout.columns.iter().zip(&layout.types).map(|(field, of)| types::field(field, &types::convert(of)?));
     Ok(Layout {
         fields: fields.collect::<Result<_>>()?,

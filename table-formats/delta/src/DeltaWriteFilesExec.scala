@@ -3,6 +3,7 @@ package delta
 
 import scala.jdk.CollectionConverters._
 
+import org.apache.hadoop.conf.Configuration
 import org.apache.spark.TaskContext
 import org.apache.spark.internal.io.FileCommitProtocol
 import org.apache.spark.rdd.RDD
@@ -25,7 +26,7 @@ import io.firesteel.expressions.Aggregates
 import io.firesteel.proto
 import io.firesteel.reflection.{Foreign, SentToTasks}
 import io.firesteel.runtime.{Fragment, FragmentBuilder, NativeMetrics}
-import io.firesteel.sinks.{ParquetWriteFormat, TaskRunner, WriteTask, WrittenFile}
+import io.firesteel.sinks.{ParquetColumns, ParquetWriteFormat, TaskRunner, WriteTask, WrittenFile}
 
 /**
  * The root that Delta's file writer is given. It checks and sorts the rows, encodes them, and computes the aggregates
@@ -36,9 +37,10 @@ import io.firesteel.sinks.{ParquetWriteFormat, TaskRunner, WriteTask, WrittenFil
 private final class DeltaWriteFilesExec(
     input: SparkPlan,
     format: FileFormat,
+    settings: Map[String, String],
     tested: Seq[NamedExpression],
     checks: Seq[CheckDeltaInvariant])
-    extends WriteFilesExec(input, format, Nil, None, Map.empty, Map.empty) {
+    extends WriteFilesExec(input, format, Nil, None, settings, Map.empty) {
 
   override lazy val metrics: Map[String, SQLMetric] = NativeMetrics.spilling(sparkContext)
 
@@ -48,16 +50,17 @@ private final class DeltaWriteFilesExec(
     val job = spec.description
     val builder = new FragmentBuilder(this)
     val data = fromAttributes(job.dataColumns)
+    val files = ParquetColumns(data, options, conf)
     val write =
       proto.FileWrite
         .newBuilder()
         .addAllColumns(data.map(Fields.toProto(_)).asJava)
         .setMaxRowsPerFile(math.max(job.maxRecordsPerFile, 0))
-        .setParquet(ParquetWriteFormat.describeFiles(data, job.serializableHadoopConf.value, builder, shreds = false))
+        .setParquet(ParquetWriteFormat.describeFiles(files, job.serializableHadoopConf.value, builder))
     val buffers = job.statsTrackers.map(addSummaries(_, write, builder)).toVector
     val runner = DeltaTaskRunner(buffers)
     val segments = builder.above(arranged(job, builder))(_.setFileWrite(write))
-    WriteTask(job, spec.committer, ParquetWriteFormat.creatorOf(data, shreds = false), runner)
+    WriteTask(job, spec.committer, files.creator, runner)
       .over(segments, sparkContext)
   }
 
@@ -92,23 +95,26 @@ private final class DeltaWriteFilesExec(
   private def addSummaries(
       tracker: WriteJobStatsTracker,
       write: proto.FileWrite.Builder,
-      builder: FragmentBuilder): Option[Seq[DataType]] =
+      builder: FragmentBuilder): Option[Seq[Option[DataType]]] =
     Option.unless(tracker.isInstanceOf[BasicWriteJobStatsTracker]) {
       val columns = builder.over(Foreign(tracker).dataCols.as[Seq[Attribute]])
       val aggregates = Foreign(tracker).statsColExpr.as[Expression].collect { case aggregate: AggregateExpression =>
         aggregate.copy(mode = Partial)
       }
-      aggregates.foreach(aggregate => write.addSummaries(Aggregates.call(aggregate, columns, Nil)))
-      Types.of(aggregates.flatMap(_.aggregateFunction.aggBufferAttributes))
+      aggregates.flatMap { aggregate =>
+        val isComputed = !DeltaVariants.comesFromFooter(aggregate)
+        if (isComputed) write.addSummaries(Aggregates.call(aggregate, columns, Nil))
+        Types.of(aggregate.aggregateFunction.aggBufferAttributes).map(Option.when(isComputed)(_))
+      }
     }
 }
 
 /**
  * Delta's task differs from Spark's in how it reads partition values from a folder's name.
  *
- * @param buffers for each tracker, the types of its part of a file's summary
+ * @param buffers for each tracker, the types of its part of a file's summary, with none for a buffer that stays null
  */
-private final case class DeltaTaskRunner(buffers: Seq[Option[Seq[DataType]]]) extends TaskRunner with SentToTasks {
+private final case class DeltaTaskRunner(buffers: Seq[Option[Seq[Option[DataType]]]]) extends TaskRunner with SentToTasks {
 
   override def run(
       job: WriteJobDescription,
@@ -123,14 +129,15 @@ private final case class DeltaTaskRunner(buffers: Seq[Option[Seq[DataType]]]) ex
     Foreign(DeltaFileFormatWriter).applyDynamic("executeTask")(arguments: _*).as[WriterCommitMessage]
   }
 
-  override def report(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile): Unit =
-    if (buffers(index).isEmpty) super.report(tracker, index, file)
-    else
+  override def report(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile, job: Configuration): Unit =
+    buffers(index).fold(super.report(tracker, index, file, job)) { own =>
       for (summary <- file.summary) {
-        val types = buffers.flatten.flatten
-        val values = RowChunks.read(summary, types.size).next().toSeq(types)
-        val ofEarlierTrackers = buffers.take(index).flatten.flatten.size
-        val own = values.slice(ofEarlierTrackers, ofEarlierTrackers + buffers(index).get.size)
-        Foreign(tracker).submittedFiles.update(file.path, InternalRow.fromSeq(own))
+        val types = buffers.flatten.flatten.flatten
+        val ofEarlierTrackers = buffers.take(index).flatten.flatten.flatten.size
+        val values = RowChunks.read(summary, types.size).next().toSeq(types).iterator.drop(ofEarlierTrackers)
+        val buffer = own.map(of => if (of.isDefined) values.next() else null)
+        Foreign(tracker).submittedFiles.update(file.path, InternalRow.fromSeq(buffer))
       }
+      if (own.contains(None)) DeltaVariants.readFooter(file.path, tracker, job)
+    }
 }

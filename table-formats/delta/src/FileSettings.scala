@@ -28,7 +28,7 @@ private final class FileSettings(
     val stated = userOptions.toSeq.flatMap(Foreign(_).options.as[Map[String, String]])
     val chosen = stated.filter { case (key, _) => passedOn.exists(key.equalsIgnoreCase) }
     val own = chosen.toMap + (DeltaOptions.WRITE_PARTITION_COLUMNS -> storesKeys.toString)
-    if (release.isAtLeast(4, 3)) own ++ versionOptions(own) else own
+    own ++ DeltaVariants.options(metadata) ++ (if (release.isAtLeast(4, 3)) versionOptions(own) else Nil)
   }
 
   def hadoop: Configuration = hadoopWith(Map.empty)
@@ -41,12 +41,8 @@ private final class FileSettings(
       .orElse(Option.when(IcebergCompat.isAnyEnabled(metadata))("the table is to be read as Iceberg too"))
       .orElse(TypeObstacles.ofFields(stored))
       .orElse(Option.when(metadata.dataSchema.isEmpty)("the table has no data column"))
-      .orElse(Option.when(shredsVariants)("the table shreds its variants"))
       .orElse(ParquetWriteFormat.obstacle(stored, options, session.sessionState.conf, hadoopWith(options)))
   }
-
-  private def shredsVariants: Boolean =
-    metadata.configuration.get("delta.enableVariantShredding").exists(_.equalsIgnoreCase("true"))
 
   private def hadoopWith(more: Map[String, String]): Configuration =
     session.sessionState.newHadoopConfWithOptions(metadata.configuration ++ transaction.deltaLog.options ++ more)

@@ -111,12 +111,12 @@ private final class NativeTransaction(
           if (release.isAtLeast(4, 0)) checker.apply(session, rows, constraints) else checker.apply(rows, constraints)
         node.as[SparkPlan]
       }
-      def unchecked(rows: SparkPlan) = new DeltaWriteFilesExec(rows, format, rows.output, Nil)
+      def unchecked(rows: SparkPlan) = new DeltaWriteFilesExec(rows, format, settings.options, rows.output, Nil)
       rows match {
         case _ if isOptimisedWrite => unchecked(DeltaOptimizedWriterExec(checked, metadata.partitionColumns, deltaLog))
         case _ if checks.exists(_.containsPattern(CURRENT_LIKE)) => unchecked(checked)
-        case ProjectExec(columns, _) if rows ne query => new DeltaWriteFilesExec(query, format, columns, checks)
-        case _ => new DeltaWriteFilesExec(rows, format, rows.output, checks)
+        case ProjectExec(columns, _) if rows ne query => new DeltaWriteFilesExec(query, format, settings.options, columns, checks)
+        case _ => new DeltaWriteFilesExec(rows, format, settings.options, rows.output, checks)
       }
     }
 

@@ -32,6 +32,7 @@ private final case class DataFileSettings(
  * @param properties those by which the pages are encoded. The table's may change during a write.
  */
 private final case class DataFileLabels(
+    format: FileFormat,
     schema: Schema,
     specId: Int,
     properties: Map[String, String],
@@ -59,17 +60,18 @@ private object DataFilePlan {
     val spec = settings.table.specs.get(settings.specId)
     val fields = if (spec.isUnpartitioned) Nil else spec.fields.asScala.toSeq
     val properties = settings.table.properties.asScala.toMap ++ settings.writeProperties.asScala
-    lazy val layout = new IcebergLayout(settings.schema, properties)
     for {
-      _ <- Either.cond(settings.format == FileFormat.PARQUET, (), s"${settings.format} files are written by Iceberg")
-      _ <- stored.flatMap(_.unwrittenType).headOption.orElse(layout.obstacle).toLeft(())
+      _ <- stored.flatMap(_.unwrittenType).headOption.toLeft(())
+      layout <- DataFileLayout.of(settings.format, settings.schema, properties).toRight(s"${settings.format} files are written by Iceberg")
+      _ <- layout.obstacle.toLeft(())
       _ <- Either.cond(values.size == stored.size, (), "the query has other columns than the files")
       columns <- sequence(stored.zip(values).map { case (column, value) => fitted(value, column) })
       keys <- sequence(fields.map(key(_, stored.zip(columns))))
     } yield {
-      val files = proto.FileWrite.newBuilder().setParquet(layout.describe).setTargetFileBytes(settings.targetFileBytes)
+      val files = proto.FileWrite.newBuilder().setTargetFileBytes(settings.targetFileBytes)
+      layout.describe(files)
       stored.foreach(column => files.addColumns(column.toField(forReading = false)))
-      val labels = DataFileLabels(settings.schema, settings.specId, properties, Types.of(keys))
+      val labels = DataFileLabels(settings.format, settings.schema, settings.specId, properties, Types.of(keys))
       DataFilePlan(columns, keys, keys.nonEmpty && settings.allowsFanout, files.build(), labels)
     }
   }

@@ -9,7 +9,6 @@ import org.apache.iceberg.io.OutputFileFactory
 import org.apache.iceberg.{
   DataFile,
   DataFiles,
-  FileFormat,
   MetricsConfig,
   PartitionKey,
   PartitionSpec,
@@ -38,10 +37,10 @@ private final class DataFileWriter(
 
   private val table: Table = factory.read("tableBroadcast").value.as[Table]
   private val spec: PartitionSpec = table.specs.get(labels.specId)
-  private val layout: IcebergLayout = new IcebergLayout(labels.schema, labels.properties)
+  private val layout: DataFileLayout = DataFileLayout.of(labels.format, labels.schema, labels.properties).get
 
   private val outputs: OutputFileFactory =
-    OutputFileFactory.builderFor(table, partition, task).format(FileFormat.PARQUET).operationId(operationId).build()
+    OutputFileFactory.builderFor(table, partition, task).format(labels.format).operationId(operationId).build()
 
   /** Before 1.11, the library records no order for a file. */
   private val sortOrder: Option[SortOrder] =
@@ -92,7 +91,7 @@ private final class DataFileWriter(
     val output =
       (if (spec.isUnpartitioned) outputs.newOutputFile() else outputs.newOutputFile(spec, values)).encryptingOutputFile
     locations += output.location
-    val file = new IcebergFile(output, layout)
+    val file = layout.create(output)
     current = Some(OpenFile(file, uploads.start(output.location, file), dataFile))
   }
 
@@ -102,7 +101,7 @@ private final class DataFileWriter(
   }
 
   private def partitionOf(keys: ByteString): PartitionKey = {
-    val values = new PartitionKey(spec, layout.schema)
+    val values = new PartitionKey(spec, labels.schema)
     for (row <- RowChunks.read(keys.toByteArray, labels.keyTypes.size); (of, index) <- labels.keyTypes.zipWithIndex)
       values.set(index, IcebergTransform.partitionValue(row.get(index, of), spec.javaClasses()(index)))
     values

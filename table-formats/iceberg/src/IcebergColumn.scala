@@ -32,6 +32,10 @@ private final class IcebergColumn(val field: NestedField) {
 
   def isMetadata: Boolean = id > LastOrdinaryId
 
+  def hasVariants: Boolean = (this +: descendants).exists(_.isVariant)
+
+  private def isVariant: Boolean = Variant.contains(field.`type`.typeId)
+
   def hasDefault: Boolean = default.isDefined
 
   /** The fields within it, at any depth. */
@@ -47,7 +51,7 @@ private final class IcebergColumn(val field: NestedField) {
       })
 
   /** Why the library must write it. It alone checks the length of a fixed value. */
-  def unwrittenType: Option[String] = typeOutside(KnownTypes - FIXED)
+  def unwrittenType: Option[String] = typeOutside(KnownTypes - FIXED ++ Variant)
 
   def describe: proto.ScanColumn.Builder = {
     val column = proto.ScanColumn.newBuilder().setRole(role)
@@ -63,6 +67,13 @@ private final class IcebergColumn(val field: NestedField) {
 
   private def typeOutside(known: Set[TypeID]): Option[String] =
     (this +: descendants).map(_.field.`type`).find(of => !known(of.typeId)).map(of => s"$name has Iceberg's type $of")
+
+  /** As `toField`, with the parts of each variant. */
+  def toStoredField: proto.Field = {
+    val variantParts = if (isVariant) VariantParts else Nil
+    val parts = variantParts.map(proto.Field.newBuilder().setName(_).setRequired(true).build())
+    toField(forReading = false).toBuilder.clearChildren().addAllChildren((children.map(_.toStoredField) ++ parts).asJava).build()
+  }
 
   /** A file that is read may lack a required field, if that has a default. */
   def toField(forReading: Boolean): proto.Field = {
@@ -89,6 +100,8 @@ private object IcebergColumn {
 
   /** Older releases lack this type. */
   private val Variant: Option[TypeID] = TypeID.values.find(_.name == "VARIANT")
+
+  val VariantParts: Seq[String] = Seq("metadata", "value")
 
   def all(schema: Schema): Seq[IcebergColumn] = schema.columns.asScala.map(new IcebergColumn(_)).toVector
 }

@@ -10,6 +10,7 @@ import org.apache.iceberg.mapping.{MappedFields, NameMappingParser}
 import org.apache.iceberg.{FileFormat, ScanTask, ScanTaskGroup, Schema, Table, TableProperties}
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.datasources.v2.{BatchScanExec, DataSourceV2ScanExecBase, MicroBatchScanExec}
+import org.apache.spark.sql.execution.firesteel.SparkVariants
 import org.apache.spark.sql.types.{DataType, StructType}
 
 import io.firesteel.bridge.Types
@@ -18,6 +19,7 @@ import io.firesteel.proto.ParquetRead.TableRules
 import io.firesteel.proto.ScanColumn.Role
 import io.firesteel.reflection.Foreign
 import io.firesteel.runtime.FragmentBuilder
+import io.firesteel.sources.orc.{OrcFooters, OrcFormat, OrcSettings}
 import io.firesteel.sources.parquet.{ParquetFormat, PushedFilters}
 import io.firesteel.sources.storage.ReadPattern
 import io.firesteel.sources.{FromJulian, ScanSource, Splits}
@@ -66,8 +68,30 @@ private final class IcebergSource(plan: DataSourceV2ScanExecBase) extends ScanSo
       .orElse(nestedSource.map(nested => s"the table is partitioned by the nested field ${nested.name}"))
       .orElse(tasks.iterator.flatMap(taskObstacle).nextOption())
       .orElse(keys.flatMap(keyObstacle).headOption)
-      .orElse(if (release.isAtLeast(1, 12)) None else wrongSkipping)
+      .orElse(formatObstacle)
   }
+
+  /** The format of most bytes. Files of any other go to the library. */
+  private lazy val format: FileFormat = {
+    val bytes = tasks.map(_.asFileScanTask).groupBy(_.file.format).map { case (of, own) => of -> own.map(_.length).sum }
+    if (bytes.isEmpty) FileFormat.PARQUET else bytes.maxBy(_._2)._1
+  }
+
+  private def formatObstacle: Option[String] = format match {
+    case FileFormat.PARQUET => if (release.isAtLeast(1, 12)) None else wrongSkipping
+    case FileFormat.ORC =>
+      storedColumns
+        .find(column => column.isMetadata || column.hasVariants)
+        .map(column => s"Iceberg reads ${column.name} from ORC files itself")
+        .orElse(OrcFormat.unsupportedSetting(hadoop))
+    case other => Some(s"the Iceberg table has $other files")
+  }
+
+  private def storedColumns: Seq[IcebergColumn] = (columns ++ unselectedKeys).filter(_.role == Role.STORED)
+
+  private lazy val hadoop: Configuration = plan.session.sessionState.newHadoopConf()
+
+  private def nameMapping: Option[String] = Option(table.properties.get(TableProperties.DEFAULT_NAME_MAPPING))
 
   /** Before 1.12, the library may skip row groups that hold rows for these conditions. Its answer is Spark's. */
   private def wrongSkipping: Option[String] = conditions.flatMap(IcebergFilters.predicates).collectFirst {
@@ -80,14 +104,26 @@ private final class IcebergSource(plan: DataSourceV2ScanExecBase) extends ScanSo
     columns.foreach(column => native.addColumns(column.describe))
     for (key <- unselectedKeys)
       native.addKeyColumnsBuilder().setColumn(key.describe).setType(Types.toProto(key.dataType))
-    val parquet =
-      native.getParquetBuilder
-        .setSkipping(skipping)
-        .setCaseSensitive(true)
-        .setRequiresIds(true)
-        .setRebaseCallback(builder.callback(FromJulian))
-        .setTableRules(rules)
+    if (format == FileFormat.ORC) describeOrc(native.getOrcBuilder, builder)
+    else describeParquet(native.getParquetBuilder, builder)
+  }
+
+  private def describeOrc(orc: proto.OrcRead.Builder, builder: FragmentBuilder): Unit = {
+    val wanted = new Schema(storedColumns.map(_.field).asJava)
+    val matcher = IcebergOrcMatcher(wanted, nameMapping, plan.conf.caseSensitiveAnalysis)
+    orc.setHasPlainTimes(true).setCallback(builder.callback(OrcFooters(matcher, OrcSettings.of(hadoop))))
+  }
+
+  private def describeParquet(parquet: proto.ParquetRead.Builder, builder: FragmentBuilder): Unit = {
+    parquet
+      .setSkipping(skipping)
+      .setCaseSensitive(true)
+      .setRequiresIds(true)
+      .setRebaseCallback(builder.callback(FromJulian))
+      .setTableRules(rules)
     parquet.getAbilitiesBuilder.setIsVectorised(true).setWidens(true).setDecodesByteStreamSplit(true)
+    if (storedColumns.exists(_.hasVariants))
+      parquet.getVariantsBuilder.setReadsShredded(true).setSortsKeysAsUtf16(SparkVariants.sortsKeysAsUtf16)
   }
 
   override def readPattern: ReadPattern = ParquetFormat.readPattern
@@ -99,7 +135,7 @@ private final class IcebergSource(plan: DataSourceV2ScanExecBase) extends ScanSo
     val all = selected ++ unselectedKeys.map(key => key -> key.dataType)
     def having(role: Role): Seq[(Int, DataType)] =
       all.collect { case (column, of) if column.role == role => column.id -> of }.toVector
-    IcebergSplits(plan.inputRDD, having(Role.STORED), having(Role.CONSTANT))
+    IcebergSplits(plan.inputRDD, format, having(Role.STORED), having(Role.CONSTANT))
   }
 
   /** Iceberg's reader skips whole row groups, and never pages. */
@@ -122,8 +158,7 @@ private final class IcebergSource(plan: DataSourceV2ScanExecBase) extends ScanSo
       for (id <- Option(field.id); name <- field.names.asScala) rules.addAliasesBuilder().setId(id).setName(name)
       Option(field.nestedMapping).foreach(add)
     }
-    for (json <- Option(table.properties.get(TableProperties.DEFAULT_NAME_MAPPING)))
-      add(NameMappingParser.fromJson(json).asMappedFields)
+    nameMapping.foreach(json => add(NameMappingParser.fromJson(json).asMappedFields))
     rules
   }
 }
@@ -149,11 +184,7 @@ private object IcebergSource {
     (if (owner.has("expectedSchema")) owner.expectedSchema else owner.projection).as[Schema]
 
   private def taskObstacle(task: ScanTask): Option[String] =
-    if (!task.isFileScanTask || task.isDataTask) Some(s"Iceberg has planned a ${task.getClass.getSimpleName}")
-    else
-      Some(task.asFileScanTask.file.format)
-        .filter(_ != FileFormat.PARQUET)
-        .map(format => s"the Iceberg table has $format files")
+    Option.when(!task.isFileScanTask || task.isDataTask)(s"Iceberg has planned a ${task.getClass.getSimpleName}")
 
   private def keyObstacle(key: Option[IcebergColumn]): Option[String] = key match {
     case None => Some("rows are deleted by the value of a nested field")

@@ -8,7 +8,8 @@ import scala.util.Try
 import com.google.protobuf.ByteString
 import org.apache.iceberg.hadoop.HadoopInputFile
 import org.apache.iceberg.io.{CloseableIterator, FileIO, InputFile}
-import org.apache.iceberg.{FileScanTask, ScanTaskGroup, Schema, Table}
+import org.apache.iceberg.util.SerializationUtil
+import org.apache.iceberg.{FileFormat, FileScanTask, ScanTaskGroup, Schema, Table}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.Literal
@@ -29,11 +30,13 @@ import io.firesteel.tables.iceberg.IcebergFormat.{SparkPackage, release}
 /**
  * The tasks of an Iceberg scan, in the groups that Spark has made of them.
  *
+ * @param format the one that is read natively
  * @param stored the ids and types of the scan's stored columns, its key columns among them
  * @param constants the same for its constant columns
  */
 private final case class IcebergSplits(
     rdd: RDD[InternalRow],
+    format: FileFormat,
     stored: Seq[(Int, DataType)],
     constants: Seq[(Int, DataType)])
     extends Splits
@@ -78,6 +81,9 @@ private final class IcebergSplit(scan: IcebergSplits, group: TaskGroup, task: Fi
 
   override def locate(): FileSplit.Builder = {
     val split = FileSplit.newBuilder().setFileSize(input.getLength).setStart(task.start).setLength(task.length)
+    if (task.file.format != scan.format) split.setDeclined(s"it is in the format ${task.file.format}")
+    else if (scan.format == FileFormat.ORC)
+      split.setCondition(ByteString.copyFrom(SerializationUtil.serializeToBytes(task.residual)))
     for (file <- inHadoop if file.getFileSystem.getUri.getScheme == "file") {
       split.setPath(file.getFileSystem.makeQualified(file.getPath).toUri.getPath)
       split.setAccess(LocalFiles.access(file.getConf, isExecutor = true))

@@ -4,6 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use datafusion_common::{Result, exec_err};
 use firesteel_columns::SparkType;
 use firesteel_columns::primitive::Primitive;
+use firesteel_columns::varint::{push_varint, zigzag};
 use firesteel_expressions::catalog::Table;
 use firesteel_expressions::functions::cast::print::{Printer, printer};
 use firesteel_expressions::kernel::{Kernel, Otherwise, RowResult, Signature, kernel};
@@ -37,7 +38,7 @@ fn to_avro_record(call: &Signature) -> Result<Kernel> {
 }
 
 fn push_long(out: &mut Vec<u8>, number: i64) -> RowResult<()> {
-    prost::encoding::encode_varint(((number << 1) ^ (number >> 63)) as u64, out);
+    push_varint(zigzag(number), out);
     Ok(())
 }
 

@@ -48,6 +48,11 @@ fn closest_width(bits: u32) -> u32 {
     BIT_WIDTHS[width_code(bits)].into()
 }
 
+fn utc() -> OrcZone {
+    const START_OF_2015: i64 = 1_420_070_400;
+    OrcZone { name: "UTC".into(), epoch: START_OF_2015, is_default: false, is_utc: true }
+}
+
 /// An empty name stands for the JVM's default zone.
 fn describe_zone(callback: &JvmCallback, name: &[u8]) -> Result<OrcZone> {
     let answer = callback.send(Request::DescribeZone, name)?.unwrap_or_default();

@@ -5,7 +5,8 @@ use firesteel_columns::SparkType;
 use firesteel_columns::primitive::Primitive;
 use firesteel_expressions::variant::{self, Builder, Variant};
 
-use super::{TYPED_VALUE, VALUE, mended};
+use super::{TYPED_VALUE, VALUE};
+use crate::java_strings::mended;
 
 /// The columns of one level of a variant.
 pub struct Shredded<'a> {

@@ -12,7 +12,8 @@ use firesteel_columns::{SparkType, list_array, struct_array};
 use firesteel_expressions::variant::{self, Container, Scalar, Variant, close_container};
 use hashbrown::HashMap;
 
-use super::{METADATA, TYPED_VALUE, VALUE, mended};
+use super::{METADATA, TYPED_VALUE, VALUE};
+use crate::java_strings::mended;
 
 /// Shreds the variants within columns, but stops at a number of *cells*, which are the entries of the columns that it
 /// makes. Each element of an array takes a cell in all columns below it, so small values can need very many.

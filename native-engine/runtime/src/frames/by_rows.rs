@@ -18,6 +18,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use datafusion_common::{Result, internal_err};
 use firesteel_columns::primitive::Primitive;
+use firesteel_columns::varint::{unzigzag, zigzag};
 use firesteel_columns::{StringView, prefetch};
 
 use super::{BY_ROWS, write_frame};
@@ -63,17 +64,6 @@ pub fn read_number(rest: &mut &[u8]) -> Option<Option<u64>> {
 #[cold]
 fn last_word(bytes: &[u8]) -> u64 {
     super::little_endian(bytes) as u64
-}
-
-#[inline(always)]
-fn zigzag(integer: impl Into<i64>) -> u64 {
-    let integer = integer.into();
-    (integer << 1 ^ integer >> 63) as u64
-}
-
-#[inline(always)]
-fn unzigzag(number: u64) -> i64 {
-    (number >> 1) as i64 ^ -((number & 1) as i64)
 }
 
 /// Reads the rest of an integer that starts with this number.

@@ -215,7 +215,7 @@ impl<'a> ColumnOpener<'a> {
             (Kind::String | Kind::Char, _) => Content::Flat(strings::open(self, column)?),
             (Kind::Decimal, _) => Content::Flat(decimals::open(self, id, of)?),
             (Kind::Date, _) => Content::Flat(times::dates(self, id)?),
-            (Kind::Timestamp, _) => Content::Flat(times::timestamps(self, id)?),
+            (Kind::Timestamp | Kind::Instant, _) => Content::Flat(times::timestamps(self, column)?),
             (kind, _) => Content::Flat(numbers::open(self, id, kind, of)?),
         };
         self.ids.push(id);

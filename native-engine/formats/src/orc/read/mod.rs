@@ -35,6 +35,7 @@ pub struct Orc {
     /// The types of the scan's stored columns.
     pub types: Vec<SparkType>,
     pub callback: Arc<JvmCallback>,
+    pub has_plain_times: bool,
 }
 
 impl Format for Orc {
@@ -44,7 +45,13 @@ impl Format for Orc {
             file.require_listed_size()?;
         }
         let Tail { storage, postscript, footer } = Tail::read(file)?;
-        let tail = OrcTail { postscript, footer, split_start: split.start, split_length: split.length };
+        let tail = OrcTail {
+            postscript,
+            footer,
+            split_start: split.start,
+            split_length: split.length,
+            condition: split.condition.clone(),
+        };
         let answer = self.callback.send(Request::MatchSchema, &tail.encode_to_vec())?.unwrap_or_default();
         let matched = OrcFile::decode(answer.as_slice())?;
         if !matched.obstacle.is_empty() {
@@ -59,6 +66,7 @@ impl Format for Orc {
                 matched,
                 types: self.types.clone(),
                 callback: Arc::clone(&self.callback),
+                has_plain_times: self.has_plain_times,
                 metrics: Arc::clone(request.metrics),
             },
         };
@@ -82,6 +90,7 @@ struct OpenFile {
     matched: OrcFile,
     types: Vec<SparkType>,
     callback: Arc<JvmCallback>,
+    has_plain_times: bool,
     metrics: Arc<Metrics>,
 }
 

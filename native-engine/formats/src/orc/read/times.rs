@@ -5,20 +5,29 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use firesteel_jvm::rebase::{JulianBefore, Rebase};
+use firesteel_proto::OrcColumn;
+use firesteel_proto::orc_column::Kind;
 
 use super::Result;
 use super::column::{ColumnOpener, Values, Wanted};
 use super::runs::Runs;
 use super::stream::Seek;
 use crate::error::declined;
-use crate::orc::{StreamKind, describe_zone};
+use crate::orc::{StreamKind, describe_zone, utc};
 
 pub fn dates(opener: &mut ColumnOpener, id: u32) -> Result<Box<dyn Values>> {
     Ok(Box::new(Dates { days: opener.integers(id, StreamKind::Data, true)?, calendar: Calendar::of(opener, "") }))
 }
 
-pub fn timestamps(opener: &mut ColumnOpener, id: u32) -> Result<Box<dyn Values>> {
-    let zone = describe_zone(&opener.file.callback, &opener.footer.time_zone)?;
+pub fn timestamps(opener: &mut ColumnOpener, column: &OrcColumn) -> Result<Box<dyn Values>> {
+    let (id, stored_zone) = (column.id, &opener.footer.time_zone[..]);
+    let zone = if !opener.file.has_plain_times {
+        describe_zone(&opener.file.callback, stored_zone)?
+    } else if column.kind() == Kind::Instant || stored_zone == b"UTC" {
+        utc()
+    } else {
+        return Err(declined("timestamps are not stored in UTC"));
+    };
     Ok(Box::new(Timestamps {
         seconds: opener.integers(id, StreamKind::Data, true)?,
         nanos: opener.integers(id, StreamKind::Secondary, false)?,
@@ -30,13 +39,14 @@ pub fn timestamps(opener: &mut ColumnOpener, id: u32) -> Result<Box<dyn Values>>
 
 struct Calendar {
     is_julian: bool,
-    rebase: Rebase,
+    /// `None` if the values are wanted as they are stored.
+    rebase: Option<Rebase>,
 }
 
 impl Calendar {
     fn of(opener: &ColumnOpener, zone: &str) -> Self {
         let rebase = Rebase { callback: Arc::clone(&opener.file.callback), zone: zone.into() };
-        Self { is_julian: opener.file.matched.is_julian, rebase }
+        Self { is_julian: opener.file.matched.is_julian, rebase: (!opener.file.has_plain_times).then_some(rebase) }
     }
 
     /// ORC's reader would move an old Gregorian value to the Julian calendar and Spark's back, each by its own rules.
@@ -57,7 +67,8 @@ impl Values for Dates {
     fn read(&mut self, wanted: &Wanted) -> Result<ArrayRef> {
         let days = wanted.array(wanted.pick(self.days.read(wanted.count)?).iter().map(|day| *day as i32).collect());
         self.calendar.check(&days)?;
-        Ok(self.calendar.rebase.apply(&days)?)
+        let Some(rebase) = &self.calendar.rebase else { return Ok(days) };
+        Ok(rebase.apply(&days)?)
     }
 
     fn skip(&mut self, count: usize) -> Result<()> {
@@ -100,7 +111,7 @@ impl Values for Timestamps {
         }
         let stored = wanted.array(values);
         self.calendar.check(&stored)?;
-        let rebase = &self.calendar.rebase;
+        let Some(rebase) = &self.calendar.rebase else { return Ok(stored) };
         let micros = if self.is_in_default_zone { rebase.apply(&stored)? } else { rebase.apply_to_all(&stored)? };
         self.calendar.check(&micros)?;
         Ok(micros)

@@ -1,5 +1,7 @@
 //! Encodes integers in the second version of ORC's run-length encoding, and bytes in theirs.
 
+use firesteel_columns::varint::{push_varint, zigzag};
+
 use crate::orc::{closest_width, width_code};
 
 const LONGEST_RUN: usize = 512;
@@ -54,16 +56,7 @@ pub fn encode<const SIGNED: bool>(values: &[i64], out: &mut Vec<u8>) {
 /// Signed values are stored in zigzag encoding, with their sign in the lowest bit.
 #[inline]
 pub fn stored<const SIGNED: bool>(value: i64) -> u64 {
-    if SIGNED { (value << 1 ^ value >> 63) as u64 } else { value as u64 }
-}
-
-#[inline]
-pub fn push_varint(mut value: u64, out: &mut Vec<u8>) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
+    if SIGNED { zigzag(value) } else { value as u64 }
 }
 
 #[inline]

@@ -21,17 +21,36 @@ use firesteel_proto::{FileSegment, Message, OrcSegment, OrcStripe, OrcStripeStar
 
 use self::column::{ColumnWriter, EncodedColumn};
 use self::streams::{Blocks, EncodedStream};
-use super::{StreamKind, describe_zone};
+use super::{StreamKind, describe_zone, utc};
 use crate::write::{FileEncoder, Segments};
 
 /// What the writers of all columns share.
 struct Context {
     blocks: Blocks,
     dictionary_threshold: f64,
-    to_julian: Rebase,
-    to_local_time: Rebase,
-    /// The JVM's default zone, in which timestamps are stored.
+    /// `None` if dates and timestamps are stored as they are.
+    local_times: Option<LocalTimes>,
+    /// The zone in which timestamps are stored.
     zone: OrcZone,
+}
+
+struct LocalTimes {
+    to_julian: Rebase,
+    for_statistics: Rebase,
+}
+
+impl Context {
+    fn in_stored_calendar(&self, times: &ArrayRef) -> Result<ArrayRef> {
+        self.local_times.as_ref().map_or_else(|| Ok(Arc::clone(times)), |local| local.to_julian.apply(times))
+    }
+
+    /// Statistics give the local time of an instant.
+    fn local_millis(&self, millis: ArrayRef) -> Result<ArrayRef> {
+        match &self.local_times {
+            Some(local) if !self.zone.is_utc => local.for_statistics.apply_to_all(&millis),
+            _ => Ok(millis),
+        }
+    }
 }
 
 pub struct OrcEncoder {
@@ -46,15 +65,20 @@ pub struct OrcEncoder {
 impl OrcEncoder {
     pub fn new(how: &OrcWrite, types: &[SparkType], jvm: &Arc<dyn Jvm>) -> Result<Self> {
         let rebase = |id| Rebase { callback: JvmCallback::new(jvm, id).into(), zone: String::new() };
-        let to_julian = rebase(how.callback);
-        let context = Context {
-            blocks: Blocks::new(how.codec(), how.level, how.block_bytes as usize)?,
-            dictionary_threshold: how.dictionary_threshold,
-            zone: describe_zone(&to_julian.callback, b"")?,
-            to_julian,
-            to_local_time: rebase(how.local_time_callback),
+        let local_times = how.local_times.map(|callbacks| LocalTimes {
+            to_julian: rebase(callbacks.callback),
+            for_statistics: rebase(callbacks.statistics_callback),
+        });
+        let mut row_type = SparkType::Struct(types.iter().map(|of| (String::new(), of.clone())).collect());
+        let zone = match &local_times {
+            Some(local) => describe_zone(&local.to_julian.callback, b"")?,
+            None => {
+                store_as_timestamps(&mut row_type);
+                utc()
+            }
         };
-        let row_type = SparkType::Struct(types.iter().map(|of| (String::new(), of.clone())).collect());
+        let blocks = Blocks::new(how.codec(), how.level, how.block_bytes as usize)?;
+        let context = Context { blocks, dictionary_threshold: how.dictionary_threshold, local_times, zone };
         Ok(Self { how: *how, root: ColumnWriter::new(&row_type)?, row_type, context, rows: 0 })
     }
 
@@ -69,12 +93,13 @@ impl OrcEncoder {
             ..Default::default()
         };
         let mut statistics = metadata::StripeStatistics::default();
-        let (mut indexes, mut data) = (Vec::new(), Vec::new());
+        let (mut indexes, mut data, mut floats) = (Vec::new(), Vec::new(), Vec::new());
         for (id, column) in (0..).zip(columns) {
             indexes.push((id, self.context.blocks.whole(StreamKind::RowIndex, column.row_index().encode_to_vec())?));
             footer.columns.push(column.encoding);
             let bytes_on_disk = Some(column.streams.iter().map(EncodedStream::length).sum());
             statistics.columns.push(metadata::ColumnStatistics { bytes_on_disk, ..column.total.to_proto() });
+            floats.extend(column.total.floats_of(id));
             data.extend(column.streams.into_iter().map(|stream| (id, stream)));
         }
         let total = |streams: &[(u32, EncodedStream)]| streams.iter().map(|(_, stream)| stream.length()).sum();
@@ -89,7 +114,18 @@ impl OrcEncoder {
         let (footer_bytes, rows) = (footer.length(), self.rows as u64);
         pieces.extend(footer.blocks);
         let stripe = OrcStripe { index_bytes, data_bytes, footer_bytes, rows, ..OrcStripe::default() };
-        Ok((OrcStripeStart { stripe: Some(stripe), statistics: statistics.encode_to_vec() }, pieces))
+        Ok((OrcStripeStart { stripe: Some(stripe), statistics: statistics.encode_to_vec(), floats }, pieces))
+    }
+}
+
+/// Spark's own writer stores a timestamp without a zone as a mere number.
+fn store_as_timestamps(of: &mut SparkType) {
+    match of {
+        SparkType::Array(element) => store_as_timestamps(element),
+        SparkType::Map(key, value) => [key, value].into_iter().for_each(|part| store_as_timestamps(part)),
+        SparkType::Struct(members) => members.iter_mut().for_each(|(_, of)| store_as_timestamps(of)),
+        SparkType::TimestampNtz => *of = SparkType::Timestamp,
+        _ => {}
     }
 }
 

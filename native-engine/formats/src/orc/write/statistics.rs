@@ -1,8 +1,11 @@
 //! The statistics of a column in a row group or a stripe, by which readers skip rows.
 
+use std::cmp::{max_by, min_by};
+
 use arrow::array::BinaryViewArray;
 use firesteel_columns::SparkType;
 use firesteel_expressions::functions::cast::digits::push_decimal;
+use firesteel_proto::OrcFloats;
 
 use super::metadata::*;
 
@@ -23,6 +26,9 @@ pub struct Statistics {
     integer_sum: Option<i128>,
     floats: Option<(f64, f64)>,
     float_sum: f64,
+    /// As `floats`, which a first NaN spoils, but without NaN and with -0.0 before 0.0.
+    ordered_floats: Option<(f64, f64)>,
+    nans: usize,
     /// Each is cut off after one byte more than can be recorded.
     strings: Option<(Vec<u8>, Vec<u8>)>,
 }
@@ -67,6 +73,8 @@ impl Statistics {
             integer_sum,
             floats: None,
             float_sum: 0.0,
+            ordered_floats: None,
+            nans: 0,
             strings: None,
         }
     }
@@ -102,7 +110,24 @@ impl Statistics {
         for value in values {
             self.widen_floats(value, value);
             self.float_sum += value;
+            if value.is_nan() {
+                self.nans += 1;
+            } else {
+                self.widen_ordered_floats(value, value);
+            }
         }
+    }
+
+    #[inline]
+    fn widen_ordered_floats(&mut self, least: f64, greatest: f64) {
+        let own = self.ordered_floats.get_or_insert((least, greatest));
+        *own = (min_by(own.0, least, f64::total_cmp), max_by(own.1, greatest, f64::total_cmp));
+    }
+
+    /// Returns `None` for a column of another type.
+    pub fn floats_of(&self, id: u32) -> Option<OrcFloats> {
+        let bounds = self.ordered_floats.into_iter().flat_map(<[f64; 2]>::from).collect();
+        matches!(self.kind, Kind::Float).then_some(OrcFloats { id, nans: self.nans as u64, bounds })
     }
 
     #[inline]
@@ -136,6 +161,8 @@ impl Statistics {
         self.float_sum += other.float_sum;
         other.integers.into_iter().for_each(|(least, greatest)| self.widen_integers(least, greatest));
         other.floats.into_iter().for_each(|(least, greatest)| self.widen_floats(least, greatest));
+        self.nans += other.nans;
+        other.ordered_floats.into_iter().for_each(|(least, greatest)| self.widen_ordered_floats(least, greatest));
         other.strings.iter().for_each(|(least, greatest)| self.widen_strings(least, greatest));
     }
 

@@ -5,10 +5,10 @@ use arrow::datatypes::{DataType, ToByteSlice};
 use datafusion_common::{Result, exec_err};
 use firesteel_columns::SparkType;
 use firesteel_columns::primitive::Primitive;
+use firesteel_columns::varint::{push_varint, zigzag};
 
 use super::Context;
 use super::column::ValueWriter;
-use super::integers::{push_varint, stored};
 use super::metadata::ColumnEncoding;
 use super::statistics::Statistics;
 use super::streams::{BitWriter, Blocks, EncodedStream, RunWriter, StreamWriter};
@@ -97,9 +97,9 @@ impl Integers {
 
 impl ValueWriter for Integers {
     fn write(&mut self, values: &ArrayRef, statistics: &mut Statistics, context: &mut Context) -> Result<()> {
+        let values = &if self.are_dates { context.in_stored_calendar(values)? } else { values.clone() };
         let blocks = &mut context.blocks;
         match values.data_type() {
-            _ if self.are_dates => self.add(i32::values(&context.to_julian.apply(values)?), statistics, blocks),
             DataType::Int16 => self.add(i16::values(values), statistics, blocks),
             DataType::Int32 => self.add(i32::values(values), statistics, blocks),
             _ => self.add(i64::values(values), statistics, blocks),
@@ -159,7 +159,7 @@ fn push_narrow_decimal(mut digits: i64, mut scale: u8, out: &mut Vec<u8>) -> i64
     while scale > 0 && digits % 10 == 0 {
         (digits, scale) = (digits / 10, scale - 1);
     }
-    push_varint(stored::<true>(digits), out);
+    push_varint(zigzag(digits), out);
     scale.into()
 }
 
@@ -174,12 +174,12 @@ fn push_wide_decimal(mut digits: i128, mut scale: u8, out: &mut Vec<u8>) -> i64 
     if let Ok(narrow) = i64::try_from(digits) {
         return push_narrow_decimal(narrow, scale, out);
     }
-    let mut zigzag = (digits << 1 ^ digits >> 127) as u128;
-    while zigzag >= 0x80 {
-        out.push(zigzag as u8 | 0x80);
-        zigzag >>= 7;
+    let mut rest = (digits << 1 ^ digits >> 127) as u128;
+    while rest > u64::MAX.into() {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
     }
-    out.push(zigzag as u8);
+    push_varint(rest as u64, out);
     scale.into()
 }
 
@@ -242,10 +242,10 @@ fn millis_as_read(micros: i64) -> i64 {
 
 impl ValueWriter for Timestamps {
     fn write(&mut self, values: &ArrayRef, statistics: &mut Statistics, context: &mut Context) -> Result<()> {
-        let julian = context.to_julian.apply(values)?;
+        let julian = context.in_stored_calendar(values)?;
         let micros = i64::values(&julian);
         let millis = i64::array(micros.iter().map(|micros| millis_as_read(*micros)).collect(), None);
-        let local = if context.zone.is_utc { millis } else { context.to_local_time.apply_to_all(&millis)? };
+        let local = context.local_millis(millis)?;
         let local_micros =
             |(millis, micros): (&i64, &i64)| i128::from(*millis) * 1000 + i128::from(micros.rem_euclid(1000));
         statistics.add_integers(&i64::values(&local).iter().zip(micros).map(local_micros).collect::<Vec<_>>());

@@ -16,7 +16,7 @@ use parquet::basic::Type as Physical;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 
-use super::Parquet;
+use super::{Parquet, hive};
 use crate::error::declined;
 use crate::scan::calendar::FileCalendar;
 
@@ -44,6 +44,8 @@ pub struct Conversion {
     pub stored: StoredAs,
     wanted: DataType,
     calendar: FileCalendar,
+    /// The wanted type, if Hive's rules apply.
+    for_hive: Option<SparkType>,
 }
 
 impl Conversion {
@@ -54,6 +56,13 @@ impl Conversion {
         stored: &DataType,
         wanted: &SparkType,
     ) -> Result<Self> {
+        if format.how.has_hive_rules {
+            if !hive::reads_unchanged(footer.file_metadata(), leaf, stored, wanted) {
+                return Err(declined(format!("Hive reads {stored} as {wanted:?}")));
+            }
+            let (calendar, for_hive) = (FileCalendar::Gregorian, Some(wanted.clone()));
+            return Ok(Self { stored: StoredAs::OtherType, wanted: wanted.arrow(), calendar, for_hive });
+        }
         let spark = format.how.abilities.unwrap_or_default();
         let columns = footer.file_metadata().schema_descr().columns();
         let physical = columns.get(leaf).filter(|_| !stored.is_nested()).map(|column| column.physical_type());
@@ -65,7 +74,7 @@ impl Conversion {
         let has_calendar = matches!(wanted, SparkType::Date | SparkType::Timestamp) || found == StoredAs::Days;
         let may_be_julian = has_calendar && format.how.table_rules.is_none();
         let calendar = if may_be_julian { find_calendar(format, footer, leaf, found) } else { FileCalendar::Gregorian };
-        Ok(Self { stored: found, wanted: wanted.arrow(), calendar })
+        Ok(Self { stored: found, wanted: wanted.arrow(), calendar, for_hive: None })
     }
 
     /// Whether `apply` declines the split when it meets an old date, because the file's calendar is unknown.
@@ -87,6 +96,9 @@ impl Conversion {
     }
 
     pub fn apply(&self, decoded: &ArrayRef) -> Result<ArrayRef> {
+        if let Some(wanted) = &self.for_hive {
+            return hive::finish(cast_truncating(decoded, &self.wanted)?, wanted);
+        }
         let nulls = || decoded.nulls().cloned();
         match self.stored {
             StoredAs::Wanted | StoredAs::Narrower | StoredAs::OtherType => {

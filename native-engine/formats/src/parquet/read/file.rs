@@ -22,7 +22,7 @@ use super::chunks::bytes_of;
 use super::footer::Footer;
 use super::schema_mapping::{FieldMapping, FieldMappings, SchemaMatcher};
 use super::skip::{Selection, Selector};
-use super::{Parquet, pages};
+use super::{Parquet, hive, pages};
 use crate::error::{AnyError, declined};
 use crate::scan::SplitRequest;
 use crate::scan::bytes::FileBytes;
@@ -72,7 +72,8 @@ impl SplitPlan {
         let may_fail_casts = may_refuse_values && !format.pushed_variants.is_empty();
         let may_skip_more = skipping.harmless && request.is_filtered && !request.ignores_damage && !may_fail_casts;
         let selector = Selector::new(format, skipping, file, file_metadata, &columns, may_skip_more)?;
-        let groups = || groups_within(footer, split.start..split.start + split.length);
+        let position_of = if format.how.has_hive_rules { hive::position_of } else { midpoint };
+        let groups = || groups_within(footer, split.start..split.start + split.length, position_of);
         let pruning_reads = groups().flat_map(|(_, group)| selector.pruning_reads(group, &leaves));
         file.expect(ExpectedReads::OnDemand, pruning_reads.map(|bytes| (0, bytes)))?;
         let mut chosen = Vec::new();
@@ -176,13 +177,17 @@ fn spark_may_refuse(chunk: &ColumnChunkMetaData, spark: Abilities) -> bool {
 }
 
 /// The row groups of a split, each with the position of its first row.
-fn groups_within(footer: &ParquetMetaData, bytes: Range<u64>) -> impl Iterator<Item = (u64, &RowGroupMetaData)> {
+fn groups_within(
+    footer: &ParquetMetaData,
+    bytes: Range<u64>,
+    position_of: fn(&RowGroupMetaData) -> u64,
+) -> impl Iterator<Item = (u64, &RowGroupMetaData)> {
     let positioned = footer.row_groups().iter().scan(0_i64, |next_row, group| {
         let first_row = *next_row as u64;
         *next_row = next_row.saturating_add(group.num_rows().max(0));
         Some((first_row, group))
     });
-    positioned.filter(move |(_, group)| bytes.contains(&midpoint(group)))
+    positioned.filter(move |(_, group)| bytes.contains(&position_of(group)))
 }
 
 /// The byte position in the middle of a row group. As in parquet-java, the split that contains it reads the group.

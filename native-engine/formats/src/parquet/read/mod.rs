@@ -8,6 +8,7 @@ mod extremes;
 mod file;
 pub mod flat;
 mod footer;
+mod hive;
 mod page_headers;
 mod pages;
 mod row_group;
@@ -50,6 +51,11 @@ impl Format for Parquet {
 
     fn opens_ahead(&self) -> bool {
         true
+    }
+
+    /// No filter is pushed to Hive's reader.
+    fn is_resumable(&self) -> bool {
+        self.how.has_hive_rules
     }
 }
 

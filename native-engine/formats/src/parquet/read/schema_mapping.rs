@@ -181,7 +181,7 @@ impl<'a> SchemaMatcher<'a> {
         let members = self.map_fields(stored, &wanted.children, location)?;
         if members.0.iter().all(|member| matches!(member, FieldMapping::Missing(_))) {
             let is_kept = self.format.how.abilities.is_some_and(|spark| spark.keeps_empty_structs);
-            let has_table_rules = self.format.how.table_rules.is_some();
+            let has_table_rules = self.format.how.table_rules.is_some() || self.format.how.has_hive_rules;
             match first_leaf_outside_maps(stored) {
                 // No wanted field exists, so another leaf is decoded just to learn in which rows the struct is null.
                 Some(leaf) if is_kept => self.decode_leaf(location.first_leaf + leaf)?,

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, Fields, TimeUnit};
+use arrow::datatypes::{DataType, Fields};
 use datafusion_common::Result;
 use firesteel_columns::SparkType;
+use firesteel_columns::columnar::logical;
 use firesteel_expressions::functions::json::path::PathSegment;
 use firesteel_expressions::variant::KeyOrder;
 use firesteel_proto::VariantRead;
@@ -122,23 +123,9 @@ fn typed_value(stored: &DataType, paths: &[&[PathSegment]]) -> Option<Option<Spa
     }
 }
 
+/// Returns `None` for a type that no variant has.
 fn scalar_type(stored: &DataType) -> Option<SparkType> {
-    Some(match stored {
-        DataType::Boolean => SparkType::Boolean,
-        DataType::Int8 => SparkType::Byte,
-        DataType::Int16 => SparkType::Short,
-        DataType::Int32 => SparkType::Int,
-        DataType::Int64 => SparkType::Long,
-        DataType::Float32 => SparkType::Float,
-        DataType::Float64 => SparkType::Double,
-        DataType::Decimal128(precision, scale @ 0..) => {
-            SparkType::Decimal { precision: *precision, scale: *scale as u8 }
-        }
-        DataType::Utf8 => SparkType::String,
-        DataType::Binary => SparkType::Binary,
-        DataType::Date32 => SparkType::Date,
-        DataType::Timestamp(TimeUnit::Microsecond, Some(_)) => SparkType::Timestamp,
-        DataType::Timestamp(TimeUnit::Microsecond, None) => SparkType::TimestampNtz,
-        _ => return None,
-    })
+    use SparkType::{DayTimeInterval, Null, Time, YearMonthInterval};
+    let scalar = logical::spark_type(stored).ok().filter(|_| !stored.is_nested());
+    scalar.filter(|of| !matches!(of, Null | Time | YearMonthInterval | DayTimeInterval))
 }

@@ -12,6 +12,8 @@ use firesteel_jvm::rebase::Rebase;
 use firesteel_proto::ParquetLeaf;
 use firesteel_proto::parquet_leaf::Storage as Physical;
 
+use crate::java_strings::all_mended;
+
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 const JULIAN_DAY_OF_EPOCH: i64 = 2_440_588;
 
@@ -72,12 +74,19 @@ pub struct LeafEncoder {
     physical: Physical,
     decimal_width: usize,
     is_coarse: bool,
+    mends_strings: bool,
     rebase: Option<Rebase>,
 }
 
 impl LeafEncoder {
     pub fn new(leaf: &ParquetLeaf, rebase: Option<Rebase>) -> Self {
-        Self { physical: leaf.storage(), decimal_width: leaf.width as usize, is_coarse: leaf.is_coarse, rebase }
+        Self {
+            physical: leaf.storage(),
+            decimal_width: leaf.width as usize,
+            is_coarse: leaf.is_coarse,
+            mends_strings: leaf.mends_strings,
+            rebase,
+        }
     }
 
     pub fn width(&self) -> Width {
@@ -93,7 +102,10 @@ impl LeafEncoder {
 
     /// The array must have no nulls.
     pub fn encode(&self, array: &ArrayRef) -> Result<PhysicalValues> {
-        let Some(width) = self.width() else { return Ok(PhysicalValues::Strings(array.as_binary_view().clone())) };
+        let Some(width) = self.width() else {
+            let strings = array.as_binary_view();
+            return Ok(PhysicalValues::Strings(if self.mends_strings { all_mended(strings) } else { strings.clone() }));
+        };
         let array = self.rebase.as_ref().map_or_else(|| Ok(Arc::clone(array)), |rebase| rebase.apply(array))?;
         let bytes = match self.physical {
             Physical::Boolean => Buffer::from_vec(array.as_boolean().values().iter().map(u8::from).collect()),

@@ -1,5 +1,7 @@
 //! Encodes levels and dictionary keys in Parquet's RLE/bit-packing hybrid encoding.
 
+use firesteel_columns::varint::push_varint;
+
 /// Values are packed in groups of this many.
 const GROUP: usize = 8;
 
@@ -19,7 +21,7 @@ pub fn encode<T: Copy + Eq + Into<u32>>(values: &[T], width: usize, out: &mut Ve
         if *group == [group[0]; GROUP] {
             pack(&values[unwritten..at], width, out);
             let length = run_length(&values[at..]);
-            append_varint(length << 1, out);
+            push_varint((length << 1) as u64, out);
             out.extend_from_slice(&group[0].into().to_le_bytes()[..width.div_ceil(8)]);
             at += length;
             unwritten = at;
@@ -37,20 +39,12 @@ fn run_length<T: Copy + Eq>(values: &[T]) -> usize {
     strides + values[strides..].iter().take_while(|value| **value == values[0]).count()
 }
 
-fn append_varint(mut number: usize, out: &mut Vec<u8>) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
 /// Writes bit-packed runs, and pads the last group with zeros.
 fn pack<T: Copy + Into<u32>>(values: &[T], width: usize, out: &mut Vec<u8>) {
     for run in values.chunks(MAX_GROUPS * GROUP) {
         // The lowest bit of a run's header marks it as bit-packed.
         let group_count = run.len().div_ceil(GROUP);
-        append_varint(group_count << 1 | 1, out);
+        push_varint((group_count << 1 | 1) as u64, out);
         let (groups, rest) = run.as_chunks::<GROUP>();
         groups.iter().for_each(|group| pack_group(group.map(Into::into), width, out));
         if !rest.is_empty() {

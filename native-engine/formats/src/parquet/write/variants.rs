@@ -26,14 +26,20 @@ const USUAL_CELLS: usize = 1 << 20;
 const MOST_CELLS_OF_A_ROW: usize = 64 << 20;
 
 /// See `ParquetLayout` in `parquet.proto`.
+#[derive(Clone)]
 pub struct Layout {
     pub fields: Vec<Field>,
     pub leaves: Vec<ParquetLeaf>,
-    pub shredding_schema: String,
+    pub shredding_schema: Option<String>,
 }
 
 /// Gives the layout of a file, given a row chunk of its first rows.
-pub type LayOut = Box<dyn Fn(&[u8]) -> Result<Layout> + Send>;
+pub type Inference = Box<dyn Fn(&[u8]) -> Result<Layout> + Send>;
+
+pub enum LayOut {
+    Fixed(Layout),
+    Inferred(Inference),
+}
 
 pub struct VariantEncoder {
     how: ParquetWrite,
@@ -55,12 +61,15 @@ impl VariantEncoder {
 
     fn is_sample_complete(&self) -> bool {
         let bytes = self.sample.len() - ROW_HEADER_BYTES * self.sample_rows;
-        !self.how.infers_layout || self.sample_rows == SAMPLE_ROWS || bytes > SAMPLE_BYTES
+        matches!(self.lay_out, LayOut::Fixed(_)) || self.sample_rows == SAMPLE_ROWS || bytes > SAMPLE_BYTES
     }
 
     fn start_file(&mut self, out: &mut Segments) -> Result<()> {
-        let Layout { fields, leaves, shredding_schema } = (self.lay_out)(&self.sample)?;
-        out.push_back(segment(0, Kind::ShreddingSchema(shredding_schema)));
+        let Layout { fields, leaves, shredding_schema } = match &self.lay_out {
+            LayOut::Fixed(layout) => layout.clone(),
+            LayOut::Inferred(infer) => infer(&self.sample)?,
+        };
+        out.extend(shredding_schema.map(|schema| segment(0, Kind::ShreddingSchema(schema))));
         let stored = fields.iter().map(|field| field.of.clone()).collect();
         self.file =
             Some((ParquetEncoder::new(&ParquetWrite { leaves, ..self.how.clone() }, fields, &self.jvm)?, stored));
@@ -134,5 +143,9 @@ impl FileEncoder for VariantEncoder {
 
     fn held_bytes(&self) -> usize {
         self.sample.capacity() + self.file.as_ref().map_or(0, |(encoder, _)| encoder.held_bytes())
+    }
+
+    fn encoded_bytes(&self) -> usize {
+        self.sample.len() + self.file.as_ref().map_or(0, |(encoder, _)| encoder.encoded_bytes())
     }
 }

@@ -56,7 +56,7 @@ object PrivateMembers {
     def pushedFilters(scan: FileSourceScanExec): Seq[Filter] = pushedDownFilters(scan)
   }
 
-  object HiveSinks extends Feature("write Hive's text tables") {
+  object HiveSinks extends Feature("write Hive's tables") {
     private def format: Option[Foreign] = Foreign.find("org.apache.spark.sql.hive.execution.HiveFileFormat")
 
     private val fileSinkConf = new PrivateField[AnyRef]("HiveFileFormat", "fileSinkConf", format.get.toClass)

@@ -15,14 +15,16 @@ import io.firesteel.sources.orc.{OrcZones, StripeSize}
 
 private final case class OrcFiles(data: StructType) extends FileCreator {
   override def create(path: String, context: TaskAttemptContext): OutputFile = {
-    val writer = OrcFile.createWriter(OutputPaths(path), OrcWriteFormat.optionsOf(context.getConfiguration, data))
+    val writer = OrcFile.createWriter(OutputPaths(path), OrcWriteFormat.layout(data, context.getConfiguration).options)
     OrcUtils.addSparkVersionMetadata(writer)
-    new StripeAppender(writer)
+    new OrcOutputFile(writer)
   }
 }
 
 /** ORC's writer takes a stripe in one piece. Under Spark it holds a stripe on the heap too. */
-private final class StripeAppender(writer: Writer) extends OutputFile {
+private[firesteel] abstract class StripeAppender extends OutputFile {
+  protected def appendStripe(start: OrcStripeStart, stripe: Array[Byte]): Unit
+
   private var start: OrcStripeStart = OrcStripeStart.getDefaultInstance
   private var stripe: Array[Byte] = Array.emptyByteArray
   private var filled: Int = 0
@@ -36,11 +38,17 @@ private final class StripeAppender(writer: Writer) extends OutputFile {
       segment.getOrc.getPiece.copyTo(stripe, filled)
       filled += segment.getOrc.getPiece.size
       if (filled == stripe.length) {
-        val statistics = OrcProto.StripeStatistics.parseFrom(start.getStatistics.toByteArray)
-        writer.appendStripe(stripe, 0, filled, new StripeSize(start.getStripe), statistics)
+        appendStripe(start, stripe)
         stripe = Array.emptyByteArray
       }
     }
+}
+
+private final class OrcOutputFile(writer: Writer) extends StripeAppender {
+  override protected def appendStripe(start: OrcStripeStart, stripe: Array[Byte]): Unit = {
+    val statistics = OrcProto.StripeStatistics.parseFrom(start.getStatistics.toByteArray)
+    writer.appendStripe(stripe, 0, stripe.length, new StripeSize(start.getStripe), statistics)
+  }
 
   override def close(): Unit = writer.close()
 }

@@ -24,11 +24,10 @@ import org.apache.spark.sql.execution.datasources.parquet.{
   SparkToParquetSchemaConverter
 }
 import org.apache.spark.sql.execution.datasources.{DataSourceUtils, FileFormat, WriteFilesExec}
-import org.apache.spark.sql.execution.firesteel.{Shims, SparkVariants}
 import org.apache.spark.sql.internal.{LegacyBehaviorPolicy, SQLConf}
 import org.apache.spark.sql.types._
 
-import io.firesteel.bridge.{Fields, Rebasing}
+import io.firesteel.bridge.{Fields, Rebasing, Types}
 import io.firesteel.proto
 import io.firesteel.proto.ParquetLeaf
 import io.firesteel.proto.ParquetLeaf.Storage
@@ -43,15 +42,14 @@ private[firesteel] object ParquetWriteFormat extends WriteFormat {
 
   override def encoder(write: WriteFilesExec, data: Seq[Attribute]): Either[String, FileEncoder] =
     obstacle(fromAttributes(data), write.options, write.conf, hadoopOf(write)).toLeft(new FileEncoder {
-      private val shreds: Boolean =
-        hasVariants(fromAttributes(data)) && SparkVariants.infersShredding(write.options, write.conf)
+      private val files: ParquetColumns = ParquetColumns(fromAttributes(data), write.options, write.conf)
 
       override def columns: Seq[NamedExpression] = data
 
       override def describe(job: Configuration, write: proto.FileWrite.Builder, builder: FragmentBuilder): Unit =
-        write.setParquet(describeFiles(fromAttributes(data), job, builder, shreds))
+        write.setParquet(describeFiles(files, job, builder))
 
-      override def creator: FileCreator = creatorOf(fromAttributes(data), shreds)
+      override def creator: FileCreator = files.creator
     })
 
   private def hadoopOf(write: WriteFilesExec): Configuration =
@@ -69,51 +67,42 @@ private[firesteel] object ParquetWriteFormat extends WriteFormat {
       .orElse(Option.unless(codec.map(proto.Codec.valueOf).isSuccess)(
         s"the codec ${codec.getOrElse("that is named")} has no native form"))
       .orElse(
-        Option.when(hasVariants(data) && conf.getConfString(ForcedShredding, "").nonEmpty)(s"$ForcedShredding is set"))
+        Option.when(ParquetColumns.haveVariants(data) && conf.getConfString(ForcedShredding, "").nonEmpty)(s"$ForcedShredding is set"))
       .orElse(new ParquetSettings(hadoop).obstacle)
   }
 
   private def isEncoded(of: DataType): Boolean = of != NullType && of != CalendarIntervalType
 
-  private def hasVariants(data: StructType): Boolean =
-    data.flatMap(Fields.leaves).exists(leaf => Shims.isVariant(leaf.dataType))
-
-  /** @param shreds whether each file's first rows decide how its variants are shredded */
-  def creatorOf(data: StructType, shreds: Boolean): FileCreator =
-    if (hasVariants(data)) VariantFiles(VariantShredding(data, shreds)) else ParquetFiles
-
-  def describeFiles(
-      data: StructType,
-      job: Configuration,
-      builder: FragmentBuilder,
-      shreds: Boolean): proto.ParquetWrite.Builder = {
+  def describeFiles(files: ParquetColumns, job: Configuration, builder: FragmentBuilder): proto.ParquetWrite.Builder = {
     val parquet = new ParquetSettings(job).describe
     val rebasings =
       Seq(true, false).map(isInt96 => isInt96 -> rebasing(isInt96, builder.sparkContext).map(builder.callback)).toMap
-    if (hasVariants(data)) {
-      val layouts =
-        VariantLayouts(VariantShredding(data, shreds), HadoopSettings.broadcast(builder.sparkContext, job), rebasings)
-      parquet.setLayoutCallback(builder.callback(layouts)).setInfersLayout(shreds)
-    } else parquet.addAllLeaves(describeLeaves(data, data, job, rebasings).asJava)
+    if (files.areShredded) {
+      val layouts = VariantLayouts(files.data, HadoopSettings.broadcast(builder.sparkContext, job), rebasings)
+      parquet.setLayoutCallback(builder.callback(layouts))
+    } else {
+      val layout = describeLayout(files.data, job, rebasings)
+      if (ParquetColumns.haveVariants(files.data)) parquet.setLayout(layout)
+      else parquet.addAllLeaves(layout.getLeavesList)
+    }
   }
 
-  /**
-   * @param stored has the leaves of `data` as the file has them
-   * @param rebasings the callbacks that convert old dates and timestamps, by whether they are stored as INT96
-   */
-  private[sinks] def describeLeaves(
+  /** @param rebasings the callbacks that convert old dates and timestamps, by whether they are stored as INT96 */
+  private[sinks] def describeLayout(
       data: StructType,
-      stored: StructType,
       job: Configuration,
-      rebasings: Map[Boolean, Option[Long]]): Seq[ParquetLeaf] = {
-    val settings = new ParquetSettings(job)
+      rebasings: Map[Boolean, Option[Long]]): proto.ParquetLayout.Builder = {
+    val (settings, stored) = (new ParquetSettings(job), ParquetColumns.asStored(data, Seq("value", "metadata")))
     val columns = new SparkToParquetSchemaConverter(job).convert(data).getColumns.asScala.toVector
-    for ((column, field) <- columns.zip(stored.flatMap(Fields.leaves))) yield {
+    val layout = proto.ParquetLayout.newBuilder()
+    stored.foreach(field => layout.addColumns(Fields.toProto(field)).addTypes(Types.toProto(field.dataType)))
+    for ((column, field) <- columns.zip(stored.flatMap(Fields.leaves))) {
       val leaf = describeLeaf(column, settings)
       if (field.dataType == DateType || field.dataType == TimestampType)
         rebasings(leaf.getStorage == Storage.INT96).foreach(leaf.setRebaseCallback)
-      leaf.build()
+      layout.addLeaves(leaf)
     }
+    layout
   }
 
   def describeLeaf(column: ColumnDescriptor, settings: ParquetSettings): ParquetLeaf.Builder = {

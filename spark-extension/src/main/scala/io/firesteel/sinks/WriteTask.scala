@@ -4,6 +4,7 @@ import java.util.Date
 
 import scala.util.control.NonFatal
 
+import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.mapreduce.TaskAttemptContext
 import org.apache.spark.SparkContext
 import org.apache.spark.internal.io.FileCommitProtocol
@@ -32,7 +33,7 @@ private[firesteel] class TaskRunner extends Serializable {
     Internals.runWriteTask(job, trackerId, committer, rows)
 
   /** @param index the tracker's place among those of the job */
-  def report(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile): Unit = {
+  def report(tracker: WriteTaskStatsTracker, index: Int, file: WrittenFile, job: Configuration): Unit = {
     var unreported = file.rows
     while (unreported > 0) {
       tracker.newRow(file.path, InternalRow.empty)
@@ -182,7 +183,7 @@ private final class FileRelay(
       override def closeFile(path: String): Unit = {
         val written = current.get.written
         uploads.afterClosing {
-          runner.report(inner, index, written)
+          runner.report(inner, index, written, job.serializableHadoopConf.value)
           inner.closeFile(path)
         }
       }

@@ -6,8 +6,10 @@ import java.nio.file.{Files, Path}
 import org.apache.spark.sql.SparkSession
 
 import io.firesteel.Settings
+import io.firesteel.generated.columns.RandomColumn
+import io.firesteel.generated.plans.Dice
 import io.firesteel.rules.Reasons
-import io.firesteel.testing.{Metastore, Outcome, Writing, Written}
+import io.firesteel.testing.{Metastore, Outcome, Work, Writing, Written}
 
 /** The tables that Spark reads and writes with Hive's own classes, in a real metastore. */
 class HiveSuite extends Writing {
@@ -137,6 +139,40 @@ class HiveSuite extends Writing {
     val (_, written) = sameWrite(insert(s"($Columns) STORED AS ORC", s"TABLE $source"))
     assert(written.isNative, written.outcome)
     readsNatively("TABLE t")
+  }
+
+  for (format <- Seq("Orc", "Parquet"); round <- 0 until 4)
+    test(s"random columns in a table of $format files that Spark does not convert, round $round") {
+      val dice = new Dice(1, round.toLong)
+      val columns = Iterator.continually(new RandomColumn(dice).sql()).filterNot(_.matches(".*(_interval|map_from).*"))
+      val rows = spark.range(0, if (round == 0) 0 else 4321, 1, 1).selectExpr(columns.take(9).toSeq: _*)
+      table("random", rows.toDF(Seq.tabulate(9)("c" + _): _*))
+      val sizes = "'parquet.block.size' = '20000', 'orc.stripe.size' = '20000'"
+      val definition = s"(${spark.table("random").schema.toDDL}) STORED AS $format TBLPROPERTIES ($sizes)"
+        withConf(s"spark.sql.hive.convertMetastore$format" -> false, "mapreduce.job.maps" -> 5) {
+          val written = Seq(false, true).map { enabled =>
+            val work = Work.during(spark.sparkContext)(
+              run({ insert(definition, "TABLE random")(newFolder()); spark.emptyDataFrame }, enabled))
+            assert(work.writesNatively == enabled && work.result.error.isEmpty, work.result.error.map(Work.trace))
+            native(spark.table("t"))
+          }
+          written.last.difference(written.head, ordered = false).foreach(fail(_))
+        }
+    }
+
+  test("a Parquet table that Spark does not convert is read natively, with invalid UTF-8 as Hive has it") {
+    val query = s"SELECT c0, concat(c1, string(x'eda080ff')), c2, c5, c6, c10, array(c12) FROM $source"
+    val folder = newFolder()
+    withConf(Settings.Enabled -> false) {
+      val rows = spark.sql(query).toDF("ID", "text", "paid", "day", "moment", "list", "records")
+      withConf("spark.sql.parquet.writeLegacyFormat" -> true)(rows.write.option("parquet.block.size", 9000L).parquet(folder))
+    }
+    val columns = "records array<struct<b: string, c: int>>, id bigint, absent int, text string, paid decimal(9, 2)"
+    create(s"($columns, day date, moment timestamp, list array<int>) STORED AS PARQUET", folder)
+    withConf("spark.sql.hive.convertMetastoreParquet" -> false, "mapreduce.job.maps" -> 9) {
+      assert(readsNatively("SELECT * FROM t").rows.size == 9000)
+      readsNatively("SELECT hex(text), list FROM t WHERE paid > 100")
+    }
   }
 
   test("another SerDe is left to Hive, and is named") {

@@ -57,7 +57,9 @@ class DeltaSuite extends Lakehouse with Streaming {
       val twins = new Twins("default")
       val properties = if (shreds) "TBLPROPERTIES ('delta.enableVariantShredding' = 'true')" else ""
       val variants = "SELECT id, parse_json(to_json(struct(id, string(id) AS text))) AS v FROM range(0, 5000, 1, 2)"
-      assert(twins.change(s"CREATE TABLE $$T USING delta $properties AS $variants").writesNatively == !shreds)
+      twins.write(s"CREATE TABLE $$T USING delta $properties AS $variants")
+      twins.agreeOn(log(_).where("add IS NOT NULL").select("add.stats"))
+      twins.agree("SELECT id FROM $T WHERE variant_get(v, '$.id', 'bigint') BETWEEN 2400 AND 2600")
       twins.agree("SELECT id, to_json(v) FROM $T")
       scanned(
         s"SELECT variant_get(v, '$$.id', 'int'), try_cast(variant_get(v, '$$.text') AS double) FROM ${twins.ours}")

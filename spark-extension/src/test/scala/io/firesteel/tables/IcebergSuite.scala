@@ -9,9 +9,11 @@ import org.apache.parquet.hadoop.util.HadoopInputFile
 import org.apache.spark.sql.Row
 import org.scalatest.DoNotDiscover
 
+import io.firesteel.generated.columns.RandomColumn
+import io.firesteel.generated.plans.Dice
 import io.firesteel.reflection.Foreign
 import io.firesteel.testing.Lakehouse.isAtLeast
-import io.firesteel.testing.{Lakehouse, Streaming}
+import io.firesteel.testing.{Lakehouse, Orc, Streaming}
 
 @DoNotDiscover
 class IcebergSuite extends Lakehouse with Streaming {
@@ -65,8 +67,11 @@ class IcebergSuite extends Lakehouse with Streaming {
   private def counted(counts: String): String =
     if (isAtLeast(1, 9) && !isAtLeast(1, 12)) s"map_filter($counts, (id, n) -> id <> 13)" else counts
 
-  private def files(table: String) = spark.sql(s"""SELECT partition, record_count, ${counted("value_counts")},
-    ${counted("null_value_counts")}, nan_value_counts, lower_bounds, upper_bounds, sort_order_id FROM $table.files""")
+  private def files(table: String) = {
+    val all = spark.table(s"$table.files")
+    val counts = Seq("record_count", counted("value_counts"), counted("null_value_counts"), "nan_value_counts")
+    all.selectExpr(all.columns.toSeq.filter(_ == "partition") ++ counts ++ Seq("lower_bounds", "upper_bounds", "sort_order_id"): _*)
+  }
 
   private def summaries(table: String) =
     spark.sql(s"SELECT operation, explode(summary) FROM $table.snapshots").where("key RLIKE 'records|deletes|rows'")
@@ -115,12 +120,58 @@ class IcebergSuite extends Lakehouse with Streaming {
     assert(scanned(s"SELECT * FROM ${twins.ours}").rows.size == 600)
   }
 
-  test("variants are read natively") {
-    assume(isAtLeast(1, 10) && !org.apache.spark.SPARK_VERSION.startsWith("3."))
-    prepare("""
-      CREATE TABLE ice.db.variants USING iceberg TBLPROPERTIES ('format-version' = '3') AS
-      SELECT id, if(id % 9 = 0, null, parse_json(to_json(struct(id, string(id) AS text)))) AS v FROM range(500)""")
-    scanned("SELECT id, variant_get(v, '$.text', 'int'), variant_get(v, '$') FROM ice.db.variants")
+  for (shreds <- Seq(false, true)) test(s"variants, shredded: $shreds") {
+    assume(isAtLeast(1, if (shreds) 12 else 10) && !isSpark3)
+    val twins = new Twins("ice.db")
+    val work = twins.change(s"""
+      CREATE TABLE $$T USING iceberg TBLPROPERTIES ('format-version' = '3', 'write.parquet.shred-variants' = '$shreds')
+      AS SELECT id, v, struct(v) AS nested FROM (SELECT id, CASE id % 9 WHEN 0 THEN null WHEN 1 THEN parse_json('[1.50]')
+        ELSE parse_json(to_json(struct(id, string(id) AS text, id / 8 AS ratio, array(id) AS list))) END AS v
+      FROM range(0, 500, 1, 2))""")
+    assert(work.writesNatively == (!shreds && !org.apache.spark.SPARK_VERSION.startsWith("4.0")))
+    twins.agreeOn(files)
+    scanned(s"SELECT *, variant_get(v, '$$.text', 'int'), schema_of_variant(v) FROM ${twins.ours}")
+  }
+
+  private val InOrc: String = "'write.format.default' = 'orc', 'orc.row.index.stride' = '1000'"
+
+  for (mode <- Seq("copy-on-write", "merge-on-read")) test(s"ORC files, with changes by $mode") {
+    val twins = created(s"PARTITIONED BY (flag) ${properties(2, mode, InOrc)}", size = 9000)
+    val table = twins.ours
+    twins.agreeOn(files)
+    assert(scanned(s"SELECT * FROM $table WHERE id > 8000 AND at > '1970-01-02'").metric("rowGroupsSkipped") > 0)
+    twins.write("UPDATE $T SET name = 'new' WHERE id % 50 = 0")
+    twins.change("DELETE FROM $T WHERE id % 3 = 0")
+    prepare(
+      s"ALTER TABLE $table RENAME COLUMN pair.b TO c",
+      s"ALTER TABLE $table DROP COLUMN day",
+      s"ALTER TABLE $table ADD COLUMN day DATE",
+      s"ALTER TABLE $table ALTER COLUMN part TYPE BIGINT",
+      s"ALTER TABLE $table ALTER COLUMN price TYPE DECIMAL(20, 2)")
+    assert(scanned(s"SELECT * FROM $table").rows.size == 6000)
+    scanned(s"SELECT _file, _pos, pair.c FROM $table WHERE price > 20 AND day IS NULL")
+    scanned(s"SELECT count(*) FROM $table WHERE flag OR id < 9")
+    prepare(s"ALTER TABLE $table SET TBLPROPERTIES ('write.format.default' = 'avro')")
+    prepare(s"INSERT INTO $table SELECT * FROM $table WHERE id = 1")
+    assert(native(spark.table(table)).metric("splitsReadBySpark") == 1)
+  }
+
+  for (round <- 0 until 6) test(s"ORC files with random columns, round $round") {
+    val dice = new Dice(1, round.toLong)
+    val columns = Iterator.continually(new RandomColumn(dice).sql()).filterNot(_.contains("make_ym_interval"))
+    val query = s"SELECT id, ${columns.take(9).zipWithIndex.map(it => s"${it._1} c${it._2}").mkString(", ")}"
+    val codec = s"'write.orc.compression-codec' = '${dice.pick("zlib", "zstd", "snappy", "none")}'"
+    val stripes = s"'write.orc.stripe-size-bytes' = '${dice.pick(60000, 9999999)}'"
+    val twins = new Twins("ice.db")
+    Orc.inZone(dice.pick("UTC", "America/Los_Angeles", "Asia/Kolkata")) {
+      twins.write(s"CREATE TABLE $$T USING iceberg TBLPROPERTIES ($InOrc, $codec, $stripes) AS $query FROM range(0, 4321, 1, 1)")
+      twins.agreeOn(files)
+      for (table <- Seq(twins.ours, twins.bySpark)) {
+        val outcome = native(spark.sql(s"SELECT * FROM $table WHERE id NOT BETWEEN 900 AND 2100"))
+        // ORC's library may give a zero the sign of the one before it, so it reads such a split itself.
+        assert(outcome.metric("splitsReadBySpark") == 0 || query.contains("-0d"), outcome.plan)
+      }
+    }
   }
 
   test("a lost delete file fails the query") {

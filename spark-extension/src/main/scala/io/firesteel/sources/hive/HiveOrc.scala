@@ -1,20 +1,17 @@
 package io.firesteel.sources.hive
 
-import java.time.ZoneId
 import java.util.Locale
 
 import scala.jdk.CollectionConverters._
 
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.hive.ql.io.orc.{OrcInputFormat, OrcSerde, OrcSplit}
-import org.apache.hadoop.hive.serde2.io.DateWritable
 import org.apache.hadoop.hive.serde2.typeinfo.TypeInfoUtils
 import org.apache.hadoop.mapred.FileSplit
 import org.apache.orc.impl.SchemaEvolution
 import org.apache.orc.{Reader, TypeDescription}
 import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.sql.catalyst.expressions.Attribute
-import org.apache.spark.sql.catalyst.util.DateTimeUtils
 import org.apache.spark.sql.hive.firesteel.HiveStorage
 import org.apache.spark.sql.types.DataType
 import org.apache.spark.util.SerializableConfiguration
@@ -23,7 +20,7 @@ import io.firesteel.bridge.Types
 import io.firesteel.expressions.records.RecordOptions.require
 import io.firesteel.proto
 import io.firesteel.runtime.FragmentBuilder
-import io.firesteel.sources.orc.{OrcFooters, OrcFormat, OrcMatch, OrcMatcher, OrcSettings}
+import io.firesteel.sources.orc.{OrcFooter, OrcFooters, OrcFormat, OrcMatch, OrcMatcher, OrcSettings}
 import io.firesteel.sources.storage.ReadPattern
 
 /** Tables that are `STORED AS ORC`, if Spark does not convert them. It then pushes no filters. */
@@ -67,7 +64,8 @@ private object HiveOrc extends HiveFormat {
  */
 private final class HiveOrcMatcher(names: Seq[String], types: Seq[String], wanted: Seq[(Int, DataType)])
     extends OrcMatcher {
-  override def apply(file: TypeDescription, settings: Configuration): Either[String, OrcMatch] = {
+  override def apply(footer: OrcFooter, settings: Configuration): Either[String, OrcMatch] = {
+    val file = footer.schema
     val (fileNames, stored) = (file.getFieldNames.asScala.toVector, file.getChildren.asScala.toVector)
     val isUnnamed = fileNames.forall(_.matches("_col\\d+"))
     val hasTableNames = isUnnamed || fileNames.zip(names).forall { case (own, table) => own.equalsIgnoreCase(table) }
@@ -82,20 +80,13 @@ private final class HiveOrcMatcher(names: Seq[String], types: Seq[String], wante
         hasTableNames && hasTableTypes && wanted.forall(_._1 >= 0),
         "the file has other columns than its table")
       _ <- require(
-        !readTypes.exists(_.contains("date")) || keepsDates,
+        !readTypes.exists(_.contains("date")) || HiveDates.areKept,
         "Hive's reader moves some dates in this time zone")
       evolution = new SchemaEvolution(file, read, new Reader.Options(settings))
       columns <- OrcMatcher.all(wanted.map {
         case (position, _) if position >= stored.size => Right(OrcMatcher.Missing)
         case (position, of) => OrcMatcher.column(evolution, read.getChildren.get(position), of)
       })
-    } yield OrcMatch(columns, evolution, None)
-  }
-
-  /** Hive turns a date into its midnight, and Spark turns that back. Only a change of the clocks can spoil that. */
-  private def keepsDates: Boolean = {
-    val transitions = ZoneId.systemDefault.getRules.getTransitions.asScala
-    val days = transitions.map(_.getDateTimeBefore.toLocalDate.toEpochDay.toInt).flatMap(day => day - 1 to day + 1)
-    days.forall(day => DateTimeUtils.fromJavaDate(new DateWritable(day).get) == day)
+    } yield OrcMatch(columns, None)
   }
 }

@@ -120,7 +120,7 @@ private[firesteel] final class HiveSource private (
 }
 
 private[firesteel] object HiveSource {
-  private val formats: Seq[HiveFormat] = Seq(HiveText, HiveOrc)
+  private val formats: Seq[HiveFormat] = Seq(HiveText, HiveOrc, HiveParquet)
 
   def of(scan: SparkPlan): Either[String, ScanSource] = {
     val storage = SparkHive.storageOf(scan)

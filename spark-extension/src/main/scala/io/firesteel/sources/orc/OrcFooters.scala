@@ -8,7 +8,7 @@ import scala.util.Try
 
 import org.apache.hadoop.conf.Configuration
 import org.apache.orc.OrcProto.{CalendarKind, Footer, PostScript}
-import org.apache.orc.{OrcConf, OrcUtils}
+import org.apache.orc.{OrcConf, OrcUtils, TypeDescription}
 
 import io.firesteel.bridge.{CallbackFactory, JvmCallback}
 import io.firesteel.proto.{CallbackRequest, OrcColumn, OrcFile, OrcIndexes, OrcStripe, OrcTail}
@@ -44,11 +44,11 @@ private[firesteel] final case class OrcFooters(matcher: OrcMatcher, settings: Or
         if (footer.hasCalendar) footer.getCalendar != CalendarKind.PROLEPTIC_GREGORIAN
         else !OrcConf.PROLEPTIC_GREGORIAN_DEFAULT.getBoolean(hadoop)
       val writer = Seq[Any](footer.getWriter, footer.getSoftwareVersion, postscript.getWriterVersion, isJulian)
-      val key = writer ++ Seq[Any](footer.getRowIndexStride, footer.getTypesList)
+      val key = writer ++ Seq[Any](footer.getRowIndexStride, footer.getTypesList, tail.getCondition)
       for {
         _ <- Either.cond(!footer.hasEncryption, (), "the file is encrypted")
         _ <- Either.cond(isReleased(postscript), (), "the file is in an unreleased version of the format")
-        layout <- layouts.getOrElseUpdate(key, newLayout(postscript, footer, isJulian))
+        layout <- layouts.getOrElseUpdate(key, newLayout(OrcFooter(schemaOf(footer), postscript, footer, isJulian, tail.getCondition)))
         (number, columns) = layout
       } yield OrcFile
         .newBuilder()
@@ -61,22 +61,21 @@ private[firesteel] final case class OrcFooters(matcher: OrcMatcher, settings: Or
         .setRowBytes(columns.map(decodedBytes(footer, _)).sum / math.max(footer.getNumberOfRows, 1))
     }
 
-    private def newLayout(
-        postscript: PostScript,
-        footer: Footer,
-        isJulian: Boolean): Either[String, (Int, Seq[OrcColumn])] = {
-      OrcUtils.isValidTypeTree(footer.getTypesList, 0)
-      val schema = OrcUtils.convertTypeFromProtobuf(footer.getTypesList, 0)
-      matcher(schema, hadoop).map { matched =>
-        pickers += matched.filters.map(new RowGroupPicker(_, matched.evolution, postscript, footer, isJulian))
+    private def newLayout(file: OrcFooter): Either[String, (Int, Seq[OrcColumn])] =
+      matcher(file, hadoop).map { matched =>
+        pickers += matched.picker
         (pickers.size - 1, matched.columns)
       }
-    }
   }
 }
 
 private[firesteel] object OrcFooters {
   private val BytesPerValue: Long = 12
+
+  private def schemaOf(footer: Footer): TypeDescription = {
+    OrcUtils.isValidTypeTree(footer.getTypesList, 0)
+    OrcUtils.convertTypeFromProtobuf(footer.getTypesList, 0)
+  }
 
   private def isReleased(postscript: PostScript): Boolean =
     Seq(Seq(0, 11), Seq(0, 12)).contains(postscript.getVersionList.asScala.map(_.intValue))

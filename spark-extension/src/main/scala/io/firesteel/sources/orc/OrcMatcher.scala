@@ -2,8 +2,9 @@ package io.firesteel.sources.orc
 
 import scala.jdk.CollectionConverters._
 
+import com.google.protobuf.ByteString
 import org.apache.hadoop.conf.Configuration
-import org.apache.hadoop.hive.ql.io.sarg.SearchArgument
+import org.apache.orc.OrcProto.{Footer, PostScript}
 import org.apache.orc.TypeDescription.Category
 import org.apache.orc.impl.SchemaEvolution
 import org.apache.orc.mapred.OrcInputFormat
@@ -17,20 +18,25 @@ import io.firesteel.proto.OrcColumn
 import io.firesteel.proto.OrcColumn.Kind
 
 /**
- * How the wanted columns are found in a file.
+ * What is known of a file once its footer is parsed.
  *
- * @param filters the search argument by which row groups are skipped
+ * @param condition see `FileSplit.condition`
  */
-private[firesteel] final case class OrcMatch(
-    columns: Seq[OrcColumn],
-    evolution: SchemaEvolution,
-    filters: Option[SearchArgument])
+private[firesteel] final case class OrcFooter(
+    schema: TypeDescription,
+    postscript: PostScript,
+    footer: Footer,
+    isJulian: Boolean,
+    condition: ByteString)
+
+/** How the wanted columns are found in a file. Without a picker, all row groups are read. */
+private[firesteel] final case class OrcMatch(columns: Seq[OrcColumn], picker: Option[RowGroupPicker])
 
 /** Matches the schema of a file as the reader does that native code stands in for. */
 private[firesteel] trait OrcMatcher extends Serializable {
 
   /** Gives the reason, or throws, if that reader must read the file itself. */
-  def apply(file: TypeDescription, settings: Configuration): Either[String, OrcMatch]
+  def apply(file: OrcFooter, settings: Configuration): Either[String, OrcMatch]
 }
 
 private[firesteel] object OrcMatcher {
@@ -70,6 +76,7 @@ private[firesteel] object OrcMatcher {
       case (from, Category.STRING) if Strings(from) => if (from == Category.CHAR) Kind.CHAR else Kind.STRING
       case (Category.BINARY, Category.BINARY) => Kind.STRING
       case (Category.DECIMAL, Category.DECIMAL) if stored.getScale <= read.getScale => Kind.DECIMAL
+      case (Category.TIMESTAMP_INSTANT, Category.TIMESTAMP_INSTANT) => Kind.INSTANT
       case (from, to) if from == to && Unconverted(from) => Kind.valueOf(from.name)
     }
 
@@ -93,13 +100,13 @@ private final class SparkOrcMatcher(
     isOlderApi: Boolean)
     extends OrcMatcher {
 
-  override def apply(file: TypeDescription, settings: Configuration): Either[String, OrcMatch] = for {
-    _ <- Either.cond(!OrcMatcher.isTransactional(file), (), "the file is transactional")
-    found <- OrcUtils.requestedColumnIds(isCaseSensitive, whole, wanted, file, settings).toRight("the file is empty")
+  override def apply(file: OrcFooter, settings: Configuration): Either[String, OrcMatch] = for {
+    _ <- Either.cond(!OrcMatcher.isTransactional(file.schema), (), "the file is transactional")
+    found <- OrcUtils.requestedColumnIds(isCaseSensitive, whole, wanted, file.schema, settings).toRight("the file is empty")
     (places, isByName) = found
     schema = StructType((if (isByName) wanted else whole) ++ partitions)
     read = TypeDescription.fromString(OrcUtils.getOrcSchemaString(schema))
-    evolution = new SchemaEvolution(file, read, options(read, places, settings))
+    evolution = new SchemaEvolution(file.schema, read, options(read, places, settings))
     columns <- OrcMatcher.all(wanted.zip(places).map { case (field, place) =>
       if (place < 0) Right(OrcMatcher.Missing)
       else
@@ -107,7 +114,8 @@ private final class SparkOrcMatcher(
           .column(evolution, read.getChildren.get(place), field.dataType)
           .filterOrElse(_ != OrcMatcher.Missing, s"Spark finds ${field.name}, and ORC's library does not")
     })
-  } yield OrcMatch(columns, evolution, if (filters.isEmpty) None else SparkOrc.searchArgument(file, filters))
+    argument = if (filters.isEmpty) None else SparkOrc.searchArgument(file.schema, filters)
+  } yield OrcMatch(columns, argument.map(new SparkRowGroupPicker(_, evolution, file)))
 
   private def options(read: TypeDescription, places: Array[Int], settings: Configuration): Reader.Options =
     new Reader.Options(settings)

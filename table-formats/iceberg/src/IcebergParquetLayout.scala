@@ -6,21 +6,20 @@ import scala.util.Try
 
 import org.apache.hadoop.conf.Configuration
 import org.apache.iceberg.Schema
+import org.apache.iceberg.io.OutputFile
 import org.apache.iceberg.parquet.ParquetSchemaUtil
 import org.apache.iceberg.shaded.org.apache.parquet.schema.{MessageType => ShadedType}
+import org.apache.iceberg.spark.SparkSchemaUtil
 import org.apache.parquet.hadoop.ParquetOutputFormat._
 import org.apache.parquet.schema.{GroupType, MessageType, MessageTypeParser}
 
-import io.firesteel.proto.ParquetWrite
-import io.firesteel.sinks.{ParquetSettings, ParquetWriteFormat}
+import io.firesteel.bridge.Types
+import io.firesteel.proto
+import io.firesteel.sinks.{ParquetColumns, ParquetSettings, ParquetWriteFormat}
 
-/**
- * What Iceberg's Parquet files look like: their schema, and their settings in parquet-java's terms.
- *
- * @param properties those by which the pages are encoded. The table's may change during a write.
- */
-private final class IcebergLayout(val schema: Schema, val properties: Map[String, String]) {
-  import IcebergLayout._
+/** What Iceberg's Parquet files look like: their schema, and their settings in parquet-java's terms. */
+private final class IcebergParquetLayout(val schema: Schema, properties: Map[String, String]) extends DataFileLayout {
+  import IcebergParquetLayout._
 
   /** The library has its own copy of parquet-java, under other names. */
   val shadedType: ShadedType = ParquetSchemaUtil.convert(schema, "table")
@@ -37,20 +36,36 @@ private final class IcebergLayout(val schema: Schema, val properties: Map[String
     new ParquetSettings(conf)
   }
 
-  def obstacle: Option[String] = {
+  override def obstacle: Option[String] = {
     def isKnown(key: String) = translate(key).isDefined || Irrelevant(key.stripPrefix(Prefix))
     def unknownSetting = properties.keys.find(key => key.startsWith(Prefix) && !isKnown(key))
-    repeatedName(parquetType)
-      .map(name => s"Iceberg spells several columns as $name")
+    def shreds = properties.get(Prefix + "shred-variants").exists("true".equalsIgnoreCase)
+    Option
+      .when(hasVariants && shreds)("Iceberg shreds variants by rules of its own")
+      .orElse(Option.when(Try(parquetType).isFailure)("Spark's Parquet library does not know a type of the table"))
+      .orElse(repeatedName(parquetType).map(name => s"Iceberg spells several columns as $name"))
       .orElse(unknownSetting.map(key => s"$key is set"))
       .orElse(settings.obstacle)
       .orElse(Option
         .when(Try(settings.describe).isFailure)(s"the codec ${properties.getOrElse(Codec, "")} has no native form"))
   }
 
-  def describe: ParquetWrite.Builder =
-    settings.describe.addAllLeaves(
-      parquetType.getColumns.asScala.map(ParquetWriteFormat.describeLeaf(_, settings).build()).asJava)
+  override def describe(files: proto.FileWrite.Builder): Unit = {
+    val leaves = parquetType.getColumns.asScala.map(ParquetWriteFormat.describeLeaf(_, settings).build()).asJava
+    val parquet = settings.describe
+    if (hasVariants) {
+      val types = ParquetColumns.asStored(SparkSchemaUtil.convert(schema), IcebergColumn.VariantParts)
+      parquet.getLayoutBuilder
+        .addAllColumns(IcebergColumn.all(schema).map(_.toStoredField).asJava)
+        .addAllTypes(types.map(field => Types.toProto(field.dataType)).asJava)
+        .addAllLeaves(leaves)
+    } else parquet.addAllLeaves(leaves)
+    files.setParquet(parquet)
+  }
+
+  override def create(output: OutputFile): IcebergFile = new IcebergParquetFile(output, this)
+
+  private def hasVariants: Boolean = IcebergColumn.all(schema).exists(_.hasVariants)
 
   /** Iceberg escapes the characters that Avro forbids in a name, and the result may equal another column's name. */
   private def repeatedName(group: GroupType): Option[String] = {
@@ -70,11 +85,11 @@ private final class IcebergLayout(val schema: Schema, val properties: Map[String
 
   private def pathOf(name: String): String =
     parquetType.getColumns.asScala
-      .find(leaf => schema.findColumnName(leaf.getPrimitiveType.getId.intValue) == name)
+      .find(leaf => Option(leaf.getPrimitiveType.getId).exists(id => schema.findColumnName(id.intValue) == name))
       .fold("")(_.getPath.mkString("."))
 }
 
-private object IcebergLayout {
+private object IcebergParquetLayout {
   private val Prefix: String = "write.parquet."
   private val Codec: String = Prefix + "compression-codec"
   private val OfColumn = """([^.]+)\.column\.(.+)""".r

@@ -2,17 +2,15 @@ package io.firesteel.tables
 package iceberg
 
 import java.io.{ByteArrayInputStream, ByteArrayOutputStream}
-import java.nio.ByteOrder
 
 import scala.annotation.nowarn
 import scala.collection.mutable
 import scala.jdk.CollectionConverters._
 
-import com.google.protobuf.ByteString
 import org.apache.commons.io.output.CountingOutputStream
 import org.apache.iceberg.parquet.ParquetUtil
 import org.apache.iceberg.shaded.org.apache.{parquet => shaded}
-import org.apache.iceberg.{DataFile, DataFiles, FieldMetrics, FileFormat, Metrics, MetricsConfig, Schema, SchemaParser}
+import org.apache.iceberg.{DataFile, DataFiles, FileFormat, Metrics, MetricsConfig, SchemaParser}
 import org.apache.parquet.column.statistics.BinaryStatistics
 import org.apache.parquet.format.Util
 import org.apache.parquet.format.converter.ParquetMetadataConverter
@@ -23,13 +21,11 @@ import org.apache.parquet.schema.PrimitiveType
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName.{DOUBLE, FLOAT}
 
 import io.firesteel.proto.FileSegment
-import io.firesteel.proto.ParquetSegment.Page
 import io.firesteel.reflection.Foreign
-import io.firesteel.sinks.{OutputFile, ParquetFile}
+import io.firesteel.sinks.ParquetFile
 import io.firesteel.tables.iceberg.IcebergFormat.release
 
-/** One data file of an Iceberg table, which is written through the table's `FileIO`. */
-private final class IcebergFile(output: org.apache.iceberg.io.OutputFile, layout: IcebergLayout) extends OutputFile {
+private final class IcebergParquetFile(output: org.apache.iceberg.io.OutputFile, layout: IcebergParquetLayout) extends IcebergFile {
   private val leaves: IndexedSeq[PrimitiveType] = layout.parquetType.getColumns.asScala.map(_.getPrimitiveType).toVector
 
   private val floats: mutable.Map[Int, FloatMetrics] = mutable.Map.empty
@@ -48,13 +44,12 @@ private final class IcebergFile(output: org.apache.iceberg.io.OutputFile, layout
     val parquet = segment.getParquet
     if (parquet.hasColumn) leaf = (leaf + 1) % leaves.size
     else if (parquet.hasPage && Set(FLOAT, DOUBLE)(leaves(leaf).getPrimitiveTypeName))
-      floats.getOrElseUpdate(leaf, new FloatMetrics(leaves(leaf))).add(parquet.getPage)
+      floats.getOrElseUpdate(leaf, new FloatMetrics(leaves(leaf).getId.intValue, leaves(leaf).getPrimitiveTypeName == FLOAT)).add(parquet.getPage)
   }
 
   override def close(): Unit = file.close()
 
-  /** Completes the file's entry, once the file is closed. */
-  def describe(dataFile: DataFiles.Builder, metricsConfig: MetricsConfig): DataFile = {
+  override def describe(dataFile: DataFiles.Builder, metricsConfig: MetricsConfig): DataFile = {
     val footer = shadedFooter
     dataFile
       .withPath(output.location)
@@ -111,35 +106,5 @@ private final class IcebergFile(output: org.apache.iceberg.io.OutputFile, layout
     override def supportsBlockSize(): Boolean = false
 
     override def defaultBlockSize(): Long = 0
-  }
-}
-
-/** A footer tells nothing of NaN, so Iceberg's writer counts floating-point columns itself. */
-private final class FloatMetrics(leaf: PrimitiveType) {
-  private val isFloat: Boolean = leaf.getPrimitiveTypeName == FLOAT
-  private var (values, nulls, nans) = (0L, 0L, 0L)
-
-  /** The least and the greatest, if there are any. */
-  private var bounds: Seq[Double] = Nil
-
-  def add(page: Page): Unit = if (page.getKind != Page.Kind.DICTIONARY) {
-    values += page.getValues
-    nulls += page.getNulls
-    nans += page.getNans
-    val all = bounds ++ page.getBoundsList.asScala.map(decode).filterNot(_.isNaN)
-    if (all.nonEmpty) bounds = Seq(all.reduce(math.min(_, _)), all.reduce(math.max(_, _)))
-  }
-
-  def result(schema: Schema): FieldMetrics[_] = {
-    def boxed(bound: Option[Double]): AnyRef =
-      bound.map(value => if (isFloat) Float.box(value.toFloat) else Double.box(value)).orNull
-    val (id, least, greatest) = (leaf.getId.intValue, boxed(bounds.headOption), boxed(bounds.lastOption))
-    if (release.isAtLeast(1, 10)) new FieldMetrics(id, values, nulls, nans, least, greatest, schema.findType(id))
-    else new FieldMetrics(id, values, nulls, nans, least, greatest)
-  }
-
-  private def decode(bound: ByteString): Double = {
-    val plain = bound.asReadOnlyByteBuffer.order(ByteOrder.LITTLE_ENDIAN)
-    if (isFloat) plain.getFloat.toDouble else plain.getDouble
   }
 }
