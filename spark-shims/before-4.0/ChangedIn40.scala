@@ -1,7 +1,9 @@
 package org.apache.spark.sql.execution.firesteel
 
+import org.apache.hadoop.conf.Configuration
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.execution.QueryExecution
+import org.apache.spark.sql.execution.streaming.state.{StateStore, StateStoreConf, StateStoreProviderId}
 import org.apache.spark.sql.types._
 import org.apache.spark.sql.{DataFrame, Dataset, Row}
 
@@ -26,6 +28,15 @@ trait ChangedIn40 {
   def slicesBinaryAsKernels: Boolean = false
 
   def withExecution(data: DataFrame, execution: QueryExecution): DataFrame = new Dataset[Row](execution, data.encoder)
+
+  def stateStore(
+      id: StateStoreProviderId,
+      keys: StructType,
+      values: StructType,
+      version: Long,
+      conf: StateStoreConf,
+      hadoopConf: Configuration): StateStore =
+    StateStore.get(id, keys, values, numColsPrefixKey = 0, version, conf, hadoopConf)
 
   def isNullIntolerant(expr: Expression): Boolean = expr.isInstanceOf[NullIntolerant]
 

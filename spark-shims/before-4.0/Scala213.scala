@@ -35,6 +35,7 @@ package io.firesteel {
 package io.firesteel.expressions {
   package object general extends io.firesteel.Scala213
   package object kernel extends io.firesteel.Scala213
+  package object records extends io.firesteel.Scala213
 }
 
 package io.firesteel.generated {

@@ -10,13 +10,21 @@ import org.apache.spark.sql.catalyst.plans.logical.MergeRows
 import org.apache.spark.sql.execution.UnionExec
 import org.apache.spark.sql.execution.exchange.BroadcastExchangeExec
 import org.apache.spark.sql.execution.streaming.{EventTimeWatermarkExec, FileStreamSink}
+import org.apache.spark.sql.execution.{streaming => stateful}
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types._
 
 trait ChangedIn41 {
   type TimestampPlusInterval = TimeAdd
   type Watermark = EventTimeWatermarkExec
+  type Stateful = stateful.StatefulOperator
+  type Restore = stateful.StateStoreRestoreExec
+  type Deduplicate = stateful.BaseStreamingDeduplicateExec
+  type StreamJoin = stateful.StreamingSymmetricHashJoinExec
   type FileSink = FileStreamSink
+
+  val Watermarks: stateful.WatermarkSupport.type = stateful.WatermarkSupport
+  val StreamJoins: stateful.StreamingSymmetricHashJoinHelper.type = stateful.StreamingSymmetricHashJoinHelper
 
   def isTime(dataType: DataType): Boolean = false
 

@@ -1,10 +1,17 @@
 package org.apache.spark.sql.execution.firesteel
 
+import org.apache.hadoop.conf.Configuration
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.util.CollationFactory
 import org.apache.spark.sql.errors.QueryExecutionErrors
 import org.apache.spark.sql.execution.QueryExecution
 import org.apache.spark.sql.execution.datasources.VariantMetadata
+import org.apache.spark.sql.execution.streaming.state.{
+  NoPrefixKeyStateEncoderSpec,
+  StateStore,
+  StateStoreConf,
+  StateStoreProviderId
+}
 import org.apache.spark.sql.types._
 import org.apache.spark.sql.{DataFrame, Row, classic}
 
@@ -33,6 +40,25 @@ trait ChangedIn40 {
 
   def withExecution(data: DataFrame, execution: QueryExecution): DataFrame =
     new classic.Dataset[Row](execution, data.encoder)
+
+  def stateStore(
+      id: StateStoreProviderId,
+      keys: StructType,
+      values: StructType,
+      version: Long,
+      conf: StateStoreConf,
+      hadoopConf: Configuration): StateStore =
+    StateStore.get(
+      id,
+      keys,
+      values,
+      NoPrefixKeyStateEncoderSpec(keys),
+      version,
+      stateStoreCkptId = None,
+      stateSchemaBroadcast = None,
+      useColumnFamilies = false,
+      conf,
+      hadoopConf)
 
   def isNullIntolerant(expr: Expression): Boolean = expr.nullIntolerant
 

@@ -11,13 +11,21 @@ import org.apache.spark.sql.catalyst.plans.physical.UnknownPartitioning
 import org.apache.spark.sql.execution.UnionExec
 import org.apache.spark.sql.execution.streaming.operators.stateful.EventTimeWatermarkExec
 import org.apache.spark.sql.execution.streaming.sinks.FileStreamSink
+import org.apache.spark.sql.execution.streaming.operators.stateful
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types._
 
 trait ChangedIn41 {
   type TimestampPlusInterval = TimestampAddInterval
   type Watermark = EventTimeWatermarkExec
+  type Stateful = stateful.StatefulOperator
+  type Restore = stateful.StateStoreRestoreExec
+  type Deduplicate = stateful.BaseStreamingDeduplicateExec
+  type StreamJoin = stateful.join.StreamingSymmetricHashJoinExec
   type FileSink = FileStreamSink
+
+  val Watermarks: stateful.WatermarkSupport.type = stateful.WatermarkSupport
+  val StreamJoins: stateful.join.StreamingSymmetricHashJoinHelper.type = stateful.join.StreamingSymmetricHashJoinHelper
 
   def isTime(dataType: DataType): Boolean = dataType.isInstanceOf[TimeType]
 

@@ -12,7 +12,17 @@ from firesteel_dev.files import ROOT, cache_root
 from firesteel_dev.toolchain import prerequisites
 from firesteel_dev.toolchain.cargo import claim_target
 
-TARGETS = ("parquet", "orc", "avro", "records", "variants", "buffers", "kernels", "text")
+TARGETS = (
+    "parquet",
+    "orc",
+    "avro",
+    "messages",
+    "records",
+    "variants",
+    "buffers",
+    "kernels",
+    "text",
+)
 FINDINGS = ROOT / "native-engine" / "fuzz" / "findings"
 LIMITS = ("-max_len=4096", "-timeout=20", "-rss_limit_mb=2048")
 

@@ -102,6 +102,21 @@ def _jobs(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _streams(parser: argparse.ArgumentParser) -> None:
+    """Time the micro-batches of streams from Kafka, and of streams with state, beside Spark."""
+    add = parser.add_argument
+    add("--batches", type=count, default=20, help="timed micro-batches (default: %(default)s)")
+    add("--only", type=words, default=[], help="such as kafka,join (default: all)")
+    add(
+        "--store",
+        dest="stores",
+        action="append",
+        default=[],
+        choices=["heap", "rocksdb"],
+        help="(default: both)",
+    )
+
+
 def _text(parser: argparse.ArgumentParser) -> None:
     """Time the text plug-in against fenic, and against Spark with pandas UDFs."""
     parser.add_argument("--scale", type=positive, default=1.0, help="table sizes (default: 1)")
@@ -119,6 +134,7 @@ SCENARIOS: dict[str, tuple[Callable[[argparse.ArgumentParser], None], str]] = {
     "writes": (_writes, "writes"),
     "lakehouse": (_lakehouse, "lakehouse.runner"),
     "jobs": (_jobs, "jobs"),
+    "streams": (_streams, "streams.runner"),
     "text": (_text, "text.runner"),
 }
 

@@ -11,6 +11,14 @@ from firesteel_dev.toolchain import prerequisites
 
 # What ScalaTest, the JVM, the compiler and Maven print for a failure.
 FAILURE = re.compile(r"\*\*\* (FAILED|.*ABORTED)|OutOfMemory|A fatal error|\[ERROR\] (/|Failed)")
+# A project that has nothing but one dependency.
+NEEDING = """<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>io.firesteel</groupId><artifactId>download</artifactId><version>0</version>
+  <dependencies><dependency>
+    <groupId>{group}</groupId><artifactId>{name}</artifactId><version>{version}</version>
+  </dependency></dependencies>
+</project>"""
 
 
 def run(title: str, *arguments: str) -> None:
@@ -26,6 +34,19 @@ def project_version() -> str:
     if not version:
         raise DevError(f"{pom} has no <version>")
     return version.strip()
+
+
+def fetch_with_dependencies(artifact: str) -> list[Path]:
+    """The jar named by `group:artifact:version`, and all that it needs at run time."""
+    group, name, version = artifact.split(":")
+
+    def download(folder: Path) -> None:
+        prerequisites.require(prerequisites.JDK, prerequisites.MAVEN)
+        (folder / "pom.xml").write_text(NEEDING.format(group=group, name=name, version=version))
+        goal = ["dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+        console.run(f"Fetching {artifact}", ["mvn", "-B", "-q", *goal], folder)
+
+    return sorted(cached_folder(f"jars/all-of-{group}-{name}-{version}", download).glob("*.jar"))
 
 
 def fetch(artifact: str) -> Path:

@@ -2,7 +2,7 @@
 //!
 //! [`scan`] and [`mod@write`] are the two operators, which are the same for every file format. [`parquet`], [`orc`],
 //! [`avro`], [`csv`], [`json`], [`xml`] and [`hive`] each implement one format, and [`records`] has what the formats of
-//! text share. [`variant`] shreds variants for Parquet, and puts them together again.
+//! text share. `protobuf` decodes single messages. [`variant`] shreds variants for Parquet, and puts them together again.
 //! [`inference`] spares Spark most records when it infers a schema. [`cache`] reads and writes the columns
 //! of Spark's in-memory cache.
 
@@ -16,6 +16,7 @@ mod java_strings;
 pub mod json;
 pub mod orc;
 pub mod parquet;
+mod protobuf;
 pub mod records;
 pub mod scan;
 pub mod variant;
@@ -26,9 +27,10 @@ use firesteel_expressions::catalog::Family;
 
 /// The kernels that parse or print records.
 pub const FAMILIES: &[Family] = &[
-    Family::of(avro::write::TABLE),
+    Family::of(avro::TABLE),
     Family::of(csv::TABLE),
     Family::of(hive::TABLE),
+    Family::of(protobuf::TABLE),
     Family::of(xml::TABLE),
     Family::of(inference::TABLE).stateful(),
 ];

@@ -42,7 +42,7 @@ pub fn run(input: &[u8]) -> Outcome {
 }
 
 /// It has the fields of `engine::fields`, and then an array of nulls that is never wanted.
-fn record(is_wanted: bool) -> AvroShape {
+pub fn record(is_wanted: bool) -> AvroShape {
     let of = |kind: Kind, children| AvroShape { kind: kind.into(), children, ..AvroShape::default() };
     let plain = |kind| of(kind, Vec::new());
     let target = |place: u32, shape| AvroShape { target: is_wanted.then_some(place), ..shape };
@@ -65,7 +65,7 @@ fn record(is_wanted: bool) -> AvroShape {
     of(Kind::Record, wanted.chain([of(Kind::Array, vec![plain(Kind::Null)])]).collect())
 }
 
-pub fn seeds() -> Outcome<Vec<Vec<u8>>> {
+pub fn sample_record() -> Vec<u8> {
     let fields: [&[u8]; 13] = [
         &[1],
         &[0x80, 1],
@@ -81,7 +81,11 @@ pub fn seeds() -> Outcome<Vec<Vec<u8>>> {
         &[0, 0, 0, 0, 4, 0, 2, 0],
         &[0],
     ];
-    let record = fields.concat();
+    fields.concat()
+}
+
+pub fn seeds() -> Outcome<Vec<Vec<u8>>> {
+    let record = sample_record();
     let mut deflated = DeflateEncoder::new(Vec::new(), flate2::Compression::fast());
     deflated.write_all(&record)?;
     let mut snappy = snap::raw::Encoder::new().compress_vec(&record)?;

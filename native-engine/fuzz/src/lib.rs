@@ -8,6 +8,7 @@ mod buffers;
 mod engine;
 pub mod findings;
 mod kernels;
+mod messages;
 mod orc;
 mod parquet;
 mod records;
@@ -28,6 +29,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "parquet", run: parquet::run, seeds: parquet::seeds },
     Target { name: "orc", run: orc::run, seeds: orc::seeds },
     Target { name: "avro", run: avro::run, seeds: avro::seeds },
+    Target { name: "messages", run: messages::run, seeds: messages::seeds },
     Target { name: "records", run: records::run, seeds: records::seeds },
     Target { name: "variants", run: variants::run, seeds: variants::seeds },
     Target { name: "buffers", run: buffers::run, seeds: buffers::seeds },

@@ -46,7 +46,11 @@ private object DeltaVariants {
 
         override def close(): Unit = ()
       }
-      shims.extractAndInjectVariantStats(closed, Seq(tracker), conf.getConf(SQLConf.PARQUET_REBASE_MODE_IN_READ).toString, job)
+      shims.extractAndInjectVariantStats(
+        closed,
+        Seq(tracker),
+        conf.getConf(SQLConf.PARQUET_REBASE_MODE_IN_READ).toString,
+        job)
     }
   }
 }

@@ -60,8 +60,7 @@ private final class DeltaWriteFilesExec(
     val buffers = job.statsTrackers.map(addSummaries(_, write, builder)).toVector
     val runner = DeltaTaskRunner(buffers)
     val segments = builder.above(arranged(job, builder))(_.setFileWrite(write))
-    WriteTask(job, spec.committer, files.creator, runner)
-      .over(segments, sparkContext)
+    WriteTask(job, spec.committer, files.creator, runner).over(segments, sparkContext)
   }
 
   /** The columns of the files and then the partition values, by which the rows are in order. */
@@ -114,7 +113,9 @@ private final class DeltaWriteFilesExec(
  *
  * @param buffers for each tracker, the types of its part of a file's summary, with none for a buffer that stays null
  */
-private final case class DeltaTaskRunner(buffers: Seq[Option[Seq[Option[DataType]]]]) extends TaskRunner with SentToTasks {
+private final case class DeltaTaskRunner(buffers: Seq[Option[Seq[Option[DataType]]]])
+    extends TaskRunner
+    with SentToTasks {
 
   override def run(
       job: WriteJobDescription,

@@ -115,7 +115,8 @@ private final class NativeTransaction(
       rows match {
         case _ if isOptimisedWrite => unchecked(DeltaOptimizedWriterExec(checked, metadata.partitionColumns, deltaLog))
         case _ if checks.exists(_.containsPattern(CURRENT_LIKE)) => unchecked(checked)
-        case ProjectExec(columns, _) if rows ne query => new DeltaWriteFilesExec(query, format, settings.options, columns, checks)
+        case ProjectExec(columns, _) if rows ne query =>
+          new DeltaWriteFilesExec(query, format, settings.options, columns, checks)
         case _ => new DeltaWriteFilesExec(rows, format, settings.options, rows.output, checks)
       }
     }

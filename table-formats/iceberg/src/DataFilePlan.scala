@@ -62,7 +62,9 @@ private object DataFilePlan {
     val properties = settings.table.properties.asScala.toMap ++ settings.writeProperties.asScala
     for {
       _ <- stored.flatMap(_.unwrittenType).headOption.toLeft(())
-      layout <- DataFileLayout.of(settings.format, settings.schema, properties).toRight(s"${settings.format} files are written by Iceberg")
+      layout <- DataFileLayout
+        .of(settings.format, settings.schema, properties)
+        .toRight(s"${settings.format} files are written by Iceberg")
       _ <- layout.obstacle.toLeft(())
       _ <- Either.cond(values.size == stored.size, (), "the query has other columns than the files")
       columns <- sequence(stored.zip(values).map { case (column, value) => fitted(value, column) })

@@ -6,15 +6,7 @@ import scala.util.Try
 
 import com.google.protobuf.ByteString
 import org.apache.iceberg.io.OutputFileFactory
-import org.apache.iceberg.{
-  DataFile,
-  DataFiles,
-  MetricsConfig,
-  PartitionKey,
-  PartitionSpec,
-  SortOrder,
-  Table
-}
+import org.apache.iceberg.{DataFile, DataFiles, MetricsConfig, PartitionKey, PartitionSpec, SortOrder, Table}
 
 import io.firesteel.bridge.RowChunks
 import io.firesteel.proto.FileSegment

@@ -72,7 +72,10 @@ private final class IcebergColumn(val field: NestedField) {
   def toStoredField: proto.Field = {
     val variantParts = if (isVariant) VariantParts else Nil
     val parts = variantParts.map(proto.Field.newBuilder().setName(_).setRequired(true).build())
-    toField(forReading = false).toBuilder.clearChildren().addAllChildren((children.map(_.toStoredField) ++ parts).asJava).build()
+    toField(forReading = false).toBuilder
+      .clearChildren()
+      .addAllChildren((children.map(_.toStoredField) ++ parts).asJava)
+      .build()
   }
 
   /** A file that is read may lack a required field, if that has a default. */

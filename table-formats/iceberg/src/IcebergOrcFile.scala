@@ -27,7 +27,8 @@ private final class IcebergOrcLayout(val schema: Schema, properties: Map[String,
 
   lazy val orcType: shaded.TypeDescription = ORCSchemaUtil.convert(schema)
 
-  private lazy val layout: OrcLayout = new OrcLayout(TypeDescription.fromString(orcType.toString), settings(new Configuration(false)))
+  private lazy val layout: OrcLayout =
+    new OrcLayout(TypeDescription.fromString(orcType.toString), settings(new Configuration(false)))
 
   override def obstacle: Option[String] =
     if (IcebergColumn.all(schema).exists(_.hasVariants)) Some("Iceberg writes variants to ORC files itself")
@@ -58,7 +59,10 @@ private final class IcebergOrcLayout(val schema: Schema, properties: Map[String,
       .enforceBufferSize()
       .blockPadding(false)
       .overwrite(true)
-    Foreign.ofClass(classOf[ORC]).newFileWriter(output, options, Map.empty[String, Array[Byte]].asJava).as[shaded.Writer]
+    Foreign
+      .ofClass(classOf[ORC])
+      .newFileWriter(output, options, Map.empty[String, Array[Byte]].asJava)
+      .as[shaded.Writer]
   }
 
   private def settings(job: Configuration): Configuration = {
@@ -79,10 +83,13 @@ private object IcebergOrcLayout {
     "compression-strategy" -> COMPRESSION_STRATEGY,
     "stripe-size-bytes" -> STRIPE_SIZE).map { case (key, setting) => (Prefix + key, setting.getAttribute) }
 
-  private val Irrelevant: Set[String] = Set("block-size-bytes", "bloom.filter.fpp", "vectorized.batch-size").map(Prefix + _)
+  private val Irrelevant: Set[String] =
+    Set("block-size-bytes", "bloom.filter.fpp", "vectorized.batch-size").map(Prefix + _)
 }
 
-private final class IcebergOrcFile(output: OutputFile, layout: IcebergOrcLayout) extends StripeAppender with IcebergFile {
+private final class IcebergOrcFile(output: OutputFile, layout: IcebergOrcLayout)
+    extends StripeAppender
+    with IcebergFile {
   private val writer: shaded.Writer = layout.newWriter(output)
   private val floats: mutable.Map[Int, FloatMetrics] = mutable.Map.empty
 

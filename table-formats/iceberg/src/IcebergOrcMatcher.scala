@@ -36,7 +36,8 @@ private final case class IcebergOrcMatcher(wanted: Schema, nameMapping: Option[S
     val stored = shaded.OrcUtils.convertTypeFromProtobuf(Footer.parseFrom(file.footer.toByteArray).getTypesList, 0)
     val projection = ORCSchemaUtil.buildOrcProjection(wanted, withIds(stored))
     val read = TypeDescription.fromString(projection.toString)
-    val options = new Reader.Options(settings).forcePositionalEvolution(false).isSchemaEvolutionCaseAware(isCaseSensitive)
+    val options =
+      new Reader.Options(settings).forcePositionalEvolution(false).isSchemaEvolutionCaseAware(isCaseSensitive)
     val evolution = new SchemaEvolution(file.schema, read, options)
     val columns = read.getChildren.asScala.toVector.zip(IcebergColumn.all(wanted)).map { case (field, column) =>
       OrcMatcher.column(evolution, field, column.dataType)

@@ -25,7 +25,8 @@ import io.firesteel.reflection.Foreign
 import io.firesteel.sinks.ParquetFile
 import io.firesteel.tables.iceberg.IcebergFormat.release
 
-private final class IcebergParquetFile(output: org.apache.iceberg.io.OutputFile, layout: IcebergParquetLayout) extends IcebergFile {
+private final class IcebergParquetFile(output: org.apache.iceberg.io.OutputFile, layout: IcebergParquetLayout)
+    extends IcebergFile {
   private val leaves: IndexedSeq[PrimitiveType] = layout.parquetType.getColumns.asScala.map(_.getPrimitiveType).toVector
 
   private val floats: mutable.Map[Int, FloatMetrics] = mutable.Map.empty
@@ -44,7 +45,11 @@ private final class IcebergParquetFile(output: org.apache.iceberg.io.OutputFile,
     val parquet = segment.getParquet
     if (parquet.hasColumn) leaf = (leaf + 1) % leaves.size
     else if (parquet.hasPage && Set(FLOAT, DOUBLE)(leaves(leaf).getPrimitiveTypeName))
-      floats.getOrElseUpdate(leaf, new FloatMetrics(leaves(leaf).getId.intValue, leaves(leaf).getPrimitiveTypeName == FLOAT)).add(parquet.getPage)
+      floats
+        .getOrElseUpdate(
+          leaf,
+          new FloatMetrics(leaves(leaf).getId.intValue, leaves(leaf).getPrimitiveTypeName == FLOAT))
+        .add(parquet.getPage)
   }
 
   override def close(): Unit = file.close()

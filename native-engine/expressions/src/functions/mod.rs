@@ -17,6 +17,7 @@ pub(crate) mod nested;
 pub(crate) mod random;
 pub(crate) mod regex;
 mod rounding;
+mod state_key;
 mod strict_math;
 pub mod string;
 mod xpath;
@@ -57,6 +58,7 @@ pub const FAMILIES: &[Family] = &[
     Family::of(random::TABLE).stateful(),
     Family::of(regex::TABLE),
     Family::of(rounding::TABLE),
+    Family::of(state_key::TABLE).cheap(),
     Family::of(string::case::TABLE),
     Family::of(string::encoding::TABLE),
     Family::of(string::format::TABLE),

@@ -14,6 +14,7 @@ use firesteel_proto::avro_shape::Kind;
 
 use super::input::{AvroDecoder, SkipSchema};
 use super::map_order::StoredMaps;
+use crate::java_strings::mended;
 use crate::scan::calendar::FileCalendar;
 use crate::scan::columns::from_big_endian;
 
@@ -28,6 +29,14 @@ enum RecordField {
     Wanted { target: usize, column: Box<ColumnBuilder> },
 }
 
+impl RecordField {
+    fn push_null(&mut self) {
+        if let Self::Wanted { column, .. } = self {
+            column.push_null();
+        }
+    }
+}
+
 impl RecordBuilder {
     pub fn new(shape: &AvroShape, types: Vec<SparkType>) -> Result<Self> {
         let field = |field: &AvroShape| match field.target.map(|target| target as usize) {
@@ -39,11 +48,15 @@ impl RecordBuilder {
         Ok(Self { fields: shape.children.iter().map(field).collect::<Result<_>>()?, types })
     }
 
+    /// Every column gets a row, even if the record is malformed.
     pub fn read(&mut self, input: &mut AvroDecoder) -> Option<()> {
-        self.fields.iter_mut().try_for_each(|field| match field {
+        let mut fields = self.fields.iter_mut();
+        let outcome = fields.try_for_each(|field| match field {
             RecordField::Skipped(shape) => input.skip(shape),
             RecordField::Wanted { column, .. } => column.read(input),
-        })
+        });
+        fields.for_each(RecordField::push_null);
+        outcome
     }
 
     /// How many of the wanted fields the file has.
@@ -60,12 +73,8 @@ impl RecordBuilder {
         self.fields.iter().map(of_field).sum()
     }
 
-    fn push_null(&mut self) {
-        for field in &mut self.fields {
-            if let RecordField::Wanted { column, .. } = field {
-                column.push_null();
-            }
-        }
+    pub fn push_null(&mut self) {
+        self.fields.iter_mut().for_each(RecordField::push_null);
     }
 
     /// Returns the columns of the `rows` that have been read, and resets the builder.
@@ -88,6 +97,8 @@ struct ColumnBuilder {
     nulls: NullBufferBuilder,
     values: ValueBuilder,
     has_calendar: bool,
+    /// A smaller date or timestamp is taken as malformed.
+    least_value: i64,
     fixed_bytes_per_row: usize,
 }
 
@@ -99,6 +110,7 @@ enum ValueBuilder {
     Doubles(Vec<f64>),
     Decimals { values: Vec<i128>, size: FixedSize, bound: u128 },
     Strings(BinaryViewBuilder, FixedSize),
+    JavaStrings(BinaryViewBuilder),
     Symbols(BinaryViewBuilder, Vec<String>),
     Lists { lengths: Vec<usize>, keys: Option<MapKeysBuilder>, items: Box<ColumnBuilder> },
     Records(RecordBuilder),
@@ -141,11 +153,12 @@ impl ColumnBuilder {
             (_, SparkType::Decimal { precision, .. }) => {
                 ValueBuilder::Decimals { values: Vec::new(), size, bound: 10_u128.pow((*precision).into()) }
             }
+            (Kind::String, _) if shape.has_java_strings => ValueBuilder::JavaStrings(BinaryViewBuilder::new()),
             (Kind::Bytes | Kind::String | Kind::Fixed, _) => ValueBuilder::Strings(BinaryViewBuilder::new(), size),
             (Kind::Enum, _) => ValueBuilder::Symbols(BinaryViewBuilder::new(), shape.symbols.clone()),
             (Kind::Array, SparkType::Array(item)) => lists(None, item)?,
             (Kind::Map, SparkType::Map(_, item)) => {
-                let are_java_strings = shape.has_java_string_keys;
+                let are_java_strings = shape.has_java_strings;
                 lists(
                     Some(MapKeysBuilder { all: BinaryViewBuilder::new(), first_blocks: Vec::new(), are_java_strings }),
                     item,
@@ -162,6 +175,7 @@ impl ColumnBuilder {
             nulls: NullBufferBuilder::new(0),
             values,
             has_calendar,
+            least_value: super::least_value(shape, of),
             fixed_bytes_per_row: fixed_bytes_per_row(&of.arrow()),
         })
     }
@@ -174,20 +188,36 @@ impl ColumnBuilder {
         }
     }
 
+    /// The column gets a row, even if the value is malformed.
     #[inline]
     fn read(&mut self, input: &mut AvroDecoder) -> Option<()> {
-        if let Some(null_branch) = self.null_branch
-            && input.count().filter(|branch| *branch < 2)? == null_branch
-        {
-            self.push_null();
-            return Some(());
+        if let Some(null_branch) = self.null_branch {
+            let branch = input.index();
+            if branch != Some(1 - null_branch) {
+                self.push_null();
+                return (branch == Some(null_branch)).then_some(());
+            }
         }
-        self.nulls.append_non_null();
+        let outcome = self.read_value(input);
+        if outcome.is_some() || matches!(self.values, ValueBuilder::Lists { .. } | ValueBuilder::Records(_)) {
+            self.nulls.append_non_null();
+        } else {
+            self.push_null();
+        }
+        outcome
+    }
+
+    /// If it is malformed, a list or a record is still added, with the parts that were read.
+    #[inline]
+    fn read_value(&mut self, input: &mut AvroDecoder) -> Option<()> {
         let read_length = |input: &mut AvroDecoder<'_>, size: FixedSize| size.map_or_else(|| input.count(), Some);
+        let least = self.least_value;
         match &mut self.values {
             ValueBuilder::Booleans(values) => values.push(input.array()? == [1]),
-            ValueBuilder::Ints(values) => values.push(input.long()?.try_into().ok()?),
-            ValueBuilder::Longs { values, factor } => values.push(input.long()?.checked_mul(*factor)?),
+            ValueBuilder::Ints(values) => values.push(input.int().filter(|value| i64::from(*value) >= least)?),
+            ValueBuilder::Longs { values, factor } => {
+                values.push(input.long()?.checked_mul(*factor).filter(|value| *value >= least)?)
+            }
             ValueBuilder::Floats(values) => values.push(f32::from_le_bytes(input.array()?)),
             ValueBuilder::Doubles(values) => values.push(f64::from_le_bytes(input.array()?)),
             ValueBuilder::Decimals { values, size, bound } => {
@@ -198,21 +228,23 @@ impl ColumnBuilder {
                 let length = read_length(input, *size)?;
                 values.try_append_value(input.take(length)?).ok()?;
             }
-            ValueBuilder::Symbols(values, symbols) => values.try_append_value(symbols.get(input.count()?)?).ok()?,
+            ValueBuilder::JavaStrings(values) => values.try_append_value(mended(input.bytes()?)).ok()?,
+            ValueBuilder::Symbols(values, symbols) => values.try_append_value(symbols.get(input.index()?)?).ok()?,
             ValueBuilder::Lists { lengths, keys, items } => {
                 let before = items.nulls.len();
                 if let Some(keys) = keys {
                     // Peeks at the count of the map's first block, without consuming it.
-                    let first_count = AvroDecoder(input.0).long()?;
+                    let first_count = AvroDecoder(input.0).long().unwrap_or(0);
                     keys.first_blocks.push(first_count.unsigned_abs() as usize);
                 }
-                input.items(|input| {
+                let outcome = input.items(|input| {
                     if let Some(keys) = keys {
                         keys.all.try_append_value(input.bytes()?).ok()?;
                     }
                     items.read(input)
-                })?;
+                });
                 lengths.push(items.nulls.len() - before);
+                outcome?;
             }
             ValueBuilder::Records(record) => record.read(input)?,
         }
@@ -228,7 +260,9 @@ impl ColumnBuilder {
             ValueBuilder::Floats(values) => values.push(0.0),
             ValueBuilder::Doubles(values) => values.push(0.0),
             ValueBuilder::Decimals { values, .. } => values.push(0),
-            ValueBuilder::Strings(values, _) | ValueBuilder::Symbols(values, _) => values.append_null(),
+            ValueBuilder::Strings(values, _) | ValueBuilder::JavaStrings(values) | ValueBuilder::Symbols(values, _) => {
+                values.append_null()
+            }
             ValueBuilder::Lists { lengths, keys, .. } => {
                 lengths.push(0);
                 keys.iter_mut().for_each(|keys| keys.first_blocks.push(0));
@@ -252,7 +286,9 @@ impl ColumnBuilder {
             ValueBuilder::Decimals { values, .. } => {
                 i64::array(values.drain(..).map(|value| value as i64).collect(), nulls)
             }
-            ValueBuilder::Strings(values, _) | ValueBuilder::Symbols(values, _) => Arc::new(values.finish()),
+            ValueBuilder::Strings(values, _) | ValueBuilder::JavaStrings(values) | ValueBuilder::Symbols(values, _) => {
+                Arc::new(values.finish())
+            }
             ValueBuilder::Lists { lengths, keys, items } => {
                 let (mut lengths, mut items) = (take(lengths), items.finish(calendar, jvm)?);
                 if let Some(keys) = keys {

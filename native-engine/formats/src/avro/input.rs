@@ -1,5 +1,6 @@
 //! Reads Avro's binary encoding. Each method returns `None` if the bytes are malformed or cut short.
 
+use firesteel_columns::varint::unzigzag;
 use firesteel_proto::AvroShape;
 use firesteel_proto::avro_shape::Kind;
 
@@ -23,13 +24,26 @@ impl<'a> AvroDecoder<'a> {
             let byte = *self.0.split_off_first()?;
             zigzag |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
-                return Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+                return Some(unzigzag(zigzag));
             }
         }
         None
     }
 
-    /// Reads a number that must not be negative, such as a length or an index.
+    /// Avro's library refuses an `int` of more than five bytes.
+    #[inline]
+    pub fn int(&mut self) -> Option<i32> {
+        let before = self.0.len();
+        self.long().filter(|_| before - self.0.len() <= 5)?.try_into().ok()
+    }
+
+    /// Reads the index of a union's branch, or of an enum's symbol.
+    #[inline]
+    pub fn index(&mut self) -> Option<usize> {
+        self.int()?.try_into().ok()
+    }
+
+    /// Reads a length, which must not be negative.
     #[inline]
     pub fn count(&mut self) -> Option<usize> {
         self.long()?.try_into().ok()
@@ -73,7 +87,7 @@ impl<'a> AvroDecoder<'a> {
             Kind::Map => self.items(|input| input.bytes().and_then(|_| input.skip(shape.children.first()?))),
             Kind::Record => shape.children.iter().try_for_each(|field| self.skip(field)),
             Kind::Union => {
-                let branch = shape.children.get(self.count()?)?;
+                let branch = shape.children.get(self.index()?)?;
                 self.skip(branch)
             }
         }

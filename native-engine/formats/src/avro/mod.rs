@@ -1,21 +1,26 @@
-//! Reads Avro files. The JVM matches the schema in a file's header with the scan's.
+//! Reads Avro files. The JVM matches the schema in a file's header with the scan's, and gives its *shape*. The kernels
+//! that decode and encode single records are given a shape too.
 
 mod blocks;
 mod columns;
+mod decode;
+mod encode;
 mod input;
 mod map_order;
 #[cfg(test)]
 mod tests;
-pub mod write;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
 use firesteel_columns::SparkType;
+use firesteel_expressions::catalog::Table;
+use firesteel_expressions::kernel::Signature;
+use firesteel_jvm::rebase::JulianBefore;
 use firesteel_jvm::{JvmCallback, Request};
-use firesteel_proto::{AvroFile, Message};
+use firesteel_proto::{AvroFile, AvroShape, Message};
 use firesteel_runtime::Metric;
 
 use self::blocks::Blocks;
@@ -34,6 +39,22 @@ const RUN_BYTES: usize = 1 << 20;
 const ELEMENT_BYTES: usize = 8 << 20;
 /// The memory of those elements is measured again after this many bytes of the file.
 const MEASURED_BYTES: usize = 4 << 10;
+
+pub const TABLE: Table = &[("from_avro", decode::from_avro), ("to_avro", encode::to_avro)];
+
+/// The second argument of a kernel.
+fn shape_of(call: &Signature) -> datafusion_common::Result<AvroShape> {
+    AvroShape::decode(call.literal(1)?.as_binary_view().value(0)).map_err(|_| call.unsupported())
+}
+
+/// The least value of a column that is not left to Spark.
+fn least_value(shape: &AvroShape, of: &SparkType) -> i64 {
+    match of {
+        SparkType::Date if shape.is_rebased => JulianBefore::DAYS.into(),
+        SparkType::Timestamp if shape.is_rebased => JulianBefore::MICROS,
+        _ => i64::MIN,
+    }
+}
 
 pub struct Avro {
     /// The types of the scan's stored columns.

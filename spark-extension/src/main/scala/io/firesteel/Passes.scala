@@ -40,6 +40,8 @@ private[firesteel] object Passes {
     Pass(Conversion, "MergeRewrite")(MergeRewrite(_)),
     // Rewrites session_window into window functions.
     Pass(Conversion, "SessionWindowRewrite")(SessionWindowRewrite(_)),
+    // Groups the rows that go to a stream's state by their keys.
+    Pass(Conversion, "StateOrder")(StateOrder(_)),
     // Turns input_file_name() into a column of the scan.
     Pass(Conversion, "InputFileColumns")(InputFileColumns(_)),
     // Has a rollup or cube group its rows before it copies them.

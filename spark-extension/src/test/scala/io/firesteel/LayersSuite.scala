@@ -39,10 +39,12 @@ class LayersSuite extends AnyFunSuite {
     "io.firesteel.sources.text",
     "io.firesteel.sources.avro",
     "io.firesteel.sources.hive",
+    "io.firesteel.sources.kafka",
     "io.firesteel.sinks",
     "io.firesteel.tables",
     "io.firesteel.cache",
     "io.firesteel.python",
+    "io.firesteel.state",
     "io.firesteel.operators",
     "io.firesteel.rules",
     "io.firesteel")

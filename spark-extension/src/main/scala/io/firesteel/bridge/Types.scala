@@ -52,6 +52,9 @@ object Types {
 
   def holdsMap(dataType: DataType): Boolean = dataType.isInstanceOf[MapType] || members(dataType).exists(holdsMap)
 
+  def holdsEmptyStruct(dataType: DataType): Boolean =
+    dataType == new StructType || members(dataType).exists(holdsEmptyStruct)
+
   def toProto(dataType: DataType): SqlType = {
     val proto = SqlType.newBuilder().setKind(kind(dataType).get)
     members(dataType).foreach(member => proto.addChildren(toProto(member)))

@@ -100,7 +100,8 @@ private final class VectorWriter(types: Array[DataType]) {
         at += width
       }
     }
-    val holdsUnscaled = vector.isInstanceOf[WritableColumnVector]
+    // Such a vector holds decimals unscaled, and shows bytes as a string without a copy.
+    val isSparksOwn = vector.isInstanceOf[WritableColumnVector]
     of match {
       case BooleanType => each(1)((row, at) => Platform.putBoolean(bytes, at, vector.getBoolean(row)))
       case ByteType => each(1)((row, at) => Platform.putByte(bytes, at, vector.getByte(row)))
@@ -110,6 +111,7 @@ private final class VectorWriter(types: Array[DataType]) {
       case FloatType => each(4)((row, at) => Platform.putFloat(bytes, at, vector.getFloat(row)))
       case DoubleType => each(8)((row, at) => Platform.putDouble(bytes, at, vector.getDouble(row)))
       case _: StringType => each(4)((row, at) => append(vector.getUTF8String(row), at))
+      case BinaryType if isSparksOwn => each(4)((row, at) => append(vector.getUTF8String(row), at))
       case BinaryType => each(4)((row, at) => append(UTF8String.fromBytes(vector.getBinary(row)), at))
       case decimal: DecimalType if decimal.precision > Decimal.MAX_LONG_DIGITS =>
         each(16) { (row, at) =>
@@ -118,7 +120,7 @@ private final class VectorWriter(types: Array[DataType]) {
           Platform.putLong(bytes, at, unscaled.longValue)
           Platform.putLong(bytes, at + 8, unscaled.shiftRight(64).longValue)
         }
-      case decimal: DecimalType if !holdsUnscaled =>
+      case decimal: DecimalType if !isSparksOwn =>
         each(8) { (row, at) =>
           val value = vector.getDecimal(row, decimal.precision, decimal.scale)
           Platform.putLong(bytes, at, value.toUnscaledLong)

@@ -6,11 +6,20 @@ import org.apache.spark.sql.execution.firesteel.Shims
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.aggregates.Bitmaps
 import io.firesteel.expressions.datetime.{DateCasts, Dates, Intervals, Times}
-import io.firesteel.expressions.general.{Casts, Comparisons, Counters, ExternalRows, Hashes, Logic, PluginCalls}
+import io.firesteel.expressions.general.{
+  Casts,
+  Comparisons,
+  Counters,
+  ExternalRows,
+  Hashes,
+  Logic,
+  PluginCalls,
+  StateKey
+}
 import io.firesteel.expressions.kernel.{Family, Kernel, SameAs, Translation}
 import io.firesteel.expressions.nested.{Collections, Lambdas}
 import io.firesteel.expressions.numbers.{Arithmetic, Decimals, Maths}
-import io.firesteel.expressions.records.{Csv, Json, Xml}
+import io.firesteel.expressions.records.{Avro, Csv, Json, Protobuf, Xml}
 import io.firesteel.expressions.strings.{Ciphers, Encodings, Patterns, Strings}
 import io.firesteel.reflection.{Modules, PrivateMembers}
 
@@ -30,6 +39,8 @@ object Families {
       Json,
       Csv,
       Xml,
+      Avro,
+      Protobuf,
       Ciphers,
       Bitmaps,
       Dates,
@@ -41,6 +52,7 @@ object Families {
       Times,
       Hashes,
       Counters,
+      StateKey,
       ExternalRows,
       PluginCalls).map(_.translations).reduce(_ orElse _)
 

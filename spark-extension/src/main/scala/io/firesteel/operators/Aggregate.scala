@@ -13,7 +13,7 @@ import org.apache.spark.sql.internal.SQLConf
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.{Aggregates, Translator}
-import io.firesteel.plan.{Collations, Demand, Streams, WholeStage}
+import io.firesteel.plan.{Collations, Demand, WholeStage}
 import io.firesteel.proto
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
@@ -33,8 +33,6 @@ object Aggregate extends Operator[BaseAggregateExec] {
   override def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.spilling(context)
 
   override def obstacle(plan: BaseAggregateExec): Option[String] = plan match {
-    // The output of a stream's later aggregates is stored in checkpoints, so it must be Spark's own.
-    case _ if Streams.isStreaming(plan) && !isPartial(plan) => Some("it merges a stream's state")
     case _ if sortsAfterGroups(plan).exists(_ > MaxUnspilledGroups) =>
       Some(s"${SQLConf.OBJECT_AGG_SORT_BASED_FALLBACK_THRESHOLD.key} is above $MaxUnspilledGroups")
     case _: HashAggregateExec | _: ObjectHashAggregateExec | _: SortAggregateExec =>

@@ -12,6 +12,7 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 import io.firesteel.expressions.Translator
 import io.firesteel.plan.{BoundOperator, Demand, Harmless, TypeObstacles}
 import io.firesteel.runtime.{Fragment, NativeMetrics}
+import io.firesteel.state.GroupedStreamJoinExec
 
 /** How one class of Spark's nodes runs natively. To add one, list it in `Operator.all`. */
 abstract class Operator[P <: SparkPlan](implicit tag: ClassTag[P]) {
@@ -77,6 +78,7 @@ object Operator {
     FileScan,
     BatchScan,
     HiveScan,
+    KafkaScan,
     MicroBatchScan,
     InputFile,
     Range,
@@ -105,7 +107,14 @@ object Operator {
   def bind(plan: SparkPlan, demand: Demand): Either[String, BoundOperator] = {
     val attempts = all.iterator.flatMap(_.tryBind(plan, demand))
     if (attempts.hasNext) attempts.next()
-    else Left(PythonOperators.absence(plan).getOrElse(s"${plan.nodeName} has no native form"))
+    else Left(absence(plan))
+  }
+
+  /** Nodes with state have the metrics of Python's, whatever they call, so they are told apart first. */
+  private def absence(plan: SparkPlan): String = plan match {
+    case join: Shims.StreamJoin => GroupedStreamJoinExec.obstacle(join).getOrElse("its rows cannot be grouped natively")
+    case _: Shims.Stateful => "Spark's own operator reads and commits this state"
+    case _ => PythonOperators.absence(plan).getOrElse(s"${plan.nodeName} has no native form")
   }
 
   /**

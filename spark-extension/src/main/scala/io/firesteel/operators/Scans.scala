@@ -13,9 +13,11 @@ import org.apache.spark.sql.hive.firesteel.SparkHive
 import io.firesteel.bridge.Types
 import io.firesteel.proto
 import io.firesteel.proto.{Encoding, Metric}
+import io.firesteel.reflection.KafkaClients
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 import io.firesteel.sources.SplitInput
 import io.firesteel.sources.hive.HiveClasses
+import io.firesteel.sources.kafka.{KafkaBatches, KafkaInput}
 
 /** A scan of any table for which there is a [[io.firesteel.sources.ScanSource]]. */
 sealed abstract class ScanOperator[P <: SparkPlan: ClassTag] extends Operator[P] {
@@ -89,6 +91,22 @@ object HiveScan extends ScanOperator[LeafExecNode] {
   override def pruning(plan: LeafExecNode): Seq[Expression] = SparkHive.pruningOf(plan)
 
   override protected def unknown(plan: LeafExecNode): String = "the table is read by Hive"
+}
+
+/** A stream from Kafka. */
+object KafkaScan extends Operator[MicroBatchScanExec] {
+  override protected def standsFor(plan: MicroBatchScanExec): Boolean = KafkaClients.isKafka(plan.stream)
+
+  override def obstacle(plan: MicroBatchScanExec): Option[String] =
+    if (KafkaBatches.fill(plan.schema)) KafkaClients.obstacle(plan.stream)
+    else Some("this build of Spark's connector for Kafka has other columns")
+
+  override def jvmParts(plan: MicroBatchScanExec): Seq[Expression] = Nil
+
+  override def execute(plan: MicroBatchScanExec, context: OperatorContext): Fragment =
+    context.builder.source(Types.of(plan.output), KafkaInput(plan.inputRDD, plan.schema, plan.customMetrics)) {
+      (node, callback) => node.getInputBuilder.setCallback(callback).setEncoding(Encoding.VECTORS)
+    }
 }
 
 object MicroBatchScan extends ScanOperator[MicroBatchScanExec] {

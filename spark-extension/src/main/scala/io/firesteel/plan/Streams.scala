@@ -4,6 +4,7 @@ import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.adaptive.QueryStageExec
 import org.apache.spark.sql.execution.exchange.Exchange
 import org.apache.spark.sql.execution.firesteel.Shims
+import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.TimestampType
 
 /** The parts of a plan that belong to Structured Streaming. */
@@ -11,6 +12,8 @@ object Streams {
 
   /** The sources of the triggers that pass rows on one by one, in tasks that last. */
   private val Continuous: Set[String] = Set("ContinuousScanExec", "RealTimeStreamScanExec")
+
+  private val Stores: String = "org.apache.spark.sql.execution.streaming.state"
 
   def isStreaming(plan: SparkPlan): Boolean = plan.logicalLink.exists(_.isStreaming)
 
@@ -23,6 +26,18 @@ object Streams {
     case _: Shims.Watermark => true
     case _ => isSource(plan) || plan.children.exists(isObservedIn)
   }
+
+  /** Whether the stage that ends in `plan` reads or writes a stream's state. */
+  def keepsStateIn(plan: SparkPlan): Boolean = plan match {
+    case _: Exchange | _: QueryStageExec => false
+    case _: Shims.Stateful => true
+    case _ => plan.children.exists(keepsStateIn)
+  }
+
+  def hasRocksDb(conf: SQLConf): Boolean = conf.stateStoreProviderClass == s"$Stores.RocksDBStateStoreProvider"
+
+  def hasSparksStore(conf: SQLConf): Boolean =
+    hasRocksDb(conf) || conf.stateStoreProviderClass == s"$Stores.HDFSBackedStateStoreProvider"
 
   def isContinuous(plan: SparkPlan): Boolean = plan.exists(node => Continuous(node.getClass.getSimpleName))
 

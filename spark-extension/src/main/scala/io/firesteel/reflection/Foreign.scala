@@ -136,7 +136,7 @@ object Foreign {
     chosen
   }
 
-  private def passingErrors[T](call: => T): T =
+  private[reflection] def passingErrors[T](call: => T): T =
     try call
     catch { case error: InvocationTargetException => throw error.getCause }
 }

@@ -7,12 +7,16 @@ import java.util.function.IntFunction
 import scala.jdk.CollectionConverters._
 import scala.util.Try
 
+import org.apache.avro.Schema
 import org.apache.hadoop.fs.{FSDataInputStream, FileSystem, Path}
 import org.apache.parquet.hadoop.ParquetOutputFormat
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.util.RowDeltaUtils
 import org.apache.spark.sql.connector.read.Scan
+import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.datasources.v2.FileScan
+import org.apache.spark.sql.execution.firesteel.Shims
+import org.apache.spark.sql.execution.streaming.state.StateStoreMetrics
 import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.util.CaseInsensitiveStringMap
 
@@ -29,6 +33,16 @@ object PublicMembers {
   /** The expression behind `to_avro`, with the schema that Spark derives from the type. */
   def toAvro(value: Expression): Expression =
     Foreign.find("org.apache.spark.sql.avro.CatalystDataToAvro").get.construct(value, None).as[Expression]
+
+  /** The schema by which the expression behind `to_avro` encodes. */
+  def avroSchemaOf(toAvro: Expression): Schema = Foreign(toAvro).avroType.as[Schema]
+
+  /** Passes on the metrics that a stream's progress shows for single stores. Spark 4.1 has them. */
+  def reportInstanceMetrics(operator: SparkPlan, metrics: StateStoreMetrics): Unit =
+    if (hasInstanceMetrics) Foreign(operator).setStoreInstanceMetrics(Foreign(metrics).instanceMetrics)
+
+  private lazy val hasInstanceMetrics: Boolean =
+    Foreign.ofClass(classOf[Shims.StreamJoin]).has("setStoreInstanceMetrics")
 
   /** The operation that marks a row which keeps its metadata in a rewritten file. Spark 4.0 and 4.1 have it. */
   def writeWithMetadataOperation: Int = Foreign(RowDeltaUtils).WRITE_WITH_METADATA_OPERATION.as[Int]

@@ -25,6 +25,7 @@ import io.firesteel.cache.CachedTable
 import io.firesteel.operators.Operator
 import io.firesteel.plan.{BoundOperator, CommandReasons, Demand, NativeSupports, Streams}
 import io.firesteel.sinks.NativeWriteFilesExec
+import io.firesteel.state.{GroupedStreamJoinExec, StateNode}
 import io.firesteel.tables.{EncodeFilesExec, TableFormat, TableWrite}
 
 sealed trait Verdict
@@ -36,7 +37,7 @@ object Verdict {
   final case class NativeTableWrite(write: TableWrite) extends Verdict
   final case class OnSpark(reason: String) extends Verdict
 
-  /** A node of Spark's that does no work on rows: adaptive execution, reuse, a cache or a commit. */
+  /** A node that is left as it is, and needs no reason: adaptive execution, reuse, a cache, a commit or a stand-in. */
   case object Wrapper extends Verdict
 }
 
@@ -76,6 +77,14 @@ final class Tagger(ignoresGain: Boolean) {
       case Tagger.WriteToTable(write, query) =>
         withChild(plan, write.map(Verdict.NativeTableWrite), query, Demand.InOrder, depth + 1)
       case Tagger.Observer(child) => Tagged(plan, Verdict.Wrapper, Seq(tag(child, demand, nativeParent, depth)))
+      case GroupedStreamJoinExec(join) =>
+        val inputs = join.children.map(tag(_, Demand.InOrder, nativeParent = false, depth + 1))
+        Tagged(plan, Verdict.Wrapper, Seq(Tagged(join, Verdict.Wrapper, inputs)))
+      case node: StateNode =>
+        Tagged(
+          plan,
+          Verdict.Wrapper,
+          Seq(tag(node.child, demandOfSpark(plan, demand), nativeParent = false, depth + 1)))
       case scan: InMemoryTableScanExec =>
         val verdict = CachedTable.obstacle(scan).fold[Verdict](Verdict.Wrapper)(Verdict.OnSpark)
         Tagged(plan, verdict, Nil)

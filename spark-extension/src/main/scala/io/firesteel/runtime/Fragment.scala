@@ -33,6 +33,16 @@ trait PartitionedInput extends Serializable {
   def open(partition: Partition, context: TaskContext): JvmCallback
 }
 
+/**
+ * An input that is opened with its task, and not when it is first read. Spark's nodes with state hand their stores on
+ * through a thread-local variable, so they must open in Spark's order.
+ */
+final case class EagerInput(input: PartitionedInput) extends PartitionedInput {
+  override def rdd: RDD[_] = input.rdd
+
+  override def open(partition: Partition, context: TaskContext): JvmCallback = input.open(partition, context)
+}
+
 final case class ChunkInput(rdd: RDD[Array[Byte]]) extends PartitionedInput {
   override def open(partition: Partition, context: TaskContext): JvmCallback =
     JvmCallback.of(rdd.iterator(partition, context))

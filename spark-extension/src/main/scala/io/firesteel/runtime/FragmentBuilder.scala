@@ -14,7 +14,7 @@ import org.apache.spark.sql.types.DataType
 
 import io.firesteel.bridge.{CallbackFactory, MetricSink, NativeLimit, RowChunks, TimedCallback, Types}
 import io.firesteel.expressions.{CommonParts, Translator}
-import io.firesteel.plan.Demand
+import io.firesteel.plan.{Demand, Streams}
 import io.firesteel.proto.{Encoding, PhysicalPlanNode}
 import io.firesteel.proto
 
@@ -60,7 +60,8 @@ final class FragmentBuilder(owner: SparkPlan, stopsEarly: Boolean = false) {
   def source(output: Seq[DataType], input: PartitionedInput)(
       describe: (PhysicalPlanNode.Builder, Long) => Any): Fragment = {
     val id = FragmentBuilder.newId()
-    node(output)(describe(_, id)).copy(inputs = Map(id -> input))
+    node(output)(describe(_, id))
+      .copy(inputs = Map(id -> (if (Streams.keepsStateIn(owner)) EagerInput(input) else input)))
   }
 
   def input(output: Seq[DataType], encoding: Encoding, chunks: RDD[Array[Byte]]): Fragment =

@@ -41,8 +41,11 @@ sealed class CallRDD[T: ClassTag](@transient private val root: Fragment, read: N
   }
 
   override def compute(split: Partition, context: TaskContext): Iterator[T] = {
-    val opened = withParts(split).map { case ((id, input), part) =>
-      id -> (() => input.open(part, context))
+    val opened = withParts(split).map {
+      case ((id, input: EagerInput), part) =>
+        val callback = input.open(part, context)
+        id -> (() => callback)
+      case ((id, input), part) => id -> (() => input.open(part, context))
     }
     read(new NativeCall(program, split.index, opened.toMap))
   }

@@ -4,17 +4,17 @@ import java.nio.{ByteBuffer, ByteOrder}
 
 import scala.util.Try
 
+import org.apache.avro.Schema
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.mapreduce.{Job, TaskAttemptContext}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{Attribute, BoundReference, CreateStruct}
 import org.apache.spark.sql.catalyst.types.DataTypeUtils.fromAttributes
 import org.apache.spark.sql.execution.datasources.{FileFormat, OutputWriterFactory, WriteFilesExec}
-import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.types._
+import org.apache.spark.sql.types.StructType
 import org.apache.spark.unsafe.types.UTF8String
 
-import io.firesteel.expressions.records.FileLine
+import io.firesteel.expressions.records.{Avro, FileLine}
 import io.firesteel.expressions.records.RecordOptions.{require, requireColumns}
 import io.firesteel.proto.FileSegment
 import io.firesteel.reflection.PrivateMembers.AvroWriters
@@ -32,31 +32,17 @@ private object AvroWriteFormat extends WriteFormat {
     for {
       _ <- AvroWriters.obstacle.toLeft(())
       _ <- require(!write.options.keys.exists(_.matches("(?i)avroSchema(Url)?")), "the option avroSchema is set")
-      _ <- requireColumns(schema)(isEncoded)
+      _ <- requireColumns(schema)(_ => true)
       writers <- Try(write.fileFormat.prepareWrite(write.session, job, write.options, schema)).toEither.left
         .map(_.toString)
-      options = Map(
-        "nullable" -> nullability(schema).map(if (_) 1 else 0).mkString(","),
-        "rebases" -> (write.conf.getConf(SQLConf.AVRO_REBASE_MODE_IN_WRITE).toString != "CORRECTED").toString)
-      record = FileLine(CreateStruct(data), "to_avro_record", options, newPrinter(schema))
-    } yield new LineEncoder(
-      record,
-      Array.emptyByteArray,
-      AvroFiles(writers, schema, job.getConfiguration.get(SchemaKey)))
-  }
-
-  /** Spark writes the entries of a map in the order of a hash table. */
-  private def isEncoded(of: DataType): Boolean = of match {
-    case array: ArrayType => isEncoded(array.elementType)
-    case struct: StructType => struct.nonEmpty && struct.forall(field => isEncoded(field.dataType))
-    case _: NumericType | _: YearMonthIntervalType | _: DayTimeIntervalType => true
-    case _ => Seq(BooleanType, StringType, BinaryType, DateType, TimestampType, TimestampNTZType).contains(of)
-  }
-
-  private def nullability(of: DataType): Seq[Boolean] = of match {
-    case array: ArrayType => array.containsNull +: nullability(array.elementType)
-    case struct: StructType => struct.flatMap(field => field.nullable +: nullability(field.dataType))
-    case _ => Nil
+      declared = job.getConfiguration.get(SchemaKey)
+      shape <- Avro.encoding(new Schema.Parser().parse(declared), schema)
+      record = FileLine(
+        CreateStruct(data),
+        "to_avro",
+        Avro.encodingArguments(shape, isSized = true),
+        newPrinter(schema))
+    } yield new LineEncoder(record, Array.emptyByteArray, AvroFiles(writers, schema, declared))
   }
 
   private def newPrinter(schema: StructType): () => InternalRow => Option[UTF8String] = () => {

@@ -49,7 +49,10 @@ private final case class HiveParquetFiles(table: HiveInsert) extends FileCreator
 
   override def create(path: String, context: TaskAttemptContext): OutputFile = {
     val destination = HadoopOutputFile.fromPath(OutputPaths(path), context.getConfiguration)
-    new ParquetFile(destination, new WriteContext(schema, Map.empty[String, String].asJava), settings(context.getConfiguration))
+    new ParquetFile(
+      destination,
+      new WriteContext(schema, Map.empty[String, String].asJava),
+      settings(context.getConfiguration))
   }
 
   private def settings(job: Configuration): ParquetSettings = new ParquetSettings(table.settings(job))

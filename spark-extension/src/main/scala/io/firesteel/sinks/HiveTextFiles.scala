@@ -15,7 +15,7 @@ import org.apache.spark.sql.types.StructType
 import org.apache.spark.unsafe.types.UTF8String
 
 import io.firesteel.expressions.records.FileLine
-import io.firesteel.expressions.records.RecordOptions.require
+import io.firesteel.expressions.records.RecordOptions.{asArguments, require}
 import io.firesteel.proto.FileSegment
 import io.firesteel.sources.hive.TextDialect
 
@@ -29,7 +29,7 @@ private object HiveTextFiles {
     for {
       _ <- require(Set("\n", "10")(table.getProperties.getProperty("line.delim", "\n")), "line.delim is set")
       options <- TextDialect.forWriting(table.getProperties, null, schema)
-      line = FileLine(CreateStruct(data), "to_hive_text", options, newPrinter(table.getProperties, schema))
+      line = FileLine(CreateStruct(data), "to_hive_text", asArguments(options), newPrinter(table.getProperties, schema))
     } yield new LineEncoder(line, Array('\n'.toByte), HiveTextFiles(sink))
   }
 

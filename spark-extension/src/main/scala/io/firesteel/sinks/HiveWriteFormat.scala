@@ -62,7 +62,9 @@ private object HiveInsert {
       _ <- require(names.size == data.size && types.size == data.size, "the query has other columns than the table")
       _ <- require(!Types.holdsMap(fromAttributes(data)), "Hive's writer reorders the keys of a map")
       _ <- require(!types.exists(_.getTypeName.contains("char(")), "Hive's writer fits strings to their type's length")
-      _ <- require(!types.exists(_.getTypeName.matches(".*\\b(void|uniontype|interval_\\w+)\\b.*")), "a column has a type that only Hive writes")
+      _ <- require(
+        !types.exists(_.getTypeName.matches(".*\\b(void|uniontype|interval_\\w+)\\b.*")),
+        "a column has a type that only Hive writes")
     } yield HiveInsert(names, types, properties.filter { case (key, value) => overrides(key) && value.nonEmpty })
   }
 }

@@ -20,7 +20,7 @@ import org.apache.spark.sql.execution.firesteel.SparkText.JsonWriteOptions
 import org.apache.spark.sql.types.{StringType, StructType}
 import org.apache.spark.unsafe.types.UTF8String
 
-import io.firesteel.expressions.records.RecordOptions.{require, requireColumns}
+import io.firesteel.expressions.records.RecordOptions.{asArguments, require, requireColumns}
 import io.firesteel.expressions.records.{CsvOptions, FileLine, FileOptions, JsonOptions}
 import io.firesteel.proto
 import io.firesteel.proto.FileSegment
@@ -64,7 +64,7 @@ private object CsvWriteFormat extends WriteFormat {
       options <- CsvOptions.parse(write.options, write.conf.csvColumnPruning, write.conf.sessionLocalTimeZone, "")
       resolved <- CsvOptions.forWriting(options, schema)
       separator = options.lineSeparatorInWrite.getOrElse(System.lineSeparator)
-      line = FileLine(CreateStruct(data), "to_csv", resolved, () => newPrinter(schema, options, separator))
+      line = FileLine(CreateStruct(data), "to_csv", asArguments(resolved), () => newPrinter(schema, options, separator))
     } yield new LineEncoder(line, separator.getBytes(UTF_8), LineFiles(header(schema, options).getBytes(UTF_8)))
   }
 
@@ -100,7 +100,7 @@ private object JsonWriteFormat extends WriteFormat {
       options <- Try(new JsonWriteOptions(write.options, write.conf)).toEither.left.map(_.getMessage)
       _ <- requireColumns(schema)(JsonOptions.isWritable)
       resolved <- JsonOptions.forWriting(write.options, write.conf.sessionLocalTimeZone, schema)
-      line = FileLine(CreateStruct(data), "to_json", resolved, () => options.newPrinter(schema))
+      line = FileLine(CreateStruct(data), "to_json", asArguments(resolved), () => options.newPrinter(schema))
     } yield new LineEncoder(line, options.lineSeparator.getBytes(UTF_8))
   }
 }

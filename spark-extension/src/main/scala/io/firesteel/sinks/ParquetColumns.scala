@@ -47,7 +47,11 @@ private final case class VariantLayouts(
   override def open(partition: Int): JvmCallback = (_, firstRows) => {
     val rows = RowChunks.read(firstRows, data.size).map(_.copy()).toVector
     val shredded = WriterError.marking(SparkVariants.inferShredding(data, _: Seq[InternalRow]))(rows)
-    ParquetWriteFormat.describeLayout(shredded, job.value.value, rebasings).setShreddingSchema(shredded.json).build().toByteArray
+    ParquetWriteFormat
+      .describeLayout(shredded, job.value.value, rebasings)
+      .setShreddingSchema(shredded.json)
+      .build()
+      .toByteArray
   }
 }
 

@@ -66,8 +66,8 @@ private[firesteel] object ParquetWriteFormat extends WriteFormat {
       .map(column => s"the column ${column.name} has the type ${column.dataType.simpleString}")
       .orElse(Option.unless(codec.map(proto.Codec.valueOf).isSuccess)(
         s"the codec ${codec.getOrElse("that is named")} has no native form"))
-      .orElse(
-        Option.when(ParquetColumns.haveVariants(data) && conf.getConfString(ForcedShredding, "").nonEmpty)(s"$ForcedShredding is set"))
+      .orElse(Option.when(ParquetColumns.haveVariants(data) && conf.getConfString(ForcedShredding, "").nonEmpty)(
+        s"$ForcedShredding is set"))
       .orElse(new ParquetSettings(hadoop).obstacle)
   }
 

@@ -149,15 +149,15 @@ class HiveSuite extends Writing {
       table("random", rows.toDF(Seq.tabulate(9)("c" + _): _*))
       val sizes = "'parquet.block.size' = '20000', 'orc.stripe.size' = '20000'"
       val definition = s"(${spark.table("random").schema.toDDL}) STORED AS $format TBLPROPERTIES ($sizes)"
-        withConf(s"spark.sql.hive.convertMetastore$format" -> false, "mapreduce.job.maps" -> 5) {
-          val written = Seq(false, true).map { enabled =>
-            val work = Work.during(spark.sparkContext)(
-              run({ insert(definition, "TABLE random")(newFolder()); spark.emptyDataFrame }, enabled))
-            assert(work.writesNatively == enabled && work.result.error.isEmpty, work.result.error.map(Work.trace))
-            native(spark.table("t"))
-          }
-          written.last.difference(written.head, ordered = false).foreach(fail(_))
+      withConf(s"spark.sql.hive.convertMetastore$format" -> false, "mapreduce.job.maps" -> 5) {
+        val written = Seq(false, true).map { enabled =>
+          val work = Work.during(spark.sparkContext)(
+            run({ insert(definition, "TABLE random")(newFolder()); spark.emptyDataFrame }, enabled))
+          assert(work.writesNatively == enabled && work.result.error.isEmpty, work.result.error.map(Work.trace))
+          native(spark.table("t"))
         }
+        written.last.difference(written.head, ordered = false).foreach(fail(_))
+      }
     }
 
   test("a Parquet table that Spark does not convert is read natively, with invalid UTF-8 as Hive has it") {
@@ -165,7 +165,8 @@ class HiveSuite extends Writing {
     val folder = newFolder()
     withConf(Settings.Enabled -> false) {
       val rows = spark.sql(query).toDF("ID", "text", "paid", "day", "moment", "list", "records")
-      withConf("spark.sql.parquet.writeLegacyFormat" -> true)(rows.write.option("parquet.block.size", 9000L).parquet(folder))
+      withConf("spark.sql.parquet.writeLegacyFormat" -> true)(
+        rows.write.option("parquet.block.size", 9000L).parquet(folder))
     }
     val columns = "records array<struct<b: string, c: int>>, id bigint, absent int, text string, paid decimal(9, 2)"
     create(s"($columns, day date, moment timestamp, list array<int>) STORED AS PARQUET", folder)

@@ -7,6 +7,8 @@ import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions._
 import org.apache.spark.sql.streaming.StreamingQueryException
 
+import io.firesteel.Settings
+import io.firesteel.rules.Reasons
 import io.firesteel.testing.{Differential, Streaming}
 
 /** Structured Streaming over files. */
@@ -85,20 +87,57 @@ class StreamsSuite extends Differential with Streaming {
     }
   }
 
-  test("the watermark and the partial aggregate are native, and the state is Spark's") {
-    val plan = streamed("parquet")(counts(events(input)).writeStream).queries.head
-    val names = plan.nodes.map(_.nodeName)
-    assert(Seq("NativeWatermark", "NativeStreamScan", "StateStoreSave").forall(names.contains), names)
-    assert(names.count(_ == "NativeHashAggregate") == 1 && !plan.usesJvm)
+  test("the watermark and each aggregate are native, and the state is Spark's, with its true reason") {
+    withConf(Streaming.Store -> Streaming.RocksDb) {
+      val plan = streamed("parquet")(counts(events(input)).writeStream).queries.head
+      assert(plan.onSpark.toSet == Set("StateStoreSave", "StateStoreRestore") && !plan.usesJvm, plan.plan)
+      val reasons = plan.nodes.flatMap(Reasons.of)
+      assert(reasons.size == 2 && reasons.forall(_.endsWith("Spark's own operator reads and commits this state")))
+    }
   }
 
-  test("duplicates, sessions and a join of a stream with itself") {
+  test("the rows of a deduplication and of a join are grouped natively") {
     def marked = events(input).withWatermark("at", "20 seconds")
-    for (query <- Seq[() => DataFrame](
-        () => marked.dropDuplicates("word", "at").select("word", "at"),
-        () => marked.groupBy(session_window(col("at"), "2 seconds"), col("id") % 100).count(),
-        () => marked.select("id", "at").join(marked.select("id", "at", "word"), Seq("id", "at"))))
-      assert(streamed("parquet")(query().writeStream).result.usesNative)
+    withConf(Streaming.Store -> Streaming.RocksDb) {
+      val distinct = streamed("parquet")(marked.dropDuplicates("word", "at").writeStream).queries.head
+      assert(distinct.nodes.map(_.nodeName).containsSlice(Seq("FirstOfKey", "NativeSort")), distinct.plan)
+    }
+    def joined(kind: String) = marked.select("id", "at").join(marked.select("id", "at", "word"), Seq("id", "at"), kind)
+    val inner = streamed("parquet")(joined("inner").writeStream).queries.head
+    assert(inner.nodes.exists(_.nodeName == "GroupedStreamJoin") && inner.onSpark == Seq("Project"), inner.plan)
+    val semi = streamed("parquet")(joined("semi").writeStream).queries.head
+    assert(semi.nodes.flatMap(Reasons.of).exists(_.endsWith("keeps other rows for a LEFT SEMI join")))
+  }
+
+  test("state is committed although a join above it has nothing to match") {
+    val none = spark.range(5).toDF("id").where("id * 2 = 1")
+    def distinct = events(input).dropDuplicates("id")
+    streamed("parquet")(distinct.join(broadcast(none), "id").union(events(input)).writeStream)
+  }
+
+  test("a join's hot key may have more rows than are remembered, and a batch more than fit in memory") {
+    val folder = newFolder()
+    for (batch <- 0 until 3) {
+      val rows = spark.range(0, 12000, 1, 1).selectExpr("id", "repeat(md5(string(id)), 30) AS text")
+      rows
+        .selectExpr("*", "1 AS key", s"timestamp_seconds(1700000000 + $batch * 60 + id % 50) AS at")
+        .write
+        .mode("append")
+        .parquet(folder)
+    }
+    def marked = spark.readStream
+      .schema(spark.read.parquet(folder).schema)
+      .option("maxFilesPerTrigger", 1L)
+      .parquet(folder)
+      .withWatermark("at", "1 second")
+    def few = marked.where("id % 4000 = 7").selectExpr("key AS other", "at AS later")
+    val condition = expr("key = other AND later BETWEEN at AND at + INTERVAL 30 seconds")
+    withConf(Streaming.Store -> Streaming.RocksDb, Settings.MemoryLimit -> "8m") {
+      val work = streamed("parquet")(
+        marked.join(few, condition, "left").select(hash(col("text")).as("text"), col("later")).writeStream)
+      assert(work.queries.exists(plan =>
+        plan.nodes.exists(_.nodeName == "GroupedStreamJoin") && plan.metric("spillSize") > 0))
+    }
   }
 
   test("a checkpoint serves each engine in turn, after a failure too") {

@@ -70,7 +70,8 @@ class IcebergSuite extends Lakehouse with Streaming {
   private def files(table: String) = {
     val all = spark.table(s"$table.files")
     val counts = Seq("record_count", counted("value_counts"), counted("null_value_counts"), "nan_value_counts")
-    all.selectExpr(all.columns.toSeq.filter(_ == "partition") ++ counts ++ Seq("lower_bounds", "upper_bounds", "sort_order_id"): _*)
+    all.selectExpr(
+      all.columns.toSeq.filter(_ == "partition") ++ counts ++ Seq("lower_bounds", "upper_bounds", "sort_order_id"): _*)
   }
 
   private def summaries(table: String) =
@@ -164,7 +165,8 @@ class IcebergSuite extends Lakehouse with Streaming {
     val stripes = s"'write.orc.stripe-size-bytes' = '${dice.pick(60000, 9999999)}'"
     val twins = new Twins("ice.db")
     Orc.inZone(dice.pick("UTC", "America/Los_Angeles", "Asia/Kolkata")) {
-      twins.write(s"CREATE TABLE $$T USING iceberg TBLPROPERTIES ($InOrc, $codec, $stripes) AS $query FROM range(0, 4321, 1, 1)")
+      twins.write(
+        s"CREATE TABLE $$T USING iceberg TBLPROPERTIES ($InOrc, $codec, $stripes) AS $query FROM range(0, 4321, 1, 1)")
       twins.agreeOn(files)
       for (table <- Seq(twins.ours, twins.bySpark)) {
         val outcome = native(spark.sql(s"SELECT * FROM $table WHERE id NOT BETWEEN 900 AND 2100"))

@@ -17,6 +17,7 @@ import io.firesteel.cache.CachedTable
 import io.firesteel.operators.{NativeCacheScanExec, NativeStreamScanExec, NativeWatermarkExec}
 import io.firesteel.plan.NativeSupports
 import io.firesteel.runtime.NativeMetrics
+import io.firesteel.state.{GroupedStreamJoinExec, StateNode}
 import io.firesteel.{FiresteelExtension, Settings}
 
 /** Runs queries with Firesteel on and off. Each suite has its own session of one context. */
@@ -134,7 +135,7 @@ final case class Outcome(rows: Seq[Row], types: String, error: Option[Throwable]
   }
 
   def onSpark: Seq[String] = nodes.filter {
-    case _: NativeSupports | _: QueryStageExec | _: WholeStageCodegenExec => false
+    case _: NativeSupports | _: StateNode | _: QueryStageExec | _: WholeStageCodegenExec => false
     case node if stoodFor.exists(_ eq node) => false
     case node => !Outcome.Plumbing(node.nodeName)
   }.map(_.nodeName.trim)
@@ -143,6 +144,7 @@ final case class Outcome(rows: Seq[Row], types: String, error: Option[Throwable]
   private lazy val stoodFor: Seq[SparkPlan] = nodes.flatMap {
     case cache: NativeCacheScanExec => CachedTable.scan(cache.child)
     case stream @ (_: NativeStreamScanExec | _: NativeWatermarkExec) => stream.children
+    case join: GroupedStreamJoinExec => join.children
     case _ => Nil
   }
 

@@ -2,7 +2,8 @@ package io.firesteel.testing
 
 import scala.collection.mutable.ArrayBuffer
 
-import org.apache.spark.sql.streaming.{DataStreamWriter, StreamingQuery, Trigger}
+import org.apache.spark.sql.execution.SparkPlan
+import org.apache.spark.sql.streaming.{DataStreamWriter, StreamingQuery, StreamingQueryProgress, Trigger}
 import org.apache.spark.sql.{DataFrame, Row}
 
 import io.firesteel.Settings
@@ -24,22 +25,25 @@ trait Streaming extends Differential {
         val query =
           define.format(format).option("checkpointLocation", checkpoint).trigger(Trigger.AvailableNow()).start(folder)
         query.awaitTermination()
-        progress ++= numbers(query)
-        val plan = Foreign(query).streamingQuery.lastExecution.executedPlan
-        Outcome(Nil, "", None, Some(plan.as[org.apache.spark.sql.execution.SparkPlan]))
+        progress ++= query.recentProgress.map(numbers)
+        Outcome(Nil, "", None, Some(lastPlan(query)))
       }
     }
 
     def output: DataFrame = spark.read.format(format).load(folder)
   }
 
-  private def numbers(query: StreamingQuery): Seq[String] =
-    query.recentProgress.toSeq.map { batch =>
-      val state = batch.stateOperators.toSeq.map { operator =>
-        (operator.numRowsTotal, operator.numRowsUpdated, operator.numRowsDroppedByWatermark)
-      }
-      s"${batch.batchId} ${batch.sources.toSeq.map(_.numInputRows)} $state ${batch.eventTime}"
+  protected def lastPlan(query: StreamingQuery): SparkPlan =
+    Foreign(query).streamingQuery.lastExecution.executedPlan.as[SparkPlan]
+
+  protected def numbers(batch: StreamingQueryProgress): String = {
+    val state = batch.stateOperators.toSeq.map { operator =>
+      val rows = (operator.numRowsTotal, operator.numRowsUpdated, operator.numRowsRemoved)
+      val dropped = (operator.numRowsDroppedByWatermark, operator.customMetrics.get("numDroppedDuplicateRows"))
+      (operator.operatorName, operator.numStateStoreInstances, rows, dropped)
     }
+    s"${batch.batchId} ${batch.sources.toSeq.map(_.numInputRows)} $state ${batch.eventTime}"
+  }
 
   protected def assertAlike(ours: Stream, bySpark: Stream): Unit = {
     val expected = run(bySpark.output, enabled = false)
@@ -56,4 +60,10 @@ trait Streaming extends Differential {
     assertAlike(ours, bySpark)
     work
   }
+}
+
+object Streaming {
+  val Store: String = "spark.sql.streaming.stateStore.providerClass"
+  val Heap: String = "org.apache.spark.sql.execution.streaming.state.HDFSBackedStateStoreProvider"
+  val RocksDb: String = "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider"
 }

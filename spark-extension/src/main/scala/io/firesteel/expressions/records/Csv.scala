@@ -33,7 +33,7 @@ object Csv extends Family {
         schema <- Some(e.child.dataType).collect { case struct: StructType => struct }
         resolved <- CsvOptions.forWriting(options, schema).toOption
       } yield withTwin("to_csv", e).and(asArguments(resolved): _*)
-    case e: FileLine => Some(withTwin(e.kernel, e).and(asArguments(e.options): _*))
+    case e: FileLine => Some(withTwin(e.kernel, e).and(e.constants: _*))
     case e: MayWidenSchema => Some(e.translation)
     case _ => None
   }
@@ -45,12 +45,13 @@ object Csv extends Family {
 /**
  * The line of a file for a struct, without its end. It is null if the writer leaves the row out.
  *
+ * @param constants the kernel's further arguments
  * @param newPrinter gives Spark's own code for it
  */
 final case class FileLine(
     child: Expression,
     kernel: String,
-    options: Map[String, String],
+    constants: Seq[Expression],
     newPrinter: () => InternalRow => Option[UTF8String])
     extends UnaryExpression
     with CodegenFallback {

@@ -13,7 +13,7 @@ import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.{StructField, StructType}
 
 import io.firesteel.bridge.{CallbackFactory, Fields, JvmCallback}
-import io.firesteel.expressions.records.{FileOptions, RecordOptions}
+import io.firesteel.expressions.records.{AvroSchemaMatcher, FileOptions, RecordOptions}
 import io.firesteel.proto
 import io.firesteel.proto.{AvroFile, Calendar, CallbackRequest, ScanColumn}
 import io.firesteel.reflection.PublicMembers

@@ -11,8 +11,6 @@ import org.apache.avro.io.DecoderFactory
 
 /** Spark lists a map's entries in the order of the hash table that Avro's reader has filled. */
 private object AvroMaps {
-  def hasJavaStringKeys(map: Schema): Boolean =
-    map.getProp(GenericData.STRING_PROP) == GenericData.StringType.String.name
 
   /** Answers `ORDER_MAPS`. */
   def order(request: Array[Byte]): Array[Byte] = {

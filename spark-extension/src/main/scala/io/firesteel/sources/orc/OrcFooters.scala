@@ -48,7 +48,9 @@ private[firesteel] final case class OrcFooters(matcher: OrcMatcher, settings: Or
       for {
         _ <- Either.cond(!footer.hasEncryption, (), "the file is encrypted")
         _ <- Either.cond(isReleased(postscript), (), "the file is in an unreleased version of the format")
-        layout <- layouts.getOrElseUpdate(key, newLayout(OrcFooter(schemaOf(footer), postscript, footer, isJulian, tail.getCondition)))
+        layout <- layouts.getOrElseUpdate(
+          key,
+          newLayout(OrcFooter(schemaOf(footer), postscript, footer, isJulian, tail.getCondition)))
         (number, columns) = layout
       } yield OrcFile
         .newBuilder()

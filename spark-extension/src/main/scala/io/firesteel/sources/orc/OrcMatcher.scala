@@ -102,7 +102,9 @@ private final class SparkOrcMatcher(
 
   override def apply(file: OrcFooter, settings: Configuration): Either[String, OrcMatch] = for {
     _ <- Either.cond(!OrcMatcher.isTransactional(file.schema), (), "the file is transactional")
-    found <- OrcUtils.requestedColumnIds(isCaseSensitive, whole, wanted, file.schema, settings).toRight("the file is empty")
+    found <- OrcUtils
+      .requestedColumnIds(isCaseSensitive, whole, wanted, file.schema, settings)
+      .toRight("the file is empty")
     (places, isByName) = found
     schema = StructType((if (isByName) wanted else whole) ++ partitions)
     read = TypeDescription.fromString(OrcUtils.getOrcSchemaString(schema))

@@ -32,7 +32,8 @@ private[firesteel] abstract class RowGroupPicker(file: OrcFooter) {
     entries
   }
 
-  protected final def indexed(stripe: OrcIndexes): Iterable[Column] = stripe.getColumnsList.asScala.filter(_.hasRowIndex)
+  protected final def indexed(stripe: OrcIndexes): Iterable[Column] =
+    stripe.getColumnsList.asScala.filter(_.hasRowIndex)
 
   protected final def withBloomFilters(stripe: OrcIndexes): Iterable[Column] =
     stripe.getColumnsList.asScala.filter(_.hasBloomFilters && trustsBloomFilters)

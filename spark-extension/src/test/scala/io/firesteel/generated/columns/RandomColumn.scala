@@ -3,7 +3,7 @@ package io.firesteel.generated.columns
 import io.firesteel.generated.plans.Dice
 
 /** Makes SQL for a column of random type, whose values follow from `id` in one of the patterns that encoders look for. */
-final class RandomColumn(dice: Dice) {
+final class RandomColumn(dice: Dice, mapKeys: Seq[String] = Seq("key", "string(key)")) {
   private def noise: String = s"xxhash64(id, ${dice.between(0, 9999)})"
 
   private def ofBits(bits: Int): String = s"shiftright($noise, ${64 - bits})"
@@ -73,7 +73,7 @@ final class RandomColumn(dice: Dice) {
       case 2 => s"named_struct('a', $inner, 'b', $inner)"
       case 3 =>
         val keys = s"array_distinct(slice(array($noise % 9, 5, -$noise % 7), 1, int(id % 4)))"
-        s"map_from_entries(transform($keys, key -> (${dice.pick("key", "string(key)")}, $inner)))"
+        s"map_from_entries(transform($keys, key -> (${dice.oneOf(mapKeys)}, $inner)))"
       case _ => scalar
     }
     val isNull = dice.pick("false", "false", s"pmod($noise, 9) = 0", s"pmod($noise, 90) > 0", "id div 1300 % 2 = 0")

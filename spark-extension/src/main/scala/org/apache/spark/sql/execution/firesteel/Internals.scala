@@ -21,7 +21,7 @@ import org.apache.spark.sql.execution.datasources.{
 import org.apache.spark.sql.types.{DataType, UserDefinedType}
 import org.apache.spark.sql.util.ArrowUtils
 import org.apache.spark.storage.TempLocalBlockId
-import org.apache.spark.util.{ThreadUtils, Utils}
+import org.apache.spark.util.{ThreadUtils, UninterruptibleThread, Utils}
 import org.apache.spark.{InterruptibleIterator, SparkContext, SparkEnv, TaskContext}
 
 /** Members that Spark shows only to its own packages. The compiler checks these, unlike those of `PrivateMembers`. */
@@ -91,6 +91,12 @@ object Internals {
     Option(TaskContext.get()).foreach(_.taskMetrics().incPeakExecutionMemory(bytes))
 
   def failIfKilled(task: TaskContext): Unit = task.killTaskIfInterrupted()
+
+  /** Kafka's client can hang if it is interrupted. */
+  def uninterruptibly[T](work: => T): T = Thread.currentThread match {
+    case thread: UninterruptibleThread => thread.runUninterruptibly(work)
+    case _ => work
+  }
 
   def untilKilled[T](items: Iterator[T]): Iterator[T] =
     Option(TaskContext.get()).fold(items)(new InterruptibleIterator(_, items))

@@ -1,17 +1,26 @@
-package io.firesteel.sources.avro
+package io.firesteel.expressions.records
 
 import java.util.Locale
 
 import scala.jdk.CollectionConverters._
 
 import org.apache.avro.Schema.Type._
+import org.apache.avro.generic.GenericData
 import org.apache.avro.{LogicalTypes, Schema}
 import org.apache.spark.sql.types._
 
 import io.firesteel.proto.AvroShape
 
-/** Matches the schema of a file with the wanted fields, where all versions of Spark read them alike. */
-private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
+/**
+ * Matches an Avro schema with Spark's types, where all versions of Spark convert them alike.
+ *
+ * @param writes Spark's values are encoded, so each of their fields must have its place in the schema
+ * @param rebases the old dates and timestamps are left to Spark
+ */
+private[firesteel] final class AvroSchemaMatcher(
+    isCaseSensitive: Boolean,
+    writes: Boolean = false,
+    rebases: Boolean = false) {
   private type Matched = Either[String, AvroShape.Builder]
 
   /** A schema may refer to itself. */
@@ -22,6 +31,8 @@ private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
   def ofRecord(schema: Schema, wanted: StructType): Matched =
     if (schema.getType == RECORD) shape(schema, Some(wanted), depth = 0)
     else Left("the file holds no records")
+
+  def ofValue(schema: Schema, wanted: DataType): Matched = shape(schema, Some(wanted), depth = 0)
 
   /** @param wanted none for a value that is skipped */
   private def shape(schema: Schema, wanted: Option[DataType], depth: Int): Matched = {
@@ -35,7 +46,7 @@ private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
     def inner(schema: Schema, wanted: Option[DataType]): Matched = shape(schema, wanted, depth + 1)
     if (schema.getType == FIXED) own.setFixedSize(schema.getFixedSize)
     if (schema.getType == ENUM) own.addAllSymbols(schema.getEnumSymbols)
-    if (schema.getType == MAP) own.setHasJavaStringKeys(AvroMaps.hasJavaStringKeys(schema))
+    own.setHasJavaStrings(schema.getProp(GenericData.STRING_PROP) == "String").setIsRebased(rebases)
     own.setCountsMillis(logicalName(schema).endsWith("millis"))
 
     (schema.getType, wanted) match {
@@ -53,7 +64,7 @@ private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
             inner(field.schema, target.map(struct(_).dataType)).map(shape => target.fold(shape)(shape.setTarget))
           })
         }
-      case _ => Either.cond(wanted.forall(reads(schema, _)), own, s"$schema is read as ${wanted.get.simpleString}")
+      case _ => Either.cond(wanted.forall(fits(schema, _)), own, s"$schema is read as ${wanted.get.simpleString}")
     }
   }
 
@@ -66,12 +77,13 @@ private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
     val places = wanted.fieldNames.map(key).zipWithIndex.toMap
     val found = record.getFields.asScala.toSeq.map(field => places.get(key(field.name)))
     val isUnambiguous = places.size == wanted.size && found.flatten.distinct.size == found.flatten.size
-    Either.cond(isUnambiguous, found, "several fields have one name")
+    if (!isUnambiguous) Left("several fields have one name")
+    else Either.cond(!writes || found.size == wanted.size && !found.contains(None), found, "the fields differ")
   }
 
   private def logicalName(schema: Schema): String = Option(schema.getLogicalType).fold("")(_.getName)
 
-  private def reads(schema: Schema, wanted: DataType): Boolean =
+  private def fits(schema: Schema, wanted: DataType): Boolean =
     (schema.getType, logicalName(schema), wanted) match {
       case (BOOLEAN, "", BooleanType) | (FLOAT, "", FloatType) | (DOUBLE, "", DoubleType) => true
       case (INT, "", IntegerType) | (INT, "date", DateType) | (LONG, "", LongType) => true
@@ -80,6 +92,8 @@ private final class AvroSchemaMatcher(isCaseSensitive: Boolean) {
       case (STRING | ENUM, "" | "uuid", StringType) | (BYTES | FIXED, "", BinaryType) => true
       case (BYTES | FIXED, "decimal", decimal: DecimalType) =>
         schema.getLogicalType == LogicalTypes.decimal(decimal.precision, decimal.scale)
+      case (INT, "", _: YearMonthIntervalType) | (LONG, "", _: DayTimeIntervalType) => true
+      case (INT, "", ByteType | ShortType) => writes
       case _ => false
     }
 }

@@ -1,0 +1,1 @@
+"""Streams from Kafka, and streams with state."""

@@ -1,0 +1,45 @@
+//! The kernel `from_protobuf`. It reads the messages that an ordinary writer makes. One that is malformed, repeats a
+//! field or has an unknown symbol goes to the twin.
+
+mod columns;
+mod wire;
+
+use arrow::array::AsArray;
+use datafusion_common::Result;
+use firesteel_columns::allowance;
+use firesteel_expressions::catalog::Table;
+use firesteel_expressions::kernel::{Kernel, Otherwise, Signature, kernel};
+use firesteel_proto::{Message, ProtobufField};
+
+use self::columns::Column;
+use self::wire::WireValue;
+
+pub const TABLE: Table = &[("from_protobuf", from_protobuf)];
+
+/// The memory of the columns is measured again after this many bytes of messages.
+const MEASURED_BYTES: usize = 4 << 10;
+
+/// The second argument describes the message.
+fn from_protobuf(call: &Signature) -> Result<Kernel> {
+    let root = ProtobufField::decode(call.literal(1)?.as_binary_view().value(0)).map_err(|_| call.unsupported())?;
+    let of = call.result.clone();
+    kernel(move |args| {
+        let (bytes, mut messages) = (args.strings(0), Column::new(&root, &of)?);
+        let mut unmeasured = 0;
+        let nulls = args.visit(|row| {
+            messages.pad_to(row);
+            let outcome = messages.push(WireValue { bits: 0, bytes: bytes(row) }).ok_or(Otherwise::Ask);
+            unmeasured += bytes(row).len();
+            if unmeasured >= MEASURED_BYTES {
+                unmeasured = 0;
+                if messages.held_bytes() > allowance::left() {
+                    return Err(Otherwise::Halt);
+                }
+            }
+            outcome
+        });
+        allowance::spend(messages.held_bytes())?;
+        messages.pad_to(args.rows);
+        messages.finish_with(nulls)
+    })
+}
