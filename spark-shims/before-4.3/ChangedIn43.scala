@@ -9,5 +9,8 @@ trait ChangedIn43 {
 
   def isPipelined(exchange: ShuffleExchangeExec): Boolean = false
 
+  /** Whether a stream's progress counts the rows that an outer side of a join evicts. */
+  def countsOuterEvictions: Boolean = false
+
   def isCoalesced(scan: FileSourceScanExec): Boolean = false
 }

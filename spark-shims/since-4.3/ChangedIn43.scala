@@ -9,5 +9,7 @@ trait ChangedIn43 {
 
   def isPipelined(exchange: ShuffleExchangeExec): Boolean = exchange.pipelined
 
+  def countsOuterEvictions: Boolean = true
+
   def isCoalesced(scan: FileSourceScanExec): Boolean = scan.markedForSingleTaskExecution
 }

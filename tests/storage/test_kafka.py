@@ -4,13 +4,14 @@ import itertools
 import time
 from dataclasses import replace
 
+import pyspark
 import pytest
 from pyspark.errors import StreamingQueryException
 from pyspark.sql import functions as f
 
 from firesteel_dev.spark import kafka, launch, python_session
 from firesteel_dev.spark.plans import read_plan
-from firesteel_dev.toolchain import virtualenv
+from firesteel_dev.toolchain import jar
 
 NAMES = (f"name-{number}" for number in itertools.count())
 RECORDS = 12_000
@@ -23,8 +24,8 @@ def server():
 
 
 @pytest.fixture(scope="module")
-def session(built_jar):
-    jars = kafka.connector(virtualenv.pinned_version("pyspark"))
+def session():
+    built_jar, jars = jar.existing(python_session.SPARK_LINE), kafka.connector(pyspark.__version__)
     with python_session.started(replace(launch.firesteel(built_jar), libraries=jars)) as started:
         yield started
 

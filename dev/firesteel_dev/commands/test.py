@@ -28,6 +28,7 @@ QUICK_SET = (
     "sinks.Writes",
     "cache.Cache",
     "streams.Streams",
+    "generated.GeneratedStreams",
     "faults.Retries",
 )
 LONG_RUN = {

@@ -181,6 +181,9 @@ impl Converter<'_> {
                 doubtful.extend(with_repeated_keys(&maps)?);
                 Ok((maps, doubtful))
             }
+            SparkType::String if limit.is_none() && self.parser.dialect.escape.is_none() => {
+                Ok((strings(&texts)?, Vec::new()))
+            }
             SparkType::String => self.bytes(texts, |text| self.string(text, limit)),
             // Hive takes any other text as it is, unless all of its bytes are digits of Base64.
             SparkType::Binary => self.bytes(texts, |text| STANDARD.decode(&text).ok().map(Cow::Owned)),

@@ -13,7 +13,7 @@ import org.apache.spark.sql.internal.SQLConf
 
 import io.firesteel.bridge.Types
 import io.firesteel.expressions.{Aggregates, Translator}
-import io.firesteel.plan.{Collations, Demand, WholeStage}
+import io.firesteel.plan.{Collations, Demand, Streams, WholeStage}
 import io.firesteel.proto
 import io.firesteel.runtime.{Fragment, NativeMetrics}
 
@@ -33,6 +33,8 @@ object Aggregate extends Operator[BaseAggregateExec] {
   override def metrics(context: SparkContext): Map[String, SQLMetric] = NativeMetrics.spilling(context)
 
   override def obstacle(plan: BaseAggregateExec): Option[String] = plan match {
+    case _ if Streams.keepsStateIn(plan) && Streams.uncheckedState(plan.conf).isDefined =>
+      Streams.uncheckedState(plan.conf)
     case _ if sortsAfterGroups(plan).exists(_ > MaxUnspilledGroups) =>
       Some(s"${SQLConf.OBJECT_AGG_SORT_BASED_FALLBACK_THRESHOLD.key} is above $MaxUnspilledGroups")
     case _: HashAggregateExec | _: ObjectHashAggregateExec | _: SortAggregateExec =>

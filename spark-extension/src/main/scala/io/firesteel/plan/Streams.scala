@@ -34,6 +34,11 @@ object Streams {
     case _ => plan.children.exists(keepsStateIn)
   }
 
+  /** Why only Spark's own code may read stored rows. Without the check, they may be of another query's types. */
+  def uncheckedState(conf: SQLConf): Option[String] =
+    if (conf.getConf(SQLConf.STATE_SCHEMA_CHECK_ENABLED)) None
+    else Some(s"${SQLConf.STATE_SCHEMA_CHECK_ENABLED.key} is false")
+
   def hasRocksDb(conf: SQLConf): Boolean = conf.stateStoreProviderClass == s"$Stores.RocksDBStateStoreProvider"
 
   def hasSparksStore(conf: SQLConf): Boolean =

@@ -29,6 +29,7 @@ private final class JoinTask(join: Shims.StreamJoin, stores: JoinStores, partiti
 
   private val outputRows: SQLMetric = join.longMetric("numOutputRows")
   private val lateRows: SQLMetric = join.longMetric("numRowsDroppedByWatermark")
+  private val removedRows: SQLMetric = join.longMetric("numRemovedStateRows")
   private val storedRows: SQLMetric = join.longMetric("numUpdatedStateRows")
 
   /** Each left row meets the right rows of earlier batches, and each right row meets all left rows. */
@@ -96,10 +97,12 @@ private final class JoinTask(join: Shims.StreamJoin, stores: JoinStores, partiti
       }
     }
 
-    def expiredWithoutMatch: Iterator[InternalRow] = evict().filterNot(StoredRows.isMatched).map(beside(_, noMatch))
+    def expiredWithoutMatch: Iterator[InternalRow] = evict().flatMap { row =>
+      if (Shims.countsOuterEvictions) removedRows += 1
+      if (StoredRows.isMatched(row)) None else Some(beside(row, noMatch))
+    }
 
-    /** Spark counts only the rows that it removes in this way. */
-    def dropExpired(): Unit = join.longMetric("numRemovedStateRows") += evict().foldLeft(0L)((count, _) => count + 1)
+    def dropExpired(): Unit = evict().foreach(_ => removedRows += 1)
 
     def commit(): Unit = {
       state.commit()

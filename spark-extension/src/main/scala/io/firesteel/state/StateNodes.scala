@@ -46,7 +46,7 @@ object GroupedStreamJoinExec {
     else if (join.conf.getConfString(s"$Prefix.checkpointFormatVersion", "1") != "1")
       Some(s"$Prefix.checkpointFormatVersion is above 1")
     else if (join.conf.stateStoreSkipNullsForStreamStreamJoins) Some("it is set to skip damaged state")
-    else None
+    else Streams.uncheckedState(join.conf)
 }
 
 /**

@@ -49,9 +49,9 @@ class GeneratedMessagesSuite extends Differential {
         val ordinary =
           compare(decoded("if(id % 7 = 0, null, concat(bytes, binary(repeat('a', int(id % 2)))))", Map.empty))
         assert(ordinary.twinRows < ordinary.rows.size)
-        val cutOff = "substring(bytes, 1, int(id % 200))"
-        compare(decoded(cutOff, Permissive))
-        assert(same(decoded(cutOff, Map.empty)).error.isDefined)
+        table("messages", spark.table("messages").selectExpr("substring(bytes, 1, int(id % 200)) AS bytes"))
+        compare(decoded("bytes", Permissive))
+        assert(same(decoded("bytes", Map.empty)).error.isDefined)
       }
     }
   }

@@ -32,7 +32,7 @@ class GeneratedStreamsSuite extends Differential with Streaming {
       val file = Files.writeString(Files.createDirectories(Path.of(input)).resolve(s"$number.json"), lines)
       Files.setLastModifiedTime(file, FileTime.fromMillis(1700000000000L + number * 1000))
     }
-    val kills = dice.several(1, 2)(dice.between(1, stream.files.size).toLong).distinct.sorted
+    val kills = dice.several(1, 2)(dice.between(1, stream.files.size - 1).toLong).distinct.sorted
     val startsOn = dice.chance(70)
 
     withClue(s"${stream.description}, killed in $kills, first $startsOn\n") {

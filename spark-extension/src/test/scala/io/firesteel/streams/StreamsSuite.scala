@@ -140,6 +140,30 @@ class StreamsSuite extends Differential with Streaming {
     }
   }
 
+  test("an aggregate's state may be ten times the memory limit") {
+    val folder = newFolder()
+    for (batch <- 0 until 2) {
+      val rows = spark.range(0, 40000, 1, 1).selectExpr("repeat(md5(string(id)), 16) AS key", s"id + $batch AS value")
+      rows.withColumn("at", expr(s"timestamp_seconds(1700000000 + $batch * 30)")).write.mode("append").parquet(folder)
+    }
+    spark.read
+      .parquet(folder)
+      .limit(1)
+      .withColumn("at", col("at") + expr("INTERVAL 1 DAY"))
+      .write
+      .mode("append")
+      .parquet(folder)
+    def rows =
+      spark.readStream.schema(spark.read.parquet(folder).schema).option("maxFilesPerTrigger", 1L).parquet(folder)
+    withConf(Streaming.Store -> Streaming.RocksDb, Settings.MemoryLimit -> "2m", "spark.sql.shuffle.partitions" -> 1) {
+      val work = streamed("parquet") {
+        val groups = rows.withWatermark("at", "1 hour").groupBy(window(col("at"), "1 hour"), col("key"))
+        groups.agg(sum("value").as("total"), last("value").as("newest")).withColumn("key", hash(col("key"))).writeStream
+      }
+      assert(work.queries.exists(plan => plan.metric("spillSize") > 0 && !plan.onSpark.contains("HashAggregate")))
+    }
+  }
+
   test("a checkpoint serves each engine in turn, after a failure too") {
     val folder = newFolder()
     var failing = false

@@ -65,11 +65,21 @@ private object SuiteRecorder {
   private val SharedChecks: String =
     "(QueryTest|SparkFunSuite|SQLTestUtils|SQLHelper|PlanTest|TestUtils|SparkPlanTest)\\.scala"
 
+  private val QuotedPlace = """org\.apache\.spark\.\S+\((\w+Suite\.scala:\d+)\)""".r
+
   private def isAboutRows(error: Throwable): Boolean =
-    error.getStackTrace.exists(_.getMethodName.matches("check(Answer|Dataset).*"))
+    error.getStackTrace.exists(_.getMethodName.matches("check(Answer|Dataset).*")) ||
+      String.valueOf(error.getMessage).contains("== Results ==")
 
   /** The innermost line of a test's own code. */
-  private def place(error: Throwable): String =
+  private def place(error: Throwable): String = {
+    val thrownAt = placeInStack(error)
+    // A test of a stream throws every failure from one line, and has the stack of its cause in the message.
+    val quoted = QuotedPlace.findFirstMatchIn(String.valueOf(error.getMessage)).map(_.group(1))
+    quoted.filter(_ => thrownAt.startsWith("StreamTest.scala")).getOrElse(thrownAt)
+  }
+
+  private def placeInStack(error: Throwable): String =
     error.getStackTrace
       .find(caller => isInTestJar(caller) && !caller.getFileName.matches(SharedChecks))
       .fold("unknown")(caller => s"${caller.getFileName}:${caller.getLineNumber}")

@@ -65,7 +65,9 @@ final class RandomStream(dice: Dice, index: Int) {
   }
 
   private def aggregate: Shape = {
-    val (mode, functions) = (dice.pick("append", "update", "complete"), totals)
+    val mode = dice.pick("append", "update", "complete")
+    // Each batch is one file, so its rows have one order.
+    val functions = totals :+ dice.pick("first(amount)", "last(amount, true)", "collect_list(amount)", "median(amount)")
     val times = window(col("at"), "20 seconds", dice.pick("20 seconds", "10 seconds"))
     val groups = dice.pick(
       times +: keys.map(col),
