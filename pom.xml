@@ -16,6 +16,8 @@
     <maven.compiler.target>17</maven.compiler.target>
     <spark.line>4.1</spark.line>
     <spark.version>4.1.4</spark.version>
+    <!-- Only the tests of from_protobuf use this module, and they do not run on Spark 4.0 or on older patch releases. -->
+    <spark.protobuf.version>4.1.4</spark.protobuf.version>
     <scala.version>2.13.17</scala.version>
     <scala.binary>2.13</scala.binary>
     <hadoop.version>3.4.2</hadoop.version>
@@ -71,8 +73,14 @@
     <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-protobuf_${scala.binary}</artifactId>
-      <version>${spark.version}</version>
+      <version>${spark.protobuf.version}</version>
       <scope>test</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.scalatest</groupId>
@@ -382,6 +390,7 @@
       </activation>
       <properties>
         <spark.version>3.5.10</spark.version>
+        <spark.protobuf.version>3.5.10</spark.protobuf.version>
         <scala.version>2.12.18</scala.version>
         <scala.binary>2.12</scala.binary>
         <hadoop.version>3.3.4</hadoop.version>
@@ -417,6 +426,7 @@
       </activation>
       <properties>
         <spark.version>4.2.1</spark.version>
+        <spark.protobuf.version>4.2.1</spark.protobuf.version>
         <scala.version>2.13.18</scala.version>
         <hadoop.version>3.5.0</hadoop.version>
         <delta.artifact>delta-spark_4.2_2.13</delta.artifact>
@@ -430,6 +440,7 @@
       </activation>
       <properties>
         <spark.version>4.3.0</spark.version>
+        <spark.protobuf.version>4.3.0</spark.protobuf.version>
         <scala.version>2.13.18</scala.version>
         <hadoop.version>3.5.0</hadoop.version>
         <delta.artifact>delta-spark_4.2_2.13</delta.artifact>

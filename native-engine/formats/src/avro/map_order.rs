@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use arrow::array::{BinaryViewArray, UInt32Array};
 use datafusion_common::{Result, internal_datafusion_err};
+use firesteel_columns::varint::{push_varint, zigzag};
 use firesteel_jvm::{JvmCallback, Request};
 use hashbrown::HashMap;
 
@@ -57,7 +58,8 @@ impl StoredMaps<'_> {
     /// Encodes an Avro map with the same keys and the same first block, whose values are the indexes of its entries.
     fn encode(&self, entries: Range<usize>, first_block: usize, out: &mut Vec<u8>) {
         out.clear();
-        let (start, border) = (entries.start, entries.start + first_block);
+        // A map that is cut off has fewer entries than its first block declares.
+        let (start, border) = (entries.start, entries.start + first_block.min(entries.len()));
         for block in [start..border, border..entries.end].into_iter().filter(|block| !block.is_empty()) {
             push_count(block.len(), out);
             for entry in block {
@@ -72,10 +74,5 @@ impl StoredMaps<'_> {
 }
 
 fn push_count(count: usize, out: &mut Vec<u8>) {
-    let mut zigzag = count << 1;
-    while zigzag >= 0x80 {
-        out.push(zigzag as u8 | 0x80);
-        zigzag >>= 7;
-    }
-    out.push(zigzag as u8);
+    push_varint(zigzag(count as i64), out);
 }

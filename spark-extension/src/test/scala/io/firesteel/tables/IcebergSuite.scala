@@ -401,6 +401,8 @@ class IcebergSuite extends Lakehouse with Streaming {
     assert(!twins.change(s"INSERT INTO $$T ${rows(0, 9)}").writesNatively)
     twins.change("ALTER TABLE $T SET TBLPROPERTIES ('write.format.default' = 'avro')")
     assert(!twins.change(s"INSERT INTO $$T ${rows(0, 9)}").writesNatively)
+    assert(same(spark.table(twins.ours)).metric("splitsReadBySpark") > 0)
+    twins.change(s"INSERT INTO $$T ${rows(0, 9000)}")
     assert(reasons(spark.table(twins.ours)).contains("has AVRO files"))
     assert(reasons(spark.sql(s"SELECT record_count FROM ${twins.ours}.files")).contains("metadata table"))
   }

@@ -58,8 +58,11 @@ object Avro extends Family {
     shape <- matcher(writes = false).ofRecord(schema, record).toOption
   } yield shape.build()
 
-  private def matcher(writes: Boolean): AvroSchemaMatcher =
-    new AvroSchemaMatcher(SQLConf.get.caseSensitiveAnalysis, writes, rebases = true)
+  /** Old dates are handed over, unless they are to be written as they are. */
+  private def matcher(writes: Boolean): AvroSchemaMatcher = {
+    val keepsOldDates = writes && SQLConf.get.getConf(SQLConf.AVRO_REBASE_MODE_IN_WRITE).toString == "CORRECTED"
+    new AvroSchemaMatcher(SQLConf.get.caseSensitiveAnalysis, writes, rebases = !keepsOldDates)
+  }
 
   private def hasPlainParts(of: DataType): Boolean = !Types.holdsMap(of) && !Types.holdsEmptyStruct(of)
 }
