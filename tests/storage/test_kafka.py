@@ -1,6 +1,7 @@
 """Streams from and to a Kafka broker on loopback, with Firesteel off and on."""
 
 import itertools
+import json
 import time
 from dataclasses import replace
 
@@ -78,8 +79,8 @@ def catch_up(rows, folder, is_on, form="parquet", **sink):
         query.awaitTermination()
     plan = read_plan(query._jsq.streamingQuery().lastExecution().executedPlan())
     assert plan.uses("NativeStreamScan") == is_on, plan.render()
-    sources = [batch.sources[0] for batch in query.recentProgress]
-    return [(one.numInputRows, one.endOffset) for one in sources]
+    sources = [json.loads(batch.json())["sources"][0] for batch in query._jsq.recentProgress()]
+    return [(one["numInputRows"], one["endOffset"]) for one in sources]
 
 
 def read_alike(rows, tmp_path):
@@ -132,8 +133,9 @@ def test_lost_records_fail_or_are_skipped(session, server, topic, tmp_path):
     start = {"startingOffsets": f'{{"{topic}": {{"0": 0, "1": 0}}}}'}
     tolerant = records(session, server, topic, failOnDataLoss=False, **start)
     assert len(read_alike(tolerant, tmp_path)) == RECORDS - 1000
-    with pytest.raises(StreamingQueryException, match="KAFKA_DATA_LOSS"):
-        catch_up(records(session, server, topic, **start), tmp_path, True)
+    for is_on in False, True:
+        with pytest.raises(StreamingQueryException, match="Some data may have been lost"):
+            catch_up(records(session, server, topic, **start), tmp_path / next(NAMES), is_on)
 
 
 def test_to_the_sink_and_resumed_on_spark(session, server, topic, tmp_path):
