@@ -38,7 +38,7 @@ NESTED = """
         struct(l_shipmode, l_shipinstruct) AS shipping FROM lineitem"""
 # Every row's quantity is malformed. Spark reads such rows slowly, so there are fewer of them.
 MALFORMED = """
-    SELECT l_orderkey, l_partkey, l_suppkey, l_linenumber, 'many' AS l_quantity,
+    SELECT l_orderkey, l_partkey, l_suppkey, l_linenumber, '{quantity}' AS l_quantity,
         * EXCEPT (l_orderkey, l_partkey, l_suppkey, l_linenumber, l_quantity)
     FROM lineitem WHERE l_orderkey % 12 = 0"""
 AS_JSON = "SELECT to_json(struct(*)) AS value FROM lineitem"
@@ -77,6 +77,8 @@ class Work:
 
 
 CSV = Source("csv", duckdb_reader="read_csv($1 || '/*.csv', columns = $2, header = false)")
+WORDS_FOR_NUMBERS = Source("csv", rows=MALFORMED.format(quantity="many"))
+LEFT_TO_SPARKS_PARSER = Source("csv", rows=MALFORMED.format(quantity="1.2.3"))
 GZIP = Source(
     "csv",
     "compression 'gzip'",
@@ -94,7 +96,8 @@ WORK = {
     "CSV to Parquet": Work(CSV, target=PARQUET),
     "CSV without a schema to Parquet": Work(UNKNOWN_CSV, target=PARQUET),
     "Aggregate over gzipped CSV": Work(GZIP, SUMMARY),
-    "Aggregate over malformed CSV": Work(Source("csv", rows=MALFORMED), SUMMARY),
+    "Aggregate over CSV with words for numbers": Work(WORDS_FOR_NUMBERS, SUMMARY),
+    "Aggregate over malformed CSV": Work(LEFT_TO_SPARKS_PARSER, SUMMARY),
     "Aggregate over JSON lines": Work(Source("json", duckdb_reader=JSON_READER), SUMMARY),
     "Nested JSON to Parquet": Work(Source("json", "", NESTED, NESTED, JSON_READER), target=PARQUET),
     "JSON without a schema to Parquet": Work(UNKNOWN_JSON, target=PARQUET),

@@ -45,6 +45,14 @@ fn format_of<'a>(of: &SparkType, options: &'a Options) -> Option<&'a [u8]> {
     Some(options.text(name)).filter(|format| !format.is_empty())
 }
 
+/// Whether each date or timestamp that Spark can read has a digit. A format such as `MMM` takes words alone.
+pub fn needs_digits(of: &SparkType, options: &Options) -> bool {
+    format_of(of, options).is_none_or(|format| {
+        let mut before_quotes_and_options = format.iter().take_while(|letter| !matches!(letter, b'\'' | b'['));
+        before_quotes_and_options.any(|letter| matches!(letter, b'y' | b'd'))
+    })
+}
+
 impl TimeFormat {
     pub fn for_reading(of: &SparkType, options: &Options, twin: &JvmCallback) -> RowResult<Self> {
         Self::new(of, options, twin, &USUAL_PATTERNS, DatePattern::for_parsing)

@@ -15,7 +15,7 @@ use datafusion_common::Result;
 use firesteel_columns::SparkType;
 use firesteel_expressions::catalog::Table;
 use firesteel_expressions::kernel::{Kernel, Signature, kernel};
-use firesteel_expressions::records::Options;
+use firesteel_expressions::records::{Options, times};
 use firesteel_jvm::JvmCallback;
 use firesteel_runtime::memory::lock;
 
@@ -100,7 +100,13 @@ impl CsvParser {
                 SparkType::Boolean => true,
                 // A longer text may be a number with many leading zeros.
                 SparkType::Byte | SparkType::Short | SparkType::Int | SparkType::Long => text.len() < 19,
-                SparkType::Decimal { .. } => text.contains(&b' ') && self.options.text("decimalPoint").is_empty(),
+                SparkType::Decimal { .. } => {
+                    (text.contains(&b' ') || is_placeholder(text)) && self.options.text("decimalPoint").is_empty()
+                }
+                SparkType::Float | SparkType::Double => is_placeholder(text),
+                SparkType::Date | SparkType::Timestamp | SparkType::TimestampNtz => {
+                    is_placeholder(text) && times::needs_digits(of, &self.options)
+                }
                 _ => false,
             }
     }
@@ -143,6 +149,12 @@ impl CsvParser {
         converter.doubtful.truncate(earlier);
         converter.column(texts, of)
     }
+}
+
+/// Whether an ASCII text is one such as `NA`, `-` or `unknown`, in which Java finds no number.
+fn is_placeholder(text: &[u8]) -> bool {
+    let has = |word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
+    !text.iter().any(u8::is_ascii_digit) && !has("NaN") && !has("Infinity")
 }
 
 impl RecordParser for CsvParser {

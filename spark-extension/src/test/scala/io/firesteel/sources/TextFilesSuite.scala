@@ -122,6 +122,24 @@ class TextFilesSuite extends Writing {
     allInRust(read(",", "1,a\n2,b,3.5,2021-03-15,more,fields"))
   }
 
+  test("a word in place of a number or a time is null, and one that Java reads is not") {
+    val types = Seq("int", "float", "double", "decimal(9, 2)", "date", "timestamp", "timestamp_ntz")
+    val schema = types.zipWithIndex.map { case (name, index) => s"c$index $name" }.mkString(", ")
+    val ordinary = Seq("1", "2.5", "3.5", "4.5", "2021-03-14", "2021-03-14 09:08:07", "2021-03-14 09:08:07")
+    def read(words: Seq[String], options: (String, String)*) = {
+      val records = for (word <- words; column <- types.indices) yield ordinary.updated(column, word).mkString(";")
+      spark.read.schema(schema).option("sep", ";").options(options.toMap).csv(file(records.mkString("\n")))
+    }
+    val placeholders = Seq("NA", "N/A", "null", "-", "+", ".", ",", "e", "T", "Z", " ", "now", "epoch", "nan", "Inf")
+    for (format <- Seq(Nil, Seq("dateFormat" -> "yyyy-MM-dd", "timestampFormat" -> "yyyy-MM-dd HH:mm:ss"))) {
+      allInRust(read(placeholders, format: _*))
+      allInRust(read(placeholders, format: _*).where("c2 IS NULL OR c3 > 4").where("c4 IS NOT NULL"))
+    }
+    native(read(Seq("NaN", " NaN", "-NaN", "+Infinity", "Infinity ")), ordered = true)
+    val months = spark.read.schema("month date").option("dateFormat", "MMM").csv(file("Mar\nmar\nNA"))
+    assert(native(months.select("*"), ordered = true).rows.count(_.isNullAt(0)) == 1)
+  }
+
   test("a last field without text is empty or null as on Spark, whose parser remembers an earlier quote") {
     for (separator <- Seq(",", ";,"); trims <- Seq(true, false)) {
       val random = new scala.util.Random(1)

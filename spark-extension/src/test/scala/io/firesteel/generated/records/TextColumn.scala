@@ -16,7 +16,7 @@ object TextColumn {
   private val OddNumbers: Seq[String] =
     ("+7 -0 007 7. .5 . - 1e3 1.5E-2 1e400 0x1F 12d 1,250 128 -129 255 2147483648 9223372036854775808 " +
       "0.125 99999.995 NaN nan Inf -Inf Infinity ４２ 0.1234567890123456789012345 true x").split(' ').toSeq ++
-      Seq(" 7", "7 ", "")
+      Seq(" 7", "7 ", "", " NaN", "-NaN", "+Infinity", "NA", "N/A", "e", ",")
 
   private val OddTimes: Seq[String] = Seq(
     "2021-3-4",
@@ -35,6 +35,10 @@ object TextColumn {
     "14/03/2021",
     "1615712887",
     " 2021-03-14",
+    "NA",
+    "T",
+    "-",
+    "epoch",
     "")
 
   private val Snippets: Seq[String] =
