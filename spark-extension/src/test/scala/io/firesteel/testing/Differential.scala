@@ -114,6 +114,7 @@ object Differential {
     .config("spark.sql.warehouse.dir", scratch.resolve("warehouse").toString)
     .config("spark.driver.host", "127.0.0.1")
     .config("spark.ui.enabled", false)
+    .config("spark.hadoop.fs.AbstractFileSystem.file.impl", classOf[CheckpointFileSystem].getName)
     // Spark's defaults would clear megabytes for each broadcast and each task.
     .config("spark.broadcast.blockSize", "64k")
     .config("spark.buffer.pageSize", "256k")
