@@ -3,11 +3,11 @@
 import csv
 import os
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from firesteel_dev.commands import runtimes
+from firesteel_dev.commands.checks import Check
 from firesteel_dev.files import ROOT
 from firesteel_dev.spark import launch
 from firesteel_dev.spark.libraries import LIBRARIES
@@ -17,9 +17,12 @@ from firesteel_dev.toolchain import jar, maven
 QUICK_SETTINGS = {"spark.databricks.delta.snapshotPartitions": "1"}
 
 
-def checks(stack: Stack) -> list[Callable[[], None]]:
+def checks(stack: Stack) -> list[Check]:
     """One for each library, since a Spark session has only one default catalog."""
-    return [partial(_test, stack, library) for library in stack.versions]
+    return [
+        Check(f"{library} of {stack.name}", partial(_test, stack, library), [stack.build])
+        for library in stack.versions
+    ]
 
 
 def releases() -> None:

@@ -7,7 +7,8 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 
-from firesteel_dev.commands import parts
+from firesteel_dev.commands import checks, parts
+from firesteel_dev.commands.checks import Check
 from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
 from firesteel_dev.toolchain import conda, maven, virtualenv
@@ -32,7 +33,7 @@ def main() -> None:
     chosen = [part for part in NEEDS if part in options.parts]
     tools.require(*(tool for part in chosen for tool in NEEDS[part]))
     steps = FIXES if options.fix else CHECKS
-    parts.run_side_by_side([each for part in chosen for each in steps[part]])
+    checks.run([Check(part, step) for part in chosen for step in steps[part]], at_once=1)
 
 
 def _clippy() -> None:

@@ -1,10 +1,10 @@
 """The parts of dev/test that run a quick set of suites on other Sparks and Javas."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
 from firesteel_dev import suites
+from firesteel_dev.commands.checks import Check
 from firesteel_dev.toolchain import conda, jar, maven
 
 QUICK_SET = (
@@ -12,6 +12,7 @@ QUICK_SET = (
     "queries.Tpch",
     "reflection.Linkage",
     "rules.Explanation",
+    "sources.Orc",
     "sinks.Writes",
     "expressions.Transformers",
     "cache.Cache",
@@ -44,8 +45,12 @@ def quick_set(build: str) -> None:
     maven.run(f"The quick set on Spark {build}", "test", *_options(build))
 
 
-def checks(builds: list[str]) -> list[Callable[[], None]]:
-    return [partial(_on, runtime) for runtime in OLDEST if runtime.build in builds]
+def checks(builds: list[str]) -> list[Check]:
+    return [
+        Check(f"oldest runtime of {runtime.build}", partial(_on, runtime), [runtime.build])
+        for runtime in OLDEST
+        if runtime.build in builds
+    ]
 
 
 @cache

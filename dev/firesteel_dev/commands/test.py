@@ -10,10 +10,10 @@ Long suites run a seeded sample; dev/test-long runs them in full.
 
 import argparse
 import os
-from collections.abc import Callable
 from functools import partial
 
-from firesteel_dev.commands import lakehouse, parts, runtimes, spark_suites
+from firesteel_dev.commands import checks, lakehouse, parts, progress, runtimes, spark_suites
+from firesteel_dev.commands.checks import Check
 from firesteel_dev.console import run
 from firesteel_dev.files import ROOT
 from firesteel_dev.spark import stacks
@@ -21,6 +21,7 @@ from firesteel_dev.toolchain import bundle, emulation, jar, maven, prerequisites
 from firesteel_dev.toolchain.cargo import WORKSPACES, claim_target
 
 USUAL_PARTS = [*parts.PARTS, "versions", "lakehouse", "faults", "suites"]
+SCALA_TESTS = ROOT / "spark-extension/src/test/scala/io/firesteel"
 LONG_RUN = {
     "FIRESTEEL_HIVE_ROUNDS": "300",
     "FIRESTEEL_LONG": "1",
@@ -37,16 +38,24 @@ LONG_RUN = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="dev/test", description=__doc__)
-    _run(_parse(parser, USUAL_PARTS, default_sparks=[jar.SPARK_LINES[0], jar.SPARK_LINES[-1]]))
+    options = _parse(parser, USUAL_PARTS, default_sparks=[jar.SPARK_LINES[0], jar.SPARK_LINES[-1]])
+    options.stack = options.stack or [stacks.NEWEST.name, stacks.OLD.name]
+    _run(options, _checks(options, [_scala("Scala tests")]))
 
 
 def main_long() -> None:
     description = "As dev/test, with the long suites in full, and on every Spark. It takes hours."
     parser = argparse.ArgumentParser(prog="dev/test-long", description=description)
+    parser.add_argument(
+        "--resume",
+        action="store_true",
+        help="record the checks that pass, and skip those that were recorded for this commit",
+    )
     options = _parse(parser, [*USUAL_PARTS, "runtimes"], default_sparks=list(jar.BUILDS))
     options.stack = options.stack or list(stacks.STACKS)
     os.environ.update(LONG_RUN | dict(os.environ))
-    _run(options)
+    chosen = _checks(options, _scala_in_pieces())
+    _run(options, progress.remaining(chosen, ROOT) if options.resume else chosen)
 
 
 def _parse(
@@ -79,15 +88,15 @@ def _parse(
     return options
 
 
-def _run(options: argparse.Namespace) -> None:
+def _run(options: argparse.Namespace, chosen: list[Check]) -> None:
     # The ARM part builds a jar of its own, so no other part may run beside it.
     if "arm" in options.parts:
         emulation.test()
     if set(options.parts) != {"arm"}:
-        _run_on_host(options)
+        _run_on_host(options, chosen)
 
 
-def _run_on_host(options: argparse.Namespace) -> None:
+def _run_on_host(options: argparse.Namespace, chosen: list[Check]) -> None:
     if {"python", "versions", "suites"} & set(options.parts):
         jar.build()
     elif list(options.parts) == ["rust"]:
@@ -96,32 +105,29 @@ def _run_on_host(options: argparse.Namespace) -> None:
         prerequisites.require(*prerequisites.BUILD_TOOLS)
         bundle.build()
 
-    def chosen(tests: dict[str, Callable[[], None]]) -> list[Callable[[], None]]:
-        return [test for part, test in tests.items() if part in options.parts]
+    # One JVM under test keeps little more than one core busy.
+    checks.run(chosen, at_once=2)
 
-    # One JVM under test keeps little more than one core busy, so two parts run at a time.
-    first = chosen(
-        {
-            "scala": _scala,
-            "cases": partial(_cases, options.k),
-            "rust": _rust,
-            "releases": lakehouse.releases,
-            "faults": partial(_faults, jar.DEFAULT_SPARK_LINE),
-            "suites": spark_suites.sample,
-        }
-    )
-    # Only one sequence may compile for a line of Spark, and the first has the default one.
-    others = [build for build in options.spark if build != jar.DEFAULT_SPARK_LINE]
-    second = chosen({"python": partial(_python, options.k), "versions": partial(_versions, others)})
-    if "runtimes" in options.parts:
-        first += runtimes.checks([build for build in options.spark if build not in others])
-        second += runtimes.checks(others)
-    if "lakehouse" in options.parts:
-        for name in options.stack or [stacks.NEWEST.name, stacks.OLD.name]:
-            stack = stacks.STACKS[name]
-            sequence = first if stack.build == jar.DEFAULT_SPARK_LINE else second
-            sequence += lakehouse.checks(stack)
-    parts.run_side_by_side(first, second)
+
+def _checks(options: argparse.Namespace, scala: list[Check]) -> list[Check]:
+    """Those of the chosen parts, in the order in which they start."""
+    default = [jar.DEFAULT_SPARK_LINE]
+    others = [build for build in jar.BUILDS if build not in default]
+    chosen_stacks = [stacks.STACKS[name] for name in options.stack]
+    of_part = {
+        "scala": [*scala, Check("kills and leaks", _kills_and_leaks, default)],
+        "cases": [Check(f"cases {options.k or ''}", partial(_cases, options.k), default)],
+        # Some of the Python tests build the jars for other Sparks.
+        "python": [Check(f"python {options.k or ''}", partial(_python, options.k), others)],
+        "versions": _versions(others, [build for build in options.spark if build in others]),
+        "lakehouse": [check for stack in chosen_stacks for check in lakehouse.checks(stack)],
+        "faults": [_faults(jar.DEFAULT_SPARK_LINE)],
+        "runtimes": runtimes.checks(options.spark),
+        "releases": [Check("releases", lakehouse.releases, default)],
+        "suites": [Check("Spark's suites", spark_suites.sample, default)],
+        "rust": [Check("rust", _rust)],
+    }
+    return [check for part in of_part if part in options.parts for check in of_part[part]]
 
 
 def _rust() -> None:
@@ -130,8 +136,22 @@ def _rust() -> None:
             cargo.test(manifest)
 
 
-def _scala() -> None:
-    maven.run("Scala tests", "test")
+def _scala(title: str, *selection: str) -> Check:
+    return Check(title, partial(maven.run, title, "test", *selection), [jar.DEFAULT_SPARK_LINE])
+
+
+def _scala_in_pieces() -> list[Check]:
+    """A generated suite takes long at its full size, so each is a check of its own."""
+    packages = sorted(folder.name for folder in SCALA_TESTS.iterdir() if folder.is_dir())
+    written = ",".join(f"io.firesteel.{name}" for name in packages if name != "generated")
+    generated = sorted(file.stem for file in SCALA_TESTS.glob("generated/*Suite.scala"))
+    return [
+        _scala("Scala tests", "-DmembersOnlySuites=io.firesteel", f"-DwildcardSuites={written}"),
+        *(_scala(name, f"-Dsuites=io.firesteel.generated.{name}") for name in generated),
+    ]
+
+
+def _kills_and_leaks() -> None:
     maven.run("Kills and leaks", "test", "-Dsuites=io.firesteel.faults.FaultsSuite")
 
 
@@ -140,17 +160,23 @@ def _cases(name: str | None) -> None:
     maven.run("SQL cases", "test", "-Dsuites=io.firesteel.queries.SqlCasesSuite")
 
 
-def _versions(builds: list[str]) -> None:
-    jar.build(*jar.BUILDS)
-    for build in builds:
-        runtimes.quick_set(build)
-    if builds:
-        _faults(builds[-1])
+def _versions(packaged: list[str], tested: list[str]) -> list[Check]:
+    """Packages the jars, runs the quick sets, and runs the plans with faults on the last Spark."""
+    return [
+        *(Check(f"jar for {build}", partial(jar.build, build), [build]) for build in packaged),
+        *(
+            Check(f"quick set on {build}", partial(runtimes.quick_set, build), [build])
+            for build in tested
+        ),
+        *map(_faults, tested[-1:]),
+    ]
 
 
-def _faults(build: str) -> None:
+def _faults(build: str) -> Check:
+    title = f"Plans with faults on Spark {build}"
     options = [*jar.maven_options(build), "-Dsuites=io.firesteel.generated.GeneratedPlansSuite"]
-    maven.run(f"Plans with faults on Spark {build}", "test", *options, "-Dfiresteel.faults=true")
+    run_plans = partial(maven.run, title, "test", *options, "-Dfiresteel.faults=true")
+    return Check(title, run_plans, [build])
 
 
 def _python(expression: str | None) -> None:
