@@ -1,8 +1,13 @@
 """What `firesteel report` makes of the plans in a log of plain Spark."""
 
+from dataclasses import replace
+
 import pytest
 
+from firesteel.report import forecast
 from firesteel.report.events import EventLog
+from firesteel.report.plans import Node, Pipeline
+from firesteel.report.tasks import Task
 from firesteel.report.totals import Totals
 from firesteel_dev.bench import recording
 from firesteel_dev.bench.paired import metastore
@@ -12,6 +17,9 @@ from firesteel_dev.suites import TPCH
 
 HIVE_TABLE = "CREATE TABLE columnar STORED AS RCFILE AS SELECT id FROM range(100000)"
 HIVE_FUNCTION = "CREATE TEMPORARY FUNCTION root AS 'org.apache.hadoop.hive.ql.udf.UDFSqrt'"
+TOP_OF_EACH_GROUP = """
+    SELECT * FROM (SELECT id, rank() OVER (PARTITION BY id % 9 ORDER BY -id) AS place
+        FROM range(200000)) WHERE place < 3"""
 
 
 def jobs(spark, folder):
@@ -31,6 +39,7 @@ def jobs(spark, folder):
         "hive_udf": query("SELECT sum(root(double(id))) FROM range(100000)"),
         "named_udf": query("SELECT max(mine(string(id))) FROM range(100000)"),
         "function": query("SELECT reflect('java.lang.Math', 'abs', id) FROM range(50000)"),
+        "top": query(TOP_OF_EACH_GROUP),
         "tpch": lambda: [spark.sql(sql).collect() for sql in list(TPCH.queries().values())[::3]],
         "rdd": lambda: spark.sparkContext.range(100_000).sum(),
     }
@@ -89,7 +98,12 @@ def test_what_would_stay_on_spark_is_named_and_gains_little(summary, job, reason
 
 @pytest.mark.parametrize(
     ("job", "work"),
-    [("csv", "writing lines of text"), ("inference", "inferring a schema"), ("tpch", "joins")],
+    [
+        ("csv", "writing lines of text"),
+        ("inference", "inferring a schema"),
+        ("tpch", "joins"),
+        ("top", "sorts for joins and ranks"),
+    ],
 )
 def test_native_work_has_no_obstacle_and_a_range(summary, job, work):
     report = summary(job)
@@ -107,3 +121,15 @@ def test_a_log_that_the_released_version_wrote():
     assert report.forecast is None
     assert "Native code" in labels(report, "Task time")
     assert any("this use of reflect" in label for label in labels(report, "What is outside"))
+
+
+def test_a_few_huge_rows_are_work_and_not_set_up():
+    merging = [Pipeline([Node("Exchange", ""), Node("ObjectHashAggregate", "")])]
+    few_rows = Task(2, 2, 0, is_sql=True, pipelines=merging, rows_shuffled_in=100)
+
+    def set_up(task):
+        shares = forecast.divide(task, (4, 1))
+        return sum(share.seconds for share in shares if share.work.name == "task set-up")
+
+    assert set_up(few_rows) > 1.9
+    assert set_up(replace(few_rows, bytes_shuffled_in=50_000_000)) < 0.1

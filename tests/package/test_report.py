@@ -88,6 +88,16 @@ def test_the_users_text_stays_text(with_firesteel):
     assert "\x1b" not in text.render(summary)
 
 
+def test_a_query_with_hudis_empty_description_is_named_by_its_call(with_firesteel):
+    events = [
+        event | {"description": ":"} if "description" in event else event
+        for event in EventLog(with_firesteel)
+    ]
+    longest = Totals.of(events).summary([]).sections[-1]
+    assert longest.parts
+    assert all(re.match(r"org\.apache\.spark\.sql\..*\)$", part.label) for part in longest.parts)
+
+
 def test_a_log_as_people_pass_it_on(with_firesteel, tmp_path):
     content = with_firesteel.read_bytes()
     (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))

@@ -25,6 +25,8 @@ SPREAD = 1.5
 SET_UP_SECONDS = 0.015
 # The share of its time that a task's thread is on a core, if it waits for nothing but the JVM.
 BUSY_SHARE = 0.88
+# A larger row of a shuffle, such as the values for a median, counts as several.
+USUAL_ROW_BYTES = 100
 FIRST_SPARK_WITH_NATIVE_ARROW = (4, 1)
 
 
@@ -106,17 +108,19 @@ def _steps_of_pipeline(
     pipeline: Pipeline, task: Task, has_native_arrow: bool
 ) -> Iterator[tuple[Step, int]]:
     is_in_mllib = any(work.ASSEMBLED_COLUMN in node.text for node in pipeline.nodes)
-    merges = any(node.name.startswith("SortMergeJoin") for node in pipeline.nodes)
+    # Natively, a join hashes, and a limit on each group drops most rows before they are sorted.
+    skips_sorts = any(
+        node.name.startswith(("SortMergeJoin", "WindowGroupLimit")) for node in pipeline.nodes
+    )
     # Few nodes count their rows. The others are taken to pass on what they are given.
-    arriving = task.rows_shuffled_in
+    arriving = max(task.rows_shuffled_in, task.bytes_shuffled_in // USUAL_ROW_BYTES)
     for node in reversed(pipeline.nodes):
         leaving = task.rows_of.get(node, arriving)
         steps: tuple[Step, ...]
         if node.is_python:
             steps = (Step(WORK[f"passing {_form(node, has_native_arrow)} to Python"]),)
-        elif merges and node.name == "Sort":
-            # A native join hashes, and needs no sort.
-            steps = (Step(WORK["sorts for joins"]),)
+        elif skips_sorts and node.name == "Sort":
+            steps = (Step(WORK["sorts for joins and ranks"]),)
         else:
             steps = work.steps_of(node, is_in_mllib)
         yield from ((step, max(arriving, leaving)) for step in steps)

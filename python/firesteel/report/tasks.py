@@ -34,6 +34,7 @@ class Task:
     rows_of: dict[Node, int] = field(default_factory=dict)
     rows_read: int = 0
     rows_shuffled_in: int = 0
+    bytes_shuffled_in: int = 0
     rows_written: int = 0
     # It belongs to the last stage of its job.
     is_last: bool = False

@@ -103,7 +103,7 @@ class Totals:
 
     def _start_query(self, event: Event) -> None:
         query = self._query(event["executionId"])
-        words = event["description"][: 10 * QUERY_CHARACTERS].split()
+        words = _title_of(event)[: 10 * QUERY_CHARACTERS].split()
         query.text = " ".join(words)[:QUERY_CHARACTERS]
         settings = event.get("modifiedConfigs") or {}
         query.is_switched_off = settings.get("spark.firesteel.enabled", "").lower() == "false"
@@ -143,13 +143,15 @@ class Totals:
         stage = self._stages.get(event["Stage ID"], Stage())
         query = Query() if stage.query is None else self._queries.get(stage.query, Query())
         written = metrics["Shuffle Write Metrics"]["Shuffle Write Time"] / 1e9
+        fetched = metrics["Shuffle Read Metrics"]
         task = Task(
             total=metrics["Executor Run Time"] / 1e3,
             cpu=metrics["Executor CPU Time"] / 1e9,
-            shuffle=written + metrics["Shuffle Read Metrics"]["Fetch Wait Time"] / 1e3,
+            shuffle=written + fetched["Fetch Wait Time"] / 1e3,
             is_sql=stage.query is not None,
             rows_read=metrics["Input Metrics"]["Records Read"],
-            rows_shuffled_in=metrics["Shuffle Read Metrics"]["Total Records Read"],
+            rows_shuffled_in=fetched["Total Records Read"],
+            bytes_shuffled_in=fetched["Local Bytes Read"] + fetched["Remote Bytes Read"],
             rows_written=metrics["Output Metrics"]["Records Written"],
             is_last=event["Task Type"] == "ResultTask",
             infers_schema=stage.infers_schema,
@@ -260,6 +262,12 @@ class Totals:
             if missing
             else None
         )
+
+
+def _title_of(start: Event) -> str:
+    """Hudi leaves ":" as the description of later queries. The call that ran them says more."""
+    description = str(start["description"])
+    return description if description.strip(": ") else start.get("details", "").partition("\n")[0]
 
 
 def _infers_schema(rdds: list[dict[str, Any]]) -> bool:
