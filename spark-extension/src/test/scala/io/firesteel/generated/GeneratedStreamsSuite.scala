@@ -52,6 +52,11 @@ class GeneratedStreamsSuite extends Differential with Streaming {
   private def assertSame(actual: Seq[Row], expected: Seq[Row]): Unit =
     Outcome(actual, "", None, None).difference(Outcome(expected, "", None, None), ordered = false).foreach(fail(_))
 
+  /** Past its threshold of groups Spark sorts, which reorders a `collect_list`. */
+  private def settingsOf(enabled: Boolean): Seq[(String, Any)] =
+    (Settings.Enabled -> enabled) +:
+      (if (enabled) Nil else Seq("spark.sql.objectHashAggregate.sortBased.fallbackThreshold" -> 1000000))
+
   /** A stream's checkpoint, and what each of its batches last gave. */
   private final class Run(stream: RandomStream, input: String) {
     private val checkpoint: String = newFolder()
@@ -59,7 +64,7 @@ class GeneratedStreamsSuite extends Differential with Streaming {
     val progress: mutable.Map[Long, String] = mutable.Map.empty
     var ranNatively: Boolean = false
 
-    def resume(enabled: Boolean, killedBatch: Option[Long]): Unit = withConf(Settings.Enabled -> enabled) {
+    def resume(enabled: Boolean, killedBatch: Option[Long]): Unit = withConf(settingsOf(enabled): _*) {
       val events = spark.readStream.option("maxFilesPerTrigger", 1L).schema(RandomStream.Schema).json(input)
       val query = stream
         .query(events)
@@ -84,13 +89,23 @@ class GeneratedStreamsSuite extends Differential with Streaming {
     def state: Seq[Seq[Row]] = stream.stateOptions.filterNot(_ => SPARK_VERSION.startsWith("3.")).map { options =>
       val read = run(spark.read.format("statestore").options(options).load(checkpoint), enabled = false)
       read.error.foreach(throw _)
-      read.rows
+      if (stream.hasMedian) read.rows.map(GeneratedStreamsSuite.withSortedCounts) else read.rows
     }
   }
 }
 
 private object GeneratedStreamsSuite {
   private val Killed: String = "This batch is killed"
+
+  /** An entry in a median's buffer has its length, and an `UnsafeRow` of a double and a count. */
+  private val BytesPerCount: Int = 4 + 24
+
+  /** A median's buffer holds the entries of a hash map, whose order means nothing. */
+  def withSortedCounts(state: Row): Row = Row.fromSeq(state.toSeq.map {
+    case inner: Row => withSortedCounts(inner)
+    case buffer: Array[Byte] => buffer.grouped(BytesPerCount).map(_.mkString(" ")).toSeq.sorted
+    case other => other
+  })
 
   /** The first partition commits its state, and the last fails after two rows. */
   def failMidway(rows: Iterator[Row]): Iterator[Row] =

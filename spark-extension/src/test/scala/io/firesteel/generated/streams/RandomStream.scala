@@ -38,6 +38,8 @@ final class RandomStream(dice: Dice, index: Int) {
 
   def mode: String = shape.mode
 
+  def hasMedian: Boolean = shape.name.contains("median(")
+
   /** For each part of the state, the options with which Spark's source reads it. */
   def stateOptions: Seq[Map[String, String]] = shape.state
 
